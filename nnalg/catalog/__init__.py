@@ -1,0 +1,33 @@
+"""The named constructions, each written in the public algebra."""
+
+from nnalg.catalog.basic import Act, Aff, Id, Tun, random_network
+from nnalg.catalog.maxima import MC, Mxm, Nrm
+from nnalg.catalog.quadrature import Etr, Trp
+from nnalg.catalog.series import Csn, E, Pnm, Pwr, Sne, Xpn
+from nnalg.catalog.squares import Phi, Prd, Sqr
+from nnalg.core.construction import Cpy
+from nnalg.core.nodes import Sum
+
+__all__ = [
+    "MC",
+    "Act",
+    "Aff",
+    "Cpy",
+    "Csn",
+    "E",
+    "Etr",
+    "Id",
+    "Mxm",
+    "Nrm",
+    "Phi",
+    "Pnm",
+    "Prd",
+    "Pwr",
+    "Sne",
+    "Sqr",
+    "Sum",
+    "Trp",
+    "Tun",
+    "Xpn",
+    "random_network",
+]

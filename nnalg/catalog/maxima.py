@@ -1,0 +1,163 @@
+"""The 1-norm, the maximum, and interpolation by maximum convolution."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from nnalg.catalog.basic import Aff, Id
+from nnalg.core import exact
+from nnalg.core.affine import Affine
+from nnalg.core.construction import Adder, Construction, Cpy, Kernel
+from nnalg.core.errors import NnalgError, brief
+from nnalg.core.exact import Exact
+from nnalg.core.leaf import Leaf
+from nnalg.core.network import Network
+from nnalg.core.nodes import Stack
+from nnalg.core.numbers import Scalar, Size
+from nnalg.core.parameters import SizeFunction, counted, read_count, read_real
+from nnalg.core.weights import read_array
+from nnalg.core.widths import Run, staircase
+
+
+class Nrm(Construction):
+    """The 1-norm of d inputs."""
+
+    def __init__(self, d: Scalar) -> None:
+        d = read_count(d, "d of Nrm", 1)
+        self._describe((d,), counted(d, 1), depth=2)
+
+    def definition(self) -> Network:
+        if self.input_dim == 1:
+            return Leaf([([[1], [-1]], 0), ([[1, 1]], 0)])
+        return Adder(self.input_dim, 1) @ Stack(*self.repeated(Nrm(1), self.input_dim))
+
+    def hidden_runs(self) -> list[Run]:
+        return [Run(2 * self.input_dim, 1)]
+
+    def kernel(self) -> Kernel:
+        return Kernel(lambda x: np.abs(x).sum(axis=0, keepdims=True), self.input_dim)
+
+
+class halvings(SizeFunction):
+    """ceil(lg d): how often d must be halved, rounding up, to reach 1."""
+
+    is_nonnegative = True
+
+    @classmethod
+    def eval(cls, d: sp.Expr) -> sp.Expr | None:
+        return sp.Integer((read_count(d, "d", 1) - 1).bit_length()) if d.is_number else None
+
+    def meaning(self) -> sp.Expr:
+        return sp.ceiling(sp.log(self.args[0]) / sp.log(2))
+
+    def _eval_rewrite_as_ceiling(self, *arguments: sp.Expr, **hints: Any) -> sp.Expr:
+        return self.meaning()
+
+
+class Mxm(Construction):
+    """The maximum of d inputs, by a tournament of pairs."""
+
+    def __init__(self, d: Scalar) -> None:
+        d = read_count(d, "d of Mxm", 1)
+        self._describe((d,), counted(d, 1), depth=halvings(counted(d, 1)) + 1)
+
+    def definition(self) -> Network:
+        d = self.known(self.input_dim)
+        if d == 1:
+            return Aff(1, 0)
+        if d == 2:
+            return Leaf([([[1, -1], [0, 1], [0, -1]], 0), ([[1, 1, -1]], 0)])
+        return Mxm((d + 1) // 2) @ Stack(*self.repeated(Mxm(2), d // 2), *[Id()] * (d % 2))
+
+    def hidden_runs(self) -> list[Run]:
+        def width(j: Size) -> Size:
+            entrants = sp.ceiling(sp.S(self.input_dim) / 2 ** (j - 1))
+            return entrants + sp.ceiling(entrants / 2)  # 3 for a pair, and 2 for one left over
+
+        return staircase(self.hidden, 1, width)
+
+    def kernel(self) -> Kernel:
+        return Kernel(lambda x: x.max(axis=0, keepdims=True))
+
+
+class MC(Construction):
+    """max_i (values[i] - L |x - points[i]|_1), which interpolates if L is large enough."""
+
+    #: One row of weights for each point, with its value as the bias.
+    samples: Affine
+
+    def __init__(self, points: Any, values: Any, L: Scalar) -> None:
+        samples = _read_samples(points, values)
+        slope = read_real(L, "L of MC")
+        if slope.is_negative:
+            raise NnalgError(f"L of MC must be at least 0, not {brief(L)}.")
+        self._set(samples=samples)
+        self._describe((samples, slope), samples.columns, depth=Mxm(samples.rows).depth + 1)
+
+    @classmethod
+    def assemble(cls, label: Any, parts: Sequence[Network]) -> Network:
+        return cls(label[0], None, label[1])
+
+    def definition(self) -> Network:
+        count, d = self.samples.rows, self.input_dim
+        distances = Stack(
+            *(Nrm(d) @ Leaf([Affine.identity(d, bias=[-c for c in p])]) for p in self._points())
+        )
+        slope = exact.from_sympy(self.arguments[1])
+        cones = Leaf([Affine.identity(count, -slope, self.samples.exact_bias)])
+        return Mxm(count) @ cones @ distances @ Cpy(count, d)
+
+    def hidden_runs(self) -> list[Run]:
+        count = self.samples.rows
+        return [Run(2 * self.input_dim * count, 1), *Mxm(count).hidden_runs()]
+
+    def kernel(self) -> Kernel:
+        from scipy.spatial.distance import cdist
+
+        points, values, slope = (
+            self.samples.dense(),
+            self.samples.floats[1],
+            float(self.arguments[1]),
+        )
+
+        def run(x: np.ndarray) -> np.ndarray:
+            cones = cdist(x.T, points, "cityblock")
+            cones *= -slope
+            cones += values
+            return np.max(cones, axis=1)[None]
+
+        return Kernel(run, len(points))
+
+    def exact_values(self, values: tuple[Exact, ...]) -> tuple[Exact, ...]:
+        slope = exact.from_sympy(self.arguments[1])
+        cones = (
+            height - slope * sum(abs(x - c) for x, c in zip(values, point, strict=True))
+            for point, height in zip(self._points(), self.samples.exact_bias, strict=True)
+        )
+        return (max(cones),)
+
+    def _points(self) -> list[list[Exact]]:
+        rows = map(dict, self.samples.exact_rows)
+        return [[row.get(axis, exact.ZERO) for axis in range(self.input_dim)] for row in rows]
+
+
+def _read_samples(points: Any, values: Any) -> Affine:
+    if isinstance(points, Affine):
+        samples = points
+    else:
+        places = read_array(points, "The points of MC")
+        heights = read_array(values, "The values of MC").reshape(-1)
+        if places.ndim > 2 or not places.size:
+            raise NnalgError(f"MC needs a list of points, not {brief(points)}.")
+        places = places if places.ndim == 2 else places.reshape(-1, 1)
+        if len(places) != len(heights):
+            raise NnalgError(
+                f"Dimensions {len(places)} and {len(heights)} do not match: MC has {len(places)} "
+                f"points and {len(heights)} values. Give one value for each point."
+            )
+        samples = Affine.from_arrays(places, heights)
+    if samples.is_complex:
+        raise NnalgError("The points and values of MC must be real, but some are complex.")
+    return samples

@@ -1,0 +1,32 @@
+"""The trapezoid rule."""
+
+from nnalg.catalog.basic import Aff
+from nnalg.core import limits
+from nnalg.core.construction import Construction
+from nnalg.core.network import Network
+from nnalg.core.numbers import Scalar
+from nnalg.core.parameters import counted, read_count, read_real
+
+
+class Trp(Construction):
+    """One trapezoid of width h: h (x + y) / 2."""
+
+    def __init__(self, h: Scalar) -> None:
+        self._describe((read_real(h, "h of Trp"),), input_dim=2)
+
+    def definition(self) -> Network:
+        (h,) = self.arguments
+        return Aff([h / 2, h / 2], 0)
+
+
+class Etr(Construction):
+    """N trapezoids of width h, from N + 1 samples."""
+
+    def __init__(self, N: Scalar, h: Scalar) -> None:
+        N = read_count(N, "N, the number of trapezoids,", 1)
+        self._describe((N, read_real(h, "h, the width of a trapezoid,")), counted(N, 1) + 1)
+
+    def definition(self) -> Network:
+        N, h = self.arguments
+        limits.require(self.known(N), limits.WIDTH, "trapezoids")
+        return Aff([h / 2, *[h] * (N - 1), h / 2], 0)

@@ -1,0 +1,145 @@
+"""Powers, polynomials, and the series for exp, cos, sin and the exponential of an integral."""
+
+from collections.abc import Iterable, Sequence
+from itertools import cycle, islice
+from typing import Any
+
+import sympy as sp
+
+from nnalg.catalog.basic import Aff, Tun
+from nnalg.catalog.levels import M_prd
+from nnalg.catalog.quadrature import Etr
+from nnalg.catalog.squares import Prd
+from nnalg.core import exact, limits
+from nnalg.core.construction import Construction, Cpy
+from nnalg.core.errors import NnalgError, brief
+from nnalg.core.network import Network
+from nnalg.core.nodes import Sum
+from nnalg.core.numbers import Scalar, Size, plain
+from nnalg.core.parameters import counted, read_accuracy, read_count
+from nnalg.core.weights import read_array
+from nnalg.core.widths import Run, staircase
+
+
+class Series(Construction):
+    """A network of `products` blocks of layers, each as deep as Prd(q, eps)."""
+
+    n: Size
+    pair: tuple[sp.Expr, sp.Expr]
+    levels: Size
+    products_per_term = 1
+
+    def __init__(self, n: Scalar, q: Scalar = None, eps: Scalar = None) -> None:
+        self._read(n, q, eps)
+        self._describe_series((self.n, *self.pair))
+
+    def _read(self, n: Scalar, q: Scalar, eps: Scalar) -> None:
+        n, pair = read_count(n, f"n of {self.name}", 0), read_accuracy(self.name, q, eps)
+        if isinstance(n, int):
+            limits.require(n, limits.DEGREE, f"terms in {self.name}")
+        self._set(n=n, pair=pair, levels=plain(M_prd(*pair)))
+
+    def _describe_series(self, arguments: tuple[Any, ...], input_dim: Size = 1) -> None:
+        self._describe(arguments, input_dim, depth=self.products * self.levels + 1, pair=self.pair)
+
+    @property
+    def products(self) -> Size:
+        return self.products_per_term * counted(self.n, 0)
+
+    def hidden_runs(self) -> list[Run]:
+        return staircase(self.products, self.levels, self.block_width)
+
+    def block_width(self, j: Size) -> Size:
+        """The width in block j of a sum of all powers up to n: those from j on, and j tunnels."""
+        n = self.products
+        return (n - j + 1) * (24 + n - j) + 2 * j
+
+    def sum_of_powers(self, terms: Iterable[tuple[sp.Expr, int]]) -> Network:
+        powers = ((weight, Pwr(degree, *self.pair)) for weight, degree in terms)
+        return Sum(*(c * (Tun(self.depth + 1 - power.depth) @ power) for c, power in powers))
+
+
+class Pwr(Series):
+    """x^n, by n products."""
+
+    def definition(self) -> Network:
+        if self.n == 0:
+            return Aff(0, 1)
+        if not isinstance(self.n, int) and not self.n.is_positive:
+            self.require_numbers("The definition of Pwr, which differs at n = 0,")
+        previous = Pwr(self.n - 1, *self.pair)
+        return Prd(*self.pair) @ (Tun(previous.depth) | previous) @ Cpy(2, 1)
+
+    def block_width(self, j: Size) -> Size:
+        return 24 + 2 * (self.products - j)
+
+
+class Pnm(Series):
+    """The polynomial with these coefficients, constant term first.
+
+    With `degree`, which may be a symbol, the coefficients repeat up to that degree.
+    """
+
+    def __init__(
+        self, coefficients: Any, q: Scalar = None, eps: Scalar = None, degree: Scalar = None
+    ) -> None:
+        array = read_array(coefficients, "The coefficients of Pnm")
+        if array.ndim != 1 or not array.size:
+            raise NnalgError(f"Pnm needs a flat list of coefficients, not {brief(coefficients)}.")
+        numbers = array.tolist() if array.dtype == object else map(exact.from_float, array.tolist())
+        weights = tuple(map(exact.to_sympy, numbers))
+        self._read(len(weights) - 1 if degree is None else degree, q, eps)
+        if isinstance(self.n, int):
+            weights = tuple(islice(cycle(weights), self.n + 1))
+        self._describe_series((weights, *self.pair, None if isinstance(self.n, int) else self.n))
+        self._set(is_complex=any(exact.is_complex(exact.from_sympy(c)) for c in weights))
+
+    def definition(self) -> Network:
+        return self.sum_of_powers(
+            zip(self.arguments[0], range(self.known(self.n) + 1), strict=True)
+        )
+
+    def written_arguments(self) -> tuple[Sequence[Any], dict[str, Any]]:
+        return self.arguments[:3], {} if isinstance(self.n, int) else {"degree": self.n}
+
+
+class Xpn(Series):
+    """exp(x), by its Taylor polynomial of degree n."""
+
+    def definition(self) -> Network:
+        return Pnm([1 / sp.factorial(i) for i in range(self.known(self.n) + 1)], *self.pair)
+
+
+class Csn(Series):
+    """cos(x), by its Taylor polynomial of degree 2n. Only the even powers are built."""
+
+    products_per_term = 2
+
+    def definition(self) -> Network:
+        terms = range(self.known(self.n) + 1)
+        return self.sum_of_powers(((-1) ** i / sp.factorial(2 * i), 2 * i) for i in terms)
+
+    def block_width(self, j: Size) -> Size:
+        n, tunnels = counted(self.n, 0), (j + 1) // 2
+        return (n - tunnels + 1) * (24 - 2 * j + 2 * (n + tunnels)) + 2 * tunnels
+
+
+class Sne(Csn):
+    """sin(x) as cos(x - pi/2), so it is most accurate near pi/2."""
+
+    def definition(self) -> Network:
+        return Csn(self.n, *self.pair) @ Aff(1, -sp.pi / 2)
+
+
+class E(Series):
+    """exp of the integral of f, from N + 1 samples of f that lie h apart."""
+
+    def __init__(
+        self, n: Scalar, N: Scalar, h: Scalar, q: Scalar = None, eps: Scalar = None
+    ) -> None:
+        self._read(n, q, eps)
+        integral = Etr(N, h)
+        self._describe_series((self.n, *integral.arguments, *self.pair), integral.input_dim)
+
+    def definition(self) -> Network:
+        return Xpn(self.n, *self.pair) @ Etr(*self.arguments[1:3])

@@ -1,0 +1,41 @@
+"""The record of a bound on a network's error."""
+
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from typing import Any
+
+import sympy as sp
+
+from nnalg.core.ranges import Range
+
+
+@dataclass(frozen=True, repr=False)
+class Certificate:
+    """`lower <= sup |net - target| <= upper` on the ranges, for the exact weights.
+
+    `lower` and `upper` are floats rounded outward, and the error at `witness` is at least `lower`.
+    With several outputs `target` is a tuple, and the error is the largest of theirs. If `sampled`,
+    the target was a bare callable: `lower` is the largest error seen, and `upper` is infinite.
+    """
+
+    lower: float
+    upper: float
+    witness: dict[sp.Symbol, sp.Expr]
+    target: Any
+    ranges: tuple[Range, ...]
+    method: str
+    tol: sp.Expr | None = None
+    sampled: bool = False
+
+    def __repr__(self) -> str:
+        where = ", ".join(f"{symbol} in [{low}, {high}]" for symbol, low, high in self.ranges)
+        if self.sampled:
+            return f"sampled, not certified: the largest error seen is {self.lower:.3g} for {where}"
+        lower, upper = self.rounded_bounds()
+        return f"certified: {lower} <= sup |net - ({self.target})| <= {upper} for {where}"
+
+    def rounded_bounds(self, digits: int = 4) -> tuple[str, str]:
+        """The two bounds as short decimals that still hold."""
+        lower = Context(digits, ROUND_FLOOR).create_decimal(self.lower)
+        upper = Context(digits, ROUND_CEILING).create_decimal(self.upper)
+        return f"{lower:g}", f"{upper:g}"

@@ -1,0 +1,182 @@
+"""From an expression to the weights of its layers.
+
+Only the first and last layer of a subnetwork can still merge with a neighbour. The layers between
+are kept as a plan of shared blocks, and are laid out once, at the end.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from nnalg.core import exact, limits
+from nnalg.core.activations import RELU, Activation
+from nnalg.core.affine import Affine
+from nnalg.core.errors import LimitError, NnalgError
+from nnalg.core.leaf import Leaf
+from nnalg.core.network import Network
+from nnalg.core.nodes import Compose, Scale, Stack, Sum
+from nnalg.core.traversal import fold, through_definitions
+
+
+class _Plan:
+    """Consecutive layers: pieces that follow each other, or stand `abreast`, `times` over."""
+
+    def __init__(self, pieces: Sequence[Affine | _Plan], abreast: bool = False, times: int = 1):
+        self.pieces, self.abreast, self.times = pieces, abreast, times
+        lengths = [piece.length if isinstance(piece, _Plan) else 1 for piece in pieces]
+        self.length: int = times * (lengths[0] if abreast else sum(lengths))
+        self.nonzeros: int = times * sum(piece.nonzeros for piece in pieces)
+
+    def blocks(self) -> list[list[Affine]]:
+        """The diagonal blocks of each layer."""
+        layers: list[list[Affine]] = [[] for _ in range(self.length)]
+        pending = [(self, 0)]
+        while pending:
+            plan, position = pending.pop()
+            inner = []
+            for piece in list(plan.pieces) * plan.times:
+                if isinstance(piece, _Plan):
+                    inner.append((piece, position))
+                    position += 0 if plan.abreast else piece.length
+                else:
+                    layers[position].append(piece)
+                    position += 1
+            pending.extend(reversed(inner))
+        return layers
+
+
+class _Lowered(NamedTuple):
+    """A network's layers. An affine network has only `first`."""
+
+    first: Affine
+    middle: _Plan = _Plan(())
+    last: Affine | None = None
+
+    def plan(self) -> _Plan:
+        return _Plan([self.first, self.middle, self.last] if self.last else [self.first])
+
+
+class _Lowering:
+    def __init__(self, may_round: bool) -> None:
+        self.merge = cache(lambda outer, inner: outer.after(inner, may_round))
+
+    def combine(self, node: Network, parts: list[_Lowered]) -> _Lowered:
+        if isinstance(node, Leaf):
+            first, *rest = node.maps
+            return _Lowered(first, _Plan(rest[:-1]), rest[-1] if rest else None)
+        if isinstance(node, Compose):
+            return self.chain(parts[::-1])
+        if isinstance(node, Scale):
+            order = [_Lowered(node.map), parts[0]]
+            return self.chain(order if node.of_input else order[::-1])
+        if isinstance(node, Stack):
+            return self.stack(node, parts)
+        if isinstance(node, Sum):
+            copies = _Lowered(Affine.copies(len(parts), node.input_dim))
+            return self.chain([copies, self.stack(node, parts), _Lowered(node.adder)])
+        return parts[0]
+
+    def chain(self, parts: Sequence[_Lowered]) -> _Lowered:
+        """The composition of parts that are given in running order."""
+        finished: list[Any] = []
+        touching = None
+        for part in parts:
+            touching = part.first if touching is None else self.merge(part.first, touching)
+            if part.last is not None:
+                finished += [touching, part.middle]
+                touching = part.last
+        assert touching is not None
+        return (
+            _Lowered(finished[0], _Plan(finished[1:]), touching) if finished else _Lowered(touching)
+        )
+
+    def stack(self, node: Network, parts: list[_Lowered]) -> _Lowered:
+        kinds = node.activations if node.kinds != {RELU} else ()
+        padded = []
+        for net, part in zip(node.parts, parts, strict=True):
+            missing = [(kind, len(list(run))) for kind, run in groupby(kinds[net.hidden :])]
+            if not kinds and net.depth < node.depth:
+                missing = [(RELU, node.depth - net.depth)]
+            tunnels = [_tunnel(kind, count, net.output_dim) for kind, count in missing]
+            padded.append(self.chain([part, *tunnels]) if tunnels else part)
+        first = Affine.diagonal([part.first for part in padded])
+        if node.depth == 1:
+            return _Lowered(first)
+        last = Affine.diagonal([part.last for part in padded if part.last])
+        return _Lowered(first, _Plan([part.middle for part in padded], abreast=True), last)
+
+
+def _tunnel(activation: Activation, hidden: int, channels: int) -> _Lowered:
+    scale = exact.from_sympy(activation.tunnel_scale)
+    split = Affine.from_rows([{0: exact.ONE}, {0: -exact.ONE}], [exact.ZERO] * 2, 1)
+    join = Affine.from_rows([{0: scale, 1: -scale}], [exact.ZERO], 2)
+    first, step, last = (Affine.diagonal([m] * channels) for m in (split, split.after(join), join))
+    return _Lowered(first, _Plan([step], times=hidden - 1), last)
+
+
+def _plan(net: Network, may_round: bool) -> _Plan:
+    if not isinstance(net.neurons + net.depth + net.input_dim + net.output_dim, int):
+        net.require_numbers("Lowering")
+    limits.require(max(net.input_dim, net.output_dim), limits.WIDTH, "values side by side")
+    return fold(net, _Lowering(may_round).combine, through_definitions).plan()
+
+
+def nonzeros(net: Network) -> int:
+    return _plan(net, may_round=True).nonzeros
+
+
+def affine_layers(net: Network, rounded: bool = False) -> Iterator[Affine]:
+    """The network's layers: exact, or with each entry `rounded` to a float."""
+    if rounded or not isinstance(net.depth + net.neurons, int):
+        net.require_numbers("Lowering")
+    limits.require(net.depth, limits.LISTED_LAYERS, "layers to lower")
+    limit = limits.SPARSE_ENTRIES if rounded else limits.EXACT_ENTRIES
+    advice = "Sizes and values need no lowering."
+    limits.require(net.neurons, limit, "neurons to lower", advice)
+    plan = _plan(net, may_round=rounded)
+    limits.require(plan.nonzeros, limit, "non-zero weights to lower", advice)
+    for number, blocks in enumerate(plan.blocks(), start=1):
+        layer = Affine.diagonal(blocks, rounded)
+        if rounded and not all(np.isfinite(array).all() for array in layer.floats):
+            raise NnalgError(
+                f"Layer {number} of {net.outline()} has a weight too large for a float64. "
+                "Use .lower(exact=True), or evaluate the network itself with net(x)."
+            )
+        yield layer
+
+
+def lower(net: Network, sparse: bool, as_sympy: bool) -> tuple[tuple[Any, Any], ...]:
+    if as_sympy:
+        return tuple(_sympy_layer(layer, sparse) for layer in affine_layers(net))
+    net.require_numbers("Lowering to floats")
+    dtype = np.dtype(complex if net.is_complex else float)
+    if not sparse and net.params * dtype.itemsize > limits.DENSE_BYTES:
+        raise LimitError(
+            f"The {net.params:,} dense parameters of {net.outline()} would take "
+            f"{net.params * dtype.itemsize // 2**30:,} GiB, and the limit is "
+            f"{limits.DENSE_BYTES // 2**30} GiB. Use .lower(sparse=True)."
+        )
+    return tuple(
+        (
+            (layer.sparse() if sparse else layer.dense()).astype(dtype, copy=False),
+            layer.bias.astype(dtype),
+        )
+        for layer in affine_layers(net, rounded=True)
+    )
+
+
+def _sympy_layer(layer: Affine, sparse: bool) -> tuple[sp.MatrixBase, sp.MatrixBase]:
+    entries = {
+        (row, column): exact.to_sympy(weight)
+        for row, weights in enumerate(layer.exact_rows)
+        for column, weight in weights
+    }
+    matrix = sp.SparseMatrix(layer.rows, layer.columns, entries)
+    bias = sp.Matrix([exact.to_sympy(value) for value in layer.exact_bias])
+    return matrix if sparse else sp.Matrix(matrix), bias

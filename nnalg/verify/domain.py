@@ -1,0 +1,112 @@
+"""Where a claim must hold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from nnalg.core.errors import NnalgError, brief
+from nnalg.core.numbers import without_floats
+from nnalg.core.ranges import Range, is_rectangle, read_ranges
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A claim for all values of its symbols in `ranges` that satisfy `given`.
+
+    It has no floats. Each symbol has a range: those that the user gave come first, in order, and
+    the others run from -oo to oo. Each symbol is real by its assumptions, unless its range is a
+    complex rectangle. What the assumptions say about signs is also spelled out in `given`.
+    """
+
+    claim: Boolean
+    ranges: tuple[Range, ...]
+    given: tuple[Boolean, ...]
+    #: The user's own symbol, for each one here.
+    originals: dict[sp.Symbol, sp.Symbol]
+
+    @property
+    def symbols(self) -> tuple[sp.Symbol, ...]:
+        return tuple(symbol for symbol, _, _ in self.ranges)
+
+    def __str__(self) -> str:
+        bounded = [r for r in self.ranges if r[1:] != (-sp.oo, sp.oo)]
+        where = ", ".join(f"{symbol} in [{low}, {high}]" for symbol, low, high in bounded)
+        given = " and ".join(map(str, self.given))
+        return brief(self.claim, 400) + (where and f" for {where}") + (given and f" given {given}")
+
+
+def read_statement(claim: Any, ranges: Sequence[Any], given: Any = ()) -> Statement:
+    conditions = list(given) if isinstance(given, list | tuple | set) else [given]
+    parts = sp.Tuple(
+        _read_condition(claim, "The claim"),
+        *(_read_condition(condition, "A condition in given") for condition in conditions),
+    )
+    known = read_ranges(ranges)
+    stand_ins = real_stand_ins(parts.free_symbols | sp.Tuple(*known).free_symbols, known)
+    ranged = {symbol for symbol, _, _ in known}
+    unranged = [(s, -sp.oo, sp.oo) for s in sp.ordered(stand_ins) if s not in ranged]
+    changes = {old: new for old, new in stand_ins.items() if old != new}
+    real_claim, *real_given = parts.xreplace(changes)
+    real_given += [sign for symbol in stand_ins.values() for sign in _sign_conditions(symbol)]
+    return Statement(
+        real_claim,
+        tuple(tuple(sp.Tuple(*r).xreplace(changes)) for r in [*known, *unranged]),
+        tuple(real_given),
+        {new: old for old, new in stand_ins.items()},
+    )
+
+
+def real_stand_ins(symbols: set[sp.Symbol], ranges: Sequence[Range]) -> dict[sp.Symbol, sp.Symbol]:
+    """A real symbol for each that has no rectangle as its range."""
+    by_name: dict[str, sp.Symbol] = {}
+    for symbol in sp.ordered(symbols):
+        if not symbol.is_Dummy and by_name.setdefault(symbol.name, symbol) != symbol:
+            raise NnalgError(
+                f"Two different symbols are both named {symbol}: their assumptions differ. "
+                "Use one symbol throughout."
+            )
+    complex_symbols = {given[0] for given in ranges if is_rectangle(given)}
+    stand_ins = {}
+    for symbol in symbols:
+        if symbol.is_real or symbol in complex_symbols:
+            stand_ins[symbol] = symbol
+        elif symbol.is_real is False or symbol._assumptions_orig.get("complex"):
+            raise NnalgError(
+                f"{symbol} is declared complex, so it needs a rectangle as its range, such as "
+                f"({symbol}, -1-1j, 1+1j). A symbol with no assumptions counts as real."
+            )
+        else:
+            stand_ins[symbol] = type(symbol)(symbol.name, **symbol.assumptions0, real=True)
+    return stand_ins
+
+
+def _read_condition(condition: Any, name: str) -> Boolean:
+    if isinstance(condition, bool | np.bool_ | np.ndarray):
+        raise NnalgError(
+            f"{name} is already the Python value {brief(condition)}, so a verdict on it would be "
+            "worthless. Write Eq(a, b) for a == b, and net.exact(x) for the rounded net(x)."
+        )
+    if not isinstance(condition, Boolean) or condition.is_Symbol:
+        raise NnalgError(
+            f"{name} must be a sympy relation such as Eq(a, b) or a <= b, not {brief(condition)}."
+        )
+    return without_floats(condition)
+
+
+def _sign_conditions(symbol: sp.Symbol) -> list[Boolean]:
+    """Unevaluated, because sympy would simplify each to true."""
+    for holds, relation in (
+        (symbol.is_positive, sp.Gt),
+        (symbol.is_negative, sp.Lt),
+        (symbol.is_zero, sp.Eq),
+        (symbol.is_nonnegative, sp.Ge),
+        (symbol.is_nonpositive, sp.Le),
+        (symbol.is_zero is False and symbol.is_real, sp.Ne),
+    ):
+        if holds:
+            return [relation(symbol, 0, evaluate=False)]
+    return []
