@@ -1,0 +1,5 @@
+"""`python -m nnalg`."""
+
+from nnalg.cli import main
+
+main()

@@ -1,0 +1,145 @@
+"""What the subcommands share: their arguments, how they read them, and how they report.
+
+A command is written as
+
+    def command(net: NetArgument, name: NameOption = None, as_json: JsonOption = False) -> None:
+        network = read_network(net, name)
+
+It lets an `NnalgError` pass, which becomes a message and status 2, and ends with `finish` if it
+has verdicts.
+"""
+
+import json
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from enum import IntEnum
+from typing import Annotated, Any
+
+import numpy as np
+import sympy as sp
+import typer
+
+from nnalg.core.errors import NnalgError, suggestion
+from nnalg.core.network import Network
+from nnalg.core.ranges import Range, read_ranges
+from nnalg.language import SourceError, parse, read_range
+from nnalg.language.display import shown
+
+_PATH = re.compile(r"[^()\[\]=]*\.[A-Za-z][A-Za-z0-9]*|[.~]*[/\\][^()]*|.*\.(nnx|onnx|npz)")
+_LONGEST_JSON_INTEGER_BITS = 14_000  # Python reads no longer ones.
+
+
+class Status(IntEnum):
+    SUCCESS = 0
+    REFUTED = 1
+    BAD_INPUT = 2
+    UNKNOWN = 3
+    FAULT = 70
+    INTERRUPTED = 130
+    BROKEN_PIPE = 141
+
+
+NetArgument = Annotated[
+    str,
+    typer.Argument(metavar="NET", help="An expression, or a .nnx, .onnx or .npz file."),
+]
+NameOption = Annotated[
+    str | None,
+    typer.Option("--name", metavar="NAME", help="Which network of a .nnx file; else the last."),
+]
+OnOption = Annotated[
+    list[str] | None,
+    typer.Option("--on", metavar="x=LOW:HIGH", help="The range of an input. Give one for each."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+TimeoutOption = Annotated[
+    float, typer.Option("--timeout", metavar="SECONDS", help="The time for each proof.")
+]
+
+
+def read_network(net: str, name: str | None = None) -> Network:
+    """The network that a NET argument stands for."""
+    if os.path.exists(net):
+        from nnalg.formats import load
+
+        return load(net, name)
+    if _PATH.fullmatch(net):
+        raise missing_file(net)
+    try:
+        return parse(net, name)
+    except SourceError as error:
+        raise NnalgError(
+            str(error) if "\n" in net.strip() else _in_expression(error, net)
+        ) from None
+
+
+def _in_expression(error: SourceError, text: str) -> str:
+    """One line. The place is given only where the expression has several."""
+    is_one_call = re.fullmatch(r"\w+(\([^()]*\))?", text.strip())
+    return error.reason if is_one_call else f"{error.reason} (column {error.column})"
+
+
+def missing_file(path: str) -> NnalgError:
+    folder, name = os.path.split(path)
+    neighbours = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
+    return NnalgError(f"There is no file {path}.{suggestion(name, neighbours)}")
+
+
+def read_on(texts: Sequence[str] | None) -> tuple[Range, ...]:
+    """The ranges of the --on options. One option may hold several, as in x=0:1,y=0:1."""
+    pieces = [piece for text in texts or () for piece in re.split(r",(?=\s*\w+\s*=)", text)]
+    return read_ranges([read_range(piece) for piece in pieces])
+
+
+def sizes(net: Network) -> dict[str, Any]:
+    """The sizes that cost no more than the expression, under their Python names."""
+    names = ("input_dim", "output_dim", "depth", "hidden", "neurons", "params")
+    return {name: getattr(net, name) for name in names}
+
+
+def size_text(size: Any) -> str:
+    if isinstance(size, int) and size.bit_length() < _LONGEST_JSON_INTEGER_BITS:
+        return f"{size:,}"
+    return shown(sp.S(size))
+
+
+def summary(net: Network) -> str:
+    """The main sizes in one line."""
+    text = {name: size_text(size) for name, size in sizes(net).items()}
+    return (
+        f"{text['input_dim']} -> {text['output_dim']}, depth {text['depth']}, "
+        f"{text['neurons']} neurons, {text['params']} parameters"
+    )
+
+
+def print_json(value: Any) -> None:
+    """Print strict JSON. A whole number stays a number, and any other exact value is text."""
+    print(json.dumps(_for_json(value), indent=2, allow_nan=False))
+
+
+def _for_json(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): _for_json(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple | sp.Tuple):
+        return list(map(_for_json, value))
+    if isinstance(value, int | sp.Integer):
+        is_short = int(value).bit_length() < _LONGEST_JSON_INTEGER_BITS
+        return int(value) if is_short else shown(sp.Integer(value))
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    if isinstance(value, complex):
+        return {"re": _for_json(value.real), "im": _for_json(value.imag)}
+    return shown(value, exactly=True) if isinstance(value, sp.Basic) else str(value)
+
+
+def finish(verdicts: Iterable[str]) -> None:
+    """Exit with the status for these verdicts: "proved", "refuted" or "unknown"."""
+    found = set(verdicts)
+    if found & {"refuted", "unknown"}:
+        raise typer.Exit(Status.REFUTED if "refuted" in found else Status.UNKNOWN)

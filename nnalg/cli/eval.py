@@ -1,0 +1,89 @@
+"""`nnalg eval`."""
+
+import sys
+from typing import Annotated, Any
+
+import numpy as np
+import sympy as sp
+import typer
+
+from nnalg.cli import common
+from nnalg.core import exact as exact_numbers
+from nnalg.core.errors import NnalgError, brief, suggestion
+from nnalg.core.network import Network
+from nnalg.core.numbers import exact_number
+from nnalg.language import read_formula
+from nnalg.language.display import shown
+
+# A point such as -1 or -tanh(1) must not be read as options.
+CONTEXT_SETTINGS = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+_OPTIONS = ("--csv", "--exact", "--activation", "--name", "--json", "--help")
+
+
+def command(
+    net: common.NetArgument,
+    points: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="POINT", help="A number, or one for each input: 1,2."),
+    ] = None,
+    csv: Annotated[
+        str | None,
+        typer.Option("--csv", metavar="FILE", help="A table with one point in each row."),
+    ] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Give values with no rounding.")] = False,
+    activation: Annotated[
+        str | None,
+        typer.Option("--activation", metavar="NAME", help="Use this one in every hidden layer."),
+    ] = None,
+    name: common.NameOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Evaluate a network, and print one line of outputs for each point."""
+    for word in [net, *(points or ())]:
+        if word.startswith("--"):
+            raise NnalgError(f"There is no option {word}.{suggestion(word, _OPTIONS)}")
+    if bool(points) == (csv is not None):
+        raise NnalgError("Give either points, as in nnalg eval NET 0.5 -1, or --csv FILE.")
+    if exact and activation is not None:
+        raise NnalgError("Another activation works in floats only. Leave out --exact.")
+    network = common.read_network(net, name)
+    network.require_numbers("Evaluation")
+    if csv is not None:
+        inputs = _table(csv, network, exact)
+    else:
+        inputs = np.array([_point(text, network) for text in points or ()], dtype=object)
+    outputs = network.exact(inputs) if exact else network(_floats(inputs), activation=activation)
+    rows = outputs.reshape(len(inputs), network.output_dim).tolist()
+    if as_json:
+        common.print_json([row[0] for row in rows] if network.output_dim == 1 else rows)
+    else:
+        sys.stdout.writelines(",".join(shown(v, exact) for v in row) + "\n" for row in rows)
+
+
+def _point(text: str, net: Network) -> list[sp.Expr]:
+    is_listed = "," in text and not text.strip().startswith("[")
+    value: Any = read_formula(f"[{text}]" if is_listed else text)
+    numbers = value if isinstance(value, list) else [value]
+    if len(numbers) != net.input_dim:
+        raise NnalgError(
+            f"Dimensions {net.input_dim} and {len(numbers)} do not match: {net.outline()} takes "
+            f"{net.input_dim} inputs, but the point {brief(text)} has {len(numbers)}. "
+            "Commas join the inputs of one point, as in 1,2, and spaces separate points."
+        )
+    return [exact_number(number, "An input") for number in numbers]
+
+
+def _table(path: str, net: Network, exact: bool) -> np.ndarray:
+    from nnalg.formats.tables import read_table
+
+    table = read_table(path, columns=net.input_dim)
+    return table.exact() if exact else table.values
+
+
+def _floats(inputs: np.ndarray) -> np.ndarray:
+    if inputs.dtype != object:
+        return inputs
+    floats = np.array([exact_numbers.to_float(exact_numbers.from_sympy(v)) for v in inputs.flat])
+    if not np.isfinite(floats).all():
+        raise NnalgError("An input is too large for a float. Add --exact.")
+    return floats.reshape(inputs.shape)

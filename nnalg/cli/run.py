@@ -1,0 +1,74 @@
+"""`nnalg run`."""
+
+import os
+import textwrap
+from collections import Counter
+from typing import Annotated, Any
+
+import typer
+
+from nnalg.cli import common
+from nnalg.core.clock import Clock
+from nnalg.core.errors import NnalgError
+from nnalg.language import Built, Check, Print, read_program
+
+
+def command(
+    file: Annotated[str, typer.Argument(metavar="FILE.nnx", help="The program.")],
+    explain: Annotated[bool, typer.Option("--explain", help="Give each proof's steps.")] = False,
+    timeout: common.TimeoutOption = 60,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Run a .nnx file: print each network's sizes, each print and each check's verdict."""
+    Clock(timeout)  # It refuses a bad timeout before anything is printed.
+    if not os.path.exists(file):
+        raise common.missing_file(file)
+    if file.lower().endswith((".onnx", ".npz")):
+        raise NnalgError(f"{file} holds weights, not a program. Try nnalg info {file}.")
+    report: dict[str, list[Any]] = {"networks": [], "prints": [], "checks": []}
+    for step in read_program(file).steps:
+        if isinstance(step, Built):
+            section, (record, text) = "networks", _network(step)
+        elif isinstance(step, Print):
+            section, (record, text) = "prints", _print(step)
+        else:
+            section, (record, text) = "checks", _check(step, timeout, explain)
+        report[section].append(record)
+        if not as_json:
+            print(text, flush=True)
+    verdicts = Counter(record["status"] for record in report["checks"])
+    if as_json:
+        common.print_json(report)
+    elif verdicts.total() > 1:
+        counts = ", ".join(f"{count} {status}" for status, count in sorted(verdicts.items()))
+        print(f"{verdicts.total()} checks: {counts}")
+    common.finish(verdicts)
+
+
+def _network(step: Built) -> tuple[dict[str, Any], str]:
+    text = f"{step.name or step.net.outline()}: {common.summary(step.net)}"
+    return {"name": step.name, **common.sizes(step.net)}, text
+
+
+def _print(step: Print) -> tuple[dict[str, Any], str]:
+    texts = step.texts()
+    return {"line": step.line, "values": texts}, " ".join(texts)
+
+
+def _check(check: Check, timeout: float, explain: bool) -> tuple[dict[str, Any], str]:
+    proof = check.prove(timeout)
+    record = {
+        "label": check.label,
+        "line": check.line,
+        "statement": check.text,
+        "status": proof.status,
+        "method": proof.method,
+        "counterexample": proof.counterexample,
+        "steps": proof.steps,
+    }
+    title = check.label or textwrap.shorten(check.text[:1000], 200, placeholder=" ...")
+    details = [repr(proof).removeprefix(proof.status).lstrip(": ")] if explain or not proof else []
+    if explain or (proof.status == "refuted" and not proof.counterexample):
+        details += proof.steps
+    lines = [f"{proof.status:<8} {title}", *(f"         {line}" for line in details if line)]
+    return record, "\n".join(lines)

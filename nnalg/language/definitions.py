@@ -1,0 +1,101 @@
+"""Functions that a program defines, and which clause a call takes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import sympy as sp
+
+from nnalg.core.errors import NnalgError, brief
+from nnalg.language import logic
+from nnalg.language.library import NAMES
+from nnalg.language.numerals import numeral
+from nnalg.language.syntax import Node
+from nnalg.language.values import Clause, Function, describe
+
+
+def defined(definition: Node, bindings: Mapping[str, Any]) -> Function:
+    """The function with this clause added. A clause for the same numbers is replaced."""
+    name, (*written, body) = definition.word, definition.parts
+    clause = Clause(tuple(map(_parameter, written)), body)
+    names = [parameter for parameter in clause.parameters if isinstance(parameter, str)]
+    if len(set(names)) < len(names):
+        raise NnalgError(f"Two parameters of {name} have the same name.")
+    known = bindings.get(name)
+    earlier = known.clauses if isinstance(known, Function) else ()
+    if earlier and len(earlier[0].parameters) != len(written):
+        raise NnalgError(
+            f"{name} has {len(earlier[0].parameters)} parameters above and {len(written)} here. "
+            "Give all its lines the same number."
+        )
+    _mark_recursion(body, name, {*names}, bindings)
+    clauses = [*(other for other in earlier if other.pattern != clause.pattern), clause]
+    return Function(name, tuple(sorted(clauses, key=lambda c: c.pattern.count(None))))
+
+
+def in_order(
+    function: Function, arguments: tuple[Any, ...], keywords: Mapping[str, Any]
+) -> tuple[Any, ...]:
+    """All the arguments, by position."""
+    parameters = function.clauses[-1].parameters
+    rest = parameters[len(arguments) :]
+    if len(arguments) > len(parameters) or keywords.keys() != set(rest):
+        given = ", ".join([*map(describe, arguments), *(f"{name}=..." for name in keywords)])
+        raise NnalgError(
+            f"{function.name} takes ({', '.join(map(str, parameters))}), not ({given})."
+        )
+    return (*arguments, *(keywords[name] for name in rest))
+
+
+def chosen(function: Function, arguments: tuple[Any, ...]) -> tuple[Node, dict[str, Any]]:
+    """The body of the first clause that fits, and the values of its parameters."""
+    for clause in function.clauses:
+        names = {}
+        for parameter, argument in zip(clause.parameters, arguments, strict=True):
+            if isinstance(parameter, str):
+                names[parameter] = argument
+            elif not _equals(argument, parameter, function.name):
+                break
+        else:
+            return clause.body, names
+    raise NnalgError(f"No line of def {function.name} fits {call_text(function, arguments)}.")
+
+
+def call_text(function: Function, arguments: tuple[Any, ...]) -> str:
+    return f"{function.name}({', '.join(map(describe, arguments))})"
+
+
+def _equals(argument: Any, number: sp.Expr, name: str) -> bool:
+    if not isinstance(argument, sp.Expr) or argument.is_Rational:
+        return bool(argument == number)
+    verdict = logic.settled(logic.compare("==", argument, number))
+    if verdict is sp.true or verdict is sp.false:
+        return bool(verdict)
+    raise NnalgError(
+        f"{name} needs a known number, to tell whether {brief(argument)} is {number}. "
+        "In a check, give it a range of whole numbers such as 0..5."
+    )
+
+
+def _parameter(node: Node) -> str | sp.Expr:
+    if node.kind == "name":
+        return str(node.word)
+    if node.kind == "number":
+        return numeral(node.word)
+    if node.kind == "unary" and node.word == "-" and node.parts[0].kind == "number":
+        return -numeral(node.parts[0].word)
+    raise NnalgError("A parameter of a def is a name or a number, as in def f(n) or def f(0).")
+
+
+def _mark_recursion(body: Node, name: str, local: set[str], bindings: Mapping[str, Any]) -> None:
+    def may_lead_back(called: str) -> bool:
+        if called in local or called == name:
+            return called not in local
+        if isinstance(value := bindings.get(called), Function):
+            return any(clause.body.recurs for clause in value.clauses)
+        return value is None and called not in NAMES
+
+    for node in reversed(list(body.walk())):
+        is_named_call = node.kind == "call" and node.parts[0].kind == "name"
+        node.recurs = any(part.recurs for part in node.parts) or (
+            is_named_call and may_lead_back(node.parts[0].word)
+        )

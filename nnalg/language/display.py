@@ -1,0 +1,61 @@
+"""Values as `print` shows them."""
+
+import cmath
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from flint import ctx
+
+from nnalg.core import exact
+from nnalg.core.errors import Undecided
+from nnalg.core.network import Network
+from nnalg.core.parameters import bare, whole
+from nnalg.core.scalar_text import scalar_source
+from nnalg.language import logic, scalars
+from nnalg.language.values import Items, describe, is_condition
+
+_SMALLEST_NORMAL_FLOAT = 2.3e-308
+
+
+def shown(value: Any, exactly: bool = False) -> str:
+    """The text for a value. Unless `exactly`, a number that is not whole is the nearest float."""
+    if isinstance(value, Items | np.ndarray):
+        return f"[{', '.join(shown(entry, exactly) for entry in value)}]"
+    if isinstance(value, float | complex):
+        return float_text(value)
+    if isinstance(value, sp.Expr):
+        if not value.is_number:
+            return formula_text(value)
+        is_plain = exactly or value.is_Integer or scalars.is_infinite(value)
+        return scalar_source(value) if is_plain else _decimal(value)
+    if is_condition(value):
+        return str(logic.settled(value))
+    return str(value) if isinstance(value, str | Network) else describe(value)
+
+
+def float_text(value: complex) -> str:
+    """The shortest text that reads back to the same float."""
+    if isinstance(value, complex):
+        return repr(complex(value) + 0).strip("()")
+    return repr(float(value) + 0)
+
+
+def formula_text(formula: sp.Expr) -> str:
+    """A size or another formula, as a person would write it."""
+    return str(bare(formula) if formula.has(whole) else formula)
+
+
+def _decimal(value: sp.Expr) -> str:
+    number = exact.from_sympy(value)
+    try:
+        nearest = exact.to_float(number)
+    except Undecided:
+        return scalar_source(value)
+    if cmath.isfinite(nearest) and abs(nearest) > _SMALLEST_NORMAL_FLOAT:
+        return float_text(nearest)
+    with ctx.workprec(128):  # It is out of a float's range.
+        enclosure = exact.to_ball(number)
+        if enclosure.rel_accuracy_bits() < 60:
+            return scalar_source(value)
+        return str(enclosure.str(16, radius=False))

@@ -1,0 +1,271 @@
+"""The value of an expression.
+
+Each rule is a generator that yields the parts whose values it needs. One loop runs them on a stack
+of its own, so a deep expression or recursion does not use Python's.
+"""
+
+from collections.abc import Generator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import sympy as sp
+
+from nnalg.core.errors import LimitError, NnalgError, brief
+from nnalg.core.limits import require
+from nnalg.core.network import Network
+from nnalg.core.parameters import SizeFunction
+from nnalg.language import definitions, library, limits, logic, operators, scalars
+from nnalg.language.numerals import numeral, table
+from nnalg.language.scope import Scope
+from nnalg.language.source import SourceError
+from nnalg.language.syntax import Node
+from nnalg.language.values import (
+    Builtin,
+    Function,
+    Items,
+    bit_length,
+    describe,
+    require_bits,
+    require_manageable,
+    whole_number,
+)
+
+Names: TypeAlias = Mapping[str, Any]
+Rule: TypeAlias = Generator[tuple[Node, Names], Any, Any]
+
+#: Among the local names, under a key that no name can be: the rounds of the enclosing loops.
+_ROUNDS = "rounds of loops"
+_BITS_PER_STEP = 256
+_LITERALS = {"number": numeral, "table": table, "string": str}
+
+
+def evaluate(node: Node, scope: Scope, local: Names | None = None) -> Any:
+    return _Evaluator(scope).run(node, local or {})
+
+
+class _Evaluator:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.steps = 0
+        #: The calls of a def that have not returned, outermost first.
+        self.waiting: dict[Any, tuple[Node, Function, tuple[Any, ...]]] = {}
+        self.calls = 0
+
+    def run(self, node: Node, local: Names) -> Any:
+        stack: list[tuple[Node, Rule]] = []
+        try:
+            while True:
+                self.steps += 1
+                if node.kind == "name":
+                    value = self.scope.look_up(node.word, local)
+                elif node.kind in _LITERALS:
+                    value = _LITERALS[node.kind](node.word)
+                else:
+                    stack.append((node, getattr(self, node.kind)(node, local)))
+                    value = None
+                while stack:
+                    node, rule = stack[-1]
+                    try:
+                        node, local = rule.send(value)
+                        break
+                    except StopIteration as finished:
+                        value = finished.value
+                    stack.pop()
+                    self._admit(value)
+                else:
+                    return value
+        except NnalgError as error:
+            raise self._placed(error, node) from None
+        except RecursionError:
+            too_deep = LimitError("This formula is nested too deeply for sympy.")
+            raise self._placed(too_deep, node) from None
+
+    def _admit(self, value: Any) -> None:
+        """Count what a result costs, and refuse one that is too large."""
+        if isinstance(value, sp.Rational):
+            if (bits := bit_length(value)) > _BITS_PER_STEP:
+                require_bits(bits)
+                self.steps += bits // _BITS_PER_STEP
+        elif isinstance(value, sp.Basic):
+            require_manageable(value)
+        elif isinstance(value, Items):
+            self.steps += len(value) // 8
+        if self.steps > limits.STEPS:
+            require(self.steps, limits.STEPS, "steps in one statement")
+
+    def _placed(self, error: NnalgError, node: Node) -> SourceError:
+        note = ""
+        if self.waiting:
+            calls = list(self.waiting.values())
+            line = self.scope.source.line_of(calls[0][0].at)
+            first, last = (definitions.call_text(*call[1:]) for call in (calls[0], calls[-1]))
+            note = f"in {last}, reached from {first}" if calls[1:] else f"in {last}, called"
+            note += f" on line {line}"
+        return self.scope.source.error(error, node.at, note)
+
+    def _all(self, nodes: Sequence[Node], local: Names) -> Rule:
+        """The values of the nodes.
+
+        Those that recur go first, so that a def that never ends is refused before it builds much.
+        """
+        values: list[Any] = [None] * len(nodes)
+        for recurs in (True, False):
+            for position, node in enumerate(nodes):
+                if node.recurs is recurs:
+                    values[position] = yield node, local
+        return values
+
+    # One rule for each kind of node
+
+    def binary(self, node: Node, local: Names) -> Rule:
+        first, second = node.parts
+        if second.recurs and not first.recurs:
+            right, left = (yield second, local), (yield first, local)
+        else:
+            left, right = (yield first, local), (yield second, local)
+        return operators.binary(node.word, left, right)
+
+    def unary(self, node: Node, local: Names) -> Rule:
+        value = yield node.parts[0], local
+        return logic.negated(value) if node.word == "not" else operators.signed(node.word, value)
+
+    def comparison(self, node: Node, local: Names) -> Rule:
+        sides = yield from self._all(node.parts, local)
+        links = list(map(logic.compare, node.word, sides, sides[1:]))
+        return links[0] if len(links) == 1 else logic.joined("and", links)
+
+    def connective(self, node: Node, local: Names) -> Rule:
+        left = logic.joined(node.word, [(yield node.parts[0], local)])
+        if left is (sp.false if node.word == "and" else sp.true):
+            return left
+        return logic.joined(node.word, [left, (yield node.parts[1], local)])
+
+    def conditional(self, node: Node, local: Names) -> Rule:
+        if_true, test, if_false = node.parts
+        holds = logic.condition((yield test, local), "What follows if")
+        if holds is sp.true or holds is sp.false:
+            return (yield if_true if holds else if_false, local)
+        if not node.recurs:
+            first, second = (yield if_true, local), (yield if_false, local)
+            # A size would narrow a claim to its construction's domain, in the other branch too.
+            if all(isinstance(v, sp.Expr) and not v.has(SizeFunction) for v in (first, second)):
+                return scalars.applied(sp.Piecewise, (first, holds), (second, True))
+        raise _undecided(holds)
+
+    def span(self, node: Node, local: Names) -> Rule:
+        return Items(map(sp.Integer, (yield from self._integers(node, local))))
+
+    def _integers(self, span: Node, local: Names) -> Rule:
+        ends = yield from self._all(span.parts, local)
+        first, last = (whole_number(end, "An end of a range") for end in ends)
+        require(last - first + 1, limits.RANGE_LENGTH, "numbers in a range")
+        return range(first, max(first, last + 1))
+
+    def generator(self, node: Node, local: Names) -> Rule:
+        element, *loops = node.parts
+        rounds: list[Names] = [local]
+        for loop in loops:
+            outer, rounds = rounds, []
+            for names in outer:
+                rounds += yield from self._rounds(loop, names)
+        values = []
+        for names in rounds:
+            values.append((yield element, names))
+        return Items(values)
+
+    def _rounds(self, loop: Node, local: Names) -> Rule:
+        """The local names in each round of one `for`."""
+        source, *filters = loop.parts
+        if source.kind == "span":
+            entries = yield from self._integers(source, local)
+        elif not isinstance(entries := (yield source, local), Items):
+            raise NnalgError(f"for needs a range such as 0..5 or a list, not {describe(entries)}.")
+        count = local.get(_ROUNDS, 1) * len(entries)
+        require(count, limits.RANGE_LENGTH, "rounds of loops inside one another")
+        self.steps += len(entries)
+        rounds = []
+        for entry in map(sp.Integer, entries) if source.kind == "span" else entries:
+            names = {**local, _ROUNDS: count, loop.word: entry}
+            holds = logic.condition((yield filters[0], names), "A filter") if filters else sp.true
+            if holds is sp.true:
+                rounds.append(names)
+            elif holds is not sp.false:
+                raise _undecided(holds)
+        return rounds
+
+    def attribute(self, node: Node, local: Names) -> Rule:
+        return operators.attribute((yield node.parts[0], local), node.word)
+
+    def index(self, node: Node, local: Names) -> Rule:
+        return operators.entry_at(*(yield from self._all(node.parts, local)))
+
+    def slice(self, node: Node, local: Names) -> Rule:
+        items, *ends = yield from self._all(node.parts, local)
+        start, stop, *_ = [*([] if node.word else [None]), *ends, None, None]
+        return operators.entries_between(items, start, stop)
+
+    def keyword(self, node: Node, local: Names) -> Rule:
+        return (yield node.parts[0], local)
+
+    def call(self, node: Node, local: Names) -> Rule:
+        function, *values = yield from self._all(node.parts, local)
+        arguments, keywords = split_arguments(node, values)
+        if isinstance(function, Function):
+            ordered = definitions.in_order(function, arguments, keywords)
+            return (yield from self._call_def(node, function, ordered))
+        if isinstance(function, Network):
+            if keywords:
+                raise NnalgError(
+                    "A network takes only its inputs here. Another activation gives rounded "
+                    'values, so it can only be printed: print net(x, activation="tanh").'
+                )
+            return operators.network_values(function, arguments)
+        if not isinstance(function, Builtin):
+            advice = " A product needs its *." if isinstance(function, sp.Expr) else ""
+            raise NnalgError(f"Cannot call {describe(function)}: it is no function.{advice}")
+        value = library.call(function, arguments, keywords, lambda n: self.scope.look_up(n, local))
+        if function.name == "Symbol":
+            self.scope.symbol_names.add(value.name)
+            return self.scope.with_stand_ins(value)
+        return value
+
+    def _call_def(self, node: Node, function: Function, arguments: tuple[Any, ...]) -> Rule:
+        key = (function, arguments, self.scope.stand_ins, *map(type, arguments))
+        if (known := self.scope.results.get(key)) is not None:
+            return known
+        self.calls = self.calls + 1 if self.waiting else 1
+        if key in self.waiting or len(self.waiting) >= limits.CALL_DEPTH:
+            call = definitions.call_text(function, arguments)
+            depth = f"is {limits.CALL_DEPTH:,} calls deep, the limit, at {call}"
+            raise LimitError(
+                f"{function.name} never ends: it "
+                f"{f'needs {call} to compute {call}' if key in self.waiting else depth}. "
+                f"It needs a line that stops it, such as def {function.name}(0) = ..."
+            )
+        require(self.calls, limits.CALLS, f"different calls of {function.name}")
+        body, names = definitions.chosen(function, arguments)
+        self.waiting[key] = (node, function, arguments)
+        self.scope.results[key] = value = yield body, names
+        self.waiting.popitem()
+        return value
+
+    def list(self, node: Node, local: Names) -> Rule:
+        return Items((yield from self._all(node.parts, local)))
+
+
+def split_arguments(call: Node, values: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The values of a call's arguments, as positional ones and keywords."""
+    arguments, keywords = [], {}
+    for part, value in zip(call.parts[1:], values, strict=True):
+        if part.kind == "keyword":
+            if part.word in keywords:
+                raise NnalgError(f"The call gives {part.word} twice.")
+            keywords[part.word] = value
+        elif keywords:
+            raise NnalgError("An argument without a name must come before those with one.")
+        else:
+            arguments.append(value)
+    return tuple(arguments), keywords
+
+
+def _undecided(condition: Any) -> NnalgError:
+    return NnalgError(f"This if needs known numbers, to tell whether {brief(condition)}.")

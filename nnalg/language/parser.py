@@ -1,0 +1,139 @@
+"""Text into syntax trees, with a plain diagnosis of each syntax error."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+from lark.lark import PostLex
+
+from nnalg.core.errors import LimitError, brief, suggestion
+from nnalg.language import limits
+from nnalg.language.source import Source, SourceError
+from nnalg.language.syntax import Misplaced, Node, TreeBuilder
+
+_OPENING, _CLOSING = ("LPAR", "LSQB", "LBRACE"), ("RPAR", "RSQB", "RBRACE")
+_PARTNER = {"(": ")", "[": "]", "{": "}"}
+_VALUES = ("NAME", "NUMBER", "TABLE", "STRING")
+_COMMENT_OR_TEXT_OR_BRACKET = re.compile(r"""#.*|"[^"\n]*"|'[^'\n]*'|[][(){}]""")
+
+
+class _Brackets(PostLex):
+    """Drops the line breaks inside brackets."""
+
+    always_accept = ("END",)
+
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        depth = 0
+        for token in stream:
+            if token.type in _OPENING:
+                depth += 1
+                if depth > limits.NESTING:
+                    reason = f"Too many open brackets: the limit is {limits.NESTING}."
+                    raise Misplaced(LimitError(f"{reason} Name some parts."), token.start_pos)
+            elif token.type in _CLOSING:
+                depth -= 1
+            elif depth and token == "\n":
+                continue
+            yield token
+
+
+@cache
+def _parser() -> Lark:
+    here = Path(__file__).resolve().parent
+    # A wheel has the grammar beside this file, and a checkout has it in grammar/.
+    grammar = here / "nnx.lark"
+    if not grammar.exists():
+        grammar = here.parents[1] / "grammar" / "nnx.lark"
+    return Lark(
+        grammar.read_text(encoding="utf-8"),
+        parser="lalr",
+        postlex=_Brackets(),
+        transformer=TreeBuilder(),
+        keep_all_tokens=True,
+        maybe_placeholders=False,
+    )
+
+
+def statements(source: Source) -> list[Node]:
+    try:
+        parsed: Any = _parser().parse(source.text)
+    except Misplaced as error:
+        raise source.error(*error.args) from None
+    except UnexpectedCharacters as error:
+        raise source.error(_strange_character(error.char), error.pos_in_stream or 0) from None
+    except UnexpectedToken as error:
+        raise _diagnosis(source, error) from None
+    return list(parsed)
+
+
+def _strange_character(character: str) -> str:
+    if character in "\"'":
+        return f"This text has no closing {character} on its line."
+    if character in "“”„\u2018\u2019":
+        return f'{character} is a typographic quote. Write a plain ".'
+    if character == "\0":
+        return "The text holds a NUL character, so it is not UTF-8. Save it as UTF-8."
+    advice = {"!": " For n!, write factorial(n).", "·": " To multiply, write *."}
+    advice["\N{MULTIPLICATION SIGN}"] = advice["·"]
+    return f"The character {character!r} has no meaning here.{advice.get(character, '')}"
+
+
+def _diagnosis(source: Source, error: UnexpectedToken) -> SourceError:
+    token, text = error.token, source.text
+    position = len(text.rstrip()) if token.type == "$END" else token.start_pos
+    opened = _innermost_open_bracket(text, position)
+    line_start = text.rfind("\n", 0, position) + 1
+    before = text[line_start:position].strip()
+    wants_value = "NUMBER" in error.expected
+    found = "the end of the line" if token.type in ("END", "$END") else brief(token.value, 30)
+    if opened is not None:
+        bracket, partner = text[opened], _PARTNER[text[opened]]
+        if token.type in _CLOSING and token != partner and not wants_value:
+            return source.error(f"Expected {partner} to close {bracket}, not {token}.", position)
+        begins_statement = not before or (token == "=" and before.isidentifier())
+        if token.type == "$END" or (opened < line_start and begins_statement and not wants_value):
+            reason = f"This {bracket} is never closed. Add the {partner}, or a missing comma."
+            return source.error(reason, opened)
+    elif token.type in _CLOSING:
+        return source.error(f"This {token} closes nothing.", position)
+    return source.error(_reason(token, found, before, set(error.expected)), position)
+
+
+def _reason(token: Token, found: str, before: str, expected: set[str]) -> str:
+    if "NUMBER" in expected:
+        breaks_line = not before or token.type in ("END", "$END")
+        advice = " To go on in another line, put the expression in brackets." * breaks_line
+        advice = " A comment starts with #." if not before and token in ("//", "%") else advice
+        return f"Expected a value, not {found}.{advice}"
+    if before.startswith("def ") and "=" not in before:
+        return f"Did not expect {found}. A definition is written def name(n) = value."
+    if "IN" in expected and "TIMES" not in expected:
+        return f"Expected in, not {found}. A range is written for x in [0, 1] or for n in 1..5."
+    if expected <= {"NAME", "END"}:
+        return f"Expected a name, not {found}."
+    if token == "=":
+        return "Only a name can be given a value. Write == to compare, or def f(n) = ... to define."
+    if token.type in _VALUES:
+        if before.isidentifier() and (near := suggestion(before, ["check", "def", "print"])):
+            return f"No statement starts with {before}.{near}"
+        return f"Expected an operator or a comma before {found}. A product needs its *."
+    if token == "for":
+        return "A for belongs in a check, in [...] or in a call such as sum(...)."
+    if token == ",":
+        return "Did not expect a comma. A list needs brackets, and a decimal needs a point."
+    if "ELSE" in expected and token.type in ("END", "$END"):
+        return "Expected else. A choice is written a if condition else b."
+    return f"Did not expect {found} here."
+
+
+def _innermost_open_bracket(text: str, end: int) -> int | None:
+    opened: list[int] = []
+    for match in _COMMENT_OR_TEXT_OR_BRACKET.finditer(text, 0, end):
+        if match[0] in _PARTNER:
+            opened.append(match.start())
+        elif match[0] in _PARTNER.values() and opened:
+            opened.pop()
+    return opened[-1] if opened else None

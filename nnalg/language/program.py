@@ -1,0 +1,123 @@
+"""A whole program: its networks, and the prints and checks that wait to be run."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from nnalg.core.errors import NnalgError, suggestion
+from nnalg.core.network import Network
+from nnalg.language import definitions
+from nnalg.language.checks import Check
+from nnalg.language.display import shown
+from nnalg.language.evaluator import evaluate, split_arguments
+from nnalg.language.parser import statements
+from nnalg.language.scope import Scope
+from nnalg.language.source import Source
+from nnalg.language.syntax import STATEMENTS, Node
+from nnalg.language.values import Items, describe, is_condition, to_python
+
+
+class Built(NamedTuple):
+    """A network that a statement gives. A bare expression has no name."""
+
+    name: str | None
+    net: Network
+
+
+@dataclass(frozen=True)
+class Print:
+    """A `print` statement with the bindings that it sees."""
+
+    node: Node
+    scope: Scope
+
+    @property
+    def line(self) -> int:
+        return self.scope.source.line_of(self.node.start)
+
+    def texts(self) -> list[str]:
+        items = self.node.parts
+        if len(items) == 1 and items[0].kind == "list" and items[0].word == "()":
+            items = items[0].parts  # print(a, b)
+        texts = []
+        for item in items:
+            with self.scope.source.blaming(item.at):
+                called = item.parts[0] if item.kind == "call" else item
+                exactly = called.kind == "attribute" and called.word == "exact"
+                texts.append(shown(self._value(item), exactly))
+        return texts
+
+    def _value(self, item: Node) -> Any:
+        """A network's value that is only shown is computed in floats, as Python's net(x) is."""
+        if item.kind == "call" and isinstance(net := evaluate(item.parts[0], self.scope), Network):
+            values = [evaluate(part, self.scope) for part in item.parts[1:]]
+            inputs, keywords = split_arguments(item, values)
+            if _are_numbers(inputs) and not net.free_symbols and keywords.keys() <= {"activation"}:
+                options = {name: to_python(value) for name, value in keywords.items()}
+                return net(*map(to_python, inputs), **options)
+        return evaluate(item, self.scope)
+
+
+def _are_numbers(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_are_numbers, value))
+    return isinstance(value, sp.Expr) and bool(value.is_number and value.is_finite)
+
+
+class Program:
+    """A program whose bindings have been evaluated. Its prints and checks have not been run."""
+
+    def __init__(self, source: Source) -> None:
+        nodes = statements(source)
+        is_lone_expression = len(nodes) == 1 and nodes[0].kind not in STATEMENTS
+        self._scope = Scope(source, letters_are_symbols=is_lone_expression)
+        #: What `nnalg run` reports, in the program's order.
+        self.steps: list[Built | Print | Check] = []
+        for node in nodes:
+            with source.blaming(node.at):
+                self._run(node)
+
+    def _run(self, node: Node) -> None:
+        scope = self._scope
+        if node.kind == "definition":
+            scope.bind(node.word, definitions.defined(node, scope.bindings))
+        elif node.kind in ("print", "check"):
+            self.steps.append((Print if node.kind == "print" else Check)(node, scope.snapshot()))
+        elif node.kind == "binding":
+            scope.bind(node.word, value := evaluate(node.parts[0], scope))
+            if isinstance(value, Network):
+                self.steps.append(Built(node.word, value))
+        elif isinstance(value := evaluate(node, scope), Network):
+            self.steps.append(Built(None, value))
+        else:
+            advice = "To prove it, write check" if is_condition(value) else "To see it, write print"
+            if not isinstance(value, sp.Basic | Items | str):
+                advice = "Give its arguments in brackets, or write print"
+            raise NnalgError(f"Expected a network, not {describe(value)}. {advice} before it.")
+
+    @property
+    def networks(self) -> dict[str, Network]:
+        """The networks that have a name at the end of the program."""
+        return {k: v for k, v in self._scope.bindings.items() if isinstance(v, Network)}
+
+    @property
+    def checks(self) -> list[Check]:
+        return [step for step in self.steps if isinstance(step, Check)]
+
+    def network(self, name: str | None = None) -> Network:
+        """The network with this name, or else the last that the program gives."""
+        place, networks = self._scope.source.origin or "The text", self.networks
+        if name is None:
+            for step in reversed(self.steps):
+                if isinstance(step, Built):
+                    return step.net
+            raise NnalgError(
+                f"{place} defines no network. Add a line such as net = Pwr(3, 3, 0.01)."
+            )
+        if name not in networks:
+            known = f" It has {', '.join(list(networks)[:10])}." if networks else ""
+            raise NnalgError(
+                f"{place} has no network named {name}.{suggestion(str(name), networks) or known}"
+            )
+        return networks[name]

@@ -1,0 +1,86 @@
+"""The names that a statement can see."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import sympy as sp
+
+from nnalg.core.errors import NnalgError, suggestion
+from nnalg.core.network import Network
+from nnalg.core.traversal import substituted
+from nnalg.language.library import NAMES
+from nnalg.language.source import Source
+from nnalg.language.values import Items
+
+_LETTER = re.compile(r"[^\W\d]_?\d*")
+_ADVICE = {"e": " For Euler's number, write exp(1).", "inf": " For infinity, write oo."}
+
+
+@dataclass
+class Scope:
+    """The bindings at one place in a program."""
+
+    source: Source
+    bindings: dict[str, Any] = field(default_factory=dict)
+    #: Whether a letter that nothing binds is a symbol, as in the lone expression `Pwr(n)`.
+    letters_are_symbols: bool = False
+    #: What to say about such a letter otherwise.
+    advice_on_letters: str = (
+        "Give it a value with {0} = ..., or in a check a range: for {0} in [0, 1]."
+    )
+    #: The results of calls of a `def`. They hold until a name in use changes its value.
+    results: dict[Any, Any] = field(default_factory=dict)
+    #: The names of all symbols that bindings may hold.
+    symbol_names: set[str] = field(default_factory=lambda: {"q", "eps"})
+    #: The variables of a check that take the place of the symbols with their names.
+    stand_ins: tuple[tuple[str, sp.Expr], ...] = ()
+
+    def bind(self, name: str, value: Any) -> None:
+        if name in self.bindings or name in NAMES:
+            self.results = {}
+        self.bindings[name] = value
+
+    def snapshot(self) -> "Scope":
+        """The scope as it is now, whatever is bound later."""
+        return replace(self, bindings=dict(self.bindings))
+
+    def with_variables(self, variables: Mapping[str, sp.Expr]) -> "Scope":
+        """The scope inside a check."""
+        stand_ins = tuple(pair for pair in variables.items() if pair[0] in self.symbol_names)
+        return replace(self, stand_ins=stand_ins)
+
+    def look_up(self, name: str, local: Mapping[str, Any]) -> Any:
+        if name in local:
+            return local[name]
+        if self.stand_ins and name in ("q", "eps") and name in dict(self.stand_ins):
+            return dict(self.stand_ins)[name]
+        if name in self.bindings:
+            return self.with_stand_ins(self.bindings[name])
+        if name in NAMES:
+            return NAMES[name]
+        if self.letters_are_symbols and name != "e" and _LETTER.fullmatch(name):
+            return sp.Symbol(name)
+        raise NnalgError(f"Unknown name {name}.{self._advice(name, local)}")
+
+    def with_stand_ins(self, value: Any) -> Any:
+        if not self.stand_ins:
+            return value
+        if isinstance(value, Items) and value.floats is None:
+            return type(value)(map(self.with_stand_ins, value))
+        if not isinstance(value, Network | sp.Basic):
+            return value
+        by_name = dict(self.stand_ins)
+        changes = {s: by_name[s.name] for s in value.free_symbols if s.name in by_name}
+        if isinstance(value, Network):
+            return substituted(value, changes)
+        return value.xreplace(changes)
+
+    def _advice(self, name: str, local: Iterable[str]) -> str:
+        if name in _ADVICE:
+            return _ADVICE[name]
+        if _LETTER.fullmatch(name):
+            near = suggestion(name, [*local, *self.bindings])
+            return near or f" {self.advice_on_letters.replace('{0}', name)}"
+        return suggestion(name, [*NAMES, *self.bindings, *local])

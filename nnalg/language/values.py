@@ -1,0 +1,177 @@
+"""What expressions evaluate to.
+
+A value is a network, an exact sympy expression, a sympy condition, a list, a text or a function.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache, wraps
+from typing import Any, Self
+
+import numpy as np
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from nnalg.core.errors import NnalgError, brief
+from nnalg.core.limits import require
+from nnalg.core.network import Network
+from nnalg.language import limits
+from nnalg.language.syntax import Node
+
+
+class Items(tuple[Any, ...]):
+    """A list or a tuple: the language has one type for both."""
+
+    #: The entries at all levels; a matrix that is written out counts as one.
+    size: int
+    nesting: int
+    #: The same numbers as floats, if they were written out and floats hold them exactly.
+    floats: np.ndarray | None = None
+
+    def __new__(cls, entries: Iterable[Any] = ()) -> Self:
+        items = super().__new__(cls, entries)
+        inner = [entry for entry in items if isinstance(entry, Items)]
+        items.size = len(items) + sum(entry.size for entry in inner)
+        items.nesting = 1 + max((entry.nesting for entry in inner), default=0)
+        require_list_length(items.size)
+        require(items.nesting, limits.LIST_NESTING, "lists inside one another")
+        return items
+
+    @classmethod
+    def written_out(cls, entries: Iterable[Any], nesting: int) -> Self:
+        items = tuple.__new__(cls, entries)
+        items.size, items.nesting = 1, nesting
+        return items
+
+
+class Outputs(Items):
+    """A network's values. Arithmetic on them goes entry by entry, as on a NumPy array."""
+
+
+@dataclass(frozen=True)
+class Builtin:
+    """A function of the library, or a method with its network."""
+
+    name: str
+    run: Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Clause:
+    """One `def` line. Each parameter is a name, or a number that the argument must equal."""
+
+    parameters: tuple[str | sp.Expr, ...]
+    body: Node
+
+    @property
+    def pattern(self) -> tuple[sp.Expr | None, ...]:
+        return tuple(None if isinstance(p, str) else p for p in self.parameters)
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A `def`. The clauses with the most numbers come first."""
+
+    name: str
+    clauses: tuple[Clause, ...]
+
+
+@dataclass(frozen=True)
+class Module:
+    name: str
+
+
+def is_condition(value: Any) -> bool:
+    return isinstance(value, Boolean) and not isinstance(value, sp.Expr)
+
+
+def describe(value: Any) -> str:
+    """The value for a message."""
+    if isinstance(value, Network):
+        return f"the network {value.outline()}"
+    if isinstance(value, Builtin | Function):
+        return f"the function {value.name}"
+    if isinstance(value, Items):
+        return f"a list of {len(value)}"
+    if isinstance(value, Module):
+        return value.name
+    return f"the condition {brief(value)}" if is_condition(value) else brief(value)
+
+
+def scalar(value: Any, role: str) -> sp.Expr:
+    """The value, which must be a number or a formula."""
+    if isinstance(value, sp.Expr):
+        return value
+    advice = ""
+    if isinstance(value, Network):
+        advice = " For its value, write net(x)."
+    elif isinstance(value, Builtin) and value.name == "E":
+        advice = " E is a network here: for Euler's number, write exp(1)."
+    elif isinstance(value, Builtin | Function):
+        advice = f" To call it, write {value.name}(...)."
+    raise NnalgError(f"{role} must be a number, not {describe(value)}.{advice}")
+
+
+def whole_number(value: Any, role: str) -> int:
+    number = scalar(value, role)
+    if number.free_symbols:
+        raise NnalgError(f"{role} must be a known number, but it is {brief(number)}.")
+    if not number.is_Integer:
+        raise NnalgError(f"{role} must be a whole number, not {brief(number)}.")
+    return int(number)
+
+
+def to_python(value: Any) -> Any:
+    """The value as an argument of the library."""
+    if isinstance(value, Items):
+        return list(map(to_python, value)) if value.floats is None else value.floats
+    if isinstance(value, Builtin | Function | Module):
+        scalar(value, "An argument")
+    return bool(value) if value is sp.true or value is sp.false else value
+
+
+def from_python(value: Any, sequence: type[Items] = Items) -> Any:
+    """A result of the library as a value."""
+    if isinstance(value, tuple | list | np.ndarray) and not isinstance(value, Items):
+        require_list_length(len(value))
+        return sequence(from_python(entry, sequence) for entry in value)
+    return sp.Integer(value) if isinstance(value, int) else value
+
+
+def library_function(name: str, function: Callable[..., Any]) -> Builtin:
+    """A Python function, made to take and give the language's values."""
+
+    @wraps(function, updated=())
+    def run(*arguments: Any, **keywords: Any) -> Any:
+        named = {key: to_python(value) for key, value in keywords.items()}
+        return from_python(function(*map(to_python, arguments), **named))
+
+    return Builtin(name, run)
+
+
+def require_list_length(length: int) -> None:
+    require(length, limits.LIST_ENTRIES, "entries in a list")
+
+
+def require_bits(bits: float) -> None:
+    """Refuse a number of this many binary digits."""
+    require(int(min(bits, 1e30)), limits.NUMBER_BITS, "bits in a number")
+
+
+def bit_length(number: sp.Rational) -> int:
+    return int(max(number.p.bit_length(), number.q.bit_length()))
+
+
+def require_manageable(formula: sp.Basic) -> None:
+    """Refuse a formula that sympy, which recurses and revisits shared parts, could not handle."""
+    size, nesting = _extent(formula)
+    require(size, limits.FORMULA_SIZE, "terms in a formula")
+    require(nesting, limits.FORMULA_NESTING, "levels in a formula")
+
+
+@lru_cache(maxsize=2**14)
+def _extent(formula: sp.Basic) -> tuple[int, int]:
+    if formula.is_Rational:
+        require_bits(bit_length(formula))
+    below = [_extent(part) for part in formula.args]
+    return 1 + sum(size for size, _ in below), 1 + max((deep for _, deep in below), default=0)
