@@ -1,0 +1,263 @@
+"""Trying relaxations of a problem in turn, each with more facts and then with more time."""
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+import sympy as sp
+from flint import fmpq
+
+from nnalg.catalog.squares import Phi, Prd, Sqr
+from nnalg.core import exact
+from nnalg.core.application import Held
+from nnalg.core.clock import Clock, OutOfTime
+from nnalg.core.errors import Undecided
+from nnalg.core.parameters import SizeFunction
+from nnalg.verify.proof import Proof, proved, unknown
+from nnalg.verify.symbolic.exponentials import Exponentials
+from nnalg.verify.symbolic.points import Point
+from nnalg.verify.symbolic.polynomials import Formula, Poly, Values, every
+from nnalg.verify.symbolic.problem import Problem
+from nnalg.verify.symbolic.solver import Answer, Engine, solve
+from nnalg.verify.symbolic.theory import Theory
+from nnalg.verify.symbolic.translation import Scope, factorial_facts
+from nnalg.verify.symbolic.values import Lemmas, NetworkValues, View
+
+_FIRST_SECONDS = 0.15
+_GROWTH = 4
+_CORRECTIONS = 16
+_ENGINES: tuple[Engine, ...] = ("linear", "products", "cells")
+_OPENED = {View.LEMMAS: {Sqr, Prd}, View.SQUARES: {Prd}, View.LEVELS: {Phi, Sqr, Prd}}
+
+
+class Relaxation:
+    """A problem's hypotheses and claim as sign conditions. If they cannot clash, it is proved."""
+
+    def __init__(self, problem: Problem, view: View, lemmas: Lemmas, clock: Clock) -> None:
+        self.problem, self.theory = problem, Theory(clock)
+        self.exponentials = Exponentials(self.theory, _prefers_base_2(problem))
+        self.networks = NetworkValues(view, lemmas)
+        values = {symbol: self._variable(symbol) for symbol in problem.symbols}
+        self.scope = Scope(self.exponentials, self.networks, values)
+        # Simple conditions go first: they tell which denominators and bases are positive.
+        self._hypotheses = sorted(problem.hypotheses, key=lambda h: len(h.atoms(sp.Basic)))
+        for hypothesis in self._hypotheses:
+            self.theory.assume(self.scope.holds(hypothesis))
+        self.goal = self.scope.holds(problem.claim)
+        self.induction: sp.Symbol | None = None
+
+    def _variable(self, symbol: sp.Symbol) -> Poly:
+        """A real above a strict bound becomes that bound plus a positive variable."""
+        bounds = self.problem.bounds[symbol]
+        low, high = (
+            exact.from_sympy(end) if end.is_Rational else None for end in (bounds.low, bounds.high)
+        )
+        shift = low if low is not None and bounds.excludes_low else fmpq(0)
+        value = self.theory.new(
+            integer=symbol in self.problem.integers,
+            nonnegative=low is not None and low >= 0,
+            positive=low is not None and (low > 0 or bounds.excludes_low),
+        )
+        for corner, ends in zip(self.theory.corners, ((low, high), (high, low)), strict=True):
+            for end in reversed(ends):
+                if end is not None:
+                    corner[self.theory.variables[-1]] = end - shift
+        return value + shift
+
+    def add_induction(self, symbol: sp.Symbol) -> None:
+        """Assume the claim at symbol - 1, if that is in the domain. It must be bounded below."""
+        earlier = self.scope.where({symbol: self.scope.values[symbol] - 1})
+        for hypothesis in self._hypotheses:
+            earlier.premise &= earlier.holds(hypothesis)
+        self.theory.assume(earlier.premise >> earlier.holds(self.problem.claim))
+        self.induction = symbol
+
+    def stages(self) -> Iterator[list[Formula]]:
+        """Ever larger sets of true facts, each with the denial of the claim."""
+        theory, exponentials = self.theory, self.exponentials
+        theory.assume(*factorial_facts(theory))
+        calls = [key for key in theory.calls if isinstance(key, tuple) and key[0] in _CALLS]
+        theory.assume(*(fact for key in calls for fact in theory.equal_calls(key)))
+        yield [*theory.facts, ~self.goal]
+        for note, facts in (
+            (
+                "Powers are bounded by monotonicity and by the binomial theorem.",
+                lambda: [*exponentials.growth_facts(self.goal), *exponentials.power_facts()],
+            ),
+            ("Logarithms are bounded by monotonicity.", lambda: list(exponentials.order_facts())),
+            (
+                "Products of powers are compared by their logarithms.",
+                lambda: list(exponentials.comparison_facts(self.goal)),
+            ),
+            ("exp(u) >= 1 + u for every u.", lambda: list(exponentials.convexity_facts())),
+        ):
+            if every(added := facts()) != every([]):
+                theory.assume(*added)
+                theory.note(note)
+                yield [*theory.facts, ~self.goal]
+
+    def corrected(self, values: Values) -> list[Formula] | None:
+        """The last stage with facts that rule out a solution that is none of the real problem."""
+        facts = [
+            (Poly.of(v) <= fmpq(x.floor())) | (Poly.of(v) >= fmpq(x.ceil()))
+            for v, x in values.items()
+            if v.integer and x.denominator != 1
+        ]
+        if not facts and (facts := list(self.exponentials.corrections(values))):
+            self.theory.note("Tangents and chords, rounded outward, enclose each exponential.")
+        self.theory.assume(*facts)
+        return [*self.theory.facts, ~self.goal] if facts else None
+
+    def point(self, values: Values) -> Point:
+        """The symbols' values in a solution. It may or may not be a counterexample."""
+        complete = {v: values.get(v, fmpq(1)) for v in self.theory.variables}
+        return {s: exact.to_sympy(poly.at(complete)) for s, poly in self.scope.values.items()}
+
+
+_CALLS = ("network", "sum")
+
+
+@dataclass
+class _Query:
+    formulas: list[Formula]
+    notes: tuple[str, ...]
+    engines: list[Engine] = field(default_factory=lambda: list(_ENGINES))
+
+
+class _Attempt:
+    """The stages of one relaxation, with what has been learnt about each."""
+
+    def __init__(self, relaxation: Relaxation) -> None:
+        self.relaxation = relaxation
+        self._stages = relaxation.stages()
+        self._open: list[_Query] = []
+        self._last: _Query | None = None
+        self._solution: Values | None = None
+        self._corrections = 0
+
+    @property
+    def is_open(self) -> bool:
+        return any(query.engines for query in self._open)
+
+    def advance(self, seconds: float, clock: Clock) -> Generator[Point, None, Proof | None]:
+        for position in count():
+            if position == len(self._open) and not self._extend():
+                break
+            query = self._open[position]
+            for engine in list(query.engines):
+                answer = _within(query.formulas, engine, seconds, clock)
+                if answer.status == "unsat":
+                    return self._proof(query)
+                if answer.status == "sat":
+                    query.engines.remove(engine)
+                    if engine != "linear":
+                        query.engines = [e for e in query.engines if e == "linear"]
+                        self._solution = answer.values if query is self._last else self._solution
+                        yield self.relaxation.point(answer.values)
+                        break
+        return None
+
+    def _extend(self) -> bool:
+        formulas = next(self._stages, None)
+        if formulas is None and self._solution is not None and self._corrections < _CORRECTIONS:
+            self._corrections += 1
+            formulas = self.relaxation.corrected(self._solution)
+        self._solution = None
+        if formulas is not None:
+            self._last = _Query(formulas, tuple(self.relaxation.theory.notes))
+            self._open.append(self._last)
+        return formulas is not None
+
+    def _proof(self, query: _Query) -> Proof:
+        symbol = self.relaxation.induction
+        steps = list(query.notes)
+        if symbol is not None:
+            steps.append(
+                f"Induction on {symbol}: the claim is assumed at {symbol} - 1 wherever that is in "
+                "the domain, so the least value has no such help."
+            )
+        steps.append(
+            "z3 shows, in exact arithmetic, that no values satisfy this and deny the claim."
+        )
+        return proved("symbolic bounds" if symbol is None else f"induction on {symbol}", *steps)
+
+
+def attempts(
+    problem: Problem, views: Sequence[View], lemmas: Lemmas, clock: Clock
+) -> Generator[Point | None, None, Proof]:
+    """Yields points that may be counterexamples, and None after each round. Never refutes."""
+    reasons: list[str] = []
+    started: list[_Attempt] = []
+
+    def first_round() -> Iterator[_Attempt]:
+        for relaxation in _relaxations(problem, views, lemmas, clock, reasons):
+            started.append(_Attempt(relaxation))
+            yield started[-1]
+
+    current, seconds = first_round(), _FIRST_SECONDS
+    while True:
+        for attempt in list(current) if started else current:
+            clock.check("bounding the claim for all parameters")
+            try:
+                if proof := (yield from attempt.advance(seconds, clock)):
+                    return proof
+            except Undecided as error:
+                clock.check()
+                reasons.append(str(error))
+                started.remove(attempt)
+        if not any(attempt.is_open for attempt in started):
+            weak = "The bounds known for the claim's parts are too weak to prove it."
+            return unknown(weak if started else reasons[0])
+        yield None
+        current, seconds = iter(started), seconds * _GROWTH
+
+
+def settle(problem: Problem, views: Sequence[View], lemmas: Lemmas, clock: Clock) -> Proof:
+    """`attempts`, for a caller with no use for counterexamples."""
+    running = attempts(problem, views, lemmas, clock)
+    try:
+        while True:
+            next(running)
+    except StopIteration as finished:
+        proof: Proof = finished.value
+        return proof
+
+
+def _relaxations(
+    problem: Problem, views: Sequence[View], lemmas: Lemmas, clock: Clock, reasons: list[str]
+) -> Iterator[Relaxation]:
+    inductive = [
+        symbol
+        for symbol in problem.integers
+        if problem.bounds[symbol].low.is_finite and symbol in problem.claim.free_symbols
+    ]
+    met: set[type] | None = None
+    for view in views:
+        if met is not None and not met & _OPENED[view]:
+            continue
+        for symbol in [None, *inductive]:
+            try:
+                relaxation = Relaxation(problem, view, lemmas, clock)
+                if symbol is not None:
+                    relaxation.add_induction(symbol)
+            except Undecided as error:
+                clock.check()
+                reasons.append(str(error))
+                break
+            met = {*(met or ()), *relaxation.networks.met}
+            yield relaxation
+
+
+def _within(formulas: list[Formula], engine: Engine, seconds: float, clock: Clock) -> Answer:
+    try:
+        return solve(formulas, engine, clock.share(1, seconds))
+    except OutOfTime:
+        clock.check()
+        return Answer("unknown")
+
+
+def _prefers_base_2(problem: Problem) -> bool:
+    parts = sp.Tuple(problem.claim, *problem.hypotheses)
+    if parts.has(sp.log(2), SizeFunction, Held):
+        return True
+    return not parts.has(sp.log, sp.exp)

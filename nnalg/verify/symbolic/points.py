@@ -1,0 +1,209 @@
+"""Filling in symbols exactly. sympy would settle comparisons of numbers by floats."""
+
+from collections.abc import Mapping, Sequence
+
+import sympy as sp
+
+from nnalg.core import exact
+from nnalg.core.affine import Affine
+from nnalg.core.application import Application, Held
+from nnalg.core.clock import Clock
+from nnalg.core.errors import NnalgError, Undecided, brief
+from nnalg.core.flow import Values
+from nnalg.core.network import Network
+from nnalg.core.numbers import exact_number
+from nnalg.core.parameters import SizeFunction
+from nnalg.core.precise import ExactMachine
+from nnalg.core.traversal import fold
+from nnalg.core.widths import total
+from nnalg.verify.equivalence import Equivalent
+from nnalg.verify.symbolic.polynomials import NUMBER_BITS
+
+SUMMED_TERMS = 5000  # of a Sum that is added up at a point
+_NETWORK_DEPTH = 3000
+_ROOT_DEGREE = 3000
+
+Point = Mapping[sp.Symbol, sp.Expr]
+
+_SIGNS = {sp.Ge: (0, 1), sp.Gt: (1,), sp.Le: (-1, 0), sp.Lt: (-1,), sp.Eq: (0,), sp.Ne: (-1, 1)}
+
+
+class Undefined(Undecided):
+    """An expression has no real value at the point."""
+
+
+class _TimedMachine(ExactMachine):
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+
+    def affine(self, layer: Affine, values: Values) -> Sequence[exact.Exact]:
+        self._clock.check()
+        return super().affine(layer, values)
+
+
+def filled(expression: sp.Basic, point: Point, clock: Clock) -> sp.Basic:
+    """The expression or claim with these values. With no symbols left, a claim is true or false."""
+    return _Filling(point, clock).fill(expression)
+
+
+class _Filling:
+    def __init__(self, point: Point, clock: Clock) -> None:
+        self._point, self._clock = point, clock
+        self._known: dict[sp.Basic, sp.Basic] = dict(point)
+        self._machine = _TimedMachine(clock)
+
+    def fill(self, part: sp.Basic) -> sp.Basic:
+        if part not in self._known:
+            self._clock.check()
+            self._known[part] = self._filled(part)
+        return self._known[part]
+
+    def _filled(self, part: sp.Basic) -> sp.Basic:
+        if part.is_Atom or isinstance(part, sp.Set):
+            return part
+        if isinstance(part, sp.Piecewise):
+            return self._piecewise(part)
+        if isinstance(part, sp.And | sp.Or):
+            return self._junction(part)
+        if isinstance(part, sp.Implies):
+            return self.fill(sp.Or(sp.Not(part.args[0]), part.args[1], evaluate=False))
+        if isinstance(part, sp.Sum | total):
+            return self._sum(part.meaning() if isinstance(part, total) else part)
+        if isinstance(part, Application):
+            return self._application(part)
+        if isinstance(part, Equivalent):
+            return Equivalent(Held(self._network(part.first)), Held(self._network(part.second)))
+        arguments = [self.fill(argument) for argument in part.args]
+        if any(argument.free_symbols for argument in arguments):
+            # Unevaluated, so that nothing that the symbols' signs say is lost from a condition.
+            options = {"evaluate": False} if type(part) in _SIGNS else {}
+            return part.func(*arguments, **options)
+        return _of_numbers(part, arguments)
+
+    def _piecewise(self, part: sp.Piecewise) -> sp.Expr:
+        cases = []
+        for value, condition in part.args:
+            if (condition := self.fill(condition)) != sp.false:
+                cases.append((self.fill(value), condition))
+            if condition == sp.true:
+                break
+        if not cases:
+            raise Undefined(f"No case of {brief(part)} applies.")
+        return sp.Piecewise(*cases)
+
+    def _junction(self, part: sp.Basic) -> sp.Basic:
+        """One decisive part settles it, even if another is undefined."""
+        decisive = sp.S(isinstance(part, sp.Or))
+        parts, failure = [], None
+        for argument in part.args:
+            try:
+                parts.append(self.fill(argument))
+            except Undefined as undefined:
+                failure = undefined
+            if decisive in parts:
+                return decisive
+        if failure is not None:
+            raise failure
+        return part.func(*parts)
+
+    def _sum(self, part: sp.Sum) -> sp.Expr:
+        *inner, (index, low, high) = part.limits
+        summand = sp.Sum(part.function, *inner) if inner else part.function
+        low, high = self.fill(low), self.fill(high)
+        outer = {symbol: value for symbol, value in self._point.items() if symbol != index}
+        if low.free_symbols or high.free_symbols:
+            return sp.Sum(filled(summand, outer, self._clock), (index, low, high))
+        if not (low.is_Integer and high.is_Integer and abs(high - low) <= SUMMED_TERMS):
+            raise Undecided(f"{brief(part)} has too many terms, or limits that are not integers.")
+        sign, places = (1, range(low, high + 1)) if high >= low else (-1, range(high + 1, low))
+        terms = (filled(summand, {**outer, index: sp.Integer(i)}, self._clock) for i in places)
+        return sign * sp.Add(*terms)
+
+    def _network(self, net: Network) -> Network:
+        def replace(node: Network, parts: list[Network]) -> Network:
+            if node.free_symbols.isdisjoint(self._point):
+                return node
+            return node.assemble(node.changed_label(lambda e: exact_number(self.fill(e))), parts)
+
+        net = fold(net, replace)
+        if isinstance(net.depth, int) and net.depth > _NETWORK_DEPTH:
+            raise Undecided(f"{net.outline()} is too deep to try.")
+        if any(q.is_Rational and max(q.p, q.q) > _ROOT_DEGREE for q, _ in net.written_pairs):
+            raise Undecided(
+                f"The weights of {net.outline()} are roots of too high a degree to try."
+            )
+        return net
+
+    def _application(self, part: Application) -> sp.Expr:
+        net, inputs = self._network(part.net), [self.fill(entry) for entry in part.inputs]
+        if net.free_symbols or sp.Tuple(*inputs).free_symbols:
+            return Application(Held(net), part.index, inputs)
+        outputs = self._machine.run(net, [exact.from_sympy(entry) for entry in inputs])
+        return exact.to_sympy(outputs[part.index])
+
+
+def _of_numbers(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
+    kind = type(part)
+    if kind in _SIGNS and all(isinstance(argument, sp.Expr) for argument in arguments):
+        left, right = arguments
+        if left.is_infinite or right.is_infinite:
+            return kind(left, right)
+        return sp.S(_sign(left - right) in _SIGNS[kind])
+    if kind in (sp.Max, sp.Min):
+        return (max if kind is sp.Max else min)(arguments, key=exact.from_sympy)
+    if kind is sp.Contains and arguments[1] == sp.S.Integers:
+        return sp.S(_sign(arguments[0] - _floor(arguments[0])) == 0)
+    if kind in (sp.floor, sp.ceiling):
+        return _floor(arguments[0]) if kind is sp.floor else -_floor(-arguments[0])
+    if kind in (sp.Abs, sp.sign):
+        return _sign(arguments[0]) * (arguments[0] if kind is sp.Abs else sp.S.One)
+    if _is_undefined(kind, arguments):
+        raise Undefined(f"{brief(part)} is not a real number")
+    if kind is sp.Mod:
+        return arguments[0] - arguments[1] * _floor(arguments[0] / arguments[1])
+    if _bits(kind, arguments) > NUMBER_BITS:
+        raise Undecided(f"{brief(part)} is too large to compute exactly.")
+    try:
+        value = part.func(*arguments)
+    except NnalgError as error:
+        if isinstance(part, SizeFunction) and not isinstance(error, Undecided):
+            raise Undefined(str(error)) from None
+        raise
+    if isinstance(value, sp.Expr) and value.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+        raise Undefined(f"{brief(part)} is not a real number")
+    return value
+
+
+def _is_undefined(kind: type, arguments: list[sp.Expr]) -> bool:
+    if kind is sp.Pow:
+        base, exponent = arguments
+        if exponent.is_Integer:
+            return exponent.is_negative and _sign(base) == 0
+        return _sign(base) < 0 or (_sign(base) == 0 and _sign(exponent) < 0)
+    if kind is sp.log:
+        return _sign(arguments[0]) <= 0
+    return kind is sp.Mod and _sign(arguments[1]) == 0
+
+
+def _bits(kind: type, arguments: list[sp.Expr]) -> float:
+    """Roughly the size of the exact value. sympy factors a number before it takes a root."""
+    if kind is sp.Pow:
+        base, exponent = arguments
+        numbers = base.atoms(sp.Rational) or {sp.Integer(2)}
+        size = max(max(abs(r.p), r.q).bit_length() for r in numbers)
+        if base in (0, 1, -1):
+            return 0
+        cost: float = abs(exact.to_float(exact.from_sympy(exponent))) * size
+        degree = max((r.q for r in exponent.atoms(sp.Rational)), default=1)
+        return cost if exponent.is_Integer else max(cost, size * max(degree, 100))
+    if kind in (sp.factorial, sp.gamma, sp.binomial, sp.exp):
+        return float(16 * abs(exact.to_float(exact.from_sympy(arguments[0]))))
+    return 0
+
+
+def _sign(value: sp.Expr) -> int:
+    return exact.sign(exact.from_sympy(value))
+
+
+def _floor(value: sp.Expr) -> sp.Integer:
+    return sp.Integer(exact.floor(exact.from_sympy(value)))

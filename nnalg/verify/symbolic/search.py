@@ -1,0 +1,171 @@
+"""Looking for counterexamples, simple values first. Each one found is exact."""
+
+import random
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from itertools import count
+
+import sympy as sp
+from sympy.core.assumptions import check_assumptions
+
+from nnalg.core import exact
+from nnalg.core.clock import Clock
+from nnalg.core.errors import NnalgError, Undecided
+from nnalg.verify.proof import Proof, point_text, refuted
+from nnalg.verify.symbolic.points import Point, Undefined, filled
+from nnalg.verify.symbolic.problem import Bounds, Problem
+
+_REALS = "1 1/3 0 3 -1 16 1/10 4 -4/3 2 1/2 1/100 100 -10 7/10 1/1000000 1000000 -1000"
+_STEPS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 24, 33, 64, 101, 1000, 10**6)
+_SECONDS_PER_POINT = 2.0
+
+
+class Search:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        #: Points of the domain at which the claim was seen to hold.
+        self.confirmed = 0
+        #: Whether a point of the domain has been seen.
+        self.is_inhabited = False
+        self._seen: set[tuple[sp.Expr, ...]] = set()
+        self._points = points(problem, problem.symbols)
+
+    def run(self, tries: int, clock: Clock) -> Proof | None:
+        """Try more points, until the clock runs out."""
+        for _, point in zip(range(tries), self._points, strict=False):
+            if (proof := self.test(point, clock)) is not None or clock.remaining < 0:
+                return proof
+        return None
+
+    def test_near(self, point: Point, clock: Clock) -> Proof | None:
+        """Try a solver's suggestion, first with shorter numbers."""
+        for denominator in (4, 100, 0):
+            rounded = {s: _shortened(value, denominator) for s, value in point.items()}
+            if (proof := self.test(rounded, clock)) is not None:
+                return proof
+        return None
+
+    def test(self, point: Point, clock: Clock) -> Proof | None:
+        key = tuple(point[symbol] for symbol in self.problem.symbols)
+        if key in self._seen:
+            return None
+        self._seen.add(key)
+        step = clock.share(1, _SECONDS_PER_POINT)
+        try:
+            if restricted(self.problem.hypotheses, point, step) != ():
+                return None
+            self.is_inhabited = True
+            truth = filled(self.problem.claim, point, step)
+            if truth == sp.false:
+                return refuted(
+                    "exact evaluation", point, *_failure(self.problem.claim, point, step)
+                )
+        except Undefined as error:
+            raise undefined_at(point, error) from None
+        except Undecided:
+            return None
+        self.confirmed += truth == sp.true
+        return None
+
+
+def undefined_at(point: Point, error: Undefined) -> NnalgError:
+    return NnalgError(
+        f"The claim is undefined at {point_text(point)}: {str(error).rstrip('.')}. "
+        "Narrow the range, or add a condition with given."
+    )
+
+
+def restricted(
+    hypotheses: Sequence[sp.Basic], point: Point, clock: Clock
+) -> tuple[sp.Basic, ...] | None:
+    """The hypotheses that the point leaves open, or None if it is outside the domain."""
+    if not all(check_assumptions(value, symbol) for symbol, value in point.items()):
+        return None
+    left = []
+    for hypothesis in hypotheses:
+        try:
+            condition = filled(hypothesis, point, clock)
+        except Undefined:
+            return None
+        if condition == sp.false:
+            return None
+        left += [] if condition == sp.true else [condition]
+    return tuple(left)
+
+
+def points(problem: Problem, symbols: Sequence[sp.Symbol]) -> Iterator[Point]:
+    """Values within the bounds: orderly ones, and random ones that vary every symbol."""
+    options = [_candidates(problem.bounds[s], s in problem.integers) for s in symbols]
+    chance = random.Random(0)
+    for places in _by_total([len(values) for values in options]):
+        yield {s: values[i] for s, values, i in zip(symbols, options, places, strict=True)}
+        if len(symbols) > 1:
+            yield {
+                s: values[int(len(values) * chance.random() ** 2)]
+                for s, values in zip(symbols, options, strict=True)
+            }
+
+
+def _by_total(lengths: Sequence[int]) -> Iterator[tuple[int, ...]]:
+    """Every tuple of positions, by rising sum."""
+    layer = {(0,) * len(lengths)} if all(lengths) else set()
+    for _ in count():
+        if not layer:
+            return
+        yield from sorted(layer)
+        layer = {
+            (*places[:axis], places[axis] + 1, *places[axis + 1 :])
+            for places in layer
+            for axis, length in enumerate(lengths)
+            if places[axis] + 1 < length
+        }
+
+
+def _candidates(bounds: Bounds, integer: bool) -> list[sp.Expr]:
+    ends = [(end, way) for end, way in ((bounds.low, 1), (bounds.high, -1)) if end.is_finite]
+    if integer:
+        starts = ends or [(sp.S.Zero, 1), (sp.S.Zero, -1)]
+        values = [start + way * step for step in _STEPS for start, way in starts]
+    else:
+        span = bounds.high - bounds.low if len(ends) == 2 else sp.S.One
+        steps = map(sp.Rational, ("0", "1/2", "1/4", "1/3", "1/100"))
+        near = [end + way * span * step for step in steps for end, way in ends]
+        common = list(map(sp.Rational, _REALS.split()))
+        values = [*common[:8], *near, *common[8:], *(end + way * 10 * span for end, way in ends)]
+
+    def is_inside(value: sp.Expr) -> bool:
+        if bounds.excludes_low and value == bounds.low:
+            return False
+        return all(exact.sign(exact.from_sympy(way * (value - end))) >= 0 for end, way in ends)
+
+    return list(filter(is_inside, dict.fromkeys(values)))
+
+
+def _shortened(value: sp.Expr, denominator: int) -> sp.Expr:
+    if not denominator:
+        return value
+    return sp.Rational(Fraction(value.p, value.q).limit_denominator(denominator))
+
+
+def _failure(claim: sp.Basic, point: Point, clock: Clock) -> list[str]:
+    """The two sides of the comparison that fails."""
+    while isinstance(claim, sp.And):
+        claim = next(part for part in claim.args if _is_false(part, point, clock))
+    steps = ["The claim is false there, by exact arithmetic or by intervals rounded outward."]
+    if claim.is_Relational:
+        left, right = (_number_text(filled(side, point, clock)) for side in claim.args)
+        steps.append(f"The left side is {left} and the right side is {right}.")
+    return steps
+
+
+def _is_false(claim: sp.Basic, point: Point, clock: Clock) -> bool:
+    try:
+        return bool(filled(claim, point, clock) == sp.false)
+    except Undefined:
+        return False
+
+
+def _number_text(value: sp.Expr) -> str:
+    if value.is_infinite or (value.is_Rational and max(abs(value.p), value.q) < 10**15):
+        return str(value)
+    return f"about {exact.to_float(exact.from_sympy(value)):.12g}"
