@@ -72,6 +72,9 @@ class Phi(Construction):
     def exact_values(self, values: tuple[Exact, ...]) -> tuple[Exact, ...]:
         return (phi_value(values[0], self._levels()),)
 
+    def least_pieces(self, low: Exact, high: Exact) -> int:
+        return exact.floor((min(high, exact.ONE) - max(low, exact.ZERO)) * 2 ** self._levels())
+
     def _levels(self) -> int:
         limits.require(self.known(self.hidden), limits.LEVELS, "layers in a Phi")
         return int(self.hidden)
@@ -106,7 +109,8 @@ class Sqr(Construction):
         return [Run(8, self.hidden)]
 
     def kernel(self) -> Kernel:
-        reach, step = _grid(*self.arguments, self.hidden)
+        q, eps = self.arguments
+        reach, step = _grid(q, eps, self.hidden)
 
         def run(x: np.ndarray) -> np.ndarray:
             size = np.abs(x)

@@ -9,7 +9,10 @@ from flint import acb, arb
 
 from nnalg.core import exact
 from nnalg.core.balls import Ball
+from nnalg.core.doubled import Doubled
 from nnalg.core.errors import NnalgError, brief, suggestion
+from nnalg.core.exact import Exact
+from nnalg.core.expansions import Offsets, Part, power_part
 
 
 class Activation(ABC):
@@ -19,6 +22,8 @@ class Activation(ABC):
     is_complex = False
     #: The c with x = c (f(x) - f(-x)) for every x, if there is one. That identity is a tunnel.
     tunnel_scale: sp.Rational | None = None
+    #: For a complex activation: where it is smooth and none of its Wirtinger derivatives is zero.
+    point: sp.Expr
 
     @abstractmethod
     def floats(self, values: np.ndarray) -> np.ndarray:
@@ -32,6 +37,13 @@ class Activation(ABC):
 
     def exact(self, value: exact.Exact) -> exact.Exact:
         return exact.from_sympy(self.formula(exact.to_sympy(value)))
+
+    def expansion(self, center: Exact, offsets: Offsets) -> list[Part] | None:
+        """Parts that add up to f(center + u), for all the offsets u at which they converge.
+
+        None if the activation is real, or may not be smooth there.
+        """
+        return None
 
     def source(self) -> str:
         """The `.nnx` text for this activation. Two activations with the same text are equal."""
@@ -132,11 +144,21 @@ class Softplus(Activation):
         return sp.log(1 + sp.exp(value, evaluate=bool(value.is_Atom)))
 
 
-class ModRelu(Activation):
+class Gained(Activation):
+    """A complex activation that multiplies its input u by a real gain."""
+
+    is_complex = True
+
+    @abstractmethod
+    def gain(self, real: Doubled, inverse_size: Doubled) -> Doubled:
+        """The gain, from Re u and 1/|u|. The latter is given as 0 where u is 0."""
+
+
+class ModRelu(Gained):
     """u - u/|u| where |u| >= 1, and else 0."""
 
     name = "modrelu"
-    is_complex = True
+    point = sp.Integer(2)
 
     def floats(self, values: np.ndarray) -> np.ndarray:
         return values * (1 - 1 / np.maximum(np.abs(values), 1))
@@ -147,12 +169,23 @@ class ModRelu(Activation):
     def formula(self, value: sp.Expr) -> sp.Expr:
         return value * (1 - 1 / sp.Max(1, sp.Abs(value)))
 
+    def gain(self, real: Doubled, inverse_size: Doubled) -> Doubled:
+        gain = Doubled(1.0) + -inverse_size
+        is_active = gain.floats() > 0
+        return Doubled(gain.high * is_active, gain.low * is_active)
 
-class Cardioid(Activation):
+    def expansion(self, center: Exact, offsets: Offsets) -> list[Part] | None:
+        middle = acb(exact.to_ball(center))
+        if abs(middle) - offsets.reach >= 1:
+            return [power_part(1, 2, 0, middle), power_part(-1, 1, -1, middle)]
+        return [] if abs(middle) + offsets.reach <= 1 else None
+
+
+class Cardioid(Gained):
     """u (1 + cos(arg u)) / 2."""
 
     name = "cardioid"
-    is_complex = True
+    point = sp.Rational(3, 2) + 2 * sp.I
     tunnel_scale = sp.S.One
 
     def floats(self, values: np.ndarray) -> np.ndarray:
@@ -167,6 +200,16 @@ class Cardioid(Activation):
     def formula(self, value: sp.Expr) -> sp.Expr:
         away_from_zero = value * (1 + sp.re(value) / sp.Abs(value)) / 2
         return sp.Piecewise((0, sp.Eq(value, 0)), (away_from_zero, True))
+
+    def gain(self, real: Doubled, inverse_size: Doubled) -> Doubled:
+        gain = Doubled(1.0) + real * inverse_size
+        return Doubled(gain.high / 2, gain.low / 2)
+
+    def expansion(self, center: Exact, offsets: Offsets) -> list[Part] | None:
+        middle = acb(exact.to_ball(center))
+        if not abs(middle) > offsets.reach:
+            return None
+        return [power_part(*term, middle) for term in ((0.5, 2, 0), (0.25, 3, -1), (0.25, 1, 1))]
 
 
 RELU = Relu()

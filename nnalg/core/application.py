@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import sympy as sp
-from sympy.printing.latex import latex_escape
 
 from nnalg.core.errors import NnalgError
+from nnalg.core.latex import network_latex
 from nnalg.core.network import Network
 from nnalg.core.numbers import exact_number
 from nnalg.core.traversal import substituted
@@ -107,9 +107,9 @@ class Application(sp.Expr):
 
     def _latex(self, printer: Any) -> str:
         inputs = ", ".join(map(printer._print, self.inputs))
-        name = latex_escape(str(self.args[0]))
+        name = network_latex(self.net, bracketed=True)
         index = "" if self.net.output_dim == 1 else f"_{{{self.index}}}"
-        return rf"\mathsf{{{name}}}\left({inputs}\right){index}"
+        return rf"{name}\!\left({inputs}\right){index}"
 
 
 def apply_to_symbols(net: Network, inputs: Sequence[Any]) -> Any:

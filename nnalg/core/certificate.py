@@ -34,6 +34,11 @@ class Certificate:
         lower, upper = self.rounded_bounds()
         return f"certified: {lower} <= sup |net - ({self.target})| <= {upper} for {where}"
 
+    def _repr_latex_(self) -> str:
+        from nnalg.core.latex import certificate_display
+
+        return certificate_display(self)
+
     def rounded_bounds(self, digits: int = 4) -> tuple[str, str]:
         """The two bounds as short decimals that still hold."""
         lower = Context(digits, ROUND_FLOOR).create_decimal(self.lower)

@@ -18,10 +18,11 @@ class OutOfTime(Undecided):
 class Clock:
     """A deadline. Inside `with`, work that passes a second shows its progress on a terminal."""
 
-    def __init__(self, timeout: float = math.inf, task: str = "Working") -> None:
+    def __init__(self, timeout: Any = math.inf, task: str = "Working") -> None:
         if isinstance(timeout, bool) or not isinstance(timeout, Real) or not float(timeout) > 0:
             raise NnalgError(f"timeout must be a positive number of seconds, not {brief(timeout)}.")
-        self.task, self.timeout = task, float(timeout)
+        self.task = task
+        self.timeout: float = float(timeout)
         self._started = time.monotonic()
         self._shows_progress = False
         self._status: Any = None

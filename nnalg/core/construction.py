@@ -83,6 +83,10 @@ class Construction(Network):
     def exact_values(self, values: tuple[Exact, ...]) -> tuple[Exact, ...] | None:
         return None
 
+    def least_pieces(self, low: Exact, high: Exact) -> int:
+        """A lower bound on the linear pieces between two inputs, to refuse hopeless requests."""
+        return 1
+
     def written_arguments(self) -> tuple[Sequence[Any], dict[str, Any]]:
         """The positional and keyword arguments with which the construction prints."""
         return self.arguments, {}

@@ -19,6 +19,8 @@ from nnalg.core.weights import read_array
 
 # Rounding past this, relative to max(1, |value|), sends points to exact or ball arithmetic.
 _REAL_NOISE, _COMPLEX_NOISE = 1e-10, 1e-13
+#: No tolerance makes a complex value more accurate than this, relative to its size.
+LAST_DIGITS = 2.0**-50
 _LAYER_FLOATS = 2**20
 
 
@@ -145,12 +147,10 @@ def _allowed_noise(net: Network, values: np.ndarray) -> Any:
     """A certified network keeps its rounding within the room that its certificate leaves."""
     usual = (_COMPLEX_NOISE if net.is_complex else _REAL_NOISE) * np.maximum(1, np.abs(values))
     certificate = net.certificate
-    if certificate is None:
+    if certificate is None or certificate.tol is None or certificate.sampled:
         return usual
-    if certificate.tol is None:
-        return np.maximum(usual, certificate.lower) if net.is_complex else usual
     room = float(certificate.tol) - certificate.upper
-    return room if net.is_complex else np.minimum(usual, room)
+    return np.minimum(usual, np.maximum(room, LAST_DIGITS * np.abs(values)) if net.is_complex else room)
 
 
 def _instantiated(net: Network, activation: Any, has_complex_input: bool) -> tuple[Step, int, bool]:

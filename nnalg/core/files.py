@@ -4,7 +4,8 @@ import errno
 import os
 import shutil
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from nnalg.core import limits
@@ -19,6 +20,15 @@ def read_path(path: PathLike) -> Path:
     if not isinstance(name, str) or not name or "\0" in name:
         raise NnalgError(f"Expected the name of a file, not {brief(path)}.")
     return Path(os.path.expanduser(name))
+
+
+@contextmanager
+def prefixed(place: str) -> Iterator[None]:
+    """Put a place, such as a file's name, before the message of each error inside."""
+    try:
+        yield
+    except NnalgError as error:
+        raise type(error)(f"{place}: {error}") from None
 
 
 def read_file(path: PathLike, most_bytes: int) -> bytes:

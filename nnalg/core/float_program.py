@@ -10,7 +10,9 @@ from nnalg.core.activations import Activation
 from nnalg.core.affine import Affine
 from nnalg.core.construction import Construction, Kernel
 from nnalg.core.flow import Machine, Values
+from nnalg.core.leaf import Leaf
 from nnalg.core.network import Network
+from nnalg.core.shallow import ShallowValues, cancels
 
 Step = Callable[[np.ndarray], np.ndarray]
 #: Rows of the results of earlier steps; step 0 is the input.
@@ -38,9 +40,11 @@ class FloatProgram(Machine):
         self._instructions: list[_Instruction] = []
         self._layer_steps = cache(self._compile_layer)
         self._kernel = cache(lambda node: node.kernel())
+        self._shallow = cache(ShallowValues)
         self._scratch = 0
         self._latest_layer: Values = ()
-        self.is_delicate = False
+        # A complex network may promise 1e-14, which ordinary weights can already spoil.
+        self.is_delicate = net.is_complex
         self._result = _source(self.run(net, [(0, row) for row in range(net.input_dim)]))
 
         sources = [instruction.source for instruction in self._instructions] + [self._result]
@@ -77,6 +81,9 @@ class FloatProgram(Machine):
         return self._emit(step, step, values, len(values))
 
     def shortcut(self, node: Network, values: Values) -> Sequence[Any] | None:
+        if isinstance(node, Leaf) and cancels(node):
+            run = self._shallow(node)
+            return self._emit(run, _nudged_outputs(run, len(self._instructions)), values, node.output_dim)
         kernel: Kernel | None = self._kernel(node) if isinstance(node, Construction) else None
         if kernel is None:
             return None
@@ -117,6 +124,15 @@ def _nudged(layer: Affine) -> Affine:
     random = np.random.default_rng(layer.rows)
     weights, bias = (a * (1 + _NUDGE * random.uniform(-1, 1, len(a))) for a in layer.floats)
     return Affine(layer.columns, layer.starts, layer.indices, weights, bias)
+
+
+def _nudged_outputs(step: Step, seed: int) -> Step:
+    def nudged(values: np.ndarray) -> np.ndarray:
+        outputs = step(values)
+        random = np.random.default_rng(seed)
+        return outputs * (1 + _NUDGE / 4 * random.uniform(-1, 1, outputs.shape))
+
+    return nudged
 
 
 def _source(values: Values) -> Source:

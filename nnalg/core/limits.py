@@ -12,7 +12,7 @@ DENSE_BYTES = 4 * 2**30
 SPARSE_ENTRIES = 50_000_000  # neurons, and non-zeros, of a sparse lowering
 EXACT_ENTRIES = 2_000_000  # non-zeros of an exact lowering
 SIZE_CASES = 512  # branches of a symbolic size
-PIECES = 1_100_000
+PIECES = 300_000
 PRECISION_BITS = 2**20
 
 

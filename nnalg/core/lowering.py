@@ -6,7 +6,7 @@ are kept as a plan of shared blocks, and are laid out once, at the end.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from nnalg.core import exact, limits
 from nnalg.core.activations import RELU, Activation
 from nnalg.core.affine import Affine
 from nnalg.core.errors import LimitError, NnalgError
+from nnalg.core.forward import require_faithful
 from nnalg.core.leaf import Leaf
 from nnalg.core.network import Network
 from nnalg.core.nodes import Compose, Scale, Stack, Sum
@@ -162,12 +163,15 @@ def lower(net: Network, sparse: bool, as_sympy: bool) -> tuple[tuple[Any, Any], 
             f"{net.params * dtype.itemsize // 2**30:,} GiB, and the limit is "
             f"{limits.DENSE_BYTES // 2**30} GiB. Use .lower(sparse=True)."
         )
+    layers: Iterable[Affine] = affine_layers(net, rounded=True)
+    if any(kind.is_complex for kind in net.kinds):
+        require_faithful(net, layers := list(layers))
     return tuple(
         (
             (layer.sparse() if sparse else layer.dense()).astype(dtype, copy=False),
             layer.bias.astype(dtype),
         )
-        for layer in affine_layers(net, rounded=True)
+        for layer in layers
     )
 
 

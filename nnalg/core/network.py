@@ -265,6 +265,16 @@ class Network(ABC):
 
         return outline(self, length)
 
+    def _latex(self, printer: Any) -> str:
+        from nnalg.core.latex import network_latex
+
+        return network_latex(self)
+
+    def _repr_latex_(self) -> str:
+        from nnalg.core.latex import network_display
+
+        return network_display(self)
+
     def __repr__(self) -> str:
         return f"<{self.outline(100)}: {self.input_dim} -> {self.output_dim}, depth {self.depth}>"
 

@@ -223,8 +223,8 @@ def require_equal_dimensions(parts: Sequence[Network], side: str, joined: str) -
         if not _same(first, other := getattr(part, f"{side}_dim")):
             raise NnalgError(
                 f"Dimensions {first} and {other} do not match: networks that are {joined} need the "
-                f"same number of {side}s, but {parts[0].outline()} has {first} and {part.outline()} "
-                f"has {other}. To run them on separate inputs, use a | b."
+                f"same number of {side}s, but {parts[0].outline()} has {first} and "
+                f"{part.outline()} has {other}. To run them on separate inputs, use a | b."
             )
 
 

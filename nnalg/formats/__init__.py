@@ -1,1 +1,6 @@
-"""Networks in and out of files and other programs."""
+"""Networks in and out of files and other programs. `docs/formats.md` describes each format."""
+
+from nnalg.formats.pytorch import from_torch, to_torch
+from nnalg.formats.storage import load, save
+
+__all__ = ["from_torch", "load", "save", "to_torch"]

@@ -12,7 +12,7 @@ from flint import fmpq
 
 from nnalg.core import limits
 from nnalg.core.errors import NnalgError, brief
-from nnalg.core.files import PathLike, read_file
+from nnalg.core.files import PathLike, prefixed, read_file
 
 TABLE_BYTES = 100 * 2**20
 TABLE_ROWS = 1_100_000
@@ -72,7 +72,7 @@ def read_table(path: PathLike, columns: int | None = None) -> Table:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     limits.require(text.count("\n"), TABLE_ROWS, f"rows in {path}", "Split the file.")
     text = _COMMENT.sub("", text) if "#" in text else text
-    try:
+    with prefixed(str(path)):
         separator = _separator(text)
         rows = _split(text, separator)
         if columns == 1 and separator == "," and _is_one_column(rows):
@@ -80,8 +80,6 @@ def read_table(path: PathLike, columns: int | None = None) -> Table:
         header, rows = _header_and_body(rows)
         rows = _rectangle(header, rows, columns)
         return _numbers(rows, separator)
-    except NnalgError as error:
-        raise type(error)(f"{path}: {error}") from None
 
 
 def _separator(text: str) -> str:

@@ -37,6 +37,8 @@ def in_order(
 ) -> tuple[Any, ...]:
     """All the arguments, by position."""
     parameters = function.clauses[-1].parameters
+    if len(arguments) == len(parameters) and not keywords:
+        return arguments
     rest = parameters[len(arguments) :]
     if len(arguments) > len(parameters) or keywords.keys() != set(rest):
         given = ", ".join([*map(describe, arguments), *(f"{name}=..." for name in keywords)])

@@ -14,6 +14,7 @@ from nnalg.core.limits import require
 from nnalg.core.network import Network
 from nnalg.core.parameters import SizeFunction
 from nnalg.language import definitions, library, limits, logic, operators, scalars
+from nnalg.language.collector import collector_paused
 from nnalg.language.numerals import numeral, table
 from nnalg.language.scope import Scope
 from nnalg.language.source import SourceError
@@ -39,7 +40,8 @@ _LITERALS = {"number": numeral, "table": table, "string": str}
 
 
 def evaluate(node: Node, scope: Scope, local: Names | None = None) -> Any:
-    return _Evaluator(scope).run(node, local or {})
+    with collector_paused():
+        return _Evaluator(scope).run(node, local or {})
 
 
 class _Evaluator:
@@ -88,7 +90,7 @@ class _Evaluator:
         elif isinstance(value, sp.Basic):
             require_manageable(value)
         elif isinstance(value, Items):
-            self.steps += len(value) // 8
+            self.steps += 2 * len(value)
         if self.steps > limits.STEPS:
             require(self.steps, limits.STEPS, "steps in one statement")
 
@@ -108,10 +110,12 @@ class _Evaluator:
         Those that recur go first, so that a def that never ends is refused before it builds much.
         """
         values: list[Any] = [None] * len(nodes)
-        for recurs in (True, False):
-            for position, node in enumerate(nodes):
-                if node.recurs is recurs:
-                    values[position] = yield node, local
+        for position, node in enumerate(nodes):
+            if node.recurs:
+                values[position] = yield node, local
+        for position, node in enumerate(nodes):
+            if not node.recurs:
+                values[position] = yield node, local
         return values
 
     # One rule for each kind of node
@@ -161,36 +165,30 @@ class _Evaluator:
         return range(first, max(first, last + 1))
 
     def generator(self, node: Node, local: Names) -> Rule:
-        element, *loops = node.parts
-        rounds: list[Names] = [local]
-        for loop in loops:
-            outer, rounds = rounds, []
-            for names in outer:
-                rounds += yield from self._rounds(loop, names)
-        values = []
-        for names in rounds:
-            values.append((yield element, names))
+        values: list[Any] = []
+        yield from self._loops(node.parts[0], node.parts[1:], local, values)
         return Items(values)
 
-    def _rounds(self, loop: Node, local: Names) -> Rule:
-        """The local names in each round of one `for`."""
-        source, *filters = loop.parts
+    def _loops(self, element: Node, loops: Sequence[Node], local: Names, values: list[Any]) -> Rule:
+        """Add the element's value in each round of the loops to `values`."""
+        (source, *filters), inner = loops[0].parts, loops[1:]
         if source.kind == "span":
             entries = yield from self._integers(source, local)
         elif not isinstance(entries := (yield source, local), Items):
             raise NnalgError(f"for needs a range such as 0..5 or a list, not {describe(entries)}.")
         count = local.get(_ROUNDS, 1) * len(entries)
         require(count, limits.RANGE_LENGTH, "rounds of loops inside one another")
-        self.steps += len(entries)
-        rounds = []
         for entry in map(sp.Integer, entries) if source.kind == "span" else entries:
-            names = {**local, _ROUNDS: count, loop.word: entry}
+            names = {**local, _ROUNDS: count, loops[0].word: entry}
             holds = logic.condition((yield filters[0], names), "A filter") if filters else sp.true
-            if holds is sp.true:
-                rounds.append(names)
-            elif holds is not sp.false:
+            if holds is sp.false:
+                continue
+            if holds is not sp.true:
                 raise _undecided(holds)
-        return rounds
+            if inner:
+                yield from self._loops(element, inner, names, values)
+            else:
+                values.append((yield element, names))
 
     def attribute(self, node: Node, local: Names) -> Rule:
         return operators.attribute((yield node.parts[0], local), node.word)
@@ -229,7 +227,7 @@ class _Evaluator:
         return value
 
     def _call_def(self, node: Node, function: Function, arguments: tuple[Any, ...]) -> Rule:
-        key = (function, arguments, self.scope.stand_ins, *map(type, arguments))
+        key = (function, arguments, self.scope.stand_ins, *map(_kind, arguments))
         if (known := self.scope.results.get(key)) is not None:
             return known
         self.calls = self.calls + 1 if self.waiting else 1
@@ -265,6 +263,11 @@ def split_arguments(call: Node, values: Sequence[Any]) -> tuple[tuple[Any, ...],
         else:
             arguments.append(value)
     return tuple(arguments), keywords
+
+
+def _kind(argument: Any) -> Any:
+    """What tells equal lists of different types apart, and powers of two, whose hashes repeat."""
+    return bit_length(argument) if isinstance(argument, sp.Rational) else type(argument)
 
 
 def _undecided(condition: Any) -> NnalgError:

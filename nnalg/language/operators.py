@@ -31,6 +31,8 @@ _ON_NETWORKS = {
     **{"@": operator.matmul, "|": operator.or_, "&": operator.and_, "**": operator.pow},
     **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv},
 }
+_BESIDE_NETWORKS = (Network, Items)
+_ONLY_ON_NETWORKS = ("@", "|", "&", "◁")
 _NODES = {node.sign: node for node in (Compose, Stack, Sum)}
 
 # Nothing else of a Python object can be reached from a program.
@@ -41,9 +43,11 @@ _CVNN = ("Activation", "SpecialActivation", "tunnel", "polynomial", "smooth", "a
 
 
 def binary(sign: str, left: Any, right: Any) -> Any:
+    if isinstance(left, sp.Expr) and isinstance(right, sp.Expr) and sign not in _ONLY_ON_NETWORKS:
+        return scalars.arithmetic(sign, left, right)
     if isinstance(left, Network) or isinstance(right, Network):
         return _on_networks(sign, left, right)
-    if sign in ("@", "|", "&", "◁"):
+    if sign in _ONLY_ON_NETWORKS:
         advice = {"|": " For conditions, write or.", "&": " For conditions, write and."}
         raise NnalgError(
             f"{sign} joins networks, not {describe(left)} and {describe(right)}."
@@ -59,8 +63,8 @@ def binary(sign: str, left: Any, right: Any) -> Any:
         times = max(0, whole_number(count, "The number of times that a list is repeated"))
         require_list_length(max(1, len(items)) * times)
         return Items(tuple(items) * times)
-    role = f"Each side of {'^' if sign == '**' else sign}"
-    return scalars.arithmetic(sign, scalar(left, role), scalar(right, role))
+    odd = right if isinstance(left, sp.Expr) else left
+    return scalar(odd, f"Each side of {'^' if sign == '**' else sign}")
 
 
 def _on_networks(sign: str, left: Any, right: Any) -> Network:
@@ -70,7 +74,7 @@ def _on_networks(sign: str, left: Any, right: Any) -> Network:
     if sign not in _ON_NETWORKS or (sign == "**" and not isinstance(left, Network)):
         raise NnalgError(f"{sign} is not defined for {describe(left)} and {describe(right)}.")
     for side in (left, right):
-        if not isinstance(side, Network | Items):
+        if not isinstance(side, _BESIDE_NETWORKS):
             scalar(side, f"Beside a network, the other side of {sign}")
     if isinstance(left, Network):
         net = _ON_NETWORKS[sign](left, to_python(right))

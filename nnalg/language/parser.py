@@ -11,6 +11,7 @@ from lark.lark import PostLex
 
 from nnalg.core.errors import LimitError, brief, suggestion
 from nnalg.language import limits
+from nnalg.language.collector import collector_paused
 from nnalg.language.source import Source, SourceError
 from nnalg.language.syntax import Misplaced, Node, TreeBuilder
 
@@ -59,7 +60,8 @@ def _parser() -> Lark:
 
 def statements(source: Source) -> list[Node]:
     try:
-        parsed: Any = _parser().parse(source.text)
+        with collector_paused():
+            parsed: Any = _parser().parse(source.text)
     except Misplaced as error:
         raise source.error(*error.args) from None
     except UnexpectedCharacters as error:

@@ -17,16 +17,19 @@ from nnalg.core.balls import ball
 from nnalg.core.errors import NnalgError, Undecided, brief
 from nnalg.core.limits import require
 from nnalg.language import limits
-from nnalg.language.values import bit_length, require_bits
+from nnalg.language.values import bit_length, extent, require_bits
 
 _FIELD = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _SHORT_BITS = 2000  # Past this, flint's arithmetic is worth the conversion.
 _LOW_ROOT = 1000
+_SIMPLIFIED_NESTING = 8
 _GROWING = (sp.exp, sp.sinh, sp.cosh)
 _FACTORIALS = (sp.factorial, sp.gamma)
 
 
 def arithmetic(sign: str, left: sp.Expr, right: sp.Expr) -> sp.Expr:
+    if left.is_Integer and right.is_Integer and sign in "+-":
+        return sp.Integer(_FIELD[sign](left.p, right.p))
     if sign == "**":
         return power(left, right)
     if sign in ("/", "//", "%") and is_real_constant(right) and not _sign(right):
@@ -43,17 +46,21 @@ def arithmetic(sign: str, left: sp.Expr, right: sp.Expr) -> sp.Expr:
 
 def combined(sign: str, values: Sequence[sp.Expr]) -> sp.Expr:
     """The sum or the product of many values."""
-    rational = fmpq(int(sign == "*"))
-    for value in values:
-        if value.is_Rational:
-            rational = _FIELD[sign](rational, exact.from_sympy(value))
-            require_bits(rational.height_bits())
+    rationals = [fmpq(int(sign == "*")), *(exact.from_sympy(v) for v in values if v.is_Rational)]
+    while len(rationals) > 1:  # Joining in pairs keeps the numbers short for longest.
+        pairs = map(_FIELD[sign], rationals[::2], rationals[1::2])
+        rationals = [*pairs, *rationals[len(rationals) // 2 * 2 :]]
+        require_bits(max(number.height_bits() for number in rationals))
     others = [value for value in values if not value.is_Rational]
-    result = (sp.Mul if sign == "*" else sp.Add)(exact.to_sympy(rational), *others)
+    result = (sp.Mul if sign == "*" else sp.Add)(exact.to_sympy(rationals[0]), *others)
     return _defined(result, lambda: "The product" if sign == "*" else "The sum")
 
 
 def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    if base.is_Rational and exponent.is_Integer and base.p:
+        require_bits(min(abs(exponent.p), 10**30) * _height(base))
+        times = exponent.p % 2 if bit_length(base) == 1 else exponent.p
+        return exact.to_sympy(exact.from_sympy(base) ** times)
     if base not in (0, 1, -1):
         fixed = exponent.as_independent(*exponent.free_symbols, as_Add=True)[0]
         require_bits(_magnitude(exponent if exponent.is_number else fixed) * _height(base))
@@ -65,8 +72,6 @@ def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
             primes = sp.factorrat(factor, limit=2**15).items()
             roots = (sp.Integer(prime) ** (times * exponent) for prime, times in primes)
             return sp.Mul(*roots) * (base / factor) ** exponent
-    elif base.is_Rational and exponent.is_Integer and base != 0 and base not in (1, -1):
-        return exact.to_sympy(exact.from_sympy(base) ** int(exponent))
     return _defined(base**exponent, lambda: f"({brief(base)})^({brief(exponent)})")
 
 
@@ -82,8 +87,11 @@ def applied(function: Any, *arguments: sp.Expr) -> sp.Expr:
     elif function in _FACTORIALS and arguments and arguments[0].is_number:
         size = _magnitude(arguments[0])
         require_bits(size * math.log2(max(size / math.e, 1)))
+    # sympy's search for a simpler form takes time exponential in the nesting of a constant.
+    is_deep = any(
+ isinstance(a, sp.Expr) and extent(a)[1] > _SIMPLIFIED_NESTING and a.is_number for a in arguments)
     try:
-        return _defined(function(*arguments), call)
+        return _defined(function(*arguments, **({"evaluate": False} if is_deep else {})), call)
     except (TypeError, ValueError, ZeroDivisionError):
         raise NnalgError(f"{call()} is not defined. Check its arguments.") from None
 

@@ -30,7 +30,8 @@ class Items(tuple[Any, ...]):
 
     def __new__(cls, entries: Iterable[Any] = ()) -> Self:
         items = super().__new__(cls, entries)
-        inner = [entry for entry in items if isinstance(entry, Items)]
+        is_flat = not any(issubclass(kind, Items) for kind in set(map(type, items)))
+        inner = [] if is_flat else [entry for entry in items if isinstance(entry, Items)]
         items.size = len(items) + sum(entry.size for entry in inner)
         items.nesting = 1 + max((entry.nesting for entry in inner), default=0)
         require_list_length(items.size)
@@ -155,7 +156,8 @@ def require_list_length(length: int) -> None:
 
 def require_bits(bits: float) -> None:
     """Refuse a number of this many binary digits."""
-    require(int(min(bits, 1e30)), limits.NUMBER_BITS, "bits in a number")
+    if bits > limits.NUMBER_BITS:
+        require(int(min(bits, 1e30)), limits.NUMBER_BITS, "bits in a number")
 
 
 def bit_length(number: sp.Rational) -> int:
@@ -164,14 +166,15 @@ def bit_length(number: sp.Rational) -> int:
 
 def require_manageable(formula: sp.Basic) -> None:
     """Refuse a formula that sympy, which recurses and revisits shared parts, could not handle."""
-    size, nesting = _extent(formula)
+    size, nesting = extent(formula)
     require(size, limits.FORMULA_SIZE, "terms in a formula")
     require(nesting, limits.FORMULA_NESTING, "levels in a formula")
 
 
 @lru_cache(maxsize=2**14)
-def _extent(formula: sp.Basic) -> tuple[int, int]:
+def extent(formula: sp.Basic) -> tuple[int, int]:
+    """The number of parts, shared ones counted each time, and how deep they are nested."""
     if formula.is_Rational:
         require_bits(bit_length(formula))
-    below = [_extent(part) for part in formula.args]
+    below = [extent(part) for part in formula.args]
     return 1 + sum(size for size, _ in below), 1 + max((deep for _, deep in below), default=0)

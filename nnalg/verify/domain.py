@@ -32,11 +32,13 @@ class Statement:
     def symbols(self) -> tuple[sp.Symbol, ...]:
         return tuple(symbol for symbol, _, _ in self.ranges)
 
+    def domain_text(self) -> str:
+        bounded = (r for r in self.ranges if r[1:] != (-sp.oo, sp.oo))
+        sides = [f"{symbol} in [{brief(low)}, {brief(high)}]" for symbol, low, high in bounded]
+        return ", ".join([*sides, *map(brief, self.given)])
+
     def __str__(self) -> str:
-        bounded = [r for r in self.ranges if r[1:] != (-sp.oo, sp.oo)]
-        where = ", ".join(f"{symbol} in [{low}, {high}]" for symbol, low, high in bounded)
-        given = " and ".join(map(str, self.given))
-        return brief(self.claim, 400) + (where and f" for {where}") + (given and f" given {given}")
+        return " for ".join(filter(None, [brief(self.claim, 400), self.domain_text()]))
 
 
 def read_statement(claim: Any, ranges: Sequence[Any], given: Any = ()) -> Statement:

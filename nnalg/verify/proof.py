@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from html import escape
 from typing import Literal
 
 import sympy as sp
@@ -29,6 +30,18 @@ class Proof:
         """The claim, the verdict and the steps."""
         steps = (f"  {number}. {step}" for number, step in enumerate(self.steps, start=1))
         return "\n".join([*filter(None, [self.statement]), repr(self), *steps])
+
+    def _repr_html_(self) -> str:
+        colour = {"proved": "#2e8555", "refuted": "#c8402f", "unknown": "#b07a10"}[self.status]
+        verdict = "" if self.status == "unknown" else repr(self).removeprefix(self.status)
+        steps = "".join(f"<li>{escape(step)}</li>" for step in self.steps)
+        # The classes keep MathJax from reading a symbol's name as a formula.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore" style="border-left: 4px solid {colour}; '
+            f'padding: 2px 12px"><div style="font-family: monospace">{escape(self.statement)}</div>'
+            f'<b style="color: {colour}">{self.status}</b>{escape(verdict)}'
+            f'<ol style="margin: 4px 0; opacity: 0.8">{steps}</ol></div>'
+        )
 
     def __repr__(self) -> str:
         if self.status == "refuted":

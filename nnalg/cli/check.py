@@ -1,0 +1,72 @@
+"""`nnalg check`."""
+
+import os
+import sys
+from decimal import Context, Inexact
+from typing import Annotated, Any
+
+import numpy as np
+import sympy as sp
+import typer
+
+from nnalg.cli import common
+from nnalg.core import exact
+from nnalg.core.network import Network
+from nnalg.core.precise import PreciseValues
+from nnalg.formats import storage, vnnlib
+
+_STATUS = {"unsat": "proved", "sat": "refuted", "unknown": "unknown"}
+
+
+def command(
+    net: common.NetArgument,
+    vnnlib_file: Annotated[
+        str,
+        typer.Argument(metavar="PROPERTY", help="A .vnnlib file, which asserts what is unsafe."),
+    ],
+    timeout: common.TimeoutOption = 60,
+    name: common.NameOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Print unsat if the property holds, sat with a counterexample if not, or unknown."""
+    network = _as_stored(net, name)
+    verdict = vnnlib.check(network, vnnlib_file, timeout)
+    values: dict[str, Any] = {f"X_{i}": value for i, value in enumerate(verdict.inputs)}
+    if values:
+        outputs = PreciseValues(network)(list(map(exact.from_sympy, verdict.inputs)))
+        values |= {f"Y_{i}": value for i, value in enumerate(outputs)}
+    if as_json:
+        common.print_json(
+            {
+                "result": verdict.result,
+                "status": _STATUS[verdict.result],
+                "counterexample": values or None,
+                "reason": verdict.reason or None,
+            }
+        )
+    else:
+        print(verdict.result)
+        if values:
+            print("(" + "\n ".join(f"({key} {_number(v)})" for key, v in values.items()) + ")")
+        if verdict.reason:
+            print(verdict.reason, file=sys.stderr)
+    common.finish([_STATUS[verdict.result]])
+
+
+def _as_stored(net: str, name: str | None) -> Network:
+    """A verdict on a weights file is about its floats, not the expression that they round."""
+    if name is None and os.path.exists(net) and storage.read_suffix(net) != ".nnx":
+        return storage.read_weights(net)[0]
+    return common.read_network(net, name)
+
+
+def _number(value: Any) -> str:
+    """An input exactly, as a decimal if it has one; an output as its nearest float."""
+    if not isinstance(value, sp.Basic):
+        return np.format_float_positional(value, trim="0")
+    if not value.is_Rational:
+        return str(value)
+    try:
+        return f"{Context(2000, traps=[Inexact]).divide(value.p, value.q):f}"
+    except Inexact:
+        return f"(/ {value.p} {value.q})"

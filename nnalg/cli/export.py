@@ -1,0 +1,35 @@
+"""`nnalg export`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from nnalg.cli import common
+from nnalg.core.errors import NnalgError
+from nnalg.formats import save
+from nnalg.formats.storage import read_suffix
+
+DtypeOption = Annotated[
+    str, typer.Option("--dtype", metavar="TYPE", help="float64 or float32, for .onnx and .npz.")
+]
+
+
+def command(
+    net: common.NetArgument,
+    out: Annotated[str, typer.Argument(metavar="OUT", help="A .nnx, .onnx or .npz file.")],
+    on: common.OnOption = None,
+    dtype: DtypeOption = "float64",
+    name: common.NameOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Save a network. Float weights are first run on the ranges, and refused if they go wrong."""
+    read_suffix(out)
+    if os.path.exists(net) and os.path.exists(out) and os.path.samefile(net, out):
+        raise NnalgError(f"Writing {out} would replace the file being read. Choose another name.")
+    network = common.read_network(net, name)
+    save(network, out, *common.read_on(on), dtype=dtype)
+    if as_json:
+        common.print_json({"path": out, **common.sizes(network)})
+    else:
+        print(f"Wrote {out}: {common.summary(network)}")

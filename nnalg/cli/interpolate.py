@@ -1,0 +1,59 @@
+"""`nnalg interpolate`."""
+
+from typing import Annotated
+
+import typer
+
+from nnalg.cli import common
+from nnalg.cli.export import DtypeOption
+from nnalg.core import exact
+from nnalg.core.files import write_atomically
+from nnalg.core.network import Network
+from nnalg.formats import interpolation, storage
+from nnalg.language import read_number
+
+#: Past this many dense parameters, an ONNX file for one input holds the one-layer form.
+_DENSE_PARAMS = 1_000_000
+#: Float weights may err by this share of the largest value. A large L costs digits.
+_ROUNDING = 1e-6
+
+
+def command(
+    table: Annotated[
+        str, typer.Argument(metavar="SAMPLES", help="A CSV file. Its last column is the value.")
+    ],
+    out: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="FILE", help="A .nnx, .onnx or .npz file to write."),
+    ] = None,
+    lipschitz: Annotated[
+        str | None,
+        typer.Option(
+            "--lipschitz", "-L", metavar="L", help="In the 1-norm; else the smallest that fits."
+        ),
+    ] = None,
+    dtype: DtypeOption = "float64",
+    as_json: common.JsonOption = False,
+) -> None:
+    """Build the maximum convolution MC, which passes through every sample."""
+    suffix = None if out is None else storage.read_suffix(out)
+    given = None if lipschitz is None else read_number(lipschitz)
+    samples = interpolation.read_samples(table)
+    convolution = interpolation.interpolant(samples, given)
+    slope = convolution.arguments[1]
+    is_compact = suffix == ".onnx" and convolution.input_dim == 1
+    is_compact &= convolution.params > _DENSE_PARAMS
+    net: Network = interpolation.one_layer_form(samples, slope) if is_compact else convolution
+    if out is not None:
+        tolerance = _ROUNDING * exact.to_float(abs(samples.values).max())
+        write_atomically(out, storage.encoded(net, out, samples.ranges(), dtype, tolerance))
+    if as_json:
+        facts = {"samples": len(samples.values), "L": exact.to_float(exact.from_sympy(slope))}
+        common.print_json({**facts, "path": out, **common.sizes(net)})
+        return
+    origin = "the smallest Lipschitz constant that fits" if given is None else "as given"
+    shown = f"{float(slope):.12g}" if given is None else lipschitz
+    print(f"{len(samples.values):,} samples, L = {shown} ({origin})")
+    print(f"{'MC in one hidden layer' if is_compact else 'MC'}: {common.summary(net)}")
+    if out is not None:
+        print(f"Wrote {out}")

@@ -1,0 +1,37 @@
+"""`nnalg plot`."""
+
+from typing import Annotated
+
+import typer
+
+from nnalg.cli import common
+from nnalg.cli.draw import PictureArgument
+from nnalg.language import read_formula
+
+
+def command(
+    net: common.NetArgument,
+    out: PictureArgument,
+    name: common.NameOption = None,
+    on: common.OnOption = None,
+    target: Annotated[
+        str | None,
+        typer.Option(
+            "--target", metavar="FORMULA", help="What to compare with; [f, g] for two outputs."
+        ),
+    ] = None,
+) -> None:
+    """Plot a network's function, and its error if there is a target.
+
+    Ranges and target default to the certificate's; without one, x and y run from -1 to 1. A range
+    with equal ends, such as z=0.5:0.5, holds its input fixed.
+    """
+    from nnalg.pictures.plots import plot
+    from nnalg.pictures.view import usual_ranges
+
+    network = common.read_network(net, name)
+    ranges = common.read_on(on) or usual_ranges(network)
+    symbols = [symbol for symbol, _, _ in ranges]
+    formula = None if target is None else read_formula(target, symbols)
+    plot(network, *ranges, target=formula, path=out)
+    print(f"Wrote {out}")

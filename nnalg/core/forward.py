@@ -1,0 +1,74 @@
+"""Whether a plain complex128 pass over a complex network's weights gives its values."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nnalg.core.affine import Affine
+from nnalg.core.errors import NnalgError
+from nnalg.core.leaf import Leaf
+from nnalg.core.network import Network
+from nnalg.core.ranges import Range
+from nnalg.core.traversal import fold
+
+_PROBES, _PROBED_NEURONS = 256, 2**16
+# The rounding that may pass, relative to the values: in general, and in a least-squares fit.
+_STRICT, _FITTED = 1e-10, 1e-3
+_SMALL_STEP = 2.0**-8
+_FEWEST_FITTED = 8
+
+
+def require_faithful(net: Network, layers: Sequence[Affine]) -> None:
+    """Refuse these rounded layers of the network if running them would give wrong values."""
+    certificate = net.certificate
+    noise, size = rounding(net, layers, certificate.ranges if certificate else ())
+    if certificate is not None and certificate.tol is not None:
+        allowed = float(certificate.tol) - (certificate.lower if certificate.sampled else certificate.upper)
+    else:
+        leaves: list[Network] = []
+        fold(net, lambda node, parts: leaves.append(node))
+        shallow = [n for n in leaves if isinstance(n, Leaf) and n.depth == 2 and n.is_complex]
+        allowed = _STRICT * size
+        if any(map(_is_fit, shallow)):
+            allowed = max(_FITTED * size, certificate.lower if certificate else 0)
+        # A fit beside it, or a small factor, must not hide a part that needs more bits.
+        for leaf in (leaf for leaf in shallow if leaf is not net and not _is_fit(leaf)):
+            own, own_size = rounding(leaf, leaf.maps, ())
+            if not own <= _STRICT * own_size:
+                noise, allowed = own, _STRICT * own_size
+    if not noise <= allowed:
+        wrong = f"be off by {noise:.1g}, where {allowed:.1g} could pass" if noise < np.inf else "fail"
+        raise NnalgError(
+            f"The weights of {net.outline()} need more bits than complex128 has: a forward pass "
+            f"would {wrong}. Use .lower(exact=True), or evaluate the network itself with net(z)."
+        )
+
+
+def rounding(net: Network, layers: Sequence[Affine], ranges: Sequence[Range]) -> tuple[float, float]:
+    """The largest error of a plain pass at some probes, and the size of the values, at least 1.
+
+    The probes are in the ranges, or else in the unit square.
+    """
+    corners = [(complex(low), complex(high)) for _, low, high in ranges]
+    if len(corners) != net.input_dim or not np.isfinite(corners).all():
+        corner = 1 + 1j if all(kind.is_complex for kind in net.kinds) else 1 + 0j
+        corners = [(-corner, corner)] * net.input_dim
+    low, high = np.array(corners).T[:, :, None]
+    count = int(np.clip(_PROBED_NEURONS // net.neurons, 8, _PROBES))
+    x, y = np.random.default_rng(0).uniform(size=(2, net.input_dim, count))
+    points = low + x * (high - low).real + 1j * y * (high - low).imag
+    values = points if points.imag.any() else points.real
+    with np.errstate(all="ignore"):
+        for layer, activation in zip(layers, (*net.activations, None), strict=True):
+            values = layer.sparse() @ values + layer.floats[1][:, None]
+            values = values if activation is None else activation.floats(values)
+        true = net(*points).reshape(count, -1).T
+        noise = np.nan_to_num(np.abs(values - true), nan=np.inf, posinf=np.inf).max()
+    return float(noise), float(max(1, np.abs(true).max()))
+
+
+def _is_fit(leaf: Leaf) -> bool:
+    """A fit is made in complex128 and lives with its rounding; a difference quotient does not."""
+    weights, bias = (np.abs(array).max(initial=0) for array in leaf.maps[0].floats)
+    in_floats = all(layer.in_floats for layer in leaf.maps)
+    return bool(in_floats and leaf.neurons >= _FEWEST_FITTED and weights > _SMALL_STEP * bias)

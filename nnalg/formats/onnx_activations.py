@@ -1,0 +1,55 @@
+"""Each activation as ONNX operators. The writer emits these forms and the reader matches them.
+
+A form is a nested tuple (operator, *inputs). `X` is the activation's input, and `Fixed` a constant.
+Files hold these forms, so one may be added but none changed.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+X = "x"
+Form = Any
+
+
+@dataclass(frozen=True)
+class Fixed:
+    value: Any
+    is_shape: bool = False
+
+    def array(self, dtype: np.dtype) -> np.ndarray:
+        return np.array(self.value, np.int64 if self.is_shape else dtype)
+
+
+_ONE, _HALF = Fixed(1.0), Fixed(0.5)
+_PAIRS = ("Reshape", X, Fixed((-1, 2), is_shape=True))
+_MODULUS = ("Sqrt", ("MatMul", ("Mul", _PAIRS, _PAIRS), Fixed(((1.0,), (1.0,)))))
+_REAL_PART = ("MatMul", _PAIRS, Fixed(((1.0,), (0.0,))))
+# Below this floor a float32 square underflows, and the whole value is negligible.
+_COSINE = ("Div", _REAL_PART, ("Max", _MODULUS, Fixed(2.0**-60)))
+
+
+def _scaled_pairs(gain: Form) -> Form:
+    return ("Reshape", ("Mul", _PAIRS, gain), ("Shape", X))
+
+
+#: The activations that are one operator.
+OPERATORS = {"relu": "Relu", "tanh": "Tanh", "sigmoid": "Sigmoid", "softplus": "Softplus"}
+
+#: LeakyRelu keeps its slope as a float32, and onnxruntime has no Softplus in float64.
+COMPOUND = {
+    "leaky_relu": ("Max", X, ("Mul", X, Fixed(0.01))),
+    "softplus": ("Add", ("Relu", X), ("Log", ("Add", ("Exp", ("Neg", ("Abs", X))), _ONE))),
+    "modrelu": _scaled_pairs(("Sub", _ONE, ("Reciprocal", ("Max", _MODULUS, _ONE)))),
+    "cardioid": _scaled_pairs(("Mul", ("Add", _COSINE, _ONE), _HALF)),
+}
+
+
+def form(name: str, dtype: np.dtype) -> Form:
+    """How the activation is written: as one operator wherever that computes it."""
+    if name == "leaky_relu" and dtype == np.float32:
+        return ("LeakyRelu", X)
+    if name in OPERATORS and (name not in COMPOUND or dtype == np.float32):
+        return (OPERATORS[name], X)
+    return COMPOUND[name]

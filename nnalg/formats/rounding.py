@@ -1,0 +1,263 @@
+"""Float weights for other programs, handed over only if they still compute the network."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from nnalg.core import exact, limits
+from nnalg.core.affine import Affine
+from nnalg.core.errors import LimitError, NnalgError, brief
+from nnalg.core.lowering import affine_layers
+from nnalg.core.network import Network
+from nnalg.core.precise import PreciseValues
+from nnalg.core.ranges import Range, is_rectangle, read_ranges
+from nnalg.formats.accuracy import output_eps, smallest_eps
+
+SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+#: Ordinary rounding, relative to the size of an output.
+ORDINARY = {SINGLE: 3e-4, DOUBLE: 1e-9}
+#: Other points, and programs that add in another order, err somewhat more than the sample.
+MARGIN = 2
+
+_PRECISIONS: dict[str, np.dtype] = {
+    "float32": SINGLE,
+    "complex64": SINGLE,
+    "float64": DOUBLE,
+    "complex128": DOUBLE,
+}
+_MOST_POINTS, _FEWEST_POINTS = 1024, 8
+_PRODUCTS, _EXACT_PRODUCTS = 10**9, 60_000
+_PRODUCTS_FOR_A_LAYER = 1000
+
+
+class RoundingError(NnalgError):
+    """Floats would compute something other than the network."""
+
+
+class _Damage(NamedTuple):
+    """At the point and output where rounding is largest against what is allowed."""
+
+    rounding: float
+    allowed: float
+    #: What sets the allowance, as words that follow "more than".
+    reason: str
+
+
+def read_dtype(dtype: Any) -> np.dtype:
+    """The precision that a NumPy or torch type, or its name, stands for."""
+    name = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
+    if dtype is float or dtype is complex:
+        return DOUBLE
+    if name not in _PRECISIONS:
+        raise NnalgError(f'dtype must be "float64" or "float32", not {brief(dtype)}.')
+    return _PRECISIONS[name]
+
+
+def require_exportable(net: Any, purpose: str) -> None:
+    if not isinstance(net, Network):
+        raise NnalgError(f"{purpose} takes a network first, not {brief(net)}.")
+    if net.free_symbols:
+        names = ", ".join(sorted({symbol.name for symbol in net.free_symbols}))
+        raise NnalgError(
+            f"Float weights need a value for {names}. Fill it in with .subs(...), or save to "
+            ".nnx, which keeps symbols."
+        )
+
+
+def rounded(layer: Affine, dtype: np.dtype) -> Affine:
+    """A layer of floats in this precision, without the entries that became zero."""
+    with np.errstate(over="ignore"):
+        weights, bias = (a.astype(_element(dtype, np.iscomplexobj(a))) for a in layer.floats)
+    kept = weights != 0
+    starts = np.concatenate([[0], np.cumsum(kept)])[layer.starts]
+    return Affine(layer.columns, starts, layer.indices[kept], weights[kept], bias)
+
+
+def checked_layers(
+    net: Network, ranges: Sequence[Any], dtype: np.dtype, tolerance: float = 0
+) -> list[Affine]:
+    """The layers in floats. A `tolerance` widens what counts as ordinary rounding."""
+    box = _box(net, ranges)
+    try:
+        doubles = list(affine_layers(net, rounded=True))
+    except LimitError:
+        raise
+    except NnalgError:
+        raise RoundingError(
+            f"{net.outline()} has a weight too large for any float. Save to .nnx, which is exact."
+        ) from None
+    layers = [rounded(layer, dtype) for layer in doubles]
+    damage = _damage(net, layers, box, dtype, tolerance)
+    if damage.rounding <= damage.allowed:
+        return layers
+    advice = "Save to .nnx, which is exact"
+    if dtype == SINGLE and (other := _damage(net, doubles, box, DOUBLE, tolerance))[0] <= other[1]:
+        advice = f"Use dtype float64, where it is {other.rounding:.2g}"
+    elif net.is_complex:
+        advice = "Save to .npz or .nnx, which keep every digit"
+    elif net.written_pairs:
+        advice += "; a larger q or eps, or approximate(...), gives weights that floats can run"
+    where = ", ".join(f"[{low}, {high}]" for _, low, high in box[:3]) + ", ..." * (len(box) > 3)
+    raise RoundingError(
+        f"In {_element(dtype, net.is_complex)} the weights of {net.outline()} compute something "
+        f"else: rounding reaches {damage.rounding:.2g} on {where}, more than {damage.reason}. "
+        f"{advice}."
+    )
+
+
+def _element(dtype: np.dtype, is_complex: bool) -> np.dtype:
+    return np.result_type(dtype, np.complex64) if is_complex else dtype
+
+
+def _takes_complex(net: Network) -> bool:
+    return net.is_complex and all(kind.is_complex for kind in net.kinds)
+
+
+def _box(net: Network, ranges: Sequence[Any]) -> Sequence[Range]:
+    """The user's ranges, else the certificate's, else [-1, 1] or its square for each input."""
+    limits.require(net.input_dim, limits.WIDTH, "inputs")
+    if not ranges:
+        own = net.certificate.ranges if net.certificate else ()
+        if len(own) == net.input_dim:
+            return [_bounded(*given) for given in own]
+        corner = 1 + sp.I if _takes_complex(net) else sp.S.One
+        return [(sp.Symbol("x"), -corner, corner)] * net.input_dim
+    box = read_ranges(ranges)
+    if len(box) != net.input_dim:
+        raise NnalgError(
+            f"Dimensions {net.input_dim} and {len(box)} do not match: {net.outline()} takes "
+            f"{net.input_dim} inputs. Give one range for each, in order, or none."
+        )
+    for symbol, *ends in box:
+        if not all(end.is_number and end.is_finite and abs(end) < 1e300 for end in ends):
+            raise NnalgError(f"Floats are checked on finite ranges. Give {symbol} two numbers.")
+    if any(map(is_rectangle, box)) and not all(kind.is_complex for kind in net.kinds):
+        raise NnalgError(f"{net.outline()} has a real activation, so its ranges must be real.")
+    return box
+
+
+def _bounded(symbol: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Range:
+    if low == -sp.oo:
+        low = sp.Min(-1, high - 2)
+    return symbol, low, sp.Max(1, low + 2) if high == sp.oo else high
+
+
+def _sample(box: Sequence[Range], count: int, dtype: np.dtype) -> np.ndarray:
+    """An (inputs, points) array: the two extreme corners, then seeded points inside."""
+    as_floats = {ends: tuple(map(complex, ends)) for ends in {given[1:] for given in box}}
+    low, high = np.array([as_floats[given[1:]] for given in box]).T[:, :, None]
+    shares = np.random.default_rng(0).random((2, len(box), count))
+    shares[:, :, :2] = [0, 1]
+    points = low + (high - low).real * shares[0] + 1j * (high - low).imag * shares[1]
+    is_complex = bool(points.imag.any())
+    points = points if is_complex else points.real
+    stored = points.astype(_element(dtype, is_complex)).astype(points.dtype)
+    return np.where(np.isfinite(stored), stored, points)
+
+
+def _damage(
+    net: Network, layers: Sequence[Affine], box: Sequence[Range], dtype: np.dtype, tolerance: float
+) -> _Damage:
+    work = sum(_work(layer) + 50 * layer.rows + _PRODUCTS_FOR_A_LAYER for layer in layers)
+    count = int(np.clip(_PRODUCTS // (work + 500 * len(box)), _FEWEST_POINTS, _MOST_POINTS))
+    with np.errstate(all="ignore"):
+        points, truth = _true_values(net, layers, _sample(box, count, dtype))
+        element = _element(dtype, net.is_complex or np.iscomplexobj(points))
+        runs, terms = _runs(net, layers, points, element)
+        errors = np.abs(runs - truth).max(axis=0)
+        errors = MARGIN * np.where(np.isfinite(errors), errors, np.inf)
+        # An output near zero may be the difference of larger terms.
+        size = np.fmax(np.abs(truth).max(axis=1), np.fmin(terms, 1))
+        ordinary = np.fmin(np.fmax(ORDINARY[dtype] * size, tolerance), 1e300)
+        found = []
+        for allowed, reason in _allowances(net, points, ordinary):
+            output = np.argmax(np.nan_to_num(errors.max(axis=1) / allowed, nan=0, posinf=np.inf))
+            limit = float(allowed[output])
+            found.append(_Damage(float(errors[output].max()), limit, reason.format(limit)))
+    return max(found, key=lambda damage: damage.rounding > damage.allowed)
+
+
+def _allowances(
+    net: Network, points: np.ndarray, ordinary: np.ndarray
+) -> list[tuple[np.ndarray, str]]:
+    """Each bound that rounding must keep, by output, with the words for it."""
+    found = []
+    certificate = net.certificate
+    if certificate and certificate.tol is not None and certificate.upper <= certificate.tol:
+        tol, upper = float(certificate.tol), certificate.upper
+        reason = f"the {{:.2g}} between the certified bound {upper:.4g} and tol {tol:.4g}"
+        found.append((np.full(len(ordinary), tol - upper), reason))
+    if smallest := smallest_eps(net):
+        eps = output_eps(net, points[:, :64])
+        # Where later layers damp the eps, they still round as any layer does.
+        allowed = np.where(eps > 0, np.maximum(eps, np.minimum(ordinary, smallest)), ordinary)
+        found.append((allowed, "the {:.2g} that its eps allows"))
+    if not found and certificate and net.is_complex:
+        found.append((np.maximum(ordinary, certificate.lower), "its own error of {:.2g}"))
+    return found or [(ordinary, "the {:.2g} of ordinary rounding")]
+
+
+def _true_values(
+    net: Network, layers: Sequence[Affine], points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The points that there is time for, and the (outputs, points) values there.
+
+    `net(x)` works in floats unless a large weight warns it, so the first points are done exactly.
+    """
+    products = sum(layer.nonzeros for layer in layers)
+    if net._float_program.is_delicate:  # Then any point may need slow arithmetic.
+        points = points[:, : max(20 * _EXACT_PRODUCTS // max(products, 1), _FEWEST_POINTS)]
+    values = np.reshape(net(*points) if len(points) == 1 else net(points.T), (points.shape[1], -1))
+    precise = PreciseValues(net)
+    for index in range(min(_EXACT_PRODUCTS // max(products, 1), 32, len(values))):
+        values[index] = precise(list(map(exact.from_float, points[:, index].tolist())))
+    return points, values.T
+
+
+def _work(layer: Affine) -> int:
+    """Products for one point. A large layer that is nearly all zeros runs only in sparse form."""
+    cells = layer.rows * layer.columns
+    return cells if cells <= 2**16 + 100 * len(layer.weights) and cells < 2**27 else layer.nonzeros
+
+
+def _runs(
+    net: Network, layers: Sequence[Affine], points: np.ndarray, element: np.dtype
+) -> tuple[np.ndarray, np.ndarray]:
+    """The outputs in a batch, singly, and with shuffled sums; and the size of their terms.
+
+    Phi's sums happen to be exact in some orders, so one program's order says little of another's.
+    """
+    random = np.random.default_rng(0)
+    batch = singly = shuffled = points.astype(element)
+    ones = np.ones_like(batch[:1])
+    for layer, activation in zip(layers, [*net.activations, None], strict=True):
+        mixed, bias = _shuffled(layer, element, random), layer.bias.astype(element)[:, None]
+        if activation is None:
+            terms = (abs(layer.sparse()) @ np.abs(batch) + np.abs(bias)).max(axis=1)
+        if _work(layer) == layer.rows * layer.columns:
+            dense = layer.dense().astype(element, copy=False)
+            one_by_one = np.ascontiguousarray(singly.T)[:, :, None]
+            batch, singly = dense @ batch, (dense @ one_by_one)[:, :, 0].T
+        else:
+            batch = singly = layer.sparse().astype(element) @ batch
+        runs = np.stack([batch + bias, singly + bias, mixed @ np.concatenate([shuffled, ones])])
+        if activation is not None:
+            values = runs if activation.is_complex else np.ascontiguousarray(runs.real)
+            runs = activation.floats(values).astype(element, copy=False)
+        batch, singly, shuffled = runs
+    return runs, terms
+
+
+def _shuffled(layer: Affine, element: np.dtype, random: np.random.Generator) -> Any:
+    """W with b as one more column, each row's entries stored, and so added, in a random order."""
+    from scipy.sparse import csr_array
+
+    every = np.arange(layer.rows)
+    rows = np.concatenate([np.repeat(every, layer.row_lengths), every])
+    order = np.argsort(rows + random.random(len(rows)) / 2)
+    entries = np.concatenate([layer.weights, layer.bias])[order].astype(element)
+    columns = np.concatenate([layer.indices, np.full(layer.rows, layer.columns)])[order]
+    starts = layer.starts + np.arange(layer.rows + 1)
+    return csr_array((entries, columns, starts), (layer.rows, layer.columns + 1))

@@ -1,0 +1,91 @@
+"""`save` and `load`, which choose a format by the file's suffix."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nnalg.core.affine import Affine
+from nnalg.core.errors import NnalgError, brief
+from nnalg.core.files import PathLike, prefixed, read_file, read_path, write_atomically
+from nnalg.core.lowering import affine_layers
+from nnalg.core.network import Network
+from nnalg.formats import nnx, npz, rounding
+from nnalg.language.source import Source
+
+SUFFIXES = (".nnx", ".onnx", ".npz")
+
+
+def save(net: Network, path: PathLike, *ranges: Any, dtype: Any = "float64") -> None:
+    """Write a `.nnx`, `.onnx` or `.npz` file. A failure leaves an existing file whole.
+
+    Float weights are first run on the ranges, by default the certificate's or else [-1, 1] for
+    each input, and are refused if rounding makes them compute something else.
+    """
+    write_atomically(path, encoded(net, path, ranges, dtype))
+
+
+def encoded(
+    net: Network, path: PathLike, ranges: Sequence[Any], dtype: Any, tolerance: float = 0
+) -> bytes:
+    """What `save` writes. Rounding up to `tolerance` counts as ordinary."""
+    if not isinstance(net, Network):
+        raise NnalgError(f"save takes a network and then a path, not {brief(net)} first.")
+    suffix, precision = read_suffix(path), rounding.read_dtype(dtype)
+    if suffix == ".nnx":
+        return nnx.nnx_bytes(net)
+    rounding.require_exportable(net, "save")
+    if suffix == ".npz":
+        layers = _npz_layers(net, ranges, precision, tolerance)
+        return npz.npz_bytes(net, layers, precision, nnx.notes_for(net, layers))
+    from nnalg.formats.onnx_writer import onnx_bytes, require_fit
+
+    require_fit(net, precision, {})
+    layers = rounding.checked_layers(net, ranges, precision, tolerance)
+    require_fit(net, precision, notes := nnx.notes_for(net, layers))
+    return onnx_bytes(net, layers, precision, notes)
+
+
+def _npz_layers(
+    net: Network, ranges: Sequence[Any], dtype: np.dtype, tolerance: float
+) -> list[Affine]:
+    """A complex network that needs more digits than complex128 has keeps all of them."""
+    try:
+        return rounding.checked_layers(net, ranges, dtype, tolerance)
+    except rounding.RoundingError:
+        if dtype != rounding.DOUBLE or not any(kind.is_complex for kind in net.kinds):
+            raise
+        return list(affine_layers(net))
+
+
+def load(path: PathLike, name: str | None = None) -> Network:
+    """The network in a `.nnx`, `.onnx` or `.npz` file.
+
+    `name` chooses among those of a `.nnx` file; by default it is the last.
+    """
+    if read_suffix(path) == ".nnx":
+        return nnx.read_nnx(Source.of_file(path).text, str(path), name)
+    if name is not None:
+        raise NnalgError(f"{path} holds one network and no names. Leave out {brief(name)}.")
+    return nnx.with_notes(*read_weights(path))
+
+
+def read_weights(path: PathLike) -> tuple[Network, dict[str, str]]:
+    """The network that the weights in a `.onnx` or `.npz` file define, and the file's notes."""
+    if read_suffix(path) == ".npz":
+        data = read_file(path, 2 * npz.NPZ_BYTES)
+        with prefixed(f"Cannot load {path}"):
+            return npz.read_npz(data, nnx.read_activation_text)
+    from nnalg.formats.onnx_reader import read_onnx
+    from nnalg.formats.onnx_writer import ONNX_BYTES
+
+    data = read_file(path, ONNX_BYTES)
+    with prefixed(f"Cannot load {path}"):
+        return read_onnx(data, read_path(path).parent)
+
+
+def read_suffix(path: PathLike) -> str:
+    suffix = read_path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise NnalgError(f"The name {path} must end in .nnx, .onnx or .npz, which sets its format.")
+    return suffix

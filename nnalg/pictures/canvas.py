@@ -1,0 +1,65 @@
+"""Figures that need no display and no pyplot, and writing them to files."""
+
+from collections.abc import Callable
+from io import BytesIO
+from typing import Any
+
+import matplotlib
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+from nnalg.core.errors import NnalgError, brief
+from nnalg.core.files import read_path, write_atomically
+from nnalg.core.network import Network
+
+INK, FAINT = "#1d2733", "#5d6b7a"
+BLUE, ORANGE = "#2268b2", "#d9661f"
+#: Keywords that make matplotlib take text as it stands, whatever the user's settings are.
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+_PNG_DPI = 192  # two pixels for each of a web page's
+# Without dates and random ids, the same picture gives the same file.
+_METADATA: dict[str, Any] = {"svg": {"Date": None}, "png": {}, "pdf": {"CreationDate": None}}
+_FILE_SETTINGS: dict[Any, Any] = {"svg.hashsalt": "nnalg", "pdf.fonttype": 42}
+
+
+class Picture(Figure):
+    """A figure that pyplot does not know of. A notebook shows it once, as the value of a cell."""
+
+    def encoded(self, kind: str) -> bytes:
+        data = BytesIO()
+        with matplotlib.rc_context(_FILE_SETTINGS):
+            self.savefig(
+                data, format=kind, dpi=_PNG_DPI, facecolor="auto", metadata=_METADATA[kind]
+            )
+        return data.getvalue()
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return self.encoded("png"), {"width": round(self.get_figwidth() * _PNG_DPI / 2)}
+
+
+def new_picture(width: float, height: float, is_plot: bool = False) -> Picture:
+    """An empty white figure. Its size is in inches."""
+    layout: Any = ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.1) if is_plot else "none"
+    picture = Picture(figsize=(width, height), facecolor="white", layout=layout)
+    FigureCanvasAgg(picture)
+    return picture
+
+
+def produce(net: Any, path: Any, make: Callable[[], Picture]) -> Picture:
+    """Check the network and the file's name, and only then make the picture and write it."""
+    if not isinstance(net, Network):
+        raise NnalgError(
+            f"A picture needs a network, not {brief(net)}. For text or a file, use parse or load."
+        )
+    if path is None:
+        return make()
+    kind = read_path(path).suffix[1:].lower()
+    if kind not in _METADATA:
+        raise NnalgError(
+            f"A picture's file name must end in .svg, .png or .pdf, unlike {brief(path, 200)}."
+        )
+    picture = make()
+    write_atomically(path, picture.encoded(kind))
+    return picture

@@ -1,0 +1,96 @@
+"""Names, numbers and sizes as short plain text. None of it is ever read as markup."""
+
+import re
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from nnalg.core.errors import brief
+from nnalg.core.latex import Notation, abridged, decimal_text, is_long, shown_sizes
+from nnalg.core.network import Network
+from nnalg.core.parameters import whole
+from nnalg.pictures.scene import Text, text_width
+
+MINUS = "\N{MINUS SIGN}"
+_LONGEST_SCALAR = 26
+_SCRIPT = 0.72  # the size of a subscript, relative to its name
+_SPELLINGS = {
+    r"\*\*2\b": "²",
+    r"\*\*3\b": "³",
+    r"\*\*": "^",
+    r"\*": "·",
+    r"\beps\b": "ε",
+    r"\bpi\b": "π",
+    r"\bI\b": "i",
+    "-": MINUS,
+}
+
+
+class Label(NamedTuple):
+    """A name with a subscript and a superscript."""
+
+    name: str
+    below: str = ""
+    above: str = ""
+
+    @classmethod
+    def of(cls, notation: Notation) -> "Label":
+        return cls(notation.name, *(", ".join(map(scalar_text, s)) for s in notation[1:]))
+
+    def width(self, size: float) -> float:
+        scripts = [1 + text_width(text, _SCRIPT * size) for text in self[1:] if text]
+        return text_width(self.name, size) + max(scripts, default=0)
+
+    def texts(self, left: float, y: float, size: float, style: str = "ink") -> list[Text]:
+        after = left + text_width(self.name, size) + 1
+        scripts = [(self.below, y + 0.42 * size), (self.above, y - 0.42 * size)]
+        return [
+            Text(left, y, self.name, size, style, "left"),
+            *(Text(after, at, text, _SCRIPT * size, style, "left") for text, at in scripts if text),
+        ]
+
+
+def printable(value: object, length: int) -> str:
+    """One short line, without the control characters that an SVG file cannot hold."""
+    text = value if isinstance(value, str) else brief(value, length)
+    text = "".join(letter if letter.isprintable() else "?" for letter in text)
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def scalar_text(value: Any, length: int = _LONGEST_SCALAR) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, tuple):
+        return f"({', '.join(abridged(value, scalar_text, '…'))})"
+    value = sp.Integer(value) if isinstance(value, int) else value
+    if not isinstance(value, sp.Expr):
+        return "·"
+    if value.is_Symbol and value.name != "eps":
+        return printable(value.name, length)
+    text = decimal_text(value)
+    if text is None and value.is_number and (is_long(value) or len(str(value)) > length):
+        text = f"≈{value.evalf(3)}"
+    if text is None:
+        text = "…" if is_long(value) else str(value.replace(whole, lambda count, least: count))
+    for spelling, sign in _SPELLINGS.items():
+        text = re.sub(spelling, sign, text)
+    return printable(text, length)
+
+
+def count_text(size: Any, length: int = _LONGEST_SCALAR) -> str:
+    is_plain = isinstance(size, int | sp.Integer) and size < 10**15
+    return f"{int(size):,}" if is_plain else scalar_text(size, length)
+
+
+def sizes_text(net: Network) -> str:
+    """Such as "depth 3 · 8 neurons · 33 parameters". A size with a long formula is left out."""
+    forms = {"depth": "depth {}", "neurons": "{} neuron{}", "params": "{} parameter{}"}
+    texts = {name: count_text(size, 36) for name, size in shown_sizes(net).items()}
+    shown = [
+        forms[name].format(text, "" if text == "1" else "s")
+        for name, text in texts.items()
+        if not text.endswith("…")
+    ]
+    if net.kinds - {"relu"}:
+        shown.append(", ".join(sorted(printable(kind, 24) for kind in net.kinds)))
+    return "  ·  ".join(shown)

@@ -1,0 +1,72 @@
+"""`plot`: a network's function and its error, as curves or as heat maps."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from nnalg.core.files import PathLike
+from nnalg.core.leaf import Leaf
+from nnalg.core.network import Network
+from nnalg.pictures.canvas import FAINT, Picture, produce
+from nnalg.pictures.heat_maps import heat_maps
+from nnalg.pictures.labels import MINUS, printable, sizes_text
+from nnalg.pictures.line_plots import line_plot
+from nnalg.pictures.panels import TEXT
+from nnalg.pictures.sampling import Measurement, measure
+from nnalg.pictures.view import View, read_view
+
+_ROUNDING = float(np.finfo(float).eps)
+_LETTERS_IN_AN_INCH = 11  # of the title
+
+
+def plot(net: Network, *ranges: Any, target: Any = None, path: PathLike | None = None) -> Picture:
+    """The network's function, and its error if there is a target, as a matplotlib figure.
+
+    One input gives curves; two inputs, or a complex one, give heat maps. A range with equal ends
+    holds its input fixed. `target` is a sympy expression, a list of them, a network or a function.
+    Ranges and target default to the certificate's; without one, each range is [-1, 1].
+    `path` ends in .svg, .png or .pdf.
+    """
+    return produce(net, path, lambda: _picture(read_view(net, ranges, target)))
+
+
+def _picture(view: View) -> Picture:
+    found = measure(view)
+    picture, notes = (line_plot if len(view.axes) == 1 else heat_maps)(view, found)
+    room = round(_LETTERS_IN_AN_INCH * picture.get_figwidth())
+    name = sizes_text(view.net) if isinstance(view.net, Leaf) else view.net.outline(room)
+    title = [name, f"at {view.fixed}"] if view.fixed else [name]
+    picture.suptitle(
+        "\n".join(printable(line, room) for line in title), **TEXT | {"fontsize": 10.5}
+    )
+    if lines := _summary(view, found) + notes:
+        picture.supxlabel("\n".join(lines), **TEXT | {"fontsize": 8, "color": FAINT})
+    return picture
+
+
+def _summary(view: View, found: Measurement) -> list[str]:
+    if view.target is None or found.errors is None or found.targets is None:
+        return []
+    places, errors, _ = found.errors
+    sizes = np.nan_to_num(np.abs(errors)).max(axis=0)
+    largest, place = sizes.max(), places[:, sizes.argmax()]
+    where = ", ".join(f"{a.name} = {_short(x, 4)}" for a, x in zip(view.axes, place, strict=True))
+    count = f"{len(sizes):,} samples" + (" in high precision" if found.is_precise else "")
+    lines = [f"largest error in {count}: {_short(largest)}" + (f", at {where}" if largest else "")]
+    if view.bound:
+        lines[0] += f"; certified at most {view.bound[1].replace('-', MINUS)}"
+    if view.is_complex and len(view.axes) == 2:
+        lines.insert(0, f"target: {view.target.name}")
+    floor = _ROUNDING * np.nanmax(np.abs(found.targets.values))
+    if not view.target.is_exact and largest < 50 * floor:
+        lines.append(
+            f"the target gives floats, so errors near {_short(floor, 1)} may be its rounding"
+        )
+    if np.isnan(errors).any():
+        lines.append("the target or the network has no finite value at some samples")
+    return lines
+
+
+def _short(number: float, digits: int = 3) -> str:
+    return re.sub(r"e\+?(-?)0*", r"e\1", f"{number:.{digits}g}").replace("-", MINUS)

@@ -1,0 +1,147 @@
+"""A sympy formula as a graph of stages, with each subexpression made once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+
+import sympy as sp
+
+from nnalg.core.clock import Clock
+from nnalg.core.ranges import Range
+from nnalg.synthesis.bounds import Bounds
+from nnalg.synthesis.stages import Absolute, Extreme, Function, Input, Mix, Product, Stage
+
+
+class Formula:
+    """With `fuse`, all that depends on one subexpression alone becomes one function of it."""
+
+    def __init__(
+        self, targets: Sequence[sp.Expr], ranges: Sequence[Range], fuse: bool, clock: Clock
+    ) -> None:
+        self._fuse, self._clock = fuse, clock
+        self._bounds = Bounds(ranges, clock)
+        self._pivot = cache(self._find_pivot)
+        self.inputs = [Input(symbol, self._bounds.of(symbol)) for symbol, _, _ in ranges]
+        self._made: dict[sp.Expr, Stage] = {stage.expression: stage for stage in self.inputs}
+        self.outputs = [self._stage(target) for target in targets]
+        #: Each stage comes after its arguments.
+        self.stages = list(dict.fromkeys(self._made.values()))
+
+    @property
+    def is_exact(self) -> bool:
+        return all(stage.is_exact for stage in self.stages)
+
+    def _stage(self, expression: sp.Expr) -> Stage:
+        if expression not in self._made:
+            self._clock.check()
+            self._made[expression] = self._make(expression)
+        return self._made[expression]
+
+    def _make(self, expression: sp.Expr) -> Stage:
+        if not expression.free_symbols:
+            return Mix(expression, {}, expression)
+        if expression.is_Add or _without_factor(expression) != expression:
+            return self._mix(expression)
+        if isinstance(expression, sp.Abs | sp.Max | sp.Min) and not self._is_fused(expression):
+            return self._kink(expression)
+        if self._is_fused(expression):
+            return self._function(expression, self._pivot(expression))
+        varying = [argument for argument in expression.args if argument.free_symbols]
+        if expression.is_Mul:
+            factors = self._grouped(varying, sp.Mul)
+            halves = factors[: len(factors) // 2], factors[len(factors) // 2 :]
+            first, second = (self._stage(sp.Mul(*half)) for half in halves)
+            return self._narrowed(Product(expression, first, second))
+        if len(varying) == 2:
+            exponent = expression.exp * sp.log(expression.base)
+            return self._stage(sp.exp(exponent, evaluate=False))
+        return self._function(expression, varying[0])
+
+    def _function(self, expression: sp.Expr, variable: sp.Expr) -> Stage:
+        return Function(expression, variable, self._stage(variable))
+
+    def _mix(self, expression: sp.Expr) -> Stage:
+        constant, weights = sp.S.Zero, defaultdict[sp.Expr, sp.Expr](lambda: sp.S.Zero)
+        pending = [(expression, sp.S.One)]
+        while pending:
+            part, weight = pending.pop()
+            if not part.free_symbols:
+                constant += weight * part
+            elif part.is_Add:
+                pending += [(term, weight) for term in reversed(part.args)]
+            elif (rest := _without_factor(part)) != part:
+                pending.append((rest, weight * sp.Mul(*(f for f in part.args if f.is_number))))
+            else:
+                weights[part] += weight
+
+        terms = defaultdict[Stage, sp.Expr](lambda: sp.S.Zero)
+        by_pivot = defaultdict(list)
+        for part in filter(lambda part: weights[part] != 0, weights):
+            by_pivot[self._pivot(part) if self._is_fused(part) else part].append(part)
+        for pivot, parts in by_pivot.items():
+            curved = [part for part in parts if part != pivot]
+            if len(curved) > 1:
+                together = sp.Add(*(weights[part] * part for part in curved))
+                key = sp.Tuple(together)  # The sum itself may be the expression that is being made.
+                if key not in self._made:
+                    self._made[key] = self._function(together, pivot)
+                terms[self._made[key]] += 1
+            for part in parts:
+                if len(curved) < 2 or part == pivot:
+                    terms[self._stage(part)] += weights[part]
+        return self._narrowed(Mix(expression, terms, constant))
+
+    def _kink(self, expression: sp.Expr) -> Stage:
+        if isinstance(expression, sp.Abs):
+            inner = self._stage(expression.args[0])
+            if inner.low >= 0 or inner.high <= 0:
+                return Mix(expression, {inner: sp.Integer(1 if inner.low >= 0 else -1)})
+            return Absolute(expression, inner)
+        arguments, middle = expression.args, len(expression.args) // 2
+        first, second = (
+            self._stage(expression.func(*half, evaluate=False))
+            for half in (arguments[:middle], arguments[middle:])
+        )
+        sign = 1 if isinstance(expression, sp.Max) else -1
+        for lower, upper in ((first, second), (second, first)):
+            if lower.high < upper.low:
+                return upper if sign == 1 else lower
+        return self._narrowed(Extreme(expression, first, second, sign))
+
+    def _narrowed(self, stage: Stage) -> Stage:
+        """Arguments that share a variable may not reach their extremes together."""
+        symbols = [s for argument in stage.arguments for s in argument.expression.free_symbols]
+        if len(set(symbols)) < len(symbols):
+            low, high = self._bounds.of(stage.expression)
+            stage.low, stage.high = sorted((max(stage.low, low), min(stage.high, high)))
+        return stage
+
+    def _is_fused(self, expression: sp.Expr) -> bool:
+        pivot = self._pivot(expression)
+        return self._fuse and pivot != expression and not is_piecewise_linear(expression, pivot)
+
+    def _find_pivot(self, expression: sp.Expr) -> sp.Expr:
+        """The innermost subexpression through which all variables enter."""
+        pivots = {self._pivot(argument) for argument in expression.args if argument.free_symbols}
+        return pivots.pop() if len(pivots) == 1 else expression
+
+    def _grouped(self, parts: list[sp.Expr], join: type) -> list[sp.Expr]:
+        groups = defaultdict(list)
+        for part in parts:
+            groups[self._pivot(part) if self._fuse else part].append(part)
+        return [join(*group) for group in groups.values()] if len(groups) > 1 else parts
+
+
+def is_piecewise_linear(expression: sp.Expr, variable: sp.Expr) -> bool:
+    varying = [argument for argument in expression.args if argument.free_symbols]
+    if expression == variable or not varying:
+        return True
+    is_linear = expression.is_Add or (expression.is_Mul and len(varying) == 1)
+    keeps_lines = is_linear or isinstance(expression, sp.Abs | sp.Max | sp.Min)
+    return keeps_lines and all(is_piecewise_linear(part, variable) for part in varying)
+
+
+def _without_factor(expression: sp.Expr) -> sp.Expr:
+    if not expression.is_Mul or all(factor.free_symbols for factor in expression.args):
+        return expression
+    return sp.Mul(*(factor for factor in expression.args if factor.free_symbols))

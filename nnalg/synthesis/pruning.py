@@ -1,0 +1,125 @@
+"""`optimize`: the same function from fewer neurons."""
+
+from typing import Any
+
+import sympy as sp
+
+from nnalg.core import exact, limits
+from nnalg.core.activations import RELU, Activation
+from nnalg.core.affine import Affine
+from nnalg.core.clock import Clock
+from nnalg.core.errors import NnalgError, brief
+from nnalg.core.leaf import Leaf
+from nnalg.core.lowering import affine_layers
+from nnalg.core.network import Network
+from nnalg.core.ranges import is_rectangle, read_ranges
+from nnalg.synthesis.reduction import reduce_other_layer, reduce_relu_layer
+from nnalg.synthesis.switching import Span, Sweep
+from nnalg.synthesis.units import Unit
+from nnalg.verify.boxes import rational_bounds
+
+MOST_NEURONS = 250_000
+_MOST_ROUNDS = 6
+
+
+def optimize(net: Network, *ranges: Any) -> Network:
+    """A network no larger that computes exactly the same function, everywhere or on the ranges.
+
+    Dead, duplicate and pass-through neurons go, and so do those that are proved never to switch.
+    Ranges are written (x, low, high), one for each input, in order.
+    """
+    if not isinstance(net, Network):
+        raise NnalgError(f"optimize needs a network, not {brief(net)}.")
+    net.require_numbers("optimize")
+    spans = _read_spans(net, ranges)
+    limits.require(net.neurons, MOST_NEURONS, "neurons to optimize", "Optimize its parts.")
+    layers = _Layers(net)
+    with Clock(task="Optimizing") as clock:
+        for _ in range(_MOST_ROUNDS):
+            layers.forward(spans, clock)
+            before = layers.neurons
+            layers.backward(clock)
+            if layers.neurons == before:
+                break
+    smaller = layers.network()
+    sizes = [(option.neurons, option.params) for option in (smaller, net)]
+    return smaller if sizes[0] < sizes[1] and smaller.params <= net.params else net
+
+
+class _Layers:
+    def __init__(self, net: Network) -> None:
+        self.inputs = net.input_dim
+        self.units = [
+            [Unit(dict(row), bias) for row, bias in zip(m.exact_rows, m.exact_bias, strict=True)]
+            for m in affine_layers(net)
+        ]
+        self.activations: list[Activation] = list(net.activations)
+
+    @property
+    def neurons(self) -> int:
+        return sum(map(len, self.units[:-1]))
+
+    def forward(self, spans: list[Span], clock: Clock) -> None:
+        """Bounds flow forward, and each layer that shrinks can reveal duplicates in the next."""
+        sweep, index = Sweep(spans, clock), 0
+        while index < len(self.activations):
+            clock.check(f"layer {index + 1} of {len(self.activations)}")
+            is_relu = self.activations[index] == RELU
+            if is_relu:
+                sweep.bound(self.units[index])
+            if self._reduce(index):
+                sweep.advance(self.units[index], is_relu)
+                index += 1
+
+    def backward(self, clock: Clock) -> None:
+        """What a layer no longer reads, the one before need not make."""
+        for index in reversed(range(len(self.activations))):
+            clock.check()
+            self._reduce(index)
+
+    def network(self) -> Network:
+        maps, columns = [], self.inputs
+        for units in self.units:
+            units = units or [Unit({}, exact.ZERO)]  # A layer cannot be empty.
+            maps.append(Affine.from_rows([u.weights for u in units], [u.bias for u in units], columns))
+            columns = len(units)
+        return Leaf(maps, self.activations)
+
+    def _reduce(self, index: int) -> bool:
+        """Shrink a hidden layer. False if it is gone."""
+        units, following = self.units[index : index + 2]
+        inputs = len(self.units[index - 1]) if index else self.inputs
+        if self.activations[index] == RELU:
+            reduced = reduce_relu_layer(inputs, units, following)
+        else:
+            reduced = reduce_other_layer(units, following) or None
+        if reduced is None:
+            del self.units[index], self.activations[index]
+        else:
+            self.units[index] = reduced
+        return reduced is not None
+
+
+def _read_spans(net: Network, given: tuple[Any, ...]) -> list[Span]:
+    ranges = read_ranges(given)
+    if not ranges:
+        return [(None, None)] * net.input_dim
+    if len(ranges) != net.input_dim:
+        raise NnalgError(
+            f"Dimensions {net.input_dim} and {len(ranges)} do not match: {net.outline()} takes "
+            f"{net.input_dim} inputs. Give one range for each, in order, or none at all."
+        )
+    spans = []
+    for symbol, low, high in ranges:
+        if low.free_symbols or high.free_symbols:
+            raise NnalgError(f"The range of {symbol} must have numbers as ends, not {low}, {high}.")
+        if is_rectangle((symbol, low, high)) and RELU in net.kinds:
+            raise NnalgError(f"{net.outline()} has a real activation, so its ranges must be real.")
+        is_open = is_rectangle((symbol, low, high))
+        spans.append(
+            (
+                None if is_open or low == -sp.oo else rational_bounds(exact.from_sympy(low))[0],
+                None if is_open or high == sp.oo else rational_bounds(exact.from_sympy(high))[1],
+            )
+        )
+    return spans

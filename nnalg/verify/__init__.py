@@ -1,0 +1,9 @@
+"""Exact formulas, proofs and certified errors."""
+
+from nnalg.verify.certifying import certify, value_range
+from nnalg.verify.equivalence import equivalent
+from nnalg.verify.formulas import pieces, to_sympy
+from nnalg.verify.proof import Proof
+from nnalg.verify.proving import prove
+
+__all__ = ["Proof", "certify", "equivalent", "pieces", "prove", "to_sympy", "value_range"]

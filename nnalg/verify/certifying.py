@@ -1,0 +1,151 @@
+"""`certify`: rigorous bounds on the largest error of a network."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from nnalg.core import exact
+from nnalg.core.certificate import Certificate
+from nnalg.core.clock import Clock, OutOfTime
+from nnalg.core.errors import NnalgError, Undecided, brief
+from nnalg.core.exact import Exact
+from nnalg.core.network import Network
+from nnalg.core.numbers import exact_number
+from nnalg.core.parameters import read_real
+from nnalg.core.ranges import Range, is_rectangle, read_ranges
+from nnalg.verify.boxes import float_below
+from nnalg.verify.definedness import require_defined
+from nnalg.verify.domain import Statement, read_statement
+from nnalg.verify.error_bounds import ErrorBounds
+from nnalg.verify.formulas import require_network
+from nnalg.verify.problem import Problem
+from nnalg.verify.proof import point_text
+from nnalg.verify.sampling import random_points
+from nnalg.verify.simplifier import Simplifier
+
+_CALLABLE_SAMPLES = 20_000
+
+
+def certify(
+    net: Network, target: Any, *ranges: Any, timeout: float = 60, tol: Any = None
+) -> Certificate:
+    """Bound the largest |net - target| on the ranges, one `(x, low, high)` for each input.
+
+    `target` is a sympy expression, a list with one for each output, or another network. The result
+    has rigorous `lower` and `upper` bounds and a `witness`; at the timeout they are only wider.
+    With `tol`, the work stops as soon as it is clear on which side of it the error lies.
+    """
+    require_network(net, "certify")
+    net.require_numbers("certify")
+    known = read_ranges(ranges)
+    _require_a_box(net, known)
+    limit = None if tol is None else read_real(tol, "tol", above=0)
+    if isinstance(target, Network):
+        target = target(*(symbol for symbol, _, _ in known))
+    is_bare = callable(target) and not isinstance(target, sp.Basic)
+    target = target if is_bare else _read_target(net, target, known)
+    with Clock(timeout, "Certifying") as clock:
+        if net.is_complex or any(map(is_rectangle, known)):
+            from nnalg.verify.complex import certify_complex
+
+            return replace(certify_complex(net, target, known, clock), tol=limit)
+        found = _sampled(net, target, known) if is_bare else _certified(net, target, known, limit, clock)
+    return replace(found, tol=limit)
+
+
+def value_range(expression: sp.Expr, ranges: Sequence[Range], clock: Clock) -> tuple[Exact, Exact]:
+    """Rigorous rational bounds on an expression over a box."""
+    statement = read_statement(sp.Le(expression, 0, evaluate=False), ranges)
+    require_defined(statement, clock)
+    problem = Problem(statement, clock)
+    form = problem.circuit(problem.usual_circuit).form(statement.claim.lhs)
+    simplifier = Simplifier(problem.inputs, problem.box(), clock, 1e-6)
+    return simplifier.stages.range(simplifier.simplified(form))
+
+
+def _require_a_box(net: Network, ranges: Sequence[Range]) -> None:
+    if len(ranges) != net.input_dim:
+        raise NnalgError(
+            f"Dimensions {net.input_dim} and {len(ranges)} do not match: {net.outline()} takes "
+            f"{net.input_dim} input(s). Give certify a range (x, low, high) for each, in order."
+        )
+    for symbol, low, high in ranges:
+        if not all(end.is_number and end.is_finite for end in (low, high)):
+            raise NnalgError(
+                f"certify needs finite numbers as ends, not ({symbol}, {low}, {high}). "
+                "For other domains, state the bound and use prove."
+            )
+        if symbol.is_integer:
+            raise NnalgError(f"certify covers whole intervals, but {symbol} is declared an integer.")
+
+
+def _read_target(net: Network, target: Any, ranges: Sequence[Range]) -> Any:
+    listed = list(target) if isinstance(target, list | tuple | sp.Tuple | sp.MatrixBase) else [target]
+    if len(listed) != net.output_dim:
+        raise NnalgError(
+            f"Dimensions {net.output_dim} and {len(listed)} do not match: {net.outline()} has "
+            f"{net.output_dim} output(s). Give a list with one target for each."
+        )
+    targets = tuple(exact_number(entry, "The target") for entry in listed)
+    symbols = {symbol for symbol, _, _ in ranges}
+    for stray in sp.ordered(sp.Tuple(*targets).free_symbols - symbols):
+        namesake = any(symbol.name == stray.name for symbol in symbols)
+        advice = "Its namesake has other assumptions." if namesake else "Give it a value."
+        raise NnalgError(f"The target has the symbol {stray}, which has no range. {advice}")
+    return targets[0] if len(targets) == 1 else targets
+
+
+def _certified(
+    net: Network, target: Any, ranges: tuple[Range, ...], tol: sp.Expr | None, clock: Clock
+) -> Certificate:
+    outputs = net(*(symbol for symbol, _, _ in ranges))
+    pairs = list(zip(outputs, target, strict=True)) if net.output_dim > 1 else [(outputs, target)]
+    goal = None if tol is None else float_below(exact.from_sympy(tol))
+    results = []
+    for index, (output, own) in enumerate(pairs):
+        statement = read_statement(sp.Eq(output, own, evaluate=False), ranges)
+        bounds = _one_output(statement, goal, clock.share(1 / (len(pairs) - index)))
+        lower, place = bounds.witness()
+        results.append((lower, {statement.originals[s]: x for s, x in place.items()}, bounds))
+    lower, witness, _ = max(results, key=lambda result: result[0])
+    widest = max((bounds for _, _, bounds in results), key=lambda bounds: bounds.upper)
+    return Certificate(lower, widest.upper, witness, target, ranges, widest.method)
+
+
+def _one_output(statement: Statement, tol: float | None, clock: Clock) -> ErrorBounds:
+    output, target = statement.claim.args
+    bounds = ErrorBounds(Problem(statement, clock), output, target, tol)
+    try:
+        with suppress(OutOfTime):
+            require_defined(statement, clock)
+            bounds.find()
+    except Undecided as reason:
+        if clock.remaining > 0:
+            raise NnalgError(
+                f"The target cannot be certified: {reason}. Write it with + - * /, powers, exp, "
+                "log, trigonometric and hyperbolic functions, erf, Abs, Max and Min."
+            ) from None
+    return bounds
+
+
+def _sampled(net: Network, target: Any, ranges: tuple[Range, ...]) -> Certificate:
+    box = tuple((exact.from_sympy(low), exact.from_sympy(high)) for _, low, high in ranges)
+    points = random_points(box, _CALLABLE_SAMPLES, np.random.default_rng(0))
+    values = net(*points).reshape(points.shape[1], -1)
+    try:
+        wanted = np.array([target(*point) for point in points.T.tolist()], float).reshape(values.shape)
+    except (TypeError, ValueError, ArithmeticError) as error:
+        raise NnalgError(
+            f"The target must give {net.output_dim} real number(s) at each point: {brief(error)}."
+        ) from error
+    errors = np.abs(values - wanted).max(axis=1)
+    worst = int(np.argmax(np.nan_to_num(errors, nan=np.inf)))
+    witness = {r[0]: sp.Rational(x) for r, x in zip(ranges, points[:, worst].tolist(), strict=True)}
+    if not math.isfinite(errors[worst]):
+        raise NnalgError(f"The target is undefined at {point_text(witness)}.")
+    return Certificate(float(errors[worst]), math.inf, witness, target, ranges, "sampling", sampled=True)

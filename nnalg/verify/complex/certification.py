@@ -1,0 +1,136 @@
+"""Two-sided bounds on the error of a complex network."""
+
+import heapq
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import count
+from math import inf
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from nnalg.core import exact
+from nnalg.core.certificate import Certificate
+from nnalg.core.clock import Clock, OutOfTime
+from nnalg.core.errors import NnalgError, brief
+from nnalg.core.network import Network
+from nnalg.core.ranges import Range
+from nnalg.verify.boxes import float_below
+from nnalg.verify.complex.callables import sampled_certificate
+from nnalg.verify.complex.cells import Cell, Place, Region
+from nnalg.verify.complex.models import Models, split_axis
+from nnalg.verify.complex.reading import Reader
+from nnalg.verify.complex.targets import read_targets, require_bounded
+from nnalg.verify.complex.terms import Term
+
+# The search stops at this upper / lower. After each so many cells it settles for a wider one.
+_TIGHT, _PATIENCE = 1.02, 400
+CELLS = 20_000
+_DEEPEST = 200
+_METHOD = "Taylor sums of the neurons in balls, and Chebyshev bounds"
+
+
+def certify_complex(
+    net: Network, target: Any, ranges: Sequence[Range], clock: Clock, tol: float | None = None
+) -> Certificate:
+    """Bounds on |net - target| from the weights alone. They are wide if time runs out.
+
+    With `tol`, the search goes on until it knows on which side of that the error is.
+    """
+    net.require_numbers("Certifying")
+    region = Region(ranges)
+    _require_match(net, "input", len(ranges), "ranges")
+    if region.has_symbolic_ends:
+        raise NnalgError("The ends of the ranges of a certificate must be numbers.")
+    if not all(kind.is_complex for kind in net.kinds) and sp.Tuple(*ranges).has(sp.I):
+        raise NnalgError(f"{net.outline()} has a real activation, so its ranges must be real.")
+    target = read_targets(target, region.symbols)
+    if not isinstance(target, sp.Expr | tuple):
+        return sampled_certificate(net, target, ranges)
+    targets = target if isinstance(target, tuple) else (target,)
+    _require_match(net, "output", len(targets), "targets")
+
+    models = Models(region, clock)
+    search = _Search(models, tol)
+    with suppress(OutOfTime):
+        reader = Reader(region.symbols, clock, models.stays_outside_unit_disc)
+        wanted = [reader.read(expression) for expression in targets]
+        for expression, term in zip(targets, wanted, strict=True):
+            require_bounded(expression, term, models)
+        search.run(list(map(reader.difference, reader.run(net, reader.inputs), wanted)))
+    method = "the exact tunnel identities" if search.upper == 0 else _METHOD
+    witness = region.point(search.witness)
+    return Certificate(search.lower, search.upper, witness, target, tuple(ranges), method)
+
+
+def _require_match(net: Network, side: str, given: int, what: str) -> None:
+    if (size := getattr(net, f"{side}_dim")) != given:
+        raise NnalgError(
+            f"Dimensions {size} and {given} do not match: {net.outline()} has {size} {side}s, so "
+            f"it needs that many {what}."
+        )
+
+
+class _Search:
+    """Cuts the cell with the largest bound, until that bound is near an error that was seen."""
+
+    def __init__(self, models: Models, tol: float | None) -> None:
+        self._models, self._region, self._tol = models, models.region, tol
+        self.lower, self.upper = 0.0, inf
+        self.witness = self._region.inside(self._region.samples(1)[0])
+        self._cells: list[tuple[float, int, Term, Cell]] = []
+        self._order = count(0, -1)
+
+    def run(self, errors: Sequence[Term]) -> None:
+        errors = [error for error in errors if not (error.is_constant and not error.data[0])]
+        root = self._region.cell
+        for error in errors:
+            for place in self._region.samples(64 if root is None else 1):
+                self._look(error, place)
+        if not errors or root is None:
+            self.upper = inf if errors else 0.0
+            return
+        for error in errors:
+            self._add(error, root, inf)
+        stuck = 0.0
+        for step in range(CELLS):
+            self.upper = max(stuck, -self._cells[0][0] if self._cells else 0)
+            if not self._cells or self._is_done(step) or stuck >= self.upper:
+                return
+            self._models.clock.check(f"between {self.lower:.3g} and {self.upper:.3g}")
+            bound, _, error, cell = heapq.heappop(self._cells)
+            model = self._models.model(error, cell)
+            if model.rest is not None and model.patch.radius > self.lower * (_TIGHT - 1) / 4:
+                axis = cell.widest(model.blamed if model.blamed & cell.axes else cell.axes)
+            else:
+                axis = split_axis(model, cell)
+            is_all_radius = model.rest is None and model.patch.size < model.patch.radius
+            if axis is None or cell.depth > _DEEPEST or is_all_radius:
+                stuck = max(stuck, -bound)
+                continue
+            for half in cell.halves(axis):
+                self._add(error, half, -bound)
+
+    def _is_done(self, step: int) -> bool:
+        if self._tol is not None and self.lower <= self._tol < self.upper:
+            return False
+        return self.upper <= self.lower * min(2, _TIGHT ** (1 + (step / _PATIENCE) ** 2))
+
+    def _add(self, error: Term, cell: Cell, inherited: float) -> None:
+        patch = self._models.model(error, cell).patch
+        bound = min(inherited, patch.size + patch.radius * (1 + 2**-20))
+        if bound > self.lower:
+            bound = min(bound, patch.largest_size())
+            size, shares = patch.peak()
+            # A wide patch says little about where the error is, so it gets a look now and then.
+            is_promising = size - patch.radius > self.lower * 1.001
+            if is_promising or (bound > self.lower and len(self._cells) % 32 == 0):
+                self._look(error, cell.place(shares))
+        heapq.heappush(self._cells, (-bound, next(self._order), error, cell))
+
+    def _look(self, error: Term, place: Place) -> None:
+        point = self._region.inside(place)
+        value = self._models.value(error, point)
+        if value.is_finite() and (size := float_below(value.abs_lower())) > self.lower:
+            self.lower, self.witness = size, point

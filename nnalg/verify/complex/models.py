@@ -1,0 +1,180 @@
+"""A term on any cell as a patch: its shallow neurons summed first, and the rest interpolated."""
+
+from math import ceil
+from typing import Any, NamedTuple
+
+from flint import acb, arb, ctx
+
+from nnalg.core import exact, limits, tensors
+from nnalg.core.balls import Ball
+from nnalg.core.clock import Clock
+from nnalg.core.exact import ZERO, Exact
+from nnalg.core.ridges import Ridge, RidgeSum
+from nnalg.core.tensors import log2
+from nnalg.verify.complex.cells import Cell, Region
+from nnalg.verify.complex.interpolation import interpolant
+from nnalg.verify.complex.patches import Patch
+from nnalg.verify.complex.terms import Term, postorder, weighted_sum
+from nnalg.verify.complex.values import Values, weight_balls
+
+_CANCELLING_NEURONS, _CANCELLING_WEIGHT = 16, 1000
+_SMALLEST_GOAL = arb(2) ** -900
+
+
+class Model(NamedTuple):
+    """The term is `patch`. It is also `settled` plus `rest`, which smaller cells model anew."""
+
+    patch: Patch
+    settled: Patch | None
+    rest: Term | None
+    blamed: frozenset[int]
+
+
+class Models:
+    """Patches whose errors aim at 2^-sharpness of the term's own size."""
+
+    def __init__(self, region: Region, clock: Clock, sharpness: int = 10) -> None:
+        self.region, self.clock, self._sharpness = region, clock, sharpness
+        self._goals: dict[Term, arb] = {}
+        self._bits: dict[Term, int] = {}
+        self._nested: dict[Term, list[Term]] = {}
+
+    def value(self, term: Term, values: list[Exact]) -> Any:
+        """The term at a point: a ball of 20 good bits unless it is tiny, or a condition's truth."""
+        if term not in self._bits:
+            with ctx.workprec(64):
+                sums = [weight_balls(part) for part in postorder([term]) if part.kind == "sum"]
+                sizes = [log2(abs(v)) for constant, weights in sums for v in (constant, *weights)]
+            self._bits[term] = 128 + ceil(max([0, *sizes]))
+        for extra in (0, 256, 1024 + 2 * self._bits[term]):
+            self.clock.check()
+            with ctx.workprec(min(self._bits[term] + extra, limits.PRECISION_BITS)):
+                value = Values([exact.to_ball(entry) for entry in values])(term)
+            if isinstance(value, bool) or (value is not None and value.rel_accuracy_bits() > 20):
+                break
+        return value
+
+    def model(self, term: Term, cell: Cell) -> Model:
+        key = (self, term)
+        if key not in cell.notes:
+            cell.notes[key] = self._model(term, cell)
+        model: Any = cell.notes[key]
+        return Model(*model)
+
+    def enclosure(self, term: Term, cell: Cell) -> acb:
+        center, radius = self.model(term, cell).patch.disc()
+        return acb(arb(center.real, radius), arb(center.imag, radius))
+
+    def ranges(self, root: Term, cell: Cell) -> Values:
+        """Ball arithmetic on the cell, but with patches for the networks that would drown it."""
+        if root not in self._nested:
+            stops = postorder(root.args, lambda term: () if _cancels(term) else term.args)
+            self._nested[root] = list(filter(_cancels, stops))
+        known: dict[Term, Ball] = {term: self.enclosure(term, cell) for term in self._nested[root]}
+        return Values(cell.balls(), known)
+
+    def stays_outside_unit_disc(self, term: Term) -> bool:
+        """Whether |term| >= 1 on the whole region is proved."""
+        cell = self.region.cell
+        if cell is None:
+            return False
+        if term.is_affine and _least_real_part(term, cell) >= 1:
+            return True
+        pending = [cell]
+        for _ in range(256):
+            model = self.model(term, cell := pending.pop())
+            if model.patch.least_size() < 1:
+                axis = split_axis(model, cell)
+                if axis is None or cell.depth > 30:
+                    return False
+                pending += cell.halves(axis)
+            elif not pending:
+                return True
+        return False
+
+    def _goal(self, term: Term) -> arb:
+        if term not in self._goals:
+            values = [self.value(term, self.region.inside(p)) for p in self.region.samples(5)]
+            largest = max((v.abs_lower() for v in values if v.is_finite()), default=arb(0))
+            goal = largest / 2**self._sharpness if largest > 0 else arb(2) ** -(8 * self._sharpness)
+            self._goals[term] = goal.max(_SMALLEST_GOAL).lower()
+        return self._goals[term]
+
+    def _model(self, term: Term, cell: Cell) -> Model:
+        self.clock.check()
+        settled, rest = None, term
+        if cell.parent is not None:
+            _, settled, inherited, _ = self.model(term, cell.parent)
+            settled = settled and settled.half(cell.axis, cell.side)
+            if inherited is None:
+                assert settled is not None
+                return Model(settled, settled, None, frozenset())
+            rest = inherited
+        goal = self._goal(term)
+        ridges, rest = _split(rest, cell, goal)
+        summed = ridges.chebyshev(goal, self.clock) if ridges else None
+        with ctx.workprec(128):
+            coefficients, error, blamed = interpolant(
+                rest, cell, self.ranges(rest, cell), goal, self.clock
+            )
+        is_settled = error <= 2 * goal
+        if summed is not None:
+            with ctx.workprec(128 + max(0, -ceil(log2(goal)))):
+                coefficients, error = tensors.added(summed[0], coefficients), summed[1] + error
+        patch = Patch.from_balls(coefficients, error)
+        patch = settled + patch if settled else patch
+        if is_settled:
+            return Model(patch, patch, None, frozenset())
+        if summed is not None:
+            own = Patch.from_balls(*summed)
+            settled = settled + own if settled else own
+        return Model(patch, settled, rest, blamed)
+
+
+def split_axis(model: Model, cell: Cell) -> int | None:
+    """Across which axis to cut the cell for a tighter range of the term."""
+    patch = model.patch
+    if model.rest is not None and not patch.radius * 4 < patch.disc()[1]:
+        return cell.widest(model.blamed) if model.blamed & cell.axes else cell.widest(cell.axes)
+    return patch.busiest_axis() if patch.coefficients.size > 1 else None
+
+
+def _split(term: Term, cell: Cell, goal: arb) -> tuple[RidgeSum | None, Term]:
+    """The neurons on the inputs whose series converge on the cell, and all the rest."""
+    constant, weights = term.spread()
+    shallow = [part for part in weights if part.kind == "neuron" and part.args[0].is_affine]
+    ridges = RidgeSum([_ridge(part, weights[part], len(cell.box) // 2) for part in shallow], cell.box)
+    too_slow = cell.depth < 2 * len(cell.axes) and not ridges.tail(ridges.order(goal)) < goal * 2**20
+    if len(ridges.left_out) == len(shallow) or too_slow:
+        return None, term
+    summed = set(shallow) - {shallow[index] for index in ridges.left_out}
+    return ridges, weighted_sum(constant, {p: w for p, w in weights.items() if p not in summed})
+
+
+def _ridge(neuron: Term, amplitude: Exact, inputs: int) -> Ridge:
+    bias, weights = neuron.args[0].spread()
+    by_input = {part.data: weight for part, weight in weights.items()}
+    return Ridge(amplitude, neuron.data, tuple(by_input.get(i, ZERO) for i in range(inputs)), bias)
+
+
+def _cancels(term: Term) -> bool:
+    if term.kind != "sum":
+        return False
+    weights = [w for part, w in term.spread()[1].items() if part.kind == "neuron" and part.args[0].is_affine]
+    is_large = (abs(exact.to_float(weight)) > _CANCELLING_WEIGHT for weight in weights)
+    return len(weights) >= _CANCELLING_NEURONS or any(is_large)
+
+
+def _least_real_part(term: Term, cell: Cell) -> Exact:
+    """Exactly, for an affine term: a tunnel's bound may be met with equality."""
+    constant, weights = term.spread()
+    least = _parts(constant)[0]
+    for part, weight in weights.items():
+        real, imaginary = _parts(weight)
+        for slope, (center, half) in zip((real, -imaginary), cell.box[2 * part.data :], strict=False):
+            least += slope * center - abs(slope) * half
+    return least
+
+
+def _parts(value: Exact) -> list[Exact]:
+    return [exact.from_sympy(part) for part in exact.to_sympy(value).as_real_imag()]

@@ -1,0 +1,81 @@
+"""`prove`: checking the domain, and sending the claim to the right methods."""
+
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+
+from nnalg.core.application import Held
+from nnalg.core.clock import Clock
+from nnalg.core.errors import NnalgError, Undecided
+from nnalg.core.parameters import SizeFunction
+from nnalg.core.ranges import is_rectangle
+from nnalg.verify.concrete import decide_concrete
+from nnalg.verify.definedness import require_defined
+from nnalg.verify.domain import Statement, read_statement
+from nnalg.verify.proof import Proof, unknown
+
+_DISCRETE = (SizeFunction, sp.ceiling, sp.floor, sp.factorial, sp.Sum, sp.Mod, sp.binomial)
+
+
+def prove(claim: Any, *ranges: Any, given: Any = (), timeout: float = 60) -> Proof:
+    """Decide whether a claim holds for all values of its symbols.
+
+    Each range is `(x, low, high)`. A symbol with no range takes every value that its assumptions
+    allow. `given` lists further conditions. The result's `status` is "proved", "refuted" (with a
+    `counterexample`) or "unknown", and `explain()` gives the reasons.
+    """
+    with Clock(timeout, "Proving") as clock:
+        statement = read_statement(claim, ranges, given)
+        try:
+            verdict = _decide(statement, clock)
+        except Undecided as reason:
+            verdict = unknown(str(reason))
+    point = verdict.counterexample
+    if point is not None:
+        point = {statement.originals.get(s, _plain(s)): value for s, value in point.items()}
+    return replace(verdict, counterexample=point, statement=str(statement))
+
+
+def _plain(symbol: sp.Symbol) -> sp.Symbol:
+    """An input that the claim did not name is reported under a symbol with no assumptions."""
+    return sp.Symbol(symbol.name)
+
+
+def _decide(statement: Statement, clock: Clock) -> Proof:
+    everything = sp.Tuple(statement.claim, *statement.given, *statement.ranges)
+    networks = [held.net for held in everything.atoms(Held)]
+    if any(map(is_rectangle, statement.ranges)) or any(net.is_complex for net in networks):
+        from nnalg.verify.complex import decide_complex
+
+        return decide_complex(statement, clock)
+    has_parameters = any(net.free_symbols for net in networks)
+    is_discrete = any(symbol.is_integer for symbol in statement.symbols) or any(
+        part.free_symbols for part in everything.atoms(*_DISCRETE)
+    )
+    if has_parameters or is_discrete:
+        return _decide_symbolic(statement, clock)
+    require_nonempty(statement, clock)
+    require_defined(statement, clock)
+    if networks or not statement.ranges:
+        return decide_concrete(statement, clock)
+    verdict = decide_concrete(statement, clock.share(0.6))
+    if verdict.status != "unknown":
+        return verdict
+    second = _decide_symbolic(statement, clock)
+    return verdict if second.status == "unknown" else second
+
+
+def _decide_symbolic(statement: Statement, clock: Clock) -> Proof:
+    from nnalg.verify.symbolic import decide_symbolic
+
+    return decide_symbolic(statement, clock, decide_concrete)
+
+
+def require_nonempty(statement: Statement, clock: Clock) -> None:
+    is_a_box = not statement.given and not any(sp.Tuple(*r[1:]).free_symbols for r in statement.ranges)
+    if not is_a_box and decide_concrete(replace(statement, claim=sp.false), clock.share(0.5)):
+        raise NnalgError(
+            f"The domain is empty: no point satisfies {statement.domain_text() or 'the conditions'}. "
+            "Every claim would hold there, so check the ranges and given."
+        )

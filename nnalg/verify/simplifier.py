@@ -1,0 +1,129 @@
+"""Preparing forms for enclosures on one box: neurons that never switch go, and squares are found."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from nnalg.core.clock import Clock
+from nnalg.core.errors import Undecided
+from nnalg.verify.boxes import Box, float_below
+from nnalg.verify.circuit import Circuit
+from nnalg.verify.enclosures import TaylorBounds, digits_for
+from nnalg.verify.folds import FoldReader, Interval
+from nnalg.verify.forms import Atom, Chord, Form, Input, Product, Relu, Smooth, atoms_under
+from nnalg.verify.rewriting import NormalCircuit
+from nnalg.verify.sampling import FloatSamples, random_points
+from nnalg.verify.splitting import Refinement, Total
+from nnalg.verify.stages import Stages
+
+_SAMPLES = 900
+# Neurons that only just never switch are rarely worth a long proof, but the root of a square is.
+_WORK_FOR_A_NEURON, _WORK_FOR_A_ROOT = 400, 8000
+
+
+class Simplifier:
+    """Each form that it returns holds the original's value on the box, for some values of its noise.
+
+    Samples guess which neurons never switch. Each guess is used only once it is proved.
+    """
+
+    def __init__(self, inputs: Sequence[Input], box: Box, clock: Clock, error_scale: float) -> None:
+        self._inputs, self._box, self._clock = inputs, box, clock
+        self.digits = digits_for(error_scale)
+        self._samples = FloatSamples(inputs, random_points(box, _SAMPLES, np.random.default_rng(0)))
+        self._circuit = NormalCircuit(inputs, clock)
+        self._images: dict[Atom, Form] = {atom: atom.form for atom in inputs}
+        self._without_stable = cache(lambda form: form.replaced(self._images.__getitem__))
+        self._normalised = cache(Form.normalised)
+        self._sampled_range = cache(lambda form: (self._samples(form).min(), self._samples(form).max()))
+        reading = Circuit(inputs, clock)
+        self._reader = FoldReader(reading, self._samples, self._stays_within, error_scale)
+        self.stages = Stages(inputs, box, self._samples, clock, self.digits)
+        self._staged = cache(self.stages.total)
+        # One bounder serves all the neurons, so that each atom is enclosed once on each box.
+        shared = TaylorBounds(inputs, box, [], clock, digits=3)
+        self._direct = cache(lambda form: Total([Refinement(shared, form, box)]))
+        self.stable_neurons = 0
+
+    def steps(self) -> list[str]:
+        """What was done, for the explanation of a proof."""
+        done = {
+            "{} neuron(s) were proved never to switch on the ranges.": self.stable_neurons,
+            "{} chain(s) of folds were replaced by a square and a bounded gap.": self._reader.squares,
+            "{} stage(s) were bounded against the matching part of the target.": self.stages.count,
+            "Polynomials with remainders were carried through the expression.": 1,
+        }
+        return [sentence.format(count) for sentence, count in done.items() if count]
+
+    def gains_by(self, staged: Total) -> bool:
+        """Whether going by stages gave smaller problems than the whole box."""
+        sizes = [len(part.worst_box(1)) for part in staged.parts]
+        return bool(self.stages.count) or max(sizes, default=0) < len(self._box)
+
+    def follow(self, targets: Sequence[Form]) -> None:
+        """Name the forms that the network is meant to compute, before it is simplified."""
+        self.stages.follow([self.simplified(target) for target in targets])
+
+    def simplified(self, form: Form) -> Form:
+        try:
+            for atom in atoms_under([form], self._images.__contains__):
+                if atom not in self._images:
+                    self._clock.check()
+                    self._images[atom] = self._image(atom)
+            return self._reader.read(self._without_stable(form))
+        except RecursionError:
+            raise Undecided("the network is too deep for enclosures") from None
+
+    def _image(self, atom: Atom) -> Form:
+        arguments = [self._without_stable(argument) for argument in atom.arguments]
+        if isinstance(atom, Relu):
+            return self._neuron(atom, arguments[0])
+        if isinstance(atom, Chord):
+            image = self._circuit.chord(arguments[0], atom.levels)
+        elif isinstance(atom, Product):
+            image = self._circuit.product(*arguments)
+        elif isinstance(atom, Smooth):
+            image = self._circuit.smooth(atom.function, arguments[0])
+        else:
+            image = self._circuit.copy(atom, arguments)
+        for inner in image.terms:  # Reading in order keeps the recursion shallow.
+            for argument in inner.arguments:
+                self._reader.read(argument)
+        return image
+
+    def _neuron(self, atom: Relu, argument: Form) -> Form:
+        value = argument - atom.knot
+        if value.terms:
+            low, high = self._sampled_range(atom.arguments[0])
+            knot, blur = float_below(atom.knot), (high - low) * 1e-8
+            if low - knot >= -blur or high - knot <= blur:
+                is_on = bool(high - knot > knot - low)
+                scale, base, offset = self._normalised(argument)
+                edge = offset + atom.knot / scale
+                interval = (edge, None) if is_on == (scale > 0) else (None, edge)
+                if self._reader.proves_within(base, interval):
+                    self.stable_neurons += 1
+                    return value if is_on else Form()
+        return self._circuit.relu(value)
+
+    def _stays_within(self, form: Form, interval: Interval) -> bool:
+        goals = [(side, end) for side, end in zip((-1, 1), interval, strict=True) if end is not None]
+        if all(isinstance(atom, Input) for atom in form.terms):
+            low, high = self.stages.linear_range(form)
+            return all(side * (high if side > 0 else low) <= side * end for side, end in goals)
+        values = self._samples(form)
+        room = min(float_below(side * end) - (side * values).max() for side, end in goals)
+        if room < 0:
+            return False
+        is_roomy = room > np.ptp(values) / 100
+        work = _WORK_FOR_A_ROOT if len(goals) == 2 or is_roomy else _WORK_FOR_A_NEURON
+        attempts = [(self._direct, 0), (self._staged, work), (self._direct, work)]
+        return all(
+            any(
+                total(form).reaches(side, float_below(side * end), allowed)
+                for total, allowed in attempts[:: 2 if len(self._inputs) == 1 else 1]
+            )
+            for side, end in goals
+        )

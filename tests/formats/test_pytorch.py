@@ -1,0 +1,98 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from nnalg import Aff, Id, Leaf, Mxm, NnalgError, Pwr, from_torch, to_torch
+from tests.formats.models import random_leaf
+
+
+@pytest.fixture
+def torch():
+    module = pytest.importorskip("torch")
+    module.manual_seed(0)
+    return module
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid", "leaky_relu", "softplus"])
+def test_both_ways(activation, torch):
+    net, x = random_leaf(activation), 10 * torch.randn(200, 2, dtype=torch.float64)
+    np.testing.assert_allclose(to_torch(net)(x).detach(), net(x.numpy()), atol=1e-12, rtol=0)
+    single = to_torch(net, dtype=torch.float32)(x.float())
+    np.testing.assert_allclose(single.detach(), net(x.numpy()), atol=1e-3)
+    assert from_torch(to_torch(net)) == net
+
+
+def test_the_weights_are_checked(torch):
+    x = torch.linspace(-1, 1, 21, dtype=torch.float64)[:, None]
+    assert (to_torch(Pwr(3, 3, 0.01))(x) - x**3).abs().max() < 0.01
+    for net, message in [(Pwr(2, 2.1, 0.01), "something else"), (Pwr(2), "value for eps, q")]:
+        with pytest.raises(NnalgError, match=message):
+            to_torch(net)
+    for net, message in [(1j * Id(), "complex"), (Mxm(100_000), "Too many bytes")]:
+        with pytest.raises(NnalgError, match=message):
+            to_torch(net)
+
+
+def test_training_leaves_the_network_and_the_random_stream_alone(torch):
+    net, state = Aff(np.ones((1, 1)), np.ones(1)), torch.get_rng_state()
+    module = to_torch(net)
+    assert torch.equal(state, torch.get_rng_state())
+    module(torch.ones(1, dtype=torch.float64)).backward()
+    torch.optim.SGD(module.parameters(), lr=1).step()
+    assert (net(1), from_torch(module)(1)) == (2, 0)
+
+
+def test_reads_nested_and_unusual_sequences(torch):
+    nn = torch.nn
+    shared = nn.Tanh()
+    module = nn.Sequential(
+        *(nn.Flatten(), shared, nn.Linear(3, 4, bias=False), nn.Linear(4, 4), nn.Dropout()),
+        nn.Sequential(nn.LeakyReLU(0.2), nn.utils.parametrizations.weight_norm(nn.Linear(4, 2))),
+        shared,
+    )
+    x = torch.randn(30, 3)
+    np.testing.assert_allclose(from_torch(module)(x.numpy()), module.eval()(x).detach(), atol=1e-6)
+    half = nn.Linear(2, 1, dtype=torch.bfloat16)
+    assert from_torch(half) == Leaf(
+        [(half.weight.detach().float().numpy(), np.array(half.bias.item()))]
+    )
+
+
+def test_refuses_what_it_would_misread(torch):
+    nn = torch.nn
+
+    class Residual(nn.Sequential):
+        def forward(self, x):
+            return x + super().forward(x)
+
+    hooked = nn.Linear(2, 2)
+    hooked.register_forward_hook(lambda module, inputs, output: 2 * output)
+    for module, message in [
+        (Residual(nn.Linear(2, 2)), "Residual"),
+        (nn.Sequential(nn.Linear(2, 2), nn.GELU()), r"module\[1\], a GELU"),
+        (nn.Sequential(nn.Linear(2, 2), nn.Softplus(beta=2)), "beta 1"),
+        (nn.Sequential(nn.Linear(2, 2), nn.Linear(3, 1)), "Dimensions 3 and 2"),
+        (nn.Linear(2, 2, device="meta"), "no weights"),
+        (hooked, "hook"),
+        (nn.ReLU(), "no Linear"),
+        ({"weight": 1}, "takes a torch.nn.Sequential"),
+    ]:
+        with pytest.raises(NnalgError, match=message):
+            from_torch(module)
+
+
+def test_without_torch_the_error_says_how_to_get_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(NnalgError, match=r'pip install "nnalg\[torch\]"'):
+        to_torch(Id())
+
+
+def test_a_format_loads_only_its_own_library(tmp_path):
+    script = (
+        "import sys, nnalg; nnalg.save(nnalg.Id(), 'a.nnx'); nnalg.load('a.nnx'); nnalg.to_torch;"
+        "print(sorted({'onnx', 'scipy', 'torch', 'z3'} & sys.modules.keys()))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert done.stdout.strip() == b"[]"
