@@ -48,7 +48,10 @@ def _through_phi(u: Hinges, levels: int, counter: HingeMachine) -> Hinges:
     limits.require(count, counter.most, "pieces")
     terms = [(ONE, tent := u.relu(counter.low, counter.high))]
     for level in range(1, levels + 1):
-        folds = (Hinges.combined([(ONE, tent)], -k).relu(counter.low, counter.high) for k in (ONE / 2, ONE))
+        folds = (
+            Hinges.combined([(ONE, tent)], -k).relu(counter.low, counter.high)
+            for k in (ONE / 2, ONE)
+        )
         tent = counter.checked(Hinges.combined(zip((2, -4, 2), (tent, *folds), strict=True)))
         terms.append((-ONE / 4**level, tent))
     return Hinges.combined(terms)
@@ -63,7 +66,9 @@ class Cells:
         self._condition = condition
         forms = forms_in(condition)
         functions = as_hinges(forms, low, high, most, clock)
-        self._products = [a for a in atoms_under(forms, functions.__contains__) if a not in functions]
+        self._products = [
+            a for a in atoms_under(forms, functions.__contains__) if a not in functions
+        ]
         if not all(isinstance(atom, Product) for atom in self._products):
             raise Undecided("the claim is not piecewise polynomial with rational knots")
         needed = [*forms, *(form for atom in self._products for form in atom.arguments)]

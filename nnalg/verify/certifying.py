@@ -54,7 +54,11 @@ def certify(
             from nnalg.verify.complex import certify_complex
 
             return replace(certify_complex(net, target, known, clock), tol=limit)
-        found = _sampled(net, target, known) if is_bare else _certified(net, target, known, limit, clock)
+        found = (
+            _sampled(net, target, known)
+            if is_bare
+            else _certified(net, target, known, limit, clock)
+        )
     return replace(found, tol=limit)
 
 
@@ -81,11 +85,15 @@ def _require_a_box(net: Network, ranges: Sequence[Range]) -> None:
                 "For other domains, state the bound and use prove."
             )
         if symbol.is_integer:
-            raise NnalgError(f"certify covers whole intervals, but {symbol} is declared an integer.")
+            raise NnalgError(
+                f"certify covers whole intervals, but {symbol} is declared an integer."
+            )
 
 
 def _read_target(net: Network, target: Any, ranges: Sequence[Range]) -> Any:
-    listed = list(target) if isinstance(target, list | tuple | sp.Tuple | sp.MatrixBase) else [target]
+    listed = (
+        list(target) if isinstance(target, list | tuple | sp.Tuple | sp.MatrixBase) else [target]
+    )
     if len(listed) != net.output_dim:
         raise NnalgError(
             f"Dimensions {net.output_dim} and {len(listed)} do not match: {net.outline()} has "
@@ -138,7 +146,9 @@ def _sampled(net: Network, target: Any, ranges: tuple[Range, ...]) -> Certificat
     points = random_points(box, _CALLABLE_SAMPLES, np.random.default_rng(0))
     values = net(*points).reshape(points.shape[1], -1)
     try:
-        wanted = np.array([target(*point) for point in points.T.tolist()], float).reshape(values.shape)
+        wanted = np.array([target(*point) for point in points.T.tolist()], float).reshape(
+            values.shape
+        )
     except (TypeError, ValueError, ArithmeticError) as error:
         raise NnalgError(
             f"The target must give {net.output_dim} real number(s) at each point: {brief(error)}."
@@ -148,4 +158,6 @@ def _sampled(net: Network, target: Any, ranges: tuple[Range, ...]) -> Certificat
     witness = {r[0]: sp.Rational(x) for r, x in zip(ranges, points[:, worst].tolist(), strict=True)}
     if not math.isfinite(errors[worst]):
         raise NnalgError(f"The target is undefined at {point_text(witness)}.")
-    return Certificate(float(errors[worst]), math.inf, witness, target, ranges, "sampling", sampled=True)
+    return Certificate(
+        float(errors[worst]), math.inf, witness, target, ranges, "sampling", sampled=True
+    )

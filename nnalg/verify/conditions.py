@@ -125,7 +125,9 @@ def _at_least_zero(gap: sp.Expr, strict: bool, circuit: Circuit, room: int = _MO
             if len(options) <= room:
                 every = isinstance(core, sp.Min) == bool(weight > 0)
                 rest, left = gap - term, room // len(options)
-                branches = (_at_least_zero(rest + weight * o, strict, circuit, left) for o in options)
+                branches = (
+                    _at_least_zero(rest + weight * o, strict, circuit, left) for o in options
+                )
                 return group(every, branches)
     return _sign(circuit.form(gap), strict)
 

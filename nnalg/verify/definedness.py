@@ -76,7 +76,9 @@ def _require_nonzero(part: sp.Expr, divisor: sp.Expr, statement: Statement, cloc
             sides.append({s: exact.from_sympy(v) for s, v in verdict.counterexample.items()})
     if len(sides) == 2:
         _refuse_a_crossing(part, divisor, statement, *sides)
-    _judge(part, decide_concrete(replace(statement, claim=sp.Ne(divisor, 0, evaluate=False)), clock))
+    _judge(
+        part, decide_concrete(replace(statement, claim=sp.Ne(divisor, 0, evaluate=False)), clock)
+    )
 
 
 def _refuse_a_crossing(
@@ -89,7 +91,9 @@ def _refuse_a_crossing(
     """The divisor is zero somewhere between two points. Bisection names the place."""
     for place in (below, above):
         if not Point(place).sign(divisor):
-            raise _undefined(part, f"at {point_text({s: exact.to_sympy(x) for s, x in place.items()})}")
+            raise _undefined(
+                part, f"at {point_text({s: exact.to_sympy(x) for s, x in place.items()})}"
+            )
     for _ in range(_BISECTIONS):
         middle = {symbol: (below[symbol] + above[symbol]) / 2 for symbol in below}
         below, above = (middle, above) if Point(middle).sign(divisor) < 0 else (below, middle)

@@ -13,7 +13,14 @@ from nnalg.core import exact
 from nnalg.core.balls import rational_end
 from nnalg.core.clock import Clock
 from nnalg.core.piecewise import Hinges
-from nnalg.verify.boxes import Box, Estimate, float_above, float_below, simplest_between, widest_axis
+from nnalg.verify.boxes import (
+    Box,
+    Estimate,
+    float_above,
+    float_below,
+    simplest_between,
+    widest_axis,
+)
 from nnalg.verify.curve_fit import fitted
 from nnalg.verify.forms import Atom, Chord, Curve, Form, Noise, Product, Relu, Smooth, atoms_under
 from nnalg.verify.functions import WHOLE_LINE, Function
@@ -55,7 +62,9 @@ class TaylorBounds:
         atoms = self._atoms_under(tuple(forms))
         axes = [axis for axis, atom in enumerate(self._inputs) if atom in atoms]
         with ctx.workprec(self._bits):
-            return [self._estimate(box, widest_axis(box, self._whole, axes), forms) for box in boxes]
+            return [
+                self._estimate(box, widest_axis(box, self._whole, axes), forms) for box in boxes
+            ]
 
     def _estimate(self, box: Box, axis: int, forms: Sequence[Form]) -> Estimate:
         values = self._values_on(box)
@@ -71,7 +80,9 @@ class TaylorBounds:
             if cut is None and isinstance(atom, Relu | Curve):
                 cut = self._kink(atom, total(atom.arguments[0]).model, box, axis)
         self.work += 1
-        bounds = {form: (float_below(total(form).low), float_above(total(form).high)) for form in forms}
+        bounds = {
+            form: (float_below(total(form).low), float_above(total(form).high)) for form in forms
+        }
         return Estimate(bounds, axis, cut)
 
     def _kink(self, atom: Relu | Curve, model: Model | None, box: Box, axis: int) -> fmpq | None:
@@ -84,7 +95,9 @@ class TaylorBounds:
             return None
         knots = [atom.knot] if isinstance(atom, Relu) else atom.hinges.knots
         after = bisect_left(knots, rational_end(at_centre.mid()))
-        places = ((exact.to_ball(k) - at_centre) / slope for k in knots[max(after - 1, 0) : after + 1])
+        places = (
+            (exact.to_ball(k) - at_centre) / slope for k in knots[max(after - 1, 0) : after + 1]
+        )
         place = min((rational_end(place.mid()) for place in places), key=abs)
         if not abs(place) < 1 - _NEGLIGIBLE:
             return None
@@ -129,7 +142,9 @@ class TaylorBounds:
             return _Value(model * models[1], least, max(corner.upper() for corner in corners))
         if isinstance(atom, Relu):
             knot = exact.to_ball(atom.knot)
-            return _curve(_RELU, model.plus(-knot, -knot), (low - knot).lower(), (high - knot).upper())
+            return _curve(
+                _RELU, model.plus(-knot, -knot), (low - knot).lower(), (high - knot).upper()
+            )
         if isinstance(atom, Curve):
             return _curve(atom.hinges, model, low, high)
         if isinstance(atom, Chord):
@@ -152,12 +167,18 @@ class TaylorBounds:
         if plain.model is None or at_centre is None or anywhere is None:
             return plain
         # Lagrange's remainder, for the order that makes it smallest.
-        remainders = [(abs(anywhere[order]) * radius**order).upper() for order in range(1, terms + 1)]
+        remainders = [
+            (abs(anywhere[order]) * radius**order).upper() for order in range(1, terms + 1)
+        ]
         rest = min(remainders)
         if not rest < plain.model.slack:
             return plain
         expansion = model.through(at_centre[: remainders.index(rest) + 1], centre).plus(-rest, rest)
-        return _Value(expansion, plain.low, plain.high) if expansion.slack < plain.model.slack else plain
+        return (
+            _Value(expansion, plain.low, plain.high)
+            if expansion.slack < plain.model.slack
+            else plain
+        )
 
 
 def _curve(function: Hinges, model: Model, low: arb, high: arb) -> _Value:

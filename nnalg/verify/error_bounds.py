@@ -34,7 +34,9 @@ _LOOKS_EXACT = 1e-30
 class ErrorBounds:
     """Bounds on the largest |output - target|. They are valid whenever the work is stopped."""
 
-    def __init__(self, problem: Problem, output: sp.Expr, target: sp.Expr, tol: float | None) -> None:
+    def __init__(
+        self, problem: Problem, output: sp.Expr, target: sp.Expr, tol: float | None
+    ) -> None:
         self._problem, self._output, self._target, self._tol = problem, output, target, tol
         self._box = problem.box()
         self.upper, self.method = math.inf, "no method"
@@ -67,7 +69,9 @@ class ErrorBounds:
     def witness(self) -> tuple[float, dict[sp.Symbol, sp.Expr]]:
         """A rigorous lower bound, from evaluating the network itself at the worst point seen."""
         place = (self._search and self._search.best) or self._witness
-        inside = [min(max(x, low), high) for x, (low, high) in zip(place, self._problem.ends, strict=True)]
+        inside = [
+            min(max(x, low), high) for x, (low, high) in zip(place, self._problem.ends, strict=True)
+        ]
         values = dict(zip(self._problem.statement.symbols, inside, strict=True))
         for bits in (256, 2048, 16384):
             with ctx.workprec(bits):
@@ -81,7 +85,9 @@ class ErrorBounds:
         return max(0.0, -self._search.lowest) if self._search else 0.0
 
     def _is_decided(self) -> bool:
-        return self._tol is not None and (self.upper <= self._tol or self._seen > self._tol * (1 + 1e-9))
+        return self._tol is not None and (
+            self.upper <= self._tol or self._seen > self._tol * (1 + 1e-9)
+        )
 
     def _is_exact(self) -> bool:
         return bool(decide_concrete(self._problem.statement, self._problem.clock.share(0.3)))
@@ -90,7 +96,13 @@ class ErrorBounds:
         """One input and few pieces: the network becomes a single exact curve."""
         problem = self._problem
         relus = [atom for atom in atoms_under([error]) if isinstance(atom, Relu | Chord)]
-        if len(problem.inputs) != 1 or not relus or self._seen and self._seen < 1e-7 and len(relus) < 1000:
+        if (
+            len(problem.inputs) != 1
+            or not relus
+            or self._seen
+            and self._seen < 1e-7
+            and len(relus) < 1000
+        ):
             return
         ((low, high),) = self._box
         most = _MOST_PIECES * 10 if problem.is_dense else max(_MOST_PIECES // 6, 2 * len(relus))
@@ -120,7 +132,11 @@ class ErrorBounds:
                     return
         atoms = atoms_under([form])
         neurons = sum(isinstance(atom, Relu | Smooth) for atom in atoms)
-        if neurons < _MANY_NEURONS or len(self._box) == 1 or any(isinstance(a, Chord | Noise) for a in atoms):
+        if (
+            neurons < _MANY_NEURONS
+            or len(self._box) == 1
+            or any(isinstance(a, Chord | Noise) for a in atoms)
+        ):
             self._split(form, "enclosures")
 
     def _by_linear_bounds(self, error: Form, target: Form) -> None:

@@ -135,7 +135,9 @@ class FoldReader:
         first, weight = knots[0], level.weights[knots[0]]
         step = knots[1] - first if knots[1:] else abs(first - fold.function.heights[0])
         is_even = step and all(right - left == step for left, right in pairwise(knots))
-        if not is_even or any(abs(w - weight) > abs(weight) * _ROUNDING for w in level.weights.values()):
+        if not is_even or any(
+            abs(w - weight) > abs(weight) * _ROUNDING for w in level.weights.values()
+        ):
             return None
         scale, vertex = weight / (2 * step), first - step / 2
         taken = _Level(level.square + scale, level.slope - 2 * scale * vertex)
@@ -153,7 +155,9 @@ class FoldReader:
             self.squares += 1
         return -scale, self._gaps[key].form - vertex * vertex
 
-    def _is_worth_it(self, form: Form, gap: Exact, taken: _Level, fold: Fold, parent: _Level) -> bool:
+    def _is_worth_it(
+        self, form: Form, gap: Exact, taken: _Level, fold: Fold, parent: _Level
+    ) -> bool:
         """Noise never shrinks, so it must be small, or come from what is surely a square."""
         after = _Level(weights=dict(parent.weights))
         _pass_up(taken, fold, after)

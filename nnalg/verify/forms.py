@@ -149,7 +149,9 @@ class Form:
 
     def __eq__(self, other: object) -> bool:
         return self is other or (
-            isinstance(other, Form) and self.constant == other.constant and self.terms == other.terms
+            isinstance(other, Form)
+            and self.constant == other.constant
+            and self.terms == other.terms
         )
 
 

@@ -69,7 +69,7 @@ def power(exponent: sp.Expr) -> Function:
     """x^exponent, for a negative or fractional real constant."""
     nearest = float(exponent)
     if exponent.is_Integer:
-        return Function("power", _X**exponent, lambda x: x**nearest, lambda s: 1 / s ** -exponent.p)
+        return Function("power", _X**exponent, lambda x: x**nearest, lambda s: 1 / s**-exponent.p)
     return Function(
         "power",
         _X**exponent,

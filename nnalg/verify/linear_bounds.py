@@ -45,7 +45,9 @@ class _Lines(NamedTuple):
 class LinearBounds:
     method = "linear bounds"
 
-    def __init__(self, inputs: Sequence[Input], box: Box, forms: Sequence[Form], clock: Clock) -> None:
+    def __init__(
+        self, inputs: Sequence[Input], box: Box, forms: Sequence[Form], clock: Clock
+    ) -> None:
         self._clock = clock
         self._widths = np.array([float_above(high - low) or 1 for low, high in box])
         self._places: dict[Atom, list[tuple[int, int, float]]] = {
@@ -164,12 +166,16 @@ class LinearBounds:
         for level in range(len(lines) - 1, 0, -1):
             if level in influence:
                 own = lines[level]
-                passed = influence[level] * np.maximum(np.abs(own.high_slope), np.abs(own.low_slope))
+                passed = influence[level] * np.maximum(
+                    np.abs(own.high_slope), np.abs(own.low_slope)
+                )
                 for below, block in self._levels[level].blocks.items():
                     influence[below] = influence.get(below, 0) + passed @ np.abs(block)
         scores = np.nan_to_num(influence.get(0, widths) * widths, nan=0, posinf=0)
         shares = widths / self._widths
-        axes: np.ndarray = (scores / (scores.max(axis=1, keepdims=True) + _UNDERFLOW) + shares / 1e3).argmax(axis=1)
+        axes: np.ndarray = (
+            scores / (scores.max(axis=1, keepdims=True) + _UNDERFLOW) + shares / 1e3
+        ).argmax(axis=1)
         return axes
 
 

@@ -108,7 +108,9 @@ def by_solver(problem: Problem) -> Method:
 
     if problem.is_dense:
         yield 10.0
-    solver = Solver(problem.inputs, problem.ends, problem.condition(problem.usual_circuit), problem.clock)
+    solver = Solver(
+        problem.inputs, problem.ends, problem.condition(problem.usual_circuit), problem.clock
+    )
     seconds = 0.25
     while True:
         yield "z3"
@@ -149,7 +151,9 @@ def by_enclosures(problem: Problem) -> Method:
     yield "enclosures"
     if len(box) > 1 and narrowed(condition, _staged(simplifier, condition).__getitem__) == TRUE:
         return proved("enclosures", *steps, *simplifier.steps(), "These bounds settle the claim.")
-    bounder = TaylorBounds(problem.inputs, box, forms_in(condition), problem.clock, simplifier.digits)
+    bounder = TaylorBounds(
+        problem.inputs, box, forms_in(condition), problem.clock, simplifier.digits
+    )
     return (yield from _by_splitting(problem, condition, bounder, box, steps + simplifier.steps()))
 
 
@@ -186,7 +190,9 @@ def by_linear_bounds(problem: Problem) -> Method:
     box, steps = yield from _bounded_part(problem)
     condition = problem.condition(Circuit)
     bounder = LinearBounds(problem.inputs, box, forms_in(condition), problem.clock)
-    steps.append("Each neuron was bounded by two lines, and those were substituted back to the inputs.")
+    steps.append(
+        "Each neuron was bounded by two lines, and those were substituted back to the inputs."
+    )
     return (yield from _by_splitting(problem, condition, bounder, box, steps))
 
 
@@ -197,7 +203,9 @@ def _bounded_part(problem: Problem) -> Generator[str | float, None, tuple[Box, l
     from nnalg.verify.solver import Solver
 
     condition = problem.condition(problem.usual_circuit)
-    if problem.is_dense or not any(isinstance(a, Smooth | Chord) for a in atoms_under(forms_in(condition))):
+    if problem.is_dense or not any(
+        isinstance(a, Smooth | Chord) for a in atoms_under(forms_in(condition))
+    ):
         raise Undecided("")
     yield 0.5
     solver = Solver(problem.inputs, problem.ends, condition, problem.clock)
@@ -206,7 +214,9 @@ def _bounded_part(problem: Problem) -> Generator[str | float, None, tuple[Box, l
             yield "z3"
             outcome = solver.look(1, beyond=reach)
             if outcome is False:
-                return problem.box(reach), [f"z3 proved the claim where some variable passes {reach}."]
+                return problem.box(reach), [
+                    f"z3 proved the claim where some variable passes {reach}."
+                ]
             if outcome is None:
                 break
             solver.learn()
@@ -237,7 +247,9 @@ def _by_splitting(
                 if verdict is None:
                     raise Undecided(f"{bounder.method} cannot separate the two sides at one point")
                 return verdict
-            worst = float(margin(left, {form: low for form, (low, _) in bounds.items()}.__getitem__))
+            worst = float(
+                margin(left, {form: low for form, (low, _) in bounds.items()}.__getitem__)
+            )
             for half in halves(box, axis, cut):
                 heapq.heappush(pending, (worst, -next(order), half))
         is_due = suspects and (bounder.batch > 1 or step % 8 == 0)

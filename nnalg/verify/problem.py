@@ -62,7 +62,9 @@ class Problem:
         for low, high in self.ends:
             start = min(high or 0, 0) - reach if low is None else low
             end = max(low or 0, 0) + reach if high is None else high
-            sides.append((rational_bounds(exact.ONE * start)[0], rational_bounds(exact.ONE * end)[1]))
+            sides.append(
+                (rational_bounds(exact.ONE * start)[0], rational_bounds(exact.ONE * end)[1])
+            )
         return tuple(sides)
 
     def refutation(self, place: Sequence[Exact], method: str) -> Proof | None:

@@ -73,7 +73,9 @@ def _decide_symbolic(statement: Statement, clock: Clock) -> Proof:
 
 
 def require_nonempty(statement: Statement, clock: Clock) -> None:
-    is_a_box = not statement.given and not any(sp.Tuple(*r[1:]).free_symbols for r in statement.ranges)
+    is_a_box = not statement.given and not any(
+        sp.Tuple(*r[1:]).free_symbols for r in statement.ranges
+    )
     if not is_a_box and decide_concrete(replace(statement, claim=sp.false), clock.share(0.5)):
         raise NnalgError(
             f"The domain is empty: no point satisfies {statement.domain_text() or 'the conditions'}. "

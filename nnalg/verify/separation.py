@@ -78,6 +78,8 @@ def _echelon(forms: Iterable[Form]) -> dict[Atom, Form]:
         if form.terms:
             pivot = form.latest
             form *= ONE / form.terms[pivot]
-            basis = {p: r - form * r.terms[pivot] if pivot in r.terms else r for p, r in basis.items()}
+            basis = {
+                p: r - form * r.terms[pivot] if pivot in r.terms else r for p, r in basis.items()
+            }
             basis[pivot] = form
     return basis

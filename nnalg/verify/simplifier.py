@@ -37,7 +37,9 @@ class Simplifier:
         self._images: dict[Atom, Form] = {atom: atom.form for atom in inputs}
         self._without_stable = cache(lambda form: form.replaced(self._images.__getitem__))
         self._normalised = cache(Form.normalised)
-        self._sampled_range = cache(lambda form: (self._samples(form).min(), self._samples(form).max()))
+        self._sampled_range = cache(
+            lambda form: (self._samples(form).min(), self._samples(form).max())
+        )
         reading = Circuit(inputs, clock)
         self._reader = FoldReader(reading, self._samples, self._stays_within, error_scale)
         self.stages = Stages(inputs, box, self._samples, clock, self.digits)
@@ -109,7 +111,9 @@ class Simplifier:
         return self._circuit.relu(value)
 
     def _stays_within(self, form: Form, interval: Interval) -> bool:
-        goals = [(side, end) for side, end in zip((-1, 1), interval, strict=True) if end is not None]
+        goals = [
+            (side, end) for side, end in zip((-1, 1), interval, strict=True) if end is not None
+        ]
         if all(isinstance(atom, Input) for atom in form.terms):
             low, high = self.stages.linear_range(form)
             return all(side * (high if side > 0 else low) <= side * end for side, end in goals)

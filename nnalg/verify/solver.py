@@ -180,7 +180,13 @@ def _smooth_facts(function: Function, u: Any, y: Any) -> list[Any]:
         case "exp":
             quadratic = 1 + u + square / 2
             cubic = quadratic + square * u / 6
-            return [y > 0, y >= 1 + u, y >= cubic, z3.Implies(u <= 0, y <= quadratic), y * (1 - u) <= 1]
+            return [
+                y > 0,
+                y >= 1 + u,
+                y >= cubic,
+                z3.Implies(u <= 0, y <= quadratic),
+                y * (1 - u) <= 1,
+            ]
         case "log":
             return [z3.Implies(u > 0, z3.And(y <= u - 1, y * u >= u - 1))]
         case "sin":
@@ -197,7 +203,11 @@ def _smooth_facts(function: Function, u: Any, y: Any) -> list[Any]:
             raised, rooted = z3.Product([y] * e.q), z3.Product([u] * abs(e.p))
             equation = raised == rooted if e > 0 else raised * rooted == 1
             defined = u != 0 if e.q == 1 else u >= 0 if e > 0 else u > 0
-            return [z3.Implies(defined, z3.And(equation, z3.BoolVal(True, u.ctx) if e.q == 1 else y >= 0))]
+            return [
+                z3.Implies(
+                    defined, z3.And(equation, z3.BoolVal(True, u.ctx) if e.q == 1 else y >= 0)
+                )
+            ]
     return []
 
 

@@ -112,4 +112,6 @@ class Total:
 
 def _shrunk(box: Box) -> Box:
     sides = zip(centre(box), box, strict=True)
-    return tuple((x - (x - low) / _PROBE_SHRINK, x + (high - x) / _PROBE_SHRINK) for x, (low, high) in sides)
+    return tuple(
+        (x - (x - low) / _PROBE_SHRINK, x + (high - x) / _PROBE_SHRINK) for x, (low, high) in sides
+    )

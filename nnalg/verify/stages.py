@@ -78,7 +78,9 @@ class Stages:
         rest = self._rewritten(form) - ideal
         if any(map(self._is_the_networks, rest.terms)):
             return rest + ideal
-        return ideal + rest if self._in_target.isdisjoint(rest.terms) else self._blurred(ideal, rest)
+        return (
+            ideal + rest if self._in_target.isdisjoint(rest.terms) else self._blurred(ideal, rest)
+        )
 
     def _blurred(self, ideal: Form, rest: Form) -> Form:
         stray = Form({atom: w for atom, w in rest.terms.items() if atom in self._in_target})
@@ -108,7 +110,9 @@ class Stages:
 
     def _frontier(self, form: Form) -> set[Atom]:
         """The target's atoms from which the network's atoms in the form are computed."""
-        own = (a for a in atoms_under([form], self._in_target.__contains__) if a not in self._in_target)
+        own = (
+            a for a in atoms_under([form], self._in_target.__contains__) if a not in self._in_target
+        )
         return self._in_target.intersection(i for a in own for f in a.arguments for i in f.terms)
 
     def _separated(self, form: Form) -> tuple[list[Part], Form]:
@@ -125,7 +129,9 @@ class Stages:
 
         # Keeping the relations among free atoms is tighter, and is worth it while parts stay small.
         splits = [separated(form, test) for test in (cache(is_free_and_not_derived), is_free)]
-        return min(splits, key=lambda split: max([_FEW_VARIABLES, *(len(p.inputs) for p in split[0])]))
+        return min(
+            splits, key=lambda split: max([_FEW_VARIABLES, *(len(p.inputs) for p in split[0])])
+        )
 
     def _total(self, parts: Sequence[Part], rest: Form) -> Total:
         refinements = []
