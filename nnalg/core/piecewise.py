@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from operator import itemgetter
@@ -84,28 +84,43 @@ class Hinges:
         values = [self(low), *inside, self(high)]
         return min(values), max(values)
 
-    def relu(self, low: Exact | None, high: Exact | None) -> Hinges:
-        """max(self, 0) between the ends, which enclose all knots. None is an infinite end."""
-        ends = [low, *self.knots, high]
-        signs = [
-            -sign(self.slope) or sign(self.intercept) if low is None else sign(self(low)),
-            *map(sign, self.heights),
-        ]
-        last_slope, last_intercept = self.lines[-1]
-        signs.append(sign(last_slope) or sign(last_intercept) if high is None else sign(self(high)))
-        first = (self.slope, self.intercept) if (signs[0] or signs[1]) > 0 else (ZERO, ZERO)
-        bends, current = [], first[0]
-        for index, (slope, intercept) in enumerate(self.lines):
-            left, right = signs[index], signs[index + 1]
-            stretches = [(ends[index], (left or right) > 0)]
-            if left * right < 0:
-                stretches.append((-intercept / slope, right > 0))
-            for start, is_on in stretches:
-                wanted = slope if is_on else ZERO
-                if wanted != current:
+    def after(self, inner: Hinges, low: Exact | None, high: Exact | None, most: int) -> Hinges:
+        """self(inner(x)) between the ends, which enclose inner's knots. None is an infinite end."""
+        values = [None if low is None else inner(low), *inner.heights]
+        values.append(None if high is None else inner(high))
+        first, bends = None, []
+        for index, (slope, intercept) in enumerate(inner.lines):
+            crossed = self._lines_crossed(slope, intercept, values[index], values[index + 1])
+            if first is None:
+                own_slope, own_intercept = self.lines[crossed[0]]
+                first = own_slope * slope, own_slope * intercept + own_intercept
+                current = first[0]
+            limits.require(len(bends) + len(crossed), most, "pieces", _ADVICE)
+            for line in crossed:
+                if (wanted := self.lines[line][0] * slope) != current:
+                    if line == crossed[0]:
+                        start = inner.knots[index - 1]
+                    else:
+                        start = (self.knots[line - (crossed.step > 0)] - intercept) / slope
                     bends.append((start, wanted - current))
                     current = wanted
+        assert first is not None
         return Hinges(*first, bends)
+
+    def _lines_crossed(
+        self, slope: Exact, intercept: Exact, start: Exact | None, end: Exact | None
+    ) -> range:
+        """The pieces that a line's values pass through, from `start` to `end`."""
+        knots, direction = self.knots, sign(slope)
+        if not direction:
+            start = end = intercept
+        low, high = (start, end) if direction >= 0 else (end, start)
+        least = 0 if low is None else bisect_right(knots, low)
+        most = max(least, len(knots) if high is None else bisect_left(knots, high))
+        return range(least, most + 1) if direction >= 0 else range(most, least - 1, -1)
+
+
+RELU = Hinges(ZERO, ZERO, [(ZERO, ONE)])
 
 
 class HingeMachine(Machine):
@@ -121,12 +136,12 @@ class HingeMachine(Machine):
         ]
 
     def activate(self, activation: Activation, values: Values) -> Sequence[Hinges]:
-        positive = [self.checked(value.relu(self.low, self.high)) for value in values]
-        if activation == "relu":
-            return positive
         leak = -activation.exact(-ONE)
-        pairs = zip(values, positive, strict=True)
-        return [Hinges.combined([(leak, value), (1 - leak, part)]) for value, part in pairs]
+        function = Hinges(leak, ZERO, [(ZERO, ONE - leak)])
+        return [self.through(function, value) for value in values]
+
+    def through(self, function: Hinges, value: Hinges) -> Hinges:
+        return self.checked(function.after(value, self.low, self.high, self.most))
 
     def shortcut(self, node: Network, values: Values) -> None:
         """Refuse at once a construction that is known to have too many pieces."""

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise, zip_longest
 from math import comb
 
+from nnalg.catalog.squares import phi_value
 from nnalg.core import exact, limits
 from nnalg.core.clock import Clock
 from nnalg.core.errors import Undecided
 from nnalg.core.exact import ONE, ZERO, Exact
-from nnalg.core.piecewise import HingeMachine, Hinges
+from nnalg.core.piecewise import RELU, HingeMachine, Hinges
 from nnalg.verify.boxes import middle, rational_bounds
 from nnalg.verify.conditions import FALSE, TRUE, Condition, forms_in, narrowed, signs_in
 from nnalg.verify.forms import Atom, Chord, Form, Input, Product, Relu, atoms_under
@@ -22,7 +23,7 @@ def as_hinges(
     forms: Sequence[Form], low: Exact | None, high: Exact | None, most: int, clock: Clock
 ) -> dict[Atom, Hinges]:
     """The function of each atom that is piecewise linear in the one input."""
-    counter = HingeMachine(low, high, most, clock)
+    sweep = HingeMachine(low, high, most, clock)
     found: dict[Atom, Hinges] = {}
     for atom in atoms_under(forms):
         if isinstance(atom, Input):
@@ -30,10 +31,8 @@ def as_hinges(
         elif isinstance(atom, Relu | Chord) and found.keys() >= atom.arguments[0].terms.keys():
             shift = atom.knot if isinstance(atom, Relu) else ZERO
             argument = linear_part(atom.arguments[0] - shift, found)
-            if isinstance(atom, Chord):
-                found[atom] = _through_phi(argument, atom.levels, counter)
-            else:
-                found[atom] = counter.checked(argument.relu(low, high))
+            outer = _phi_around(argument, atom.levels, sweep) if isinstance(atom, Chord) else RELU
+            found[atom] = sweep.through(outer, argument)
     return found
 
 
@@ -42,19 +41,17 @@ def linear_part(form: Form, functions: dict[Atom, Hinges]) -> Hinges:
     return Hinges.combined(terms, form.constant)
 
 
-def _through_phi(u: Hinges, levels: int, counter: HingeMachine) -> Hinges:
-    least, most = counter.extremes(u)
-    count = exact.floor((min(most, ONE) - max(least, ZERO)) * 2**levels)
-    limits.require(count, counter.most, "pieces")
-    terms = [(ONE, tent := u.relu(counter.low, counter.high))]
-    for level in range(1, levels + 1):
-        folds = (
-            Hinges.combined([(ONE, tent)], -k).relu(counter.low, counter.high)
-            for k in (ONE / 2, ONE)
-        )
-        tent = counter.checked(Hinges.combined(zip((2, -4, 2), (tent, *folds), strict=True)))
-        terms.append((-ONE / 4**level, tent))
-    return Hinges.combined(terms)
+def _phi_around(u: Hinges, levels: int, sweep: HingeMachine) -> Hinges:
+    """Phi(levels), right on the values that u takes."""
+    cells, step = 2**levels, ONE / 2**levels
+    first, last = (exact.floor(min(max(end, ZERO), ONE) * cells) for end in sweep.extremes(u))
+    limits.require(last - first, sweep.most, "pieces")
+    knots = [index * step for index in range(first - 1, min(last, cells) + 3)]
+    values = [phi_value(knot, levels) for knot in knots]
+    slopes = [(right - left) / step for left, right in pairwise(values)]
+    turns = zip(knots[1:], pairwise(slopes), strict=False)
+    bends = [(knot, after - before) for knot, (before, after) in turns if after != before]
+    return Hinges(slopes[0], values[0] - slopes[0] * knots[0], bends)
 
 
 class Cells:
@@ -151,7 +148,7 @@ def _value(polynomial: Polynomial, x: Exact) -> Exact:
 
 
 def _range(polynomial: Polynomial, left: Exact | None, right: Exact | None) -> tuple[Exact, Exact]:
-    """Bounds with the right signs: exact up to degree two. An infinite bound is given as -1 or 1."""
+    """Bounds with the right signs, exact up to degree two. -1 and 1 stand for infinite ones."""
     if len(polynomial) == 1:
         return polynomial[0], polynomial[0]
     if left is None or right is None:

@@ -1,6 +1,6 @@
 """Turning networks and sympy expressions into forms, neuron by neuron."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from functools import reduce
 from itertools import chain
@@ -28,7 +28,7 @@ class Circuit(Machine):
 
     def __init__(self, inputs: Sequence[Input], clock: Clock) -> None:
         self.clock = clock
-        self._atoms: dict[Hashable, Atom] = {}
+        self._atoms: dict[object, Atom] = {}
         self._forms: dict[Any, Any] = {atom.symbol: atom.form for atom in inputs}
 
     def atom(self, kind: type[Atom], arguments: tuple[Form, ...], *details: Any) -> Form:

@@ -84,7 +84,7 @@ def _at_one_point(statement: Statement) -> Proof:
 
 def _take_turns(statement: Statement, clock: Clock) -> Proof:
     problem = Problem(statement, clock)
-    if any(None not in (low, high) and low > high for low, high in problem.ends):
+    if any(low is not None and high is not None and low > high for low, high in problem.ends):
         return proved("exact evaluation", "No point satisfies the conditions.")
     # The method that has used the least time goes next.
     turns = [(0.0, rank, method(problem)) for rank, method in enumerate(_METHODS)]

@@ -134,7 +134,8 @@ def _at_least_zero(gap: sp.Expr, strict: bool, circuit: Circuit, room: int = _MO
 
 def _by_cases(gap: sp.Expr, strict: bool, circuit: Circuit) -> Condition:
     choice = next(part for part in sp.preorder_traversal(gap) if isinstance(part, sp.Piecewise))
-    cases, earlier = [], []
+    cases: list[Condition] = []
+    earlier: list[Condition] = []
     for value, case in choice.args:
         branch = _at_least_zero(gap.xreplace({choice: value}), strict, circuit)
         cases.append(group(False, [*earlier, translated(case, circuit, holds=False), branch]))

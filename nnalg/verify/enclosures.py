@@ -12,7 +12,7 @@ from nnalg.catalog.squares import phi_value
 from nnalg.core import exact
 from nnalg.core.balls import rational_end
 from nnalg.core.clock import Clock
-from nnalg.core.piecewise import Hinges
+from nnalg.core.piecewise import RELU, Hinges
 from nnalg.verify.boxes import (
     Box,
     Estimate,
@@ -27,9 +27,9 @@ from nnalg.verify.functions import WHOLE_LINE, Function
 from nnalg.verify.sampling import working_bits
 from nnalg.verify.taylor import Model, Space
 
-_RELU = Hinges(exact.ZERO, exact.ZERO, [(exact.ZERO, exact.ONE)])
 _NEGLIGIBLE = fmpq(1, 2**60)
 _REMEMBERED_BOXES = 128
+_MOST_DIGITS = 14
 _HIGHEST_POLYNOMIAL_DEGREE = 32
 
 
@@ -52,6 +52,7 @@ class TaylorBounds:
         self._inputs, self._whole, self._clock = inputs, box, clock
         atoms = atoms_under(forms, set(inputs).__contains__)
         self._bits = working_bits(atoms)
+        self._negligible = 10.0 ** -(digits + 4) if digits < _MOST_DIGITS else 2.0**-100
         self._space = _space_for(atoms, inputs, digits)
         self._weights = cache(lambda form: [exact.to_ball(w) for w in form.terms.values()])
         self._values_on = lru_cache(_REMEMBERED_BOXES)(self._start)
@@ -76,7 +77,7 @@ class TaylorBounds:
                 self.work += 1
                 arguments = () if isinstance(atom, Noise) else map(total, atom.arguments)
                 model, low, high = self._atom(atom, *arguments)
-                values[atom] = _Value(model and model.named(atom), low, high)
+                values[atom] = _Value(model and model.named(atom, self._negligible), low, high)
             if cut is None and isinstance(atom, Relu | Curve):
                 cut = self._kink(atom, total(atom.arguments[0]).model, box, axis)
         self.work += 1
@@ -143,7 +144,7 @@ class TaylorBounds:
         if isinstance(atom, Relu):
             knot = exact.to_ball(atom.knot)
             return _curve(
-                _RELU, model.plus(-knot, -knot), (low - knot).lower(), (high - knot).upper()
+                RELU, model.plus(-knot, -knot), (low - knot).lower(), (high - knot).upper()
             )
         if isinstance(atom, Curve):
             return _curve(atom.hinges, model, low, high)
@@ -214,7 +215,7 @@ def _chord(atom: Chord, model: Model, low: arb, high: arb) -> _Value:
 
 def digits_for(error: float) -> int:
     """How many decimal places must be resolved to see an error of this size."""
-    return min(14, max(3, math.ceil(-math.log10(error)))) if 0 < error < math.inf else 6
+    return min(_MOST_DIGITS, max(3, math.ceil(-math.log10(error)))) if 0 < error < math.inf else 6
 
 
 def _space_for(atoms: list[Atom], inputs: Sequence[Atom], digits: int) -> Space:

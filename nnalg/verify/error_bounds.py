@@ -10,17 +10,25 @@ from flint import ctx
 from nnalg.core import exact
 from nnalg.core.clock import OutOfTime
 from nnalg.core.errors import LimitError, Undecided
-from nnalg.core.exact import ZERO
 from nnalg.verify.boxes import centre, float_above, float_below, rational_bounds
 from nnalg.verify.cells import as_hinges, linear_part
 from nnalg.verify.circuit import Circuit
 from nnalg.verify.concrete import decide_concrete
 from nnalg.verify.enclosures import TaylorBounds, digits_for
-from nnalg.verify.forms import Chord, Curve, Form, Noise, Relu, Smooth, atoms_under
+from nnalg.verify.forms import (
+    Chord,
+    Curve,
+    Form,
+    Noise,
+    Relu,
+    Smooth,
+    atoms_under,
+    has_irrational_weights,
+)
 from nnalg.verify.linear_bounds import LinearBounds
 from nnalg.verify.points import Point
 from nnalg.verify.problem import Problem
-from nnalg.verify.sampling import PreciseSamples, Search
+from nnalg.verify.sampling import FloatSamples, Search, random_points
 from nnalg.verify.simplifier import Simplifier
 from nnalg.verify.splitting import SIDES, Refinement, Total
 
@@ -56,7 +64,10 @@ class ErrorBounds:
         if self._seen < _LOOKS_EXACT and self._is_exact():
             self.upper, self.method = 0.0, "a proof of equality"
             return
-        for attempt in (self._by_pieces, self._by_enclosures, self._by_linear_bounds):
+        attempts = [self._by_pieces, self._by_enclosures, self._by_linear_bounds]
+        if len(self._box) > 1 and self._is_coarse(error, target):
+            attempts.reverse()
+        for attempt in attempts:
             try:
                 attempt(error, target)
             except OutOfTime:
@@ -69,9 +80,7 @@ class ErrorBounds:
     def witness(self) -> tuple[float, dict[sp.Symbol, sp.Expr]]:
         """A rigorous lower bound, from evaluating the network itself at the worst point seen."""
         place = (self._search and self._search.best) or self._witness
-        inside = [
-            min(max(x, low), high) for x, (low, high) in zip(place, self._problem.ends, strict=True)
-        ]
+        inside = self._problem.clipped(place)
         values = dict(zip(self._problem.statement.symbols, inside, strict=True))
         for bits in (256, 2048, 16384):
             with ctx.workprec(bits):
@@ -89,6 +98,14 @@ class ErrorBounds:
             self.upper <= self._tol or self._seen > self._tol * (1 + 1e-9)
         )
 
+    def _is_coarse(self, error: Form, target: Form) -> bool:
+        """Whether many plain neurons make a large error. Linear bounds suit that best."""
+        atoms = atoms_under([error])
+        if any(isinstance(atom, Chord) for atom in atoms) or len(atoms) < _MANY_NEURONS:
+            return False
+        points = random_points(self._box, 200, np.random.default_rng(0))
+        return bool(self._seen > np.ptp(FloatSamples(self._problem.inputs, points)(target)) / 50)
+
     def _is_exact(self) -> bool:
         return bool(decide_concrete(self._problem.statement, self._problem.clock.share(0.3)))
 
@@ -96,13 +113,8 @@ class ErrorBounds:
         """One input and few pieces: the network becomes a single exact curve."""
         problem = self._problem
         relus = [atom for atom in atoms_under([error]) if isinstance(atom, Relu | Chord)]
-        if (
-            len(problem.inputs) != 1
-            or not relus
-            or self._seen
-            and self._seen < 1e-7
-            and len(relus) < 1000
-        ):
+        is_fine = 0 < self._seen < 1e-7 and len(relus) < 1000
+        if len(problem.inputs) != 1 or not relus or is_fine or has_irrational_weights([error]):
             return
         ((low, high),) = self._box
         most = _MOST_PIECES * 10 if problem.is_dense else max(_MOST_PIECES // 6, 2 * len(relus))

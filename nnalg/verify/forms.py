@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 import sympy as sp
 
-from nnalg.core.exact import ONE, ZERO, Exact, to_float
+from nnalg.core.exact import ONE, ZERO, Combination, Exact, to_float
 from nnalg.core.piecewise import Hinges
 from nnalg.verify.functions import Function
 
@@ -153,6 +153,12 @@ class Form:
             and self.constant == other.constant
             and self.terms == other.terms
         )
+
+
+def has_irrational_weights(forms: Iterable[Form]) -> bool:
+    """Exact pieces then have irrational knots, which are slow to compare."""
+    inner = (form for atom in atoms_under(forms) for form in atom.arguments)
+    return any(isinstance(w, Combination) for form in inner for w in form.terms.values())
 
 
 def atoms_under(

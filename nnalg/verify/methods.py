@@ -29,7 +29,7 @@ from nnalg.verify.conditions import (
     with_forms,
 )
 from nnalg.verify.enclosures import TaylorBounds
-from nnalg.verify.forms import Chord, Form, Smooth, atoms_under
+from nnalg.verify.forms import Chord, Form, Smooth, atoms_under, has_irrational_weights
 from nnalg.verify.linear_bounds import LinearBounds
 from nnalg.verify.problem import Problem
 from nnalg.verify.proof import Proof, proved
@@ -49,7 +49,7 @@ def by_identity(problem: Problem) -> Method:
         if problem.condition(kind) == TRUE:
             return proved(
                 "exact cancellation",
-                "Each neuron was written as an exact linear form in the non-linear terms before it, "
+                "Each neuron was written as an exact linear form in the terms before it, "
                 "and equal terms were identified.",
                 "All variables cancel, and what is left is a true comparison of constants.",
             )
@@ -83,6 +83,8 @@ def by_pieces(problem: Problem) -> Method:
     if len(problem.inputs) != 1:
         raise Undecided("")
     condition = problem.condition(problem.usual_circuit)
+    if has_irrational_weights(forms_in(condition)):
+        yield 3.0
     try:
         cells = Cells(condition, *problem.ends[0], 600, problem.clock)
     except LimitError:

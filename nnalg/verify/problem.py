@@ -57,7 +57,7 @@ class Problem:
         return all(end is not None for side in self.ends for end in side)
 
     def box(self, reach: int = 0) -> Box:
-        """A rational box around the ranges. An infinite end stops `reach` past 0 or the other end."""
+        """A rational box around the ranges. An infinite end stops `reach` further out."""
         sides = []
         for low, high in self.ends:
             start = min(high or 0, 0) - reach if low is None else low
@@ -67,12 +67,16 @@ class Problem:
             )
         return tuple(sides)
 
-    def refutation(self, place: Sequence[Exact], method: str) -> Proof | None:
-        """The verdict, if exact evaluation confirms that the claim fails at this place."""
-        inside = [
+    def clipped(self, place: Sequence[Exact]) -> list[Exact]:
+        """The nearest point within the ends. The box overshoots irrational ones."""
+        return [
             high if high is not None and x > high else low if low is not None and x < low else x
             for x, (low, high) in zip(place, self.ends, strict=True)
         ]
+
+    def refutation(self, place: Sequence[Exact], method: str) -> Proof | None:
+        """The verdict, if exact evaluation confirms that the claim fails at this place."""
+        inside = self.clipped(place)
         point = Point(dict(zip(self.statement.symbols, inside, strict=True)))
         try:
             if not all(map(point.holds, self._given)) or point.holds(self.statement.claim):

@@ -78,6 +78,6 @@ def require_nonempty(statement: Statement, clock: Clock) -> None:
     )
     if not is_a_box and decide_concrete(replace(statement, claim=sp.false), clock.share(0.5)):
         raise NnalgError(
-            f"The domain is empty: no point satisfies {statement.domain_text() or 'the conditions'}. "
-            "Every claim would hold there, so check the ranges and given."
+            f"The domain is empty: no point has {statement.domain_text()}. Every claim would hold "
+            "there, so check the ranges and given."
         )

@@ -77,9 +77,9 @@ class Model:
         shifted = self.polynomial | {0: self.polynomial.get(0, NOTHING) + (low + high) / 2}
         return Model(self.space, shifted, self.noise, self.slack + (high - low) / 2)
 
-    def named(self, unknown: object) -> Model:
+    def named(self, unknown: object, negligible: float) -> Model:
         """The model with its slack as a new unknown, and with negligible terms folded into it."""
-        tiny = (self.size * 2.0**-100).upper()
+        tiny = (self.size * negligible).upper()
         slack = self.slack
 
         def swept(polynomial: Polynomial) -> Polynomial:
