@@ -21,8 +21,9 @@ from nnalg.core.network import Network
 from nnalg.formats import versions
 from nnalg.formats.chain import finite
 
-NPZ_BYTES = 2**30  # unpacked
+NPZ_BYTES = 2**30  # packed or unpacked
 NPZ_ARRAYS = 500_000
+_BYTES_FOR_AN_ARRAY = 512
 _NOTES = ("nnx", "check")
 _DAMAGED = (
     *(EOFError, OSError, OverflowError, RuntimeError, SyntaxError, TypeError, ValueError),
@@ -46,7 +47,7 @@ def npz_bytes(
         arrays |= _layer_arrays(layer, element, f"W{index}", f"b{index}")
     advice = "Save to .nnx."
     limits.require(len(arrays), NPZ_ARRAYS, "arrays for a .npz file", advice)
-    size = sum(array.nbytes + 256 for array in arrays.values())
+    size = sum(array.nbytes + _BYTES_FOR_AN_ARRAY for array in arrays.values())
     limits.require(size, NPZ_BYTES, "bytes for a .npz file", advice)
     buffer = io.BytesIO()
     # Trained weights are noise to a compressor, and take it long.
@@ -64,7 +65,7 @@ def _layer_arrays(layer: Affine, element: np.dtype, W: str, b: str) -> dict[str,
         weights = [weight for row in layer.exact_rows for _, weight in row]
         return pattern | {f"{W}_exact": _hex(weights), f"{b}_exact": _hex(layer.exact_bias)}
     sparse = pattern | {f"{W}_data": layer.weights.astype(element)}
-    is_smaller = sum(a.nbytes for a in sparse.values()) + 512 < (
+    is_smaller = sum(a.nbytes for a in sparse.values()) + _BYTES_FOR_AN_ARRAY < (
         layer.rows * layer.columns * element.itemsize
     )
     matrix = sparse if is_smaller else {W: layer.dense().astype(element)}
@@ -184,4 +185,6 @@ class _Archive:
             limits.require(math.prod(found), most, f"entries in {name}")
             file.seek(0)
             array: np.ndarray = npy.read_array(file, allow_pickle=False)
+        if dtype.kind == "U":  # NumPy turns any four bytes into a character, valid or not.
+            array.astype(dtype.newbyteorder("<")).tobytes().decode("utf-32-le")
         return array

@@ -73,7 +73,7 @@ def load(path: PathLike, name: str | None = None) -> Network:
 def read_weights(path: PathLike) -> tuple[Network, dict[str, str]]:
     """The network that the weights in a `.onnx` or `.npz` file define, and the file's notes."""
     if read_suffix(path) == ".npz":
-        data = read_file(path, 2 * npz.NPZ_BYTES)
+        data = read_file(path, npz.NPZ_BYTES)
         with prefixed(f"Cannot load {path}"):
             return npz.read_npz(data, nnx.read_activation_text)
     from nnalg.formats.onnx_reader import read_onnx

@@ -79,6 +79,8 @@ def read_table(path: PathLike, columns: int | None = None) -> Table:
             separator, rows = ";", _split(text, ";")
         header, rows = _header_and_body(rows)
         rows = _rectangle(header, rows, columns)
+        if len(rows[0].cells) == 1:
+            _refuse_quoted_gap(text, header)
         return _numbers(rows, separator)
 
 
@@ -199,6 +201,15 @@ def _require_row_labels(header: _Row, labels: list[str], column: int) -> None:
             f"column {column + 1} has no name in row {header.line}, so it may hold row labels. "
             "Name it if it holds data, and else delete it."
         )
+
+
+def _refuse_quoted_gap(text: str, header: _Row | None) -> None:
+    """In a single column, pandas writes a missing value as "" to tell it from a blank row."""
+    start = header.line if header else 0
+    lines = text.split("\n")[start:] if '""' in text else []
+    if '""' in lines:
+        row = start + lines.index('""') + 1
+        raise NnalgError(f"row {row}, column 1 is empty. Fill it in or delete the row.")
 
 
 def _refuse_text(row: _Row) -> None:

@@ -1,6 +1,6 @@
 import random
 from fractions import Fraction
-from itertools import combinations, product
+from itertools import combinations
 
 import pytest
 import sympy as sp
@@ -26,7 +26,9 @@ def steepest(rows):
     )
 
 
-@pytest.mark.parametrize(("inputs", "offset", "seed"), product([1, 2, 3], [0, 10**9], range(2)))
+@pytest.mark.parametrize("inputs", [1, 2, 3])
+@pytest.mark.parametrize("offset", [0, 10**9])
+@pytest.mark.parametrize("seed", range(2))
 def test_the_constant_is_the_smallest_rounded_up(inputs, offset, seed, samples_of, monkeypatch):
     monkeypatch.setattr("nnalg.formats.interpolation._PAIRS_AT_ONCE", 100)
     draw = random.Random(seed)

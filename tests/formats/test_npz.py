@@ -89,6 +89,7 @@ def test_an_edited_text_is_ignored(text, tmp_path):
         ({"b6": np.array([print], object)}, "cannot be of type object"),
         ({"W0_indices": np.full(128, 64)}, "not a sparse matrix"),
         ({"layers": np.array([10**12, 1])}, "Too many inputs"),
+        ({"nnx": np.full(1, 2**30, "u4").view("U1").reshape(())}, "damaged"),
         ({"activations": np.array(["swish"] * 6)}, "unknown activation"),
     ],
 )

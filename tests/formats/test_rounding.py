@@ -49,7 +49,7 @@ def test_sound_weights_are_handed_over(net, dtype):
     [
         (Pwr(3, 2.1, 0.01), DOUBLE, r"the 0\.01 that its eps allows.*\.nnx.*larger q or eps"),
         (Pwr(2, 3, 1e-12), DOUBLE, "the 1e-12 that its eps allows"),
-        (1e-20 * Pwr(2, 3, 1e-12), DOUBLE, "the 1e-32 that its eps allows"),
+        (1e-20 * Pwr(2, 3, 1e-12), DOUBLE, r"reaches \S+e-2\d on"),
         (Phi(eps=1e-12), SINGLE, "the 1e-12 that its eps allows. Use dtype float64"),
         (Phi(eps=1e-20), DOUBLE, "the 1e-20 that its eps allows"),
         (Sqr(3, 0.5) | CANCELLING, SINGLE, "the 0.0003 "),

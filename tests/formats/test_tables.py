@@ -62,6 +62,7 @@ def test_numbers_are_exact_and_know_their_lines(read):
         ("x,y\n,2\n3,4\n", None, "row 2, column 1 is empty"),
         ("x,y,z\n1,2,\n3,4,\n", None, "row 2, column 3 is empty"),
         ("1\n3,4\n", None, "row 1, column 2 is empty"),
+        ('x\n1\n\n""\n2\n', 1, "row 4, column 1 is empty"),
         ("1,n/a\n3,4\n", None, "row 1, column 2 holds 'n/a'"),
         ("NaN,NaN\n3,4\n", None, "row 1, column 1 holds 'NaN'"),
         ("x,y\n#N/A,2\n3,4\n", None, "row 2, column 1 holds '#N/A'"),
