@@ -6,10 +6,11 @@ Only commands that both MathJax and KaTeX know are used.
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 import sympy as sp
-from sympy.printing.latex import LatexPrinter
+from sympy.printing.latex import LatexPrinter, accepted_latex_functions, greek_letters_set
 
 from nnalg.core import exact
 from nnalg.core.affine import Affine
@@ -29,6 +30,7 @@ _LONGEST_LIST = 6
 _LONGEST_FRACTION = 10  # digits, above and below the bar together
 _MOST_TERMS = 60  # nodes of a sympy expression that is written out
 _STACK, _SUM, _SCALE, _COMPOSE, _ATOM = range(5)
+_LETTER = re.compile(rf"([A-Za-z]|{'|'.join(greek_letters_set)})(_?[0-9]+|_[A-Za-z])?")
 _ESCAPES = {c: "\\" + c for c in "#$%&_{} "} | {
     "\\": r"\backslash ",
     "^": r"{\wedge}",
@@ -65,7 +67,7 @@ _PAPER: dict[str, Callable[..., Notation]] = {
     "E": lambda n, N, h, q, eps: Notation("E", [n], [N, h, q, eps]),
     "Nrm": lambda d: Notation("Nrm", [1], [d]),
     "Mxm": lambda d: Notation("Mxm", [], [d]),
-    "MC": lambda samples, L: Notation("MC", ["x", "y"], [samples.rows, samples.columns, L]),
+    "MC": lambda samples, L: Notation("MC", sp.symbols("x y"), [samples.rows, samples.columns, L]),
     **{name: _series(name) for name in ("Pwr", "Xpn", "Csn", "Sne")},
 }
 
@@ -120,12 +122,17 @@ def is_long(value: sp.Basic) -> bool:
     )
 
 
+def without_wholes(value: sp.Expr) -> sp.Expr:
+    """An expression without the marks that say which of its symbols are counts."""
+    return value.replace(whole, lambda count, least: count)
+
+
 def shown_sizes(net: Network) -> dict[str, Size]:
     """The depth, neurons and parameters, as far as they are short enough to show."""
     sizes = {}
     for name in ("depth", "neurons", "params"):
         with suppress(LimitError):
-            size = sp.S(getattr(net, name)).replace(whole, lambda value, least: value)
+            size = without_wholes(sp.S(getattr(net, name)))
             if size.is_Integer or not is_long(size):
                 sizes[name] = size
     return sizes
@@ -138,18 +145,18 @@ def escaped(text: str) -> str:
 
 
 class _Printer(LatexPrinter):
-    """sympy's printer, which would copy any symbol's name into the LaTeX unchanged."""
+    """sympy's own printer copies names unchanged, and reads "local" as a calligraphic "lo"."""
 
     def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
         if symbol.name in ("eps", "ε"):
             return r"\varepsilon"
-        is_ordinary = re.fullmatch(r"[A-Za-z]+\d*(_[A-Za-z\d]+)?", symbol.name)
+        is_ordinary = _LETTER.fullmatch(symbol.name)
         return str(super()._print_Symbol(symbol)) if is_ordinary else escaped(symbol.name)
 
     _print_Dummy = _print_Symbol
 
     def _hprint_Function(self, name: str) -> str:
-        is_ordinary = re.fullmatch(r"\w+", name, re.ASCII) and "_" not in name
+        is_ordinary = _LETTER.fullmatch(name) or name in accepted_latex_functions
         if name.startswith("M_") and name[2:].isalpha():
             return rf"M_{{{escaped(name[2:])}}}"
         return str(super()._hprint_Function(name)) if is_ordinary else escaped(name)
@@ -157,7 +164,8 @@ class _Printer(LatexPrinter):
 
 def scalar_latex(value: Any) -> str:
     if isinstance(value, str):
-        return value.replace("\N{MULTIPLICATION SIGN}", r"\times ")
+        shape = re.fullmatch("([0-9]+)\N{MULTIPLICATION SIGN}([0-9]+)", value)
+        return r"\times ".join(shape.groups()) if shape else escaped(value)
     if isinstance(value, tuple):
         return "(" + ",".join(abridged(value, scalar_latex, r"\dots")) + ")"
     value = sp.Integer(value) if isinstance(value, int) else value
@@ -167,7 +175,7 @@ def scalar_latex(value: Any) -> str:
         return _decimal_latex(decimal)
     if is_long(value) and value.is_number:
         return rf"{{\approx}}{_Printer().doprint(value.evalf(4))}"
-    return r"\cdots" if is_long(value) else str(_Printer().doprint(value))
+    return r"\cdots" if is_long(value) else str(_Printer().doprint(without_wholes(value)))
 
 
 def _decimal_latex(text: str) -> str:
@@ -240,7 +248,7 @@ def network_display(net: Network) -> str:
 def certificate_display(certificate: Certificate) -> str:
     """What a notebook shows: the bounds, how they were found and where the error is large."""
     how = "sampled, not certified" if certificate.sampled else f"certified by {certificate.method}"
-    lines = [_bound_latex(certificate), escaped(brief(how, 100))]
+    lines = [_bound_latex(certificate), escaped(shorten(how, 100))]
     if certificate.witness:
         places = abridged(
             list(certificate.witness.items()),

@@ -147,7 +147,10 @@ class Planner:
             )
             self.remarks.add(f"a box stays closed if its definition {reason}")
             return box
-        if inside is None or (node in self._opened and not self._room.repeats):
+        if inside is None:
+            return box
+        if node in self._opened and not self._room.repeats:
+            self.remarks.add("a box that occurs several times is opened once")
             return box
         if nesting + 2 > self._room.nesting:  # One for the frame, and one for the lanes in it.
             self.remarks.add("deeper levels do not fit on the page")

@@ -4,6 +4,7 @@ import math
 
 from nnalg.core.errors import NnalgError, brief
 from nnalg.core.files import PathLike
+from nnalg.core.leaf import Leaf
 from nnalg.core.network import Network
 from nnalg.core.parameters import read_count
 from nnalg.pictures.blocks import Crowded, Planner, Room
@@ -32,8 +33,9 @@ def draw(
     """The network's block diagram as a matplotlib figure, also written to `path` if one is given.
 
     `levels` is how many levels of definitions to open. By default an expression is drawn as it is
-    written, and a lone construction or leaf is opened once. With `neurons`, the picture shows
-    every neuron and weight of a small network instead. `path` ends in .svg, .png or .pdf.
+    written, and a lone construction, or a network of leaves alone, is opened once. With `neurons`,
+    the picture shows every neuron and weight of a small network instead. `path` ends in .svg, .png
+    or .pdf.
     """
     if neurons and levels is not None:
         raise NnalgError("A picture of the neurons has no levels. Ask for one or the other.")
@@ -45,7 +47,7 @@ def draw(
 def page(net: Network, levels: int | None = None, neurons: bool = False) -> Scene:
     """The diagram with margins and a caption."""
     if levels is None:
-        levels = 0 if net.parts else 1
+        levels = 1 if all(isinstance(part, Leaf) for part in net.parts) else 0
     body, remarks = (lay_out_neurons(net), []) if neurons else _fitted(net, levels)
     lines = [line for line in (sizes_text(net), *remarks) if line]
     width = max([body.width, *(text_width(line, _CAPTION) for line in lines)]) + 2 * _MARGIN

@@ -4,22 +4,22 @@ import re
 from typing import Any, NamedTuple
 
 import sympy as sp
+from sympy.printing.str import StrPrinter
 
 from nnalg.core.errors import brief
-from nnalg.core.latex import Notation, abridged, decimal_text, is_long, shown_sizes
+from nnalg.core.latex import Notation, abridged, decimal_text, is_long, shown_sizes, without_wholes
 from nnalg.core.network import Network
-from nnalg.core.parameters import whole
 from nnalg.pictures.scene import Text, text_width
 
 MINUS = "\N{MINUS SIGN}"
 _LONGEST_SCALAR = 26
 _SCRIPT = 0.72  # the size of a subscript, relative to its name
+_FIRST_PRIVATE_CHARACTER = 0xE000
 _SPELLINGS = {
     r"\*\*2\b": "²",
     r"\*\*3\b": "³",
     r"\*\*": "^",
     r"\*": "·",
-    r"\beps\b": "ε",
     r"\bpi\b": "π",
     r"\bI\b": "i",
     "-": MINUS,
@@ -59,22 +59,36 @@ def printable(value: object, length: int) -> str:
 
 def scalar_text(value: Any, length: int = _LONGEST_SCALAR) -> str:
     if isinstance(value, str):
-        return value
+        return printable(value, length)
     if isinstance(value, tuple):
         return f"({', '.join(abridged(value, scalar_text, '…'))})"
     value = sp.Integer(value) if isinstance(value, int) else value
     if not isinstance(value, sp.Expr):
         return "·"
-    if value.is_Symbol and value.name != "eps":
-        return printable(value.name, length)
     text = decimal_text(value)
     if text is None and value.is_number and (is_long(value) or len(str(value)) > length):
         text = f"≈{value.evalf(3)}"
+    printer = _Printer()
     if text is None:
-        text = "…" if is_long(value) else str(value.replace(whole, lambda count, least: count))
+        text = "…" if is_long(value) else printer.doprint(without_wholes(value))
     for spelling, sign in _SPELLINGS.items():
         text = re.sub(spelling, sign, text)
-    return printable(text, length)
+    return printable(text.translate(printer.names), length)
+
+
+class _Printer(StrPrinter):
+    """Writes a private character for each symbol, so that no name is respelt with the operators."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: dict[int, str] = {}
+
+    def _print_Symbol(self, symbol: sp.Symbol) -> str:
+        code = _FIRST_PRIVATE_CHARACTER + len(self.names)
+        self.names[code] = "ε" if symbol.name == "eps" else symbol.name
+        return chr(code)
+
+    _print_Dummy = _print_Symbol
 
 
 def count_text(size: Any, length: int = _LONGEST_SCALAR) -> str:

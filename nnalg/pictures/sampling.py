@@ -8,16 +8,15 @@ precision, and computed again in high precision if rounding would show.
 import math
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from flint import arb, ctx
 
-from nnalg.core import exact, limits
+from nnalg.core import limits
 from nnalg.core.clock import Clock
-from nnalg.core.errors import LimitError, NnalgError, Undecided
-from nnalg.core.piecewise import HingeMachine, Hinges, is_piecewise_linear
+from nnalg.core.errors import NnalgError
+from nnalg.pictures.corners import corners
 from nnalg.pictures.precision import BallBatch, as_balls
 from nnalg.pictures.targets import Target, network_floats, real_or_nan
 from nnalg.pictures.view import View
@@ -30,7 +29,6 @@ LARGEST_VALUE = 1e300  # Anything larger counts as infinite.
 _LINE_SIZES = [2**power for power in range(5, 19)]
 _MAP_SIZES = [side**2 for side in (9, 13, 17, 25, 33, 49, 65, 97, 129, 193, 257)]
 _MOST_PRECISE_PLACES = 2**14
-_MOST_CORNERS = 4096
 _VISIBLE = 0.02  # rounding, as a share of the largest error
 _SMALL = 1e-7  # an error below this share of the values may be the network's rounding
 _CHECKED = 12  # places with the largest errors, and as many others
@@ -60,7 +58,7 @@ class Measurement(NamedTuple):
 def measure(view: View) -> Measurement:
     with np.errstate(all="ignore"), Clock(task="Plotting") as clock:
         sizes = _LINE_SIZES if len(view.axes) == 1 else _MAP_SIZES
-        known = np.hstack([view.witnesses, _corners(view)])
+        known = np.hstack([view.witnesses, corners(view)])
         network_floats(view.net, view.inputs(_places(view, sizes[0], known)[0][:, :1]))  # Compiles.
         found = _largest_affordable(sizes, lambda size: _in_floats(view, size, known), clock)
         if view.target is None or found.errors is None:
@@ -100,19 +98,6 @@ def _places(view: View, size: int, known: np.ndarray) -> tuple[np.ndarray, int]:
     low, high = np.array([(axis.low, axis.high) for axis in view.axes]).T[:, :, None]
     places = np.hstack([np.clip(low * (1 - shares) + high * shares, low, high), known])
     return places if side else np.unique(places)[None], side
-
-
-def _corners(view: View) -> np.ndarray:
-    """The exact breakpoints of a small ReLU network, so that no narrow spike goes unseen."""
-    axis, *others = view.axes
-    if not others and not view.is_complex and is_piecewise_linear(view.net):
-        line = [Hinges(exact.ZERO, exact.from_float(value)) for value in view.origin.tolist()]
-        line[axis.input] = Hinges(exact.ONE, exact.ZERO)
-        ends = exact.from_float(axis.low), exact.from_float(axis.high)
-        with suppress(LimitError, Undecided):
-            outputs = HingeMachine(*ends, _MOST_CORNERS, Clock(SECONDS / 2)).run(view.net, line)
-            return np.concatenate([output.floats[0] for output in outputs])[None]
-    return np.empty((len(view.axes), 0))
 
 
 def _in_floats(view: View, size: int, known: np.ndarray) -> Measurement:

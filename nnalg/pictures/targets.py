@@ -28,6 +28,8 @@ class Target(ABC):
     name: str
     #: Whether `balls` knows more digits than `floats`.
     is_exact = True
+    #: The networks in it that take the plot's own inputs.
+    networks: Sequence[Network] = ()
 
     @abstractmethod
     def floats(self, inputs: np.ndarray) -> np.ndarray:
@@ -43,6 +45,8 @@ class Formulas(Target):
         self._formulas, self._symbols = formulas, symbols
         self._batch = cache(BallBatch)
         self.name = scalar_text(formulas[0], _LONGEST_NAME) if len(formulas) == 1 else "targets"
+        calls = sp.Tuple(*formulas).atoms(Application)
+        self.networks = [call.net for call in calls if tuple(call.inputs) == tuple(symbols)]
 
     def floats(self, inputs: np.ndarray) -> np.ndarray:
         known = dict(zip(self._symbols, inputs, strict=True))
@@ -68,6 +72,7 @@ class Formulas(Target):
 class OtherNetwork(Target):
     def __init__(self, net: Network) -> None:
         self._net, self._batch = net, BallBatch(net)
+        self.networks = [net]
         self.name = printable(net.outline(_LONGEST_NAME), _LONGEST_NAME)
 
     def floats(self, inputs: np.ndarray) -> np.ndarray:
