@@ -24,6 +24,10 @@ class Activation(ABC):
     tunnel_scale: sp.Rational | None = None
     #: For a complex activation: where it is smooth and none of its Wirtinger derivatives is zero.
     point: sp.Expr
+    #: How far from the point its Taylor series converges.
+    radius: float
+    #: Whether its networks hold their information in the digits of their biases.
+    reads_long_biases = False
 
     @abstractmethod
     def floats(self, values: np.ndarray) -> np.ndarray:
@@ -158,7 +162,7 @@ class ModRelu(Gained):
     """u - u/|u| where |u| >= 1, and else 0."""
 
     name = "modrelu"
-    point = sp.Integer(2)
+    point, radius = sp.Integer(2), 2.0
 
     def floats(self, values: np.ndarray) -> np.ndarray:
         return values * (1 - 1 / np.maximum(np.abs(values), 1))
@@ -185,7 +189,7 @@ class Cardioid(Gained):
     """u (1 + cos(arg u)) / 2."""
 
     name = "cardioid"
-    point = sp.Rational(3, 2) + 2 * sp.I
+    point, radius = sp.Rational(3, 2) + 2 * sp.I, 2.5
     tunnel_scale = sp.S.One
 
     def floats(self, values: np.ndarray) -> np.ndarray:

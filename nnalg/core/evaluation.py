@@ -150,7 +150,9 @@ def _allowed_noise(net: Network, values: np.ndarray) -> Any:
     if certificate is None or certificate.tol is None or certificate.sampled:
         return usual
     room = float(certificate.tol) - certificate.upper
-    return np.minimum(usual, np.maximum(room, LAST_DIGITS * np.abs(values)) if net.is_complex else room)
+    return np.minimum(
+        usual, np.maximum(room, LAST_DIGITS * np.abs(values)) if net.is_complex else room
+    )
 
 
 def _instantiated(net: Network, activation: Any, has_complex_input: bool) -> tuple[Step, int, bool]:

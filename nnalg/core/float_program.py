@@ -83,7 +83,9 @@ class FloatProgram(Machine):
     def shortcut(self, node: Network, values: Values) -> Sequence[Any] | None:
         if isinstance(node, Leaf) and cancels(node):
             run = self._shallow(node)
-            return self._emit(run, _nudged_outputs(run, len(self._instructions)), values, node.output_dim)
+            return self._emit(
+                run, _nudged_outputs(run, len(self._instructions)), values, node.output_dim
+            )
         kernel: Kernel | None = self._kernel(node) if isinstance(node, Construction) else None
         if kernel is None:
             return None

@@ -18,33 +18,55 @@ _SMALL_STEP = 2.0**-8
 _FEWEST_FITTED = 8
 
 
+def tolerance_left(net: Network) -> float | None:
+    """What the network's certificate leaves of its tolerance, if it has one and meets it."""
+    certificate = net.certificate
+    if certificate is None or certificate.tol is None:
+        return None
+    room = float(certificate.tol) - (
+        certificate.lower if certificate.sampled else certificate.upper
+    )
+    return room if room >= 0 else None
+
+
 def require_faithful(net: Network, layers: Sequence[Affine]) -> None:
     """Refuse these rounded layers of the network if running them would give wrong values."""
-    certificate = net.certificate
-    noise, size = rounding(net, layers, certificate.ranges if certificate else ())
-    if certificate is not None and certificate.tol is not None:
-        allowed = float(certificate.tol) - (certificate.lower if certificate.sampled else certificate.upper)
-    else:
-        leaves: list[Network] = []
-        fold(net, lambda node, parts: leaves.append(node))
-        shallow = [n for n in leaves if isinstance(n, Leaf) and n.depth == 2 and n.is_complex]
-        allowed = _STRICT * size
-        if any(map(_is_fit, shallow)):
-            allowed = max(_FITTED * size, certificate.lower if certificate else 0)
-        # A fit beside it, or a small factor, must not hide a part that needs more bits.
-        for leaf in (leaf for leaf in shallow if leaf is not net and not _is_fit(leaf)):
-            own, own_size = rounding(leaf, leaf.maps, ())
-            if not own <= _STRICT * own_size:
-                noise, allowed = own, _STRICT * own_size
+    noise, allowed = _noise_and_room(net, layers)
     if not noise <= allowed:
-        wrong = f"be off by {noise:.1g}, where {allowed:.1g} could pass" if noise < np.inf else "fail"
+        wrong = f"be off by {noise:.1g}, where {allowed:.1g} could pass"
         raise NnalgError(
             f"The weights of {net.outline()} need more bits than complex128 has: a forward pass "
-            f"would {wrong}. Use .lower(exact=True), or evaluate the network itself with net(z)."
+            f"would {wrong if noise < np.inf else 'fail'}. Use .lower(exact=True), or evaluate the "
+            "network itself with net(z)."
         )
 
 
-def rounding(net: Network, layers: Sequence[Affine], ranges: Sequence[Range]) -> tuple[float, float]:
+def is_faithful(leaf: Leaf) -> bool:
+    noise, allowed = _noise_and_room(leaf, leaf.maps)
+    return noise <= allowed
+
+
+def _noise_and_room(net: Network, layers: Sequence[Affine]) -> tuple[float, float]:
+    certificate = net.certificate
+    noise, size = _rounding(net, layers, certificate.ranges if certificate else ())
+    if (room := tolerance_left(net)) is not None:
+        return noise, room
+    nodes: list[Network] = []
+    fold(net, lambda node, parts: nodes.append(node))
+    shallow = [n for n in nodes if isinstance(n, Leaf) and n.depth == 2 and n.is_complex]
+    # A fit beside it, or a small factor, must not hide a part that needs more bits.
+    for leaf in (leaf for leaf in shallow if leaf is not net and not _is_fit(leaf)):
+        own, own_size = _rounding(leaf, leaf.maps, ())
+        if not own <= _STRICT * own_size:
+            return own, _STRICT * own_size
+    if any(map(_is_fit, shallow)):
+        return noise, max(_FITTED * size, certificate.lower if certificate else 0)
+    return noise, _STRICT * size
+
+
+def _rounding(
+    net: Network, layers: Sequence[Affine], ranges: Sequence[Range]
+) -> tuple[float, float]:
     """The largest error of a plain pass at some probes, and the size of the values, at least 1.
 
     The probes are in the ranges, or else in the unit square.

@@ -19,6 +19,7 @@ from nnalg.core.activations import RELU, Activation
 from nnalg.core.affine import Affine
 from nnalg.core.errors import LimitError, NnalgError
 from nnalg.core.forward import require_faithful
+from nnalg.core.gaussian import parts_of
 from nnalg.core.leaf import Leaf
 from nnalg.core.network import Network
 from nnalg.core.nodes import Compose, Scale, Stack, Sum
@@ -113,10 +114,14 @@ class _Lowering:
         return _Lowered(first, _Plan([part.middle for part in padded], abreast=True), last)
 
 
-def _tunnel(activation: Activation, hidden: int, channels: int) -> _Lowered:
-    scale = exact.from_sympy(activation.tunnel_scale)
+def tunnel_maps(scale: exact.Exact) -> tuple[Affine, Affine]:
+    """The two layers of x -> scale (f(x) - f(-x))."""
     split = Affine.from_rows([{0: exact.ONE}, {0: -exact.ONE}], [exact.ZERO] * 2, 1)
-    join = Affine.from_rows([{0: scale, 1: -scale}], [exact.ZERO], 2)
+    return split, Affine.from_rows([{0: scale, 1: -scale}], [exact.ZERO], 2)
+
+
+def _tunnel(activation: Activation, hidden: int, channels: int) -> _Lowered:
+    split, join = tunnel_maps(exact.from_sympy(activation.tunnel_scale))
     first, step, last = (Affine.diagonal([m] * channels) for m in (split, split.after(join), join))
     return _Lowered(first, _Plan([step], times=hidden - 1), last)
 
@@ -130,6 +135,13 @@ def _plan(net: Network, may_round: bool) -> _Plan:
 
 def nonzeros(net: Network) -> int:
     return _plan(net, may_round=True).nonzeros
+
+
+def bias_bits(net: Network) -> int:
+    """The most bits in the whole part of a bias."""
+    net.require_numbers("The length of the biases")
+    biases = (bias for layer in affine_layers(net) for bias in layer.exact_bias)
+    return max(exact.floor(abs(part)).bit_length() for bias in biases for part in parts_of(bias))
 
 
 def affine_layers(net: Network, rounded: bool = False) -> Iterator[Affine]:

@@ -10,7 +10,6 @@ from math import ceil, comb, prod
 from typing import NamedTuple
 
 import numpy as np
-import sympy as sp
 from flint import acb, acb_mat, arb, ctx, fmpq
 
 from nnalg.core import exact, tensors
@@ -18,6 +17,7 @@ from nnalg.core.activations import Activation
 from nnalg.core.clock import Clock
 from nnalg.core.exact import Exact
 from nnalg.core.expansions import Offsets, Part, Series, taylor_table
+from nnalg.core.gaussian import rational_parts
 from nnalg.core.tensors import log2
 
 #: The centre and half the width of each real axis. Axes 2i and 2i + 1 are input i.
@@ -132,7 +132,9 @@ class RidgeSum:
             weights = [exact.to_ball(weight) for weight in ridge.weights]
             own = sum(w * z for w, z in zip(weights, boxes, strict=True))
             box = acb(*(arb(0, a.rad().max(b.abs_upper())) for a, b in _sides(box, own)))
-            reach = reach.max(sum(abs(w) * r for w, r in zip(weights, corners, strict=True)).upper())
+            reach = reach.max(
+                sum(abs(w) * r for w, r in zip(weights, corners, strict=True)).upper()
+            )
         return Offsets(box, reach.upper())
 
     def _tail_sizes(self) -> list[tuple[arb, arb, int | None]]:
@@ -141,14 +143,6 @@ class RidgeSum:
             for group in self._groups
             for factor, unit, series in group.parts
         ]
-
-
-def gaussian_parts(value: Exact) -> tuple[fmpq, fmpq] | None:
-    """The real and imaginary part, if both are rational."""
-    terms = value.terms if isinstance(value, exact.Combination) else {sp.S.One: value}
-    if not terms.keys() <= {sp.S.One, sp.I}:
-        return None
-    return terms.get(sp.S.One, exact.ZERO), terms.get(sp.I, exact.ZERO)
 
 
 def _sides(first: acb, second: acb) -> list[tuple[arb, arb]]:
@@ -176,7 +170,9 @@ def _accumulate(total: np.ndarray, moments: np.ndarray, table: np.ndarray) -> No
 
 def _moments(rows: list[list[acb]], order: int, clock: Clock) -> np.ndarray:
     """The sums of amplitude w^a conj(w)^l over rows (amplitude, *w), for |a| + |l| <= order."""
-    amplitudes, *weights = tensors.tensor_of((v for r in rows for v in r), (len(rows), len(rows[0]))).T
+    amplitudes, *weights = tensors.tensor_of(
+        (v for r in rows for v in r), (len(rows), len(rows[0]))
+    ).T
     ladders = [tensors.powers(column, order) for column in weights]
     every = np.array(list(np.ndindex((order + 1,) * len(weights))))
     exponents = [every[every.sum(axis=1) == degree] for degree in range(order + 1)]
@@ -198,7 +194,7 @@ def _moments(rows: list[list[acb]], order: int, clock: Clock) -> np.ndarray:
 
 def _lattice_moments(ridges: list[Ridge], rows: list[list[acb]], order: int) -> np.ndarray | None:
     """The moments one real axis at a time, if the weights fill a good share of a grid."""
-    points = [gaussian_parts(weight) for ridge in ridges for weight in ridge.weights]
+    points = [rational_parts(weight) for ridge in ridges for weight in ridge.weights]
     if None in points:
         return None
     axes: list[dict[tuple[int, int], int]] = [{} for _ in range(2 * len(ridges[0].weights))]
@@ -214,5 +210,7 @@ def _lattice_moments(ridges: list[Ridge], rows: list[list[acb]], order: int) -> 
     for axis, known in enumerate(axes):
         ladders = acb_mat([tensors.powers(arb(fmpq(*value)), order) for value in known])
         grid = tensors.along(ladders.transpose(), grid, axis)
-        grid[sum(np.indices(grid.shape, sparse=True)[: axis + 1]) + np.zeros(grid.shape) > order] = acb(0)
+        grid[
+            sum(np.indices(grid.shape, sparse=True)[: axis + 1]) + np.zeros(grid.shape) > order
+        ] = acb(0)
     return tensors.complex_moments(grid)

@@ -184,7 +184,9 @@ class _Polynomial:
             low = (self._coefficients - high.astype(object)).astype(complex)
         self._long = high.astype(np.clongdouble) + low
         slopes = sum(degrees**2 for degrees in np.indices(high.shape, sparse=True))
-        self._rounding = float(np.finfo(np.longdouble).eps * (np.abs(high) * (4 + slopes / 4)).sum())
+        self._rounding = float(
+            np.finfo(np.longdouble).eps * (np.abs(high) * (4 + slopes / 4)).sum()
+        )
 
     def floats(self, axes: np.ndarray) -> tuple[np.ndarray, float]:
         values = np.empty(axes.shape[1], complex)

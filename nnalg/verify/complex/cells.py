@@ -37,7 +37,9 @@ class Cell:
         def ball(center: fmpq, half: fmpq) -> arb:
             return between(arb(center - half), arb(center + half))
 
-        return [-ball(-center, half) if center < 0 else ball(center, half) for center, half in self.box]
+        return [
+            -ball(-center, half) if center < 0 else ball(center, half) for center, half in self.box
+        ]
 
     def place(self, shares: Sequence[float]) -> Place:
         """The point with these coordinates, each from -1 to 1."""
@@ -99,7 +101,10 @@ class Region:
         if self.cell is not None:
             return [self.cell.place(row) for row in shares]
         sizes = [fmpq(2) ** (index % 16 * (-1) ** index) for index in range(count)]
-        return [Cell(((fmpq(0), size),) * axes).place(row) for size, row in zip(sizes, shares, strict=True)]
+        return [
+            Cell(((fmpq(0), size),) * axes).place(row)
+            for size, row in zip(sizes, shares, strict=True)
+        ]
 
 
 def _bounds(end: sp.Expr) -> tuple[fmpq, fmpq]:

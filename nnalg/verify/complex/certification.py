@@ -1,19 +1,19 @@
 """Two-sided bounds on the error of a complex network."""
 
 import heapq
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 from math import inf
 from typing import Any
 
-import numpy as np
 import sympy as sp
 
 from nnalg.core import exact
 from nnalg.core.certificate import Certificate
 from nnalg.core.clock import Clock, OutOfTime
-from nnalg.core.errors import NnalgError, brief
+from nnalg.core.errors import NnalgError
 from nnalg.core.network import Network
 from nnalg.core.ranges import Range
 from nnalg.verify.boxes import float_below
@@ -32,7 +32,7 @@ _METHOD = "Taylor sums of the neurons in balls, and Chebyshev bounds"
 
 
 def certify_complex(
-    net: Network, target: Any, ranges: Sequence[Range], clock: Clock, tol: float | None = None
+    net: Network, target: Any, ranges: Sequence[Range], clock: Clock, tol: sp.Expr | None = None
 ) -> Certificate:
     """Bounds on |net - target| from the weights alone. They are wide if time runs out.
 
@@ -47,12 +47,12 @@ def certify_complex(
         raise NnalgError(f"{net.outline()} has a real activation, so its ranges must be real.")
     target = read_targets(target, region.symbols)
     if not isinstance(target, sp.Expr | tuple):
-        return sampled_certificate(net, target, ranges)
+        return replace(sampled_certificate(net, target, ranges), tol=tol)
     targets = target if isinstance(target, tuple) else (target,)
     _require_match(net, "output", len(targets), "targets")
 
     models = Models(region, clock)
-    search = _Search(models, tol)
+    search = _Search(models, None if tol is None else float_below(exact.from_sympy(tol)))
     with suppress(OutOfTime):
         reader = Reader(region.symbols, clock, models.stays_outside_unit_disc)
         wanted = [reader.read(expression) for expression in targets]
@@ -61,7 +61,7 @@ def certify_complex(
         search.run(list(map(reader.difference, reader.run(net, reader.inputs), wanted)))
     method = "the exact tunnel identities" if search.upper == 0 else _METHOD
     witness = region.point(search.witness)
-    return Certificate(search.lower, search.upper, witness, target, tuple(ranges), method)
+    return Certificate(search.lower, search.upper, witness, target, tuple(ranges), method, tol)
 
 
 def _require_match(net: Network, side: str, given: int, what: str) -> None:

@@ -72,7 +72,9 @@ def localised(root: Term, ranges: Values) -> Local:
             found[term] = found[piece]
         else:
             value = ranges(term)
-            found[term] = Local(Term("ball", (), value), frozenset() if value.is_exact() else term.axes)
+            found[term] = Local(
+                Term("ball", (), value), frozenset() if value.is_exact() else term.axes
+            )
     return found[root]
 
 
@@ -125,6 +127,21 @@ class Continuation:
     def __init__(self, root: Term) -> None:
         self._terms = list(postorder([root]))
 
+    def input(self, index: int, axes: Sequence[Any]) -> tuple[Any, Any]:
+        x, y = axes[2 * index], axes[2 * index + 1] * self.unit
+        return x + y, x - y
+
+    def axis(self, index: int, axes: Sequence[Any]) -> Any:
+        return axes[index]
+
+    def squared_size(self, index: int, axes: Sequence[Any]) -> Any:
+        """Of an input. This is tighter than the product with its conjugate."""
+        x, y = axes[2 * index : 2 * index + 2]
+        return x * x + y * y
+
+    def constant(self, value: Ball) -> tuple[Any, Any]:
+        return acb(value), acb(value).conjugate()
+
     def weights(self, term: Term) -> list[tuple[Any, Any]]:
         constant, weights = weight_balls(term)
         return [(value, value.conjugate()) for value in map(acb, (constant, *weights))]
@@ -144,13 +161,14 @@ class Continuation:
             found[term] = self._pair(term, [found[arg] for arg in term.args], axes)
         return found[self._terms[-1]][0]
 
-    def _pair(self, term: Term, args: list[tuple[Any, Any]], axes: Sequence[Any]) -> tuple[Any, Any]:
+    def _pair(
+        self, term: Term, args: list[tuple[Any, Any]], axes: Sequence[Any]
+    ) -> tuple[Any, Any]:
         kind = term.kind
         if kind == "input":
-            x, y = axes[2 * term.data], axes[2 * term.data + 1] * self.unit
-            return x + y, x - y
+            return self.input(term.data, axes)
         if kind == "ball":
-            return acb(term.data), acb(term.data).conjugate()
+            return self.constant(term.data)
         if kind == "sum":
             constant, *weights = self.weights(term)
             pairs = list(zip(args, weights, strict=True))
@@ -164,11 +182,10 @@ class Continuation:
         if kind == "conj":
             return args[0][1], args[0][0]
         if kind == "axis":
-            return axes[term.data], axes[term.data]
+            return _both(lambda k: self.axis(term.data, axes))
         value, mirrored = args[0]
-        if kind == "abs" and term.args[0].kind == "input":  # Tighter than z conj(z).
-            x, y = axes[2 * term.args[0].data :][:2]
-            real = self.power(x * x + y * y, term.data / 2)
+        if kind == "abs" and term.args[0].kind == "input":
+            real = self.power(self.squared_size(term.args[0].data, axes), term.data / 2)
         elif kind == "abs":
             real = self.power(value * mirrored, term.data / 2)
         else:

@@ -10,7 +10,7 @@ from flint import arb, ctx, fmpq
 from nnalg.core import exact
 from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError, Undecided
-from nnalg.core.exact import ONE, Exact
+from nnalg.core.exact import Exact
 from nnalg.core.ranges import Range
 from nnalg.verify.complex.cells import Cell, Place, Region
 from nnalg.verify.complex.models import Model, Models, split_axis
@@ -58,7 +58,11 @@ def _as_equations(statement: Statement) -> tuple[sp.Basic, Sequence[Range]]:
         if not statement.ranges:
             is_real = any(not kind.is_complex for net in nets for kind in net.kinds)
             end = sp.oo if is_real else sp.oo + sp.I * sp.oo
-            names = sp.symbols(f"z1:{part.first.input_dim + 1}") if part.first.input_dim > 1 else [sp.Symbol("z")]
+            names = (
+                sp.symbols(f"z1:{part.first.input_dim + 1}")
+                if part.first.input_dim > 1
+                else [sp.Symbol("z")]
+            )
             own = [(symbol, -end, end) for symbol in names]
             ranges = (*ranges, *(given for given in own if given not in ranges))
         elif len(own := list(ranges)) != part.first.input_dim:
@@ -96,7 +100,9 @@ class _Decision:
             if proof := self._refutation(models, place):
                 return proof[0]
         if region.cell is None:
-            return unknown("it is no exact identity, and bounds need a bounded range for each symbol")
+            return unknown(
+                "it is no exact identity, and bounds need a bounded range for each symbol"
+            )
         for sharpness, most in _ATTEMPTS:
             found = self._search(Models(region, models.clock, sharpness), region.cell, most)
             if found is not None:
@@ -175,7 +181,9 @@ class _Decision:
             root = (0.25 - exact.to_float(bias)) / (exact.to_float(weight) or 1)
             if abs(root) < 1e300:
                 place = [fmpq(0)] * (2 * len(region.symbols))
-                place[2 * part.data : 2 * part.data + 2] = map(exact.from_float, (root.real, root.imag))
+                place[2 * part.data : 2 * part.data + 2] = map(
+                    exact.from_float, (root.real, root.imag)
+                )
                 yield tuple(place)
 
     def _refutation(self, models: Models, place: Place) -> list[Proof]:
@@ -187,7 +195,9 @@ class _Decision:
 
 
 def _candidates(found: Sequence[Model], cell: Cell, count: int) -> set[Place]:
-    peaks = {cell.place(model.patch.peak()[1]) for model in found if model.patch.coefficients.size > 1}
+    peaks = {
+        cell.place(model.patch.peak()[1]) for model in found if model.patch.coefficients.size > 1
+    }
     return peaks | {cell.place([0] * len(cell.box))}
 
 

@@ -50,7 +50,7 @@ def interpolant(term: Term, cell: Cell, ranges: Values, goal: arb, clock: Clock)
     bits = 64 + max(0, ceil(log2(whole if whole.is_finite() else arb(1)) - log2(goal)))
     for precision in (bits, 2 * bits + 256):  # The term itself may cancel.
         with ctx.workprec(precision):
-            samples = sampled(local.term, cell.box, counts)
+            samples = on_grid(local.term, grid_axes(cell.box, counts))
             clock.check()
             noise = max(np.frompyfunc(_finite_radius, 1, 1)(samples).flat)
             if noise <= goal / 64 or local.rough_axes:
@@ -63,30 +63,41 @@ def interpolant(term: Term, cell: Cell, ranges: Values, goal: arb, clock: Clock)
     return Interpolant(coefficients, error, local.rough_axes or term.axes)
 
 
-def nodes(center: fmpq, half: fmpq, count: int) -> list[arb]:
-    return [center + half * arb.cos_pi_fmpq(fmpq(2 * k + 1, 2 * count)) for k in range(count)]
+def chebyshev_points(count: int, with_edges: bool = False) -> list[arb]:
+    """The extremes of a Chebyshev polynomial if `with_edges`, and else the roots of one."""
+    if with_edges and count > 1:
+        return [arb.cos_pi_fmpq(fmpq(k, count - 1)) for k in range(count)]
+    return [arb.cos_pi_fmpq(fmpq(2 * k + 1, 2 * count)) for k in range(count)]
 
 
-def sampled(term: Term, box: Box, counts: Sequence[int]) -> np.ndarray:
-    """The term on the grid of these many Chebyshev points along each axis."""
-    axes = [tensors.tensor_of(nodes(*side, n), (n,)) for side, n in zip(box, counts, strict=True)]
-    values = Values(np.meshgrid(*axes, indexing="ij", sparse=True))(term)
-    return np.broadcast_to(np.frompyfunc(acb, 1, 1)(np.array(values, object, ndmin=1)), counts)
+def grid_axes(box: Box, counts: Sequence[int], with_edges: bool = False) -> list[list[arb]]:
+    """That many Chebyshev points along each axis of the box."""
+    return [
+        [center + half * share for share in chebyshev_points(count, with_edges)]
+        for (center, half), count in zip(box, counts, strict=True)
+    ]
 
 
-def transformed(samples: np.ndarray) -> np.ndarray:
-    """The Chebyshev coefficients of the polynomial through samples on such a grid."""
+def on_grid(term: Term, axes: Sequence[Sequence[arb]]) -> np.ndarray:
+    arrays = [tensors.tensor_of(axis, (len(axis),)) for axis in axes]
+    values = Values(np.meshgrid(*arrays, indexing="ij", sparse=True))(term)
+    balls = np.frompyfunc(acb, 1, 1)(np.array(values, object, ndmin=1))
+    return np.broadcast_to(balls, [len(axis) for axis in axes])
+
+
+def transformed(samples: np.ndarray, kept: int | None = None) -> np.ndarray:
+    """The Chebyshev coefficients, or the first `kept`, of the polynomial through such samples."""
     for axis, count in enumerate(samples.shape):
         if count > 1:
-            samples = tensors.along(cosine_matrix(count, ctx.prec), samples, axis)
+            samples = tensors.along(_cosine_matrix(count, kept or count, ctx.prec), samples, axis)
     return samples
 
 
 @lru_cache(maxsize=128)
-def cosine_matrix(count: int, bits: int) -> acb_mat:
+def _cosine_matrix(count: int, kept: int, bits: int) -> acb_mat:
     with ctx.workprec(bits):
         circle = [2 * arb.cos_pi_fmpq(fmpq(k, 2 * count)) / count for k in range(4 * count)]
-        rows = [[circle[j * (2 * k + 1) % len(circle)] for k in range(count)] for j in range(count)]
+        rows = [[circle[j * (2 * k + 1) % len(circle)] for k in range(count)] for j in range(kept)]
         return acb_mat([[entry / 2 for entry in rows[0]], *rows[1:]])
 
 
@@ -98,7 +109,9 @@ def _plan(local: Local, cell: Cell, goal: arb, clock: Clock) -> tuple[list[int],
     for axis, degree in enumerate(degrees(local.term, len(cell.box))):
         degree, own = (degree if axis in cell.axes else 0), arb(0)
         if degree > most:
-            degree, own = _ellipse(function, cell, axis, goal / spread / len(cell.axes), tries, clock)
+            degree, own = _ellipse(
+                function, cell, axis, goal / spread / len(cell.axes), tries, clock
+            )
         if degree > most:
             return axis
         counts.append(int(degree) + 1)

@@ -9,6 +9,7 @@ from nnalg.core import exact, limits, tensors
 from nnalg.core.balls import Ball
 from nnalg.core.clock import Clock
 from nnalg.core.exact import ZERO, Exact
+from nnalg.core.gaussian import parts_of
 from nnalg.core.ridges import Ridge, RidgeSum
 from nnalg.core.tensors import log2
 from nnalg.verify.complex.cells import Cell, Region
@@ -143,8 +144,12 @@ def _split(term: Term, cell: Cell, goal: arb) -> tuple[RidgeSum | None, Term]:
     """The neurons on the inputs whose series converge on the cell, and all the rest."""
     constant, weights = term.spread()
     shallow = [part for part in weights if part.kind == "neuron" and part.args[0].is_affine]
-    ridges = RidgeSum([_ridge(part, weights[part], len(cell.box) // 2) for part in shallow], cell.box)
-    too_slow = cell.depth < 2 * len(cell.axes) and not ridges.tail(ridges.order(goal)) < goal * 2**20
+    ridges = RidgeSum(
+        [_ridge(part, weights[part], len(cell.box) // 2) for part in shallow], cell.box
+    )
+    too_slow = (
+        cell.depth < 2 * len(cell.axes) and not ridges.tail(ridges.order(goal)) < goal * 2**20
+    )
     if len(ridges.left_out) == len(shallow) or too_slow:
         return None, term
     summed = set(shallow) - {shallow[index] for index in ridges.left_out}
@@ -160,7 +165,11 @@ def _ridge(neuron: Term, amplitude: Exact, inputs: int) -> Ridge:
 def _cancels(term: Term) -> bool:
     if term.kind != "sum":
         return False
-    weights = [w for part, w in term.spread()[1].items() if part.kind == "neuron" and part.args[0].is_affine]
+    weights = [
+        w
+        for part, w in term.spread()[1].items()
+        if part.kind == "neuron" and part.args[0].is_affine
+    ]
     is_large = (abs(exact.to_float(weight)) > _CANCELLING_WEIGHT for weight in weights)
     return len(weights) >= _CANCELLING_NEURONS or any(is_large)
 
@@ -168,13 +177,11 @@ def _cancels(term: Term) -> bool:
 def _least_real_part(term: Term, cell: Cell) -> Exact:
     """Exactly, for an affine term: a tunnel's bound may be met with equality."""
     constant, weights = term.spread()
-    least = _parts(constant)[0]
+    least = parts_of(constant)[0]
     for part, weight in weights.items():
-        real, imaginary = _parts(weight)
-        for slope, (center, half) in zip((real, -imaginary), cell.box[2 * part.data :], strict=False):
+        real, imaginary = parts_of(weight)
+        for slope, (center, half) in zip(
+            (real, -imaginary), cell.box[2 * part.data :], strict=False
+        ):
             least += slope * center - abs(slope) * half
     return least
-
-
-def _parts(value: Exact) -> list[Exact]:
-    return [exact.from_sympy(part) for part in exact.to_sympy(value).as_real_imag()]

@@ -72,7 +72,9 @@ class Reader(Machine):
             for part, own in parts.items():
                 own = own if weight == ONE else own * weight
                 total[part] = total[part] + own if part in total else own
-        kept = {part: total[part] for part in sorted(total, key=self._order.__getitem__) if total[part]}
+        kept = {
+            part: total[part] for part in sorted(total, key=self._order.__getitem__) if total[part]
+        }
         if not constant and list(kept.values()) == [ONE]:
             return next(iter(kept))
         return self._shared(weighted_sum(constant, kept))

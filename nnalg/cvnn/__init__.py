@@ -1,0 +1,20 @@
+"""Complex-valued networks: the constructions and lower bounds of Geuchen and Voigtlaender."""
+
+from nnalg.cvnn.custom import Activation
+from nnalg.cvnn.rates import lower_bound
+from nnalg.cvnn.theorems import analytic, polynomial, smooth, special
+from nnalg.cvnn.tiles import SpecialActivation
+from nnalg.cvnn.tunnels import tunnel
+from nnalg.cvnn.witness import hard_target
+
+__all__ = [
+    "Activation",
+    "SpecialActivation",
+    "analytic",
+    "hard_target",
+    "lower_bound",
+    "polynomial",
+    "smooth",
+    "special",
+    "tunnel",
+]

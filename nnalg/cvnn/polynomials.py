@@ -1,0 +1,100 @@
+"""Polynomials near the target, as Chebyshev coefficients with one tensor for each output."""
+
+from collections.abc import Sequence
+from math import inf
+
+import numpy as np
+from flint import acb, acb_mat, arb, ctx, fmpq
+
+from nnalg.core import tensors
+from nnalg.core.errors import NnalgError, brief
+from nnalg.core.limits import require
+from nnalg.cvnn import limits
+from nnalg.cvnn.request import Request, largest
+from nnalg.verify.complex.continuation import degrees
+from nnalg.verify.complex.interpolation import chebyshev_points, transformed
+
+Polynomials = list[np.ndarray]
+
+_CHECKED_POINTS = 70_000
+
+
+def tapered(request: Request, order: int) -> Polynomials:
+    """The de la Vallee-Poussin sum: it keeps degrees up to `order`, and fades out by twice that."""
+    outputs = _coefficients(request, 4 * order, 2 * order)
+    fading = np.array([min(fmpq(1), 2 - fmpq(k, order)) for k in range(2 * order)])
+    with ctx.workprec(request.bits):
+        for output in outputs:
+            for degree in np.indices(output.shape, sparse=True):
+                output *= fading[degree]
+    return outputs
+
+
+def truncated(request: Request, order: int) -> Polynomials:
+    """The Chebyshev series up to `order` in each real variable."""
+    return _coefficients(request, 4 * order, order + 1)
+
+
+def by_total_degree(request: Request, degree: int) -> Polynomials:
+    """The Chebyshev series up to this total degree."""
+    # Few different grids occur, so that a search over degrees can reuse their samples.
+    outputs = _coefficients(request, _grid_side(request, degree + 2), degree + 1)
+    for output in outputs:
+        output[sum(np.indices(output.shape, sparse=True)) > degree] = acb(0)
+    return outputs
+
+
+def exactly(request: Request) -> Polynomials:
+    """The target itself, which must be a polynomial in the variables and their conjugates."""
+    degree = max((max(degrees(term, 2 * request.inputs)) for term in request.terms), default=inf)
+    if degree == inf:
+        raise NnalgError(
+            f"{brief(request.target)} is not a polynomial in the variables and their conjugates. "
+            "Use cvnn.analytic or cvnn.smooth, or approximate(..., activation=...)."
+        )
+    require(int(degree), limits.DEGREE, "powers in the polynomial")
+    return _coefficients(request, int(degree) + 1, int(degree) + 1)
+
+
+def sampled_error(request: Request, outputs: Polynomials) -> arb:
+    """The largest error on a grid that has the edges and the centre. It only guides the search."""
+    side = _grid_side(request, max(outputs[0].shape)) | 1
+    errors = []
+    with ctx.workprec(request.bits):
+        for values, wanted in zip(outputs, request.samples(side, with_edges=True), strict=True):
+            for axis, count in enumerate(wanted.shape):
+                points = chebyshev_points(count, with_edges=True)
+                basis = [
+                    [x.chebyshev_t(k).mid() for k in range(values.shape[axis])] for x in points
+                ]
+                values = tensors.along(acb_mat(basis), values, axis)
+            errors.append(values - wanted)
+    return largest(errors)
+
+
+def in_powers(request: Request, chebyshev: np.ndarray) -> np.ndarray:
+    """The coefficients of the powers of the scaled real variables."""
+    return tensors.chebyshev_to_powers(chebyshev, request.halves)
+
+
+def highest_degree(outputs: Polynomials, axes: Sequence[int]) -> int:
+    """The highest total degree in these axes."""
+    places = [np.array(np.nonzero(tensors.present(output))) for output in outputs]
+    return int(max(own[list(axes)].sum(axis=0).max(initial=0) for own in places))
+
+
+def _grid_side(request: Request, least: int) -> int:
+    """Up to four times `least`, as far as the number of axes allows."""
+    axes = max(1, sum(map(bool, request.halves)))
+    return max(least, min(2 << (least - 1).bit_length(), int(_CHECKED_POINTS ** (1 / axes))))
+
+
+def _coefficients(request: Request, count: int, kept: int) -> Polynomials:
+    """The first coefficients of the interpolant at `count` points an axis, as exact numbers."""
+    with ctx.workprec(request.bits):
+        outputs = [transformed(values, kept) for values in request.samples(count)]
+    return [np.frompyfunc(_center, 1, 1)(output) for output in outputs]
+
+
+def _center(value: acb) -> acb:
+    return acb(*(arb(0) if 0 in part else part.mid() for part in (value.real, value.imag)))

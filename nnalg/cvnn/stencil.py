@@ -1,0 +1,133 @@
+"""Theorem 3.1: a polynomial as differences, in the weight w, of the activation at w z + c.
+
+At w = 0 the Wirtinger derivative of order (a, l) in w is z^a conj(z)^l times a constant. Central
+differences of a small step stand in for the derivatives, with one neuron for each point they use.
+"""
+
+from math import ceil, comb, factorial, log2
+from typing import NamedTuple
+
+import numpy as np
+from flint import acb, acb_mat, arb, ctx, fmpq
+
+from nnalg.core import exact, tensors
+from nnalg.core.activations import Activation
+from nnalg.core.gaussian import short_value
+from nnalg.core.leaf import Leaf
+from nnalg.core.limits import require
+from nnalg.cvnn import limits
+from nnalg.cvnn.admissibility import taylor_coefficients
+from nnalg.cvnn.polynomials import Polynomials, in_powers
+from nnalg.cvnn.request import Request, shallow
+
+_ADVICE = "Ask for fewer neurons or a larger tolerance."
+# The rule for the step holds for activations whose series converge at least this far.
+_USUAL_RADIUS = 2
+
+
+class Stencil(NamedTuple):
+    """The points |j| + |k| <= degree in each variable, at steps of 2^-step_bits."""
+
+    inputs: int
+    degree: int
+    step_bits: int
+    #: Of each output weight.
+    bits: int
+
+
+def neuron_count(inputs: int, degree: int) -> int:
+    return int((2 * degree**2 + 2 * degree + 1) ** inputs)
+
+
+def stencil_for(
+    request: Request, activation: Activation, degree: int, mass: arb, error: arb
+) -> Stencil:
+    """The step and precision for a polynomial whose terms' sizes add up to at most `mass`."""
+    inputs, total = request.inputs, request.inputs * degree
+    require_room(inputs, degree)
+    digits = max(8, tensors.log2(mass.max(1) / error))
+    finer = max(0, ceil(log2(_USUAL_RADIUS / activation.radius)))
+    step_bits = ceil((digits + 3 * log2(total + 1)) / 2) + finer
+    bits = total * step_bits + ceil(digits) + 32
+    stored = bits * neuron_count(inputs, degree) * max(1, len(request.terms))
+    require(stored, limits.STORED_BITS, "bits in the output weights", _ADVICE)
+    return Stencil(inputs, degree, step_bits, bits)
+
+
+def require_room(inputs: int, degree: int) -> None:
+    require(neuron_count(inputs, degree), limits.NEURONS, "neurons", _ADVICE)
+    require(inputs * degree, limits.DEGREE, "powers in the polynomial", _ADVICE)
+    require((2 * degree + 1) ** (2 * inputs), limits.GRID_POINTS, "stencil points", _ADVICE)
+
+
+def mass_of(request: Request, outputs: Polynomials, degree: int) -> arb:
+    """The largest sum, over an output's terms p z^a conj(z)^l, of their sizes at a corner."""
+    require_room(request.inputs, degree)
+    masses = []
+    with ctx.workprec(request.bits):
+        for output in outputs:
+            terms = _in_conjugates(request, output, degree)
+            places = np.nonzero(tensors.present(terms))
+            corner = np.array(tensors.powers(arb(2).sqrt(), request.inputs * degree))
+            masses.append(sum(abs(terms[places]) * corner[sum(places)], arb(0)).upper())
+    return max(masses)
+
+
+def differenced(
+    request: Request,
+    activation: Activation,
+    outputs: Polynomials,
+    stencil: Stencil,
+    keep_idle: bool = True,
+) -> Leaf:
+    """The network for the polynomials; if not `keep_idle`, only the neurons that they use."""
+    # The changes of basis cancel a few bits for each degree.
+    with ctx.workprec(stencil.bits + 8 * stencil.inputs * stencil.degree + 64):
+        grids = [_amplitudes(request, activation, output, stencil) for output in outputs]
+    offsets = np.indices(grids[0].shape) - stencil.degree
+    in_diamond = (abs(offsets[::2]) + abs(offsets[1::2]) <= stencil.degree).all(axis=0)
+    with ctx.workprec(stencil.bits):
+        amplitudes = np.array([np.frompyfunc(short_value, 1, 1)(g[in_diamond]) for g in grids])
+    kept = amplitudes.astype(bool).any(axis=0) | keep_idle
+    kept[0] |= not kept.any()
+    step = fmpq(1, 2**stencil.step_bits)
+    weights = [
+        [exact.gaussian(j * step, k * step) for j, k in zip(point[::2], point[1::2], strict=True)]
+        for point in offsets[:, in_diamond].T[kept].tolist()
+    ]
+    first = request.first_layer(weights, [exact.from_sympy(activation.point)] * len(weights))
+    return shallow(first, activation, amplitudes[:, kept].tolist())
+
+
+def _in_conjugates(request: Request, chebyshev: np.ndarray, degree: int) -> np.ndarray:
+    shape = (degree + 1,) * chebyshev.ndim
+    powers = in_powers(request, chebyshev[tensors.corner(shape)])
+    return tensors.from_real(tensors.padded(powers, shape))
+
+
+def _amplitudes(
+    request: Request, activation: Activation, chebyshev: np.ndarray, stencil: Stencil
+) -> np.ndarray:
+    terms = _in_conjugates(request, chebyshev, stencil.degree)
+    places = np.array(np.nonzero(tensors.present(terms)))
+    orders = places[::2].sum(axis=0), places[1::2].sum(axis=0)
+    table = taylor_coefficients(activation, *orders)
+    factorials = np.array(
+        [factorial(k) for k in range(stencil.inputs * stencil.degree + 1)], object
+    )
+    terms[tuple(places)] /= table * factorials[orders[0]] * factorials[orders[1]]
+    grid, differences = tensors.to_real(terms, conjugated=True), _differences(stencil)
+    for axis in range(grid.ndim):
+        request.clock.check("assembling the output weights")
+        grid = tensors.along(differences, grid, axis)
+    return grid
+
+
+def _differences(stencil: Stencil) -> acb_mat:
+    """Column p is the central difference for half the derivative, applied p times."""
+    matrix = acb_mat(2 * stencil.degree + 1, stencil.degree + 1)
+    for p in range(stencil.degree + 1):
+        scale = acb(2) ** (p * (stencil.step_bits - 2))
+        for r in range(p + 1):
+            matrix[stencil.degree + 2 * r - p, p] = scale * ((-1) ** (p - r) * comb(p, r))
+    return matrix

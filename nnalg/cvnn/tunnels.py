@@ -1,0 +1,38 @@
+"""The identity as a deep complex network, with two neurons in each layer."""
+
+from typing import Any
+
+from nnalg.core import exact, limits
+from nnalg.core.activations import read_activation
+from nnalg.core.affine import Affine
+from nnalg.core.errors import NnalgError
+from nnalg.core.leaf import Leaf
+from nnalg.core.lowering import tunnel_maps
+from nnalg.core.network import Network
+from nnalg.core.parameters import read_real
+from nnalg.core.weights import read_layer
+from nnalg.cvnn.request import read_size
+
+
+def tunnel(depth: Any, activation: Any, bound: Any = None) -> Network:
+    """z -> z with this many layers: everywhere for the cardioid, and for modReLU if |z| <= bound."""
+    depth, kind = read_size(depth, "The depth of a tunnel", 1), read_activation(activation)
+    limits.require(depth, limits.LISTED_LAYERS, "layers in a tunnel")
+    reach = None if bound is None else read_real(bound, "The bound of a tunnel", above=0)
+    if depth == 1:
+        return Leaf([Affine.identity(1)])
+    if kind.tunnel_scale is not None:
+        split, join = tunnel_maps(exact.from_sympy(kind.tunnel_scale))
+    elif kind != "modrelu":
+        raise NnalgError(f'{kind} has no exact tunnel. "cardioid" and "modrelu" have one.')
+    elif reach is None:
+        raise NnalgError(
+            "A modrelu tunnel is exact only up to a bound on |z|. "
+            f'Give one, as in tunnel({depth}, "modrelu", bound=10).'
+        )
+    else:
+        # Outside the unit disc, f(2u) - f(u) = u. The shift keeps u there.
+        shift = reach + 1
+        split = read_layer([[2], [1]], [2 * shift, shift], "a tunnel")
+        join = read_layer([[1, -1]], [-shift], "a tunnel")
+    return Leaf([split, *[split.after(join)] * (depth - 2), join], kind)
