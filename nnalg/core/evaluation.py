@@ -12,6 +12,7 @@ from nnalg.core.activations import read_activation
 from nnalg.core.application import apply_to_symbols
 from nnalg.core.errors import NnalgError, brief
 from nnalg.core.float_program import FloatProgram, Step, layer_step
+from nnalg.core.forward import tolerance_left
 from nnalg.core.lowering import affine_layers
 from nnalg.core.network import Network
 from nnalg.core.precise import ExactMachine, PreciseValues
@@ -146,13 +147,11 @@ def _guarded(net: Network, program: FloatProgram) -> Step:
 def _allowed_noise(net: Network, values: np.ndarray) -> Any:
     """A certified network keeps its rounding within the room that its certificate leaves."""
     usual = (_COMPLEX_NOISE if net.is_complex else _REAL_NOISE) * np.maximum(1, np.abs(values))
-    certificate = net.certificate
-    if certificate is None or certificate.tol is None or certificate.sampled:
+    room = tolerance_left(net)
+    if room is None:
         return usual
-    room = float(certificate.tol) - certificate.upper
-    return np.minimum(
-        usual, np.maximum(room, LAST_DIGITS * np.abs(values)) if net.is_complex else room
-    )
+    floor = LAST_DIGITS * np.abs(values) if net.is_complex else 0
+    return np.minimum(usual, np.maximum(room, floor))
 
 
 def _instantiated(net: Network, activation: Any, has_complex_input: bool) -> tuple[Step, int, bool]:

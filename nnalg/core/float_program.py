@@ -1,4 +1,4 @@
-"""An expression compiled to a flat list of NumPy steps, run on a bounded number of points at once."""
+"""An expression compiled to a flat list of NumPy steps, run on a bounded batch of points."""
 
 from collections.abc import Callable, Sequence
 from functools import cache

@@ -158,7 +158,7 @@ def _converges(part: Part, offsets: Offsets) -> bool:
 
 
 def _accumulate(total: np.ndarray, moments: np.ndarray, table: np.ndarray) -> None:
-    """Add the coefficient of each z^a conj(z)^l: its moment, table[|a|, |l|] and two multinomials."""
+    """Add for each z^a conj(z)^l the product of its moment, table[|a|, |l|] and multinomials."""
     places = np.array(np.nonzero(tensors.present(moments)))
     places = places[:, places.sum(axis=0) < len(table)]
     values = moments[tuple(places)] * table[places[::2].sum(axis=0), places[1::2].sum(axis=0)]

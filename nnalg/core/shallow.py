@@ -1,13 +1,13 @@
 """Float values of one complex hidden layer whose output weights cancel each other."""
 
-from functools import cache, cached_property
+from functools import cache
 from math import ceil, frexp, ldexp
 
 import numpy as np
 from flint import acb, acb_mat, arb, ctx, fmpq
 from numpy.polynomial.chebyshev import chebvander
 
-from nnalg.core import exact, limits, tensors
+from nnalg.core import exact, tensors
 from nnalg.core.activations import Gained
 from nnalg.core.affine import Affine
 from nnalg.core.clock import Clock
@@ -16,11 +16,11 @@ from nnalg.core.leaf import Leaf
 from nnalg.core.ridges import Ridge, RidgeSum
 from nnalg.core.tensors import log2
 
-# Every value is right to this, relative to the larger of itself and the layer's usual values.
+# Every value is right to this, relative to itself or to the batch's largest, if that is under 1.
 _ACCURACY = 2.0**-53
 _LARGE, _DOUBLED_MASS = 32, 2.0**48
 _FLOATS_AT_ONCE, _BALLS_AT_ONCE, _SERIES_AT_ONCE = 2**13, 2**14, 2**18
-_SMALLER_BOXES = 6
+_SMALLER_BOXES, _PROBES, _SMALLEST_SCALE = 6, 3, 2.0**-700
 # Rough times, in units of one neuron at one point in doubled floats.
 _BALL_COST, _TERM_COST, _COEFFICIENT_COST = 16, 60, 1 / 30
 
@@ -29,7 +29,9 @@ def cancels(leaf: Leaf) -> bool:
     """Whether the leaf has one complex hidden layer that plain floats do not evaluate well."""
     if leaf.depth != 2 or not leaf.between[0].is_complex:
         return False
-    return bool(np.abs(np.append(leaf.maps[1].floats[0], leaf.maps[0].floats[1])).max() > _LARGE)
+    with np.errstate(over="ignore"):
+        mass = np.abs(leaf.maps[1].floats[0]).sum()
+    return bool(max(mass, np.abs(leaf.maps[0].floats[1]).max()) > _LARGE)
 
 
 class ShallowValues:
@@ -42,6 +44,7 @@ class ShallowValues:
         self._polynomials: dict[float, list[_Polynomial]] = {}
         self._points_seen = 0
         self._latest = np.empty(0), np.empty(0)
+        self._scale = _SMALLEST_SCALE
         with ctx.workprec(64):
             weights = [abs(exact.to_ball(w)) for row in self._last.exact_rows for _, w in row]
             self._mass = sum(weights, arb(1))
@@ -63,6 +66,7 @@ class ShallowValues:
         values = np.full((self._last.rows, points.shape[1]), np.nan, complex)
         pending = np.flatnonzero(np.isfinite(points).all(axis=0))
         self._points_seen += len(pending)
+        self._scale = _SMALLEST_SCALE
         methods = [self._by_polynomials, *[self._by_doubling] * self._can_double, self._by_balls]
         for method in methods:
             if len(pending):
@@ -70,16 +74,11 @@ class ShallowValues:
                 pending = pending[np.isnan(values[:, pending]).any(axis=0)]
         return values
 
-    @cached_property
-    def _scale(self) -> float:
-        """1, or the size of the values near the unit circle if that is smaller."""
-        probes = np.exp(1j * np.outer(np.arange(1, self._first.columns + 1), [1.0, 2.5, 4.0]))
-        sizes = np.abs(self._ball_values(probes, self._bits + 128)[0])
-        return float(np.clip(np.nan_to_num(sizes).max(), 2.0**-100, 1))
-
     def _checked(self, values: np.ndarray, errors: np.ndarray | float) -> np.ndarray:
-        """The values, with NaN for each that may be too far off."""
-        return np.where(errors <= _ACCURACY * np.maximum(self._scale, abs(values)), values, np.nan)
+        """The values, with NaN for each that may be too far off. They raise the batch's scale."""
+        sizes = np.abs(values)
+        self._scale = min(1.0, np.fmax.reduce(sizes - errors, axis=None, initial=self._scale))
+        return np.where(errors <= _ACCURACY * np.maximum(self._scale, sizes), values, np.nan)
 
     def _by_polynomials(self, points: np.ndarray) -> np.ndarray:
         values = np.full((self._last.rows, points.shape[1]), np.nan, complex)
@@ -90,7 +89,7 @@ class ShallowValues:
         halves += [ldexp(1, exponent - step) for step in range(1, _SMALLER_BOXES)]
         for half in sorted({*halves, *self._polynomials}, key=self._preference):
             inside = np.flatnonzero((sizes <= half) & np.isnan(values).any(axis=0))
-            for row, polynomial in enumerate(self._models(half, len(inside))):
+            for row, polynomial in enumerate(self._models(half, points[:, inside])):
                 found = self._checked(*polynomial.floats(axes[:, inside]))
                 rough = np.isnan(found)
                 found[rough] = self._checked(*polynomial.balls(axes[:, inside[rough]]))
@@ -100,13 +99,16 @@ class ShallowValues:
     def _preference(self, half: float) -> tuple[bool, float]:
         return half not in self._polynomials, -half
 
-    def _models(self, half: float, count: int) -> list["_Polynomial"]:
+    def _models(self, half: float, points: np.ndarray) -> list["_Polynomial"]:
         """A polynomial for each output on a square around zero, if they are worth finding."""
+        count = points.shape[1]
         if not count or half in self._polynomials:
             return self._polynomials[half] if count else []
         if count < 16:
             return []
-        goal, sums = arb(self._scale * _ACCURACY / 8), self._sums(half)
+        if self._scale == _SMALLEST_SCALE:
+            self._by_balls(points[:, :: count // _PROBES + 1])
+        goal, sums = arb(self._scale * _ACCURACY / 16), self._sums(half)
         if any(own.left_out or not own.tail(own.order(goal)) <= goal for own in sums):
             return []
         neurons = self._first.rows
@@ -150,12 +152,11 @@ class ShallowValues:
         step = max(1, _BALLS_AT_ONCE // self._first.rows)
         for start in range(0, points.shape[1], step):
             block = slice(start, start + step)
-            while True:
-                values[:, block] = self._checked(*self._ball_values(points[:, block], self._bits))
-                if not np.isnan(values[:, block]).any():
-                    break
-                limits.require(2 * self._bits, limits.PRECISION_BITS, "bits needed for the value")
-                self._bits *= 2
+            # A value that no precision settles, as at a pole of the activation, stays NaN.
+            for bits in (self._bits, self._bits + 1024, 4 * self._bits + 4096):
+                unsure = start + np.flatnonzero(np.isnan(values[:, block]).any(axis=0))
+                if len(unsure):
+                    values[:, unsure] = self._checked(*self._ball_values(points[:, unsure], bits))
         return values
 
     def _ball_values(self, points: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray]:

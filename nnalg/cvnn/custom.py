@@ -155,7 +155,8 @@ def _read_formula(expr: Any, u: Any) -> sp.Expr:
     formula = exact_number(expr, "An activation")
     if not isinstance(u, sp.Symbol) or u.is_real or u.is_imaginary:
         raise NnalgError(
-            f"An activation's variable must be a complex symbol such as Symbol('u'), not {brief(u)}."
+            f"An activation's variable must be a symbol that may be complex, not {brief(u)}. "
+            "Declare it as Symbol('u')."
         )
     if formula.free_symbols - {u} or formula.has(Application):
         raise NnalgError(f"The activation {brief(formula)} must be a formula in {u} alone.")

@@ -27,7 +27,7 @@ def tapered(request: Request, order: int) -> Polynomials:
         for output in outputs:
             for degree in np.indices(output.shape, sparse=True):
                 output *= fading[degree]
-    return outputs
+    return list(map(_centers, outputs))
 
 
 def truncated(request: Request, order: int) -> Polynomials:
@@ -93,8 +93,13 @@ def _coefficients(request: Request, count: int, kept: int) -> Polynomials:
     """The first coefficients of the interpolant at `count` points an axis, as exact numbers."""
     with ctx.workprec(request.bits):
         outputs = [transformed(values, kept) for values in request.samples(count)]
-    return [np.frompyfunc(_center, 1, 1)(output) for output in outputs]
+    return list(map(_centers, outputs))
 
 
-def _center(value: acb) -> acb:
-    return acb(*(arb(0) if 0 in part else part.mid() for part in (value.real, value.imag)))
+def _centers(balls: np.ndarray) -> np.ndarray:
+    """Exact numbers in the balls, zero where possible. The stencil would blow up any radius."""
+
+    def center(value: acb) -> acb:
+        return acb(*(arb(0) if 0 in part else part.mid() for part in (value.real, value.imag)))
+
+    return tensors.tensor_of(map(center, balls.flat), balls.shape)

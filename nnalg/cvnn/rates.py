@@ -8,7 +8,7 @@ import sympy as sp
 from nnalg.core.errors import NnalgError, brief
 
 m, n, k = sp.symbols("m n k", integer=True, positive=True)
-_FUNCTIONS = "The worst f with C^k norm at most 1 is meant, on the unit square in n variables."
+_FUNCTIONS = "The worst f with C^k norm at most 1 is meant, on n unit squares."
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +56,7 @@ _BOUNDS = (
         sp.S.One,
         m <= 2 ** (2 * n - 1) - 1,
         (
-            "The worst f with all derivatives at most 1 is meant, on the unit square in n variables.",
+            "The worst f with all derivatives at most 1 is meant, on n unit squares.",
             _CONTINUOUS,
             "A shallow network has n + 2 parameters for each neuron.",
             "For real f on [-1, 1]^s, the same holds with up to 2^s - 1 real parameters.",

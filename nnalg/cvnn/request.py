@@ -1,4 +1,4 @@
-"""What a user asks a complex construction for: a target on rectangles, and a size or a tolerance."""
+"""What a construction is asked for: a target on rectangles, and a size or a tolerance."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -32,7 +32,7 @@ _SPARE_BITS = 128
 
 
 class Request:
-    """The constructions work in the variables (z - center) / scale, which lie in the unit square."""
+    """The constructions work in the variables (z - center) / scale, each in the unit square."""
 
     def __init__(
         self, expr: Any, ranges: Sequence[Any], tol: Any, neurons: Any, clock: Clock

@@ -72,8 +72,9 @@ def by_tolerance(request: Request, family: Family, reached: float = inf) -> Netw
             if is_within(request, net, request.goal):
                 return net
             assert net.certificate is not None
-            if net.certificate.lower <= request.goal or order == highest:
-                upper = net.certificate.upper
+            lower, upper = net.certificate.lower, net.certificate.upper
+            # A higher order does not help where the bound is loose.
+            if order == highest or (request.terms and upper > 2 * lower and lower <= request.goal):
                 reason = f"the certificate of {net.neurons:,} neurons stays above it"
                 reason += "" if request.clock.remaining > 0 else " in the time; raise timeout"
                 raise out_of_reach(request, reason, arb(upper))

@@ -83,7 +83,7 @@ def analytic(
     activation: Any = "modrelu",
     timeout: float = 60,
 ) -> Network:
-    """Theorem D.5: for a real-analytic target, the error falls exponentially in neurons^(1 / 2n)."""
+    """Theorem D.5: for an analytic target, the error falls exponentially in neurons^(1 / 2n)."""
     with Clock(timeout, "Building") as clock:
         kind, request = read_admissible(activation), Request(expr, ranges, tol, neurons, clock)
         family = _fixed_layers(

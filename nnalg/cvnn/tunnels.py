@@ -15,7 +15,7 @@ from nnalg.cvnn.request import read_size
 
 
 def tunnel(depth: Any, activation: Any, bound: Any = None) -> Network:
-    """z -> z with this many layers: everywhere for the cardioid, and for modReLU if |z| <= bound."""
+    """z -> z in this many layers: everywhere for the cardioid, for modReLU if |z| <= bound."""
     depth, kind = read_size(depth, "The depth of a tunnel", 1), read_activation(activation)
     limits.require(depth, limits.LISTED_LAYERS, "layers in a tunnel")
     reach = None if bound is None else read_real(bound, "The bound of a tunnel", above=0)

@@ -113,8 +113,11 @@ class _Search:
                 self._add(error, half, -bound)
 
     def _is_done(self, step: int) -> bool:
-        if self._tol is not None and self.lower <= self._tol < self.upper:
-            return False
+        if self._tol is not None and self._tol < self.upper:
+            return self._tol < self.lower and self._is_near(4 * step)
+        return self._is_near(step)
+
+    def _is_near(self, step: int) -> bool:
         return self.upper <= self.lower * min(2, _TIGHT ** (1 + (step / _PATIENCE) ** 2))
 
     def _add(self, error: Term, cell: Cell, inherited: float) -> None:

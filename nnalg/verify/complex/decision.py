@@ -2,12 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import sympy as sp
 from flint import arb, ctx, fmpq
 
 from nnalg.core import exact
+from nnalg.core.application import Application
 from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError, Undecided
 from nnalg.core.exact import Exact
@@ -31,20 +33,28 @@ def decide_complex(statement: Statement, clock: Clock) -> Proof:
     claim, ranges = _as_equations(statement)
     region = Region(ranges)
     try:
-        if strays := claim.free_symbols - set(region.symbols) or _parameters(claim):
+        if strays := _parameters(sp.Tuple(claim, *statement.given)):
             names = ", ".join(sorted(map(str, strays)))
             raise Undecided(f"the weights of a complex network must be numbers: fill in {names}")
         models = Models(region, clock)
         reader = Reader(region.symbols, clock, models.stays_outside_unit_disc)
-        decision = _Decision(reader, reader.read(claim), list(map(reader.read, statement.given)))
-        return decision.run(models)
+        given = list(map(reader.read, statement.given))
+        verdict = _Decision(reader, reader.read(claim), given).run(models)
     except Undecided as reason:
         return unknown(str(reason))
+    if verdict and given:
+        with suppress(Undecided):
+            if _Decision(reader, reader.read(sp.false), given).run(
+                Models(region, clock.share(0.5))
+            ):
+                raise NnalgError(
+                    f"The domain is empty: no point satisfies {statement.domain_text()}. "
+                    "Every claim would hold there, so check the ranges and given."
+                )
+    return verdict
 
 
 def _parameters(claim: sp.Basic) -> set[sp.Symbol]:
-    from nnalg.core.application import Application
-
     return {symbol for part in claim.atoms(Application) for symbol in part.net.free_symbols}
 
 
@@ -131,7 +141,7 @@ class _Decision:
             if not pending:
                 return proved(
                     "ball arithmetic",
-                    "The Taylor series of the neurons were added in balls, with bounds on the tails.",
+                    "The neurons' Taylor series were added in balls, with bounds on the tails.",
                     "The other terms were interpolated, with proved errors, or enclosed in balls.",
                     f"The resulting bounds settle the claim on all of the ranges ({count} cells).",
                 )
@@ -160,10 +170,7 @@ class _Decision:
 
     def _truth(self, models: Models, relation: Term, cell: Cell) -> Any:
         rest, sizes = self._pieces[relation]
-        if rest.is_constant:
-            gap = exact.to_ball(rest.data[0])
-        else:
-            gap = models.enclosure(rest, cell)
+        gap = exact.to_ball(rest.data[0]) if rest.is_constant else models.enclosure(rest, cell)
         if relation.kind == "positive":
             gap = gap.real if _is_real(relation.args[0], cell) else UNDEFINED
         for weight, part in sizes:

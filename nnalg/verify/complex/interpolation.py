@@ -44,8 +44,8 @@ def interpolant(term: Term, cell: Cell, ranges: Values, goal: arb, clock: Clock)
     if local.term.kind == "ball" or whole.rad() <= goal:
         return crude
     plan = _plan(local, cell, goal, clock)
-    if isinstance(plan, int):
-        return crude._replace(blamed=frozenset({plan}) | local.rough_axes)
+    if plan is None:
+        return crude
     counts, error = plan
     bits = 64 + max(0, ceil(log2(whole if whole.is_finite() else arb(1)) - log2(goal)))
     for precision in (bits, 2 * bits + 256):  # The term itself may cancel.
@@ -101,8 +101,8 @@ def _cosine_matrix(count: int, kept: int, bits: int) -> acb_mat:
         return acb_mat([[entry / 2 for entry in rows[0]], *rows[1:]])
 
 
-def _plan(local: Local, cell: Cell, goal: arb, clock: Clock) -> tuple[list[int], arb] | int:
-    """The number of points along each axis and the error, or an axis that would need too many."""
+def _plan(local: Local, cell: Cell, goal: arb, clock: Clock) -> tuple[list[int], arb] | None:
+    """The number of points along each axis and the error, unless it would take too many."""
     tries, most, most_points = _PART if cell.parent else _WHOLE
     function = Continuation(local.term)
     counts, error, spread = [], arb(0), arb(1)
@@ -113,10 +113,10 @@ def _plan(local: Local, cell: Cell, goal: arb, clock: Clock) -> tuple[list[int],
                 function, cell, axis, goal / spread / len(cell.axes), tries, clock
             )
         if degree > most:
-            return axis
+            return None
         counts.append(int(degree) + 1)
         error, spread = error + own * spread, spread * _lebesgue(counts[-1])
-    return (counts, error) if prod(counts) <= most_points else int(np.argmax(counts))
+    return (counts, error) if prod(counts) <= most_points else None
 
 
 def _ellipse(

@@ -171,6 +171,8 @@ class Reader(Machine):
             sign = ONE if isinstance(part, sp.Max) else -ONE
             signed = [self.combined([(sign, arg)]) for arg in args]
             return self.combined([(sign, reduce(lambda *pair: self.term("max", pair), signed))])
+        if len(args) != 1:
+            raise Undecided(f"There is no rigorous way here to compute {brief(part)}.")
         ball(part, dict.fromkeys(part.args, arb(0.5)))  # Refuses a function without enclosures.
         return self.term("function", args, part.func)
 
@@ -181,6 +183,10 @@ class Reader(Machine):
                 weight *= factor.data[0]
             else:
                 varying.append(factor)
+        for factor in list(varying):
+            if factor.kind == "conj" and factor.args[0] in varying:  # A size is known to be real.
+                varying.remove(factor)
+                varying[varying.index(factor.args[0])] = self.term("abs", factor.args, fmpq(2))
         product = varying[0] if len(varying) == 1 else self.term("product", varying)
         return self.combined([(weight, product)]) if varying else self.combined([], weight)
 

@@ -106,6 +106,9 @@ def _applied(function: Any) -> sp.Expr:
 
 
 def _function(function: Any, value: Ball) -> Ball:
+    if function in (sp.floor, sp.ceiling):  # On a complex number they act on each part.
+        x, y = (ball(_applied(function), {_U: part}) for part in (value.real, value.imag))
+        return x if y.is_zero() else acb(x, y)
     result = ball(_applied(function), {_U: value})
     if result.is_finite() or isinstance(value, acb):
         return result
