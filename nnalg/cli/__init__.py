@@ -4,7 +4,9 @@ Each subcommand is the function `command` of the module with its name, which typ
 arguments and its help. Only the one that runs is imported.
 """
 
+import gc
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -40,6 +42,8 @@ COMMANDS = {
     "interpolate": ("Build a network through the samples in a table.", ["samples.csv -o fit.onnx"]),
     "audit": ("Give a verdict on each numbered claim of the paper.", ["", "--json"]),
 }
+_NEGATED_VALUE = re.compile(r"-([\d.(]|(pi|I)\b|\w+\()")
+_FILE_NAME = re.compile(r"\.[A-Za-z]+$")
 _EXIT_STATUS = (
     "Exit status: 0 success, 1 a check was refuted, 2 bad input, 3 a check stayed unknown."
 )
@@ -47,7 +51,13 @@ _EXIT_STATUS = (
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
-    words = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None:
+        gc.freeze()  # Scanning what the imports built would add a fifth to a short command.
+    # A leading space keeps a value such as -1, -pi or -Id() from being read as options.
+    words = [
+        f" {word}" if _NEGATED_VALUE.match(word) and not _FILE_NAME.search(word) else word
+        for word in (sys.argv[1:] if arguments is None else arguments)
+    ]
     app = typer.Typer(
         add_completion=False,
         rich_markup_mode=None,
@@ -66,7 +76,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
             name,
             short_help=summary,
             epilog=f"\b\nExample{'s' * (len(examples) > 1)}:\n{lines}",
-            context_settings=getattr(module, "CONTEXT_SETTINGS", None),
         )(_reporting(module.command) if module else _listed_only)
     app(words or ["--help"], prog_name="nnalg")
 
@@ -103,9 +112,8 @@ def _reporting(command: Callable[..., None]) -> Callable[..., None]:
         except (typer.Exit, typer.Abort, typer.BadParameter):
             raise
         except BrokenPipeError:
-            os.dup2(
-                os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-            )  # Python flushes at exit.
+            # Python flushes again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             raise typer.Exit(Status.BROKEN_PIPE) from None
         except KeyboardInterrupt:
             status, message = Status.INTERRUPTED, "Interrupted."

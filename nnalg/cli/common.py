@@ -29,6 +29,8 @@ from nnalg.language.display import shown
 
 _PATH = re.compile(r"[^()\[\]=]*\.[A-Za-z][A-Za-z0-9]*|[.~]*[/\\][^()]*|.*\.(nnx|onnx|npz)")
 _LONGEST_JSON_INTEGER_BITS = 14_000  # Python reads no longer ones.
+#: The sizes that a network knows from the moment it is built.
+SHAPE = ("input_dim", "output_dim", "depth")
 
 
 class Status(IntEnum):
@@ -61,14 +63,14 @@ TimeoutOption = Annotated[
 
 def read_network(net: str, name: str | None = None) -> Network:
     """The network that a NET argument stands for."""
-    if os.path.exists(net):
+    if os.path.exists(os.path.expanduser(net)):
         from nnalg.formats import load
 
         return load(net, name)
     if _PATH.fullmatch(net):
         raise missing_file(net)
     try:
-        return parse(net, name)
+        return parse(net.strip(), name)
     except SourceError as error:
         raise NnalgError(
             str(error) if "\n" in net.strip() else _in_expression(error, net)
@@ -95,8 +97,10 @@ def read_on(texts: Sequence[str] | None) -> tuple[Range, ...]:
 
 def sizes(net: Network) -> dict[str, Any]:
     """The sizes that cost no more than the expression, under their Python names."""
-    names = ("input_dim", "output_dim", "depth", "hidden", "neurons", "params")
-    return {name: getattr(net, name) for name in names}
+    names = (*SHAPE, "hidden", "neurons", "params")
+    # An activation that reads digits of its biases has few neurons, so the count alone misleads.
+    has_long_biases = any(kind.reads_long_biases for kind in net.kinds) and not net.free_symbols
+    return {name: getattr(net, name) for name in (*names, *["bias_bits"] * has_long_biases)}
 
 
 def size_text(size: Any) -> str:
@@ -108,10 +112,12 @@ def size_text(size: Any) -> str:
 def summary(net: Network) -> str:
     """The main sizes in one line."""
     text = {name: size_text(size) for name, size in sizes(net).items()}
-    return (
-        f"{text['input_dim']} -> {text['output_dim']}, depth {text['depth']}, "
-        f"{text['neurons']} neurons, {text['params']} parameters"
-    )
+    biases = f" with biases of {text['bias_bits']} bits" if "bias_bits" in text else ""
+    return f"{shape(net)}, {text['neurons']} neurons{biases}, {text['params']} parameters"
+
+
+def shape(net: Network) -> str:
+    return "{} -> {}, depth {}".format(*(size_text(getattr(net, name)) for name in SHAPE))
 
 
 def print_json(value: Any) -> None:

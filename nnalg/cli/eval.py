@@ -9,15 +9,11 @@ import typer
 
 from nnalg.cli import common
 from nnalg.core import exact as exact_numbers
-from nnalg.core.errors import NnalgError, brief, suggestion
+from nnalg.core.errors import NnalgError, brief
 from nnalg.core.network import Network
 from nnalg.core.numbers import exact_number
 from nnalg.language import read_formula
 from nnalg.language.display import shown
-
-# A point such as -1 or -tanh(1) must not be read as options.
-CONTEXT_SETTINGS = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
-_OPTIONS = ("--csv", "--exact", "--activation", "--name", "--json", "--help")
 
 
 def command(
@@ -39,9 +35,6 @@ def command(
     as_json: common.JsonOption = False,
 ) -> None:
     """Evaluate a network, and print one line of outputs for each point."""
-    for word in [net, *(points or ())]:
-        if word.startswith("--"):
-            raise NnalgError(f"There is no option {word}.{suggestion(word, _OPTIONS)}")
     if bool(points) == (csv is not None):
         raise NnalgError("Give either points, as in nnalg eval NET 0.5 -1, or --csv FILE.")
     if exact and activation is not None:
@@ -61,8 +54,10 @@ def command(
 
 
 def _point(text: str, net: Network) -> list[sp.Expr]:
-    is_listed = "," in text and not text.strip().startswith("[")
-    value: Any = read_formula(f"[{text}]" if is_listed else text)
+    text = text.strip()
+    if text.lower().endswith(".csv"):
+        raise NnalgError(f"To read the points from a table, write --csv {text}.")
+    value: Any = read_formula(f"({text})" if "," in text else text)
     numbers = value if isinstance(value, list) else [value]
     if len(numbers) != net.input_dim:
         raise NnalgError(

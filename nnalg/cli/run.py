@@ -12,6 +12,10 @@ from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError
 from nnalg.language import Built, Check, Print, read_program
 
+# Counting parameters walks the whole expression. In a file that builds a network up over more
+# lines than this, that would take quadratic time, so only the last network gets a count.
+_COUNTED_NETWORKS = 1000
+
 
 def command(
     file: Annotated[str, typer.Argument(metavar="FILE.nnx", help="The program.")],
@@ -26,9 +30,12 @@ def command(
     if file.lower().endswith((".onnx", ".npz")):
         raise NnalgError(f"{file} holds weights, not a program. Try nnalg info {file}.")
     report: dict[str, list[Any]] = {"networks": [], "prints": [], "checks": []}
-    for step in read_program(file).steps:
+    steps = read_program(file).steps
+    built = [step for step in steps if isinstance(step, Built)]
+    for step in steps:
         if isinstance(step, Built):
-            section, (record, text) = "networks", _network(step)
+            is_counted = len(built) <= _COUNTED_NETWORKS or step is built[-1]
+            section, (record, text) = "networks", _network(step, is_counted)
         elif isinstance(step, Print):
             section, (record, text) = "prints", _print(step)
         else:
@@ -45,9 +52,13 @@ def command(
     common.finish(verdicts)
 
 
-def _network(step: Built) -> tuple[dict[str, Any], str]:
-    text = f"{step.name or step.net.outline()}: {common.summary(step.net)}"
-    return {"name": step.name, **common.sizes(step.net)}, text
+def _network(step: Built, is_counted: bool) -> tuple[dict[str, Any], str]:
+    name, net = step
+    if is_counted:
+        sizes, text = common.sizes(net), common.summary(net)
+    else:
+        sizes, text = {key: getattr(net, key) for key in common.SHAPE}, common.shape(net)
+    return {"name": name, **sizes}, f"{name or net.outline()}: {text}"
 
 
 def _print(step: Print) -> tuple[dict[str, Any], str]:

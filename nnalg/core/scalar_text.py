@@ -20,7 +20,8 @@ def scalar_source(value: sp.Basic, names: Mapping[sp.Symbol, str] | None = None)
 
 def symbol_source(symbol: sp.Symbol) -> str:
     assumptions = "".join(f", {k}={v}" for k, v in sorted(symbol._assumptions_orig.items()))
-    return f'Symbol("{symbol.name}"{assumptions.replace(", commutative=True", "")})'
+    name = f"'{symbol.name}'" if '"' in symbol.name else f'"{symbol.name}"'
+    return f"Symbol({name}{assumptions.replace(', commutative=True', '')})"
 
 
 def _decimal(value: sp.Rational) -> str | None:

@@ -1,12 +1,13 @@
 """A `check` statement, and the claim that it makes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError, suggestion
 from nnalg.core.numbers import Scalar, exact_number
 from nnalg.core.ranges import Range, is_rectangle, read_ranges
@@ -154,8 +155,9 @@ class Check:
         """The verdict: for all values at once if that works, and else value by value."""
         from nnalg.language.verdicts import verdict
 
-        with self._scope.source.blaming(self._claim.start):
-            return verdict(self, self._read_fixed(fixed or {}), timeout)
+        with Clock(timeout, "Checking") as clock, self._scope.source.blaming(self._claim.start):
+            timed = Check(self._node, replace(self._scope, clock=clock))
+            return verdict(timed, self._read_fixed(fixed or {}), clock)
 
     def _read_fixed(self, fixed: Mapping[str, Scalar]) -> dict[str, sp.Expr]:
         for name in fixed:

@@ -5,8 +5,8 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.core.errors import NnalgError, brief
-from nnalg.language import logic
+from nnalg.core.errors import LimitError, NnalgError, brief
+from nnalg.language import limits, logic
 from nnalg.language.library import NAMES
 from nnalg.language.numerals import numeral
 from nnalg.language.syntax import Node
@@ -64,6 +64,28 @@ def chosen(function: Function, arguments: tuple[Any, ...]) -> tuple[Node, dict[s
 
 def call_text(function: Function, arguments: tuple[Any, ...]) -> str:
     return f"{function.name}({', '.join(map(describe, arguments))})"
+
+
+def countdown(arguments: tuple[Any, ...]) -> int:
+    """The largest whole argument within the limit."""
+    counts = (abs(value.p) for value in arguments if isinstance(value, sp.Integer))
+    return max((n for n in counts if n <= limits.COUNTDOWN), default=0)
+
+
+def circular(function: Function, arguments: tuple[Any, ...]) -> LimitError:
+    call = call_text(function, arguments)
+    return LimitError(f"{function.name} never ends: {call} needs {call}. {_advice(function)}")
+
+
+def too_deep(function: Function, arguments: tuple[Any, ...], depth: int) -> LimitError:
+    return LimitError(
+        f"{function.name} does not end within {depth:,} nested calls, the limit: it has reached "
+        f"{call_text(function, arguments)}. {_advice(function)}"
+    )
+
+
+def _advice(function: Function) -> str:
+    return f"Give it a case that it reaches and that stops, such as def {function.name}(0) = ..."
 
 
 def _equals(argument: Any, number: sp.Expr, name: str) -> bool:

@@ -27,8 +27,10 @@ def shown(value: Any, exactly: bool = False) -> str:
     if isinstance(value, sp.Expr):
         if not value.is_number:
             return formula_text(value)
+        if exactly and value.is_Rational:
+            return str(exact.from_sympy(value))
         is_plain = exactly or value.is_Integer or scalars.is_infinite(value)
-        return scalar_source(value) if is_plain else _decimal(value)
+        return scalar_source(value) if is_plain else decimal_text(value)
     if is_condition(value):
         return str(logic.settled(value))
     return str(value) if isinstance(value, str | Network) else describe(value)
@@ -46,7 +48,8 @@ def formula_text(formula: sp.Expr) -> str:
     return str(bare(formula) if formula.has(whole) else formula)
 
 
-def _decimal(value: sp.Expr) -> str:
+def decimal_text(value: sp.Expr) -> str:
+    """A constant to the 16 or so digits of a float, whatever its size."""
     number = exact.from_sympy(value)
     try:
         nearest = exact.to_float(number)

@@ -36,6 +36,7 @@ Rule: TypeAlias = Generator[tuple[Node, Names], Any, Any]
 #: Among the local names, under a key that no name can be: the rounds of the enclosing loops.
 _ROUNDS = "rounds of loops"
 _BITS_PER_STEP = 256
+_STEPS_BETWEEN_REPORTS = 2000
 _LITERALS = {"number": numeral, "table": table, "string": str}
 
 
@@ -48,9 +49,12 @@ class _Evaluator:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.steps = 0
+        self.next_report = _STEPS_BETWEEN_REPORTS
         #: The calls of a def that have not returned, outermost first.
         self.waiting: dict[Any, tuple[Node, Function, tuple[Any, ...]]] = {}
         self.calls = 0
+        #: The calls that the outermost one may need just to count its argument down to zero.
+        self.countdown = 0
 
     def run(self, node: Node, local: Names) -> Any:
         stack: list[tuple[Node, Rule]] = []
@@ -91,8 +95,10 @@ class _Evaluator:
             require_manageable(value)
         elif isinstance(value, Items):
             self.steps += 2 * len(value)
-        if self.steps > limits.STEPS:
+        if self.steps > self.next_report:
+            self.next_report = self.steps + _STEPS_BETWEEN_REPORTS
             require(self.steps, limits.STEPS, "steps in one statement")
+            self.scope.clock.check(f"step {self.steps:,}")
 
     def _placed(self, error: NnalgError, node: Node) -> SourceError:
         note = ""
@@ -230,16 +236,14 @@ class _Evaluator:
         key = (function, arguments, self.scope.stand_ins, *map(_kind, arguments))
         if (known := self.scope.results.get(key)) is not None:
             return known
-        self.calls = self.calls + 1 if self.waiting else 1
-        if key in self.waiting or len(self.waiting) >= limits.CALL_DEPTH:
-            call = definitions.call_text(function, arguments)
-            depth = f"is {limits.CALL_DEPTH:,} calls deep, the limit, at {call}"
-            raise LimitError(
-                f"{function.name} never ends: it "
-                f"{f'needs {call} to compute {call}' if key in self.waiting else depth}. "
-                f"It needs a line that stops it, such as def {function.name}(0) = ..."
-            )
-        require(self.calls, limits.CALLS, f"different calls of {function.name}")
+        if not self.waiting:
+            self.calls, self.countdown = 0, definitions.countdown(arguments)
+        self.calls += 1
+        if key in self.waiting:
+            raise definitions.circular(function, arguments)
+        if len(self.waiting) >= limits.CALL_DEPTH + self.countdown:
+            raise definitions.too_deep(function, arguments, len(self.waiting))
+        require(self.calls, limits.CALLS + self.countdown, f"different calls of {function.name}")
         body, names = definitions.chosen(function, arguments)
         self.waiting[key] = (node, function, arguments)
         self.scope.results[key] = value = yield body, names

@@ -3,9 +3,11 @@
 import inspect
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
+from importlib import import_module
 from typing import Any
 
 import sympy as sp
+from sympy.core.assumptions import assumptions
 
 from nnalg import catalog
 from nnalg.catalog.levels import M_phi, M_prd, M_sqr
@@ -27,11 +29,9 @@ from nnalg.language.values import (
 
 #: The constructions whose omitted q and eps a binding fills in.
 _TAKE_ACCURACY = frozenset({"Sqr", "Prd", "Pwr", "Pnm", "Xpn", "Csn", "Sne", "E"})
-_ASSUMPTIONS = (
-    *("real", "complex", "imaginary", "integer", "rational", "irrational", "even", "odd", "prime"),
-    *("positive", "negative", "nonnegative", "nonpositive", "zero", "nonzero", "finite"),
-    *("commutative", "composite", "algebraic", "transcendental", "noninteger", "extended_real"),
-)
+#: These load when first called, so that a program without them starts quickly.
+_SYNTHESIS = ("approximate", "optimize")
+_ASSUMPTIONS = frozenset(assumptions(sp.S.One))
 _SYMPY_FUNCTIONS = (
     *(sp.exp, sp.log, sp.sin, sp.cos, sp.tan, sp.cot, sp.sec, sp.csc, sp.sinc),
     *(sp.asin, sp.acos, sp.atan, sp.acot, sp.atan2, sp.sinh, sp.cosh, sp.tanh, sp.coth, sp.sech),
@@ -51,6 +51,8 @@ def call(
     accuracy: Callable[[str], Any],
 ) -> Any:
     """Call a built-in function. `accuracy` gives what q or eps is bound to where the call is."""
+    if function.name in _SYNTHESIS:
+        function = library_function(function.name, function.run())
     is_named = NAMES.get(function.name) is function
     parameters_of = _signature if is_named else inspect.signature
     signature = parameters_of(function.run)
@@ -58,7 +60,8 @@ def call(
         given = signature.bind(*arguments, **keywords).arguments
     except TypeError as error:
         takes = ", ".join(signature.parameters) or "nothing"
-        raise NnalgError(f"{function.name} takes ({takes}), but the call has: {error}.") from None
+        cause = str(error).removeprefix("got ").replace("missing a required", "a missing")
+        raise NnalgError(f"{function.name} takes ({takes}), but the call has {cause}.") from None
     if function.name in _TAKE_ACCURACY:
         keywords = {name: accuracy(name) for name in ("q", "eps") if name not in given} | keywords
     elif function.name == "Phi" and not given:
@@ -77,18 +80,25 @@ def _remembered(run: Callable[..., Any], /, *arguments: Any, **keywords: Any) ->
     return run(*arguments, **keywords)
 
 
-def _symbol(name: Any, /, **assumptions: Any) -> sp.Symbol:
+def _from_synthesis(name: str) -> Any:
+    return getattr(import_module("nnalg.synthesis"), name)
+
+
+def _symbol(name: Any, /, **facts: Any) -> sp.Symbol:
     if not isinstance(name, str) or not name:
         raise NnalgError(f'Symbol takes a name in quotes, as in Symbol("n"), not {describe(name)}.')
-    for key, value in assumptions.items():
+    for key, value in facts.items():
         if key not in _ASSUMPTIONS:
             raise NnalgError(f"Symbol has no assumption {key}.{suggestion(key, _ASSUMPTIONS)}")
-        if value is not sp.true and (value is not sp.false or key in ("commutative", "finite")):
-            raise NnalgError(f"Write {key}=True, not {describe(value)}.")
+        if value is not sp.true and value is not sp.false:
+            raise NnalgError(f"Write {key}=True or {key}=False, not {describe(value)}.")
     try:
-        return sp.Symbol(name, **{key: bool(value) for key, value in assumptions.items()})
+        symbol = sp.Symbol(name, **{key: bool(value) for key, value in facts.items()})
     except ValueError:
         raise NnalgError(f"The assumptions on {brief(name)} contradict each other.") from None
+    if symbol.is_infinite or not symbol.is_commutative:
+        raise NnalgError(f"{symbol} must be finite and commutative, as a number is.")
+    return symbol
 
 
 def _whole(value: sp.Expr, least: sp.Expr) -> sp.Expr:
@@ -172,6 +182,7 @@ def _names() -> dict[str, Any]:
         *(library_function(name, function) for name, function in networks.items()),
         *(_on_numbers(name, function) for name, function in on_numbers.items()),
         *(_on_many(name, function) for name, function in on_many.items()),
+        *(Builtin(name, partial(_from_synthesis, name)) for name in _SYNTHESIS),
         Builtin("Symbol", _symbol),
         Builtin("len", _length),
         # These are how sympy spells a formula with cases.

@@ -36,9 +36,12 @@ _ONLY_ON_NETWORKS = ("@", "|", "&", "◁")
 _NODES = {node.sign: node for node in (Compose, Stack, Sum)}
 
 # Nothing else of a Python object can be reached from a program.
-_SIZES = ("depth", "hidden", "params", "input_dim", "output_dim", "layers", "neurons", "nonzeros")
-_METHODS = ("width", "output", "scale_input", "subs", "expand")
-_OTHER_ATTRIBUTES = ("exact", "activations")
+_SIZES = (
+    *("depth", "hidden", "params", "input_dim", "output_dim", "layers"),
+    *("neurons", "nonzeros", "bias_bits"),
+)
+_METHODS = ("width", "output", "scale_input", "expand")
+_OTHER_ATTRIBUTES = ("subs", "exact", "activations")
 _CVNN = ("Activation", "SpecialActivation", "tunnel", "polynomial", "smooth", "analytic", "special")
 
 
@@ -147,6 +150,8 @@ def attribute(value: Any, name: str) -> Any:
             return from_python(getattr(value, name))
         if name in _METHODS:
             return library_function(name, getattr(value, name))
+        if name == "subs":
+            return library_function(name, lambda **values: value.subs(**values))
         if name == "exact":
             return Builtin(name, lambda *inputs: network_values(value, inputs))
         if name == "activations":

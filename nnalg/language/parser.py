@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
 
 from nnalg.core.errors import LimitError, brief, suggestion
+from nnalg.core.limits import require
 from nnalg.language import limits
 from nnalg.language.collector import collector_paused
 from nnalg.language.source import Source, SourceError
@@ -19,6 +21,7 @@ _OPENING, _CLOSING = ("LPAR", "LSQB", "LBRACE"), ("RPAR", "RSQB", "RBRACE")
 _PARTNER = {"(": ")", "[": "]", "{": "}"}
 _VALUES = ("NAME", "NUMBER", "TABLE", "STRING")
 _COMMENT_OR_TEXT_OR_BRACKET = re.compile(r"""#.*|"[^"\n]*"|'[^'\n]*'|[][(){}]""")
+_ROUGH_TOKEN = re.compile(r"#.*|\[[-+*/^,.\deI\s[\]]*|[\w.]+|\S")
 
 
 class _Brackets(PostLex):
@@ -59,6 +62,8 @@ def _parser() -> Lark:
 
 
 def statements(source: Source) -> list[Node]:
+    if len(source.text) > limits.TOKENS:
+        _require_readable_size(source)
     try:
         with collector_paused():
             parsed: Any = _parser().parse(source.text)
@@ -69,6 +74,15 @@ def statements(source: Source) -> list[Node]:
     except UnexpectedToken as error:
         raise _diagnosis(source, error) from None
     return list(parsed)
+
+
+def _require_readable_size(source: Source) -> None:
+    """Count roughly, which takes a small part of the time that parsing would."""
+    with source.blaming(0):
+        require(source.text.count(","), limits.COMMAS, "commas", "Keep large weights in .npz.")
+    for past in islice(_ROUGH_TOKEN.finditer(source.text), limits.TOKENS, None):
+        reason = f"Too many names, numbers and signs: the limit is {limits.TOKENS:,}. Use a loop."
+        raise source.error(LimitError(reason), past.start())
 
 
 def _strange_character(character: str) -> str:
@@ -105,6 +119,10 @@ def _diagnosis(source: Source, error: UnexpectedToken) -> SourceError:
 
 
 def _reason(token: Token, found: str, before: str, expected: set[str]) -> str:
+    if before in ("import", "from"):
+        return "A program has no imports: every name of the library is already there."
+    if token == "=" and (update := re.search(r"(\w+)\s*([-+*/@|&])$", before)):
+        return f"There is no {update[2]}=. Write {update[1]} = {update[1]} {update[2]} ..."
     if "NUMBER" in expected:
         breaks_line = not before or token.type in ("END", "$END")
         advice = " To go on in another line, put the expression in brackets." * breaks_line
@@ -121,6 +139,8 @@ def _reason(token: Token, found: str, before: str, expected: set[str]) -> str:
     if token.type in _VALUES:
         if before.isidentifier() and (near := suggestion(before, ["check", "def", "print"])):
             return f"No statement starts with {before}.{near}"
+        if token == "i" and before[-1:].isdigit():
+            return "An imaginary number is written 2j or 2*I."
         return f"Expected an operator or a comma before {found}. A product needs its *."
     if token == "for":
         return "A for belongs in a check, in [...] or in a call such as sum(...)."

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError, suggestion
 from nnalg.core.network import Network
 from nnalg.language import definitions
@@ -42,7 +43,7 @@ class Print:
             items = items[0].parts  # print(a, b)
         texts = []
         for item in items:
-            with self.scope.source.blaming(item.at):
+            with self.scope.clock, self.scope.source.blaming(item.at):
                 called = item.parts[0] if item.kind == "call" else item
                 exactly = called.kind == "attribute" and called.word == "exact"
                 texts.append(shown(self._value(item), exactly))
@@ -53,7 +54,7 @@ class Print:
         if item.kind == "call" and isinstance(net := evaluate(item.parts[0], self.scope), Network):
             values = [evaluate(part, self.scope) for part in item.parts[1:]]
             inputs, keywords = split_arguments(item, values)
-            if _are_numbers(inputs) and not net.free_symbols and keywords.keys() <= {"activation"}:
+            if _are_numbers(inputs) and keywords.keys() <= {"activation"}:
                 options = {name: to_python(value) for name, value in keywords.items()}
                 return net(*map(to_python, inputs), **options)
         return evaluate(item, self.scope)
@@ -74,9 +75,10 @@ class Program:
         self._scope = Scope(source, letters_are_symbols=is_lone_expression)
         #: What `nnalg run` reports, in the program's order.
         self.steps: list[Built | Print | Check] = []
-        for node in nodes:
-            with source.blaming(node.at):
-                self._run(node)
+        with self._scope.clock:
+            for node in nodes:
+                with source.blaming(node.at):
+                    self._run(node)
 
     def _run(self, node: Node) -> None:
         scope = self._scope

@@ -89,7 +89,9 @@ def applied(function: Any, *arguments: sp.Expr) -> sp.Expr:
         require_bits(size * math.log2(max(size / math.e, 1)))
     # sympy's search for a simpler form takes time exponential in the nesting of a constant.
     is_deep = any(
- isinstance(a, sp.Expr) and extent(a)[1] > _SIMPLIFIED_NESTING and a.is_number for a in arguments)
+        isinstance(a, sp.Expr) and extent(a)[1] > _SIMPLIFIED_NESTING and a.is_number
+        for a in arguments
+    )
     try:
         return _defined(function(*arguments, **({"evaluate": False} if is_deep else {})), call)
     except (TypeError, ValueError, ZeroDivisionError):

@@ -1,12 +1,15 @@
 """The names that a statement can see."""
 
 import re
-from collections.abc import Iterable, Mapping
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import Any
 
 import sympy as sp
 
+from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError, suggestion
 from nnalg.core.network import Network
 from nnalg.core.traversal import substituted
@@ -15,7 +18,39 @@ from nnalg.language.source import Source
 from nnalg.language.values import Items
 
 _LETTER = re.compile(r"[^\W\d]_?\d*")
-_ADVICE = {"e": " For Euler's number, write exp(1).", "inf": " For infinity, write oo."}
+_ADVICE = {
+    "e": " For Euler's number, write exp(1).",
+    "inf": " For infinity, write oo.",
+    "nan": " Every number here is defined.",
+    "range": " The whole numbers from 0 to 4 are written 0..4.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Bindings(Mapping[str, Any]):
+    """The names after the first `count` bindings. All places in a program share one history."""
+
+    history: dict[str, list[tuple[int, Any]]] = field(default_factory=dict)
+    count: int = 0
+
+    def extended(self, name: str, value: Any) -> "Bindings":
+        self.history.setdefault(name, []).append((self.count + 1, value))
+        return Bindings(self.history, self.count + 1)
+
+    def __contains__(self, name: Any) -> bool:
+        return name in self.history and self.history[name][0][0] <= self.count
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self:
+            raise KeyError(name)
+        versions = self.history[name]
+        return versions[bisect_right(versions, self.count, key=itemgetter(0)) - 1][1]
+
+    def __iter__(self) -> Iterator[str]:
+        return filter(self.__contains__, self.history)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
 @dataclass
@@ -23,12 +58,13 @@ class Scope:
     """The bindings at one place in a program."""
 
     source: Source
-    bindings: dict[str, Any] = field(default_factory=dict)
+    bindings: Bindings = field(default_factory=Bindings)
     #: Whether a letter that nothing binds is a symbol, as in the lone expression `Pwr(n)`.
     letters_are_symbols: bool = False
     #: What to say about such a letter otherwise.
     advice_on_letters: str = (
-        "Give it a value with {0} = ..., or in a check a range: for {0} in [0, 1]."
+        'Write {0} = ... for a value, {0} = Symbol("{0}") for a symbol, '
+        "or in a check for {0} in [0, 1]."
     )
     #: The results of calls of a `def`. They hold until a name in use changes its value.
     results: dict[Any, Any] = field(default_factory=dict)
@@ -36,15 +72,17 @@ class Scope:
     symbol_names: set[str] = field(default_factory=lambda: {"q", "eps"})
     #: The variables of a check that take the place of the symbols with their names.
     stand_ins: tuple[tuple[str, sp.Expr], ...] = ()
+    #: The deadline, and where long work shows its progress.
+    clock: Clock = field(default_factory=Clock)
 
     def bind(self, name: str, value: Any) -> None:
         if name in self.bindings or name in NAMES:
             self.results = {}
-        self.bindings[name] = value
+        self.bindings = self.bindings.extended(name, value)
 
     def snapshot(self) -> "Scope":
         """The scope as it is now, whatever is bound later."""
-        return replace(self, bindings=dict(self.bindings))
+        return replace(self)
 
     def with_variables(self, variables: Mapping[str, sp.Expr]) -> "Scope":
         """The scope inside a check."""

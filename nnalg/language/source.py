@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from nnalg.core.errors import LimitError, NnalgError, brief
+from nnalg.core.errors import LimitError, NnalgError, Undecided, brief
 from nnalg.core.files import PathLike, read_file
 from nnalg.core.limits import require
 from nnalg.language import limits
@@ -24,6 +24,13 @@ class SourceError(NnalgError):
 
 class SourceLimitError(SourceError, LimitError):
     """A limit that was passed at one place in a text."""
+
+
+class SourceUndecided(SourceError, Undecided):
+    """A question at one place in a text that could not be settled, or not in time."""
+
+
+_KINDS = {LimitError: SourceLimitError, Undecided: SourceUndecided}
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ class Source:
             f"    {' ' * len(before)}^",
             *([f"    {note}"] if note else []),
         ]
-        kind = SourceLimitError if isinstance(cause, LimitError) else SourceError
+        kind = next((_KINDS[plain] for plain in _KINDS if isinstance(cause, plain)), SourceError)
         error = kind("\n".join(lines))
         error.reason, error.line, error.column = str(cause), line, column
         return error

@@ -6,11 +6,12 @@ from dataclasses import replace
 import sympy as sp
 from sympy.core.relational import Relational
 
-from nnalg.core.clock import Clock
-from nnalg.core.errors import LimitError, NnalgError
+from nnalg.core.clock import Clock, OutOfTime
+from nnalg.core.errors import LimitError, NnalgError, Undecided
+from nnalg.core.scalar_text import scalar_source
 from nnalg.language import limits
 from nnalg.language.checks import Check, Claim, Domain
-from nnalg.language.display import shown
+from nnalg.language.display import decimal_text
 from nnalg.verify import prove
 from nnalg.verify.proof import Proof, point_text, proved, refuted, unknown
 
@@ -18,10 +19,14 @@ Fixed = dict[str, sp.Expr]
 
 _SEARCHED_VALUES = 8  # of a range that is too long to go through
 _SHARE_FOR_ALL_AT_ONCE = 0.25
+_LONGEST_SIDE = 60  # characters
 
 
-def verdict(check: Check, fixed: Fixed, timeout: float) -> Proof:
-    proof = _Decision(check, Clock(timeout)).decide(fixed)
+def verdict(check: Check, fixed: Fixed, clock: Clock) -> Proof:
+    try:
+        proof = _Decision(check, clock).decide(fixed)
+    except Undecided as error:
+        proof = unknown(getattr(error, "reason", str(error)))
     if proof is None:
         raise NnalgError("No value is in these ranges and meets these conditions.")
     return replace(proof, statement=check.text)
@@ -64,9 +69,9 @@ class _Decision:
         timeout = self.clock.share(share).timeout
         proof: Proof = prove(claim.claim, *claim.ranges, given=claim.given, timeout=timeout)
         if claim.claim is sp.false and isinstance(claim.written, Relational):
-            left, right = (shown(side, exactly=side.is_Rational) for side in claim.written.args)
+            left, right = map(_side_text, claim.written.args)
             if proof.status == "refuted":
-                step = f"The left side is {left[:200]} and the right side is {right[:200]}."
+                step = f"The left side is {left} and the right side is {right}."
                 return replace(proof, steps=(step,))
         return proof
 
@@ -76,8 +81,10 @@ class _Decision:
         values = list(_values(domain, is_complete))
         for value in values:
             at = point_text({symbol: value})
-            if self.clock.remaining <= 0:
-                return unknown(f"time ran out after {self.clock.timeout:.3g} s, before {at}")
+            try:
+                self.clock.check(at)
+            except OutOfTime as error:
+                return unknown(f"{error}, before {at}")
             self.cases_left -= 1
             proof = self.decide({**fixed, name: value})
             if proof is None:
@@ -100,6 +107,11 @@ class _Decision:
             return None
         step = f"Each value of {name} was taken in turn, and proved by {' or '.join(methods)}."
         return proved(f"cases on {name}", step)
+
+
+def _side_text(side: sp.Expr) -> str:
+    text = scalar_source(side)
+    return text if len(text) <= _LONGEST_SIDE else f"about {decimal_text(side)}"
 
 
 def _has_first_value(domain: Domain) -> bool:
