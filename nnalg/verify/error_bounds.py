@@ -154,7 +154,7 @@ class ErrorBounds:
     def _by_linear_bounds(self, error: Form, target: Form) -> None:
         problem = self._problem
         form = problem.circuit(Circuit).form(self._output - self._target)
-        bounder = LinearBounds(problem.inputs, self._box, [form], problem.clock)
+        bounder = LinearBounds(problem.inputs, [form], problem.clock)
         self._tighten(Total([Refinement(bounder, form, self._box)]), bounder.method)
 
     def _split(self, form: Form, method: str) -> None:

@@ -30,7 +30,7 @@ from nnalg.verify.conditions import (
 )
 from nnalg.verify.enclosures import TaylorBounds
 from nnalg.verify.forms import Chord, Form, Smooth, atoms_under, has_irrational_weights
-from nnalg.verify.linear_bounds import LinearBounds
+from nnalg.verify.linear_search import LinearSearch
 from nnalg.verify.problem import Problem
 from nnalg.verify.proof import Proof, proved
 from nnalg.verify.rewriting import MaximumCircuit, NormalCircuit
@@ -190,12 +190,7 @@ def by_linear_bounds(problem: Problem) -> Method:
     if not problem.is_dense:
         yield 0.5
     box, steps = yield from _bounded_part(problem)
-    condition = problem.condition(Circuit)
-    bounder = LinearBounds(problem.inputs, box, forms_in(condition), problem.clock)
-    steps.append(
-        "Each neuron was bounded by two lines, and those were substituted back to the inputs."
-    )
-    return (yield from _by_splitting(problem, condition, bounder, box, steps))
+    return (yield from LinearSearch(problem, problem.condition(Circuit), box).run(steps))
 
 
 def _bounded_part(problem: Problem) -> Generator[str | float, None, tuple[Box, list[str]]]:
