@@ -102,9 +102,8 @@ class MC(Construction):
 
     def definition(self) -> Network:
         count, d = self.samples.rows, self.input_dim
-        distances = Stack(
-            *(Nrm(d) @ Leaf([Affine.identity(d, bias=[-c for c in p])]) for p in self._points())
-        )
+        offsets = Affine.identity(count * d, bias=[-c for point in self._points() for c in point])
+        distances = Stack(*self.repeated(Nrm(d), count)) @ Leaf([offsets])
         slope = exact.from_sympy(self.arguments[1])
         cones = Leaf([Affine.identity(count, -slope, self.samples.exact_bias)])
         return Mxm(count) @ cones @ distances @ Cpy(count, d)

@@ -99,7 +99,7 @@ class TaylorBounds:
         places = (
             (exact.to_ball(k) - at_centre) / slope for k in knots[max(after - 1, 0) : after + 1]
         )
-        place = min((rational_end(place.mid()) for place in places), key=abs)
+        place = min((rational_end(place.mid()) for place in places), key=abs, default=1)
         if not abs(place) < 1 - _NEGLIGIBLE:
             return None
         middle, radius = (box[axis][0] + box[axis][1]) / 2, (box[axis][1] - box[axis][0]) / 2

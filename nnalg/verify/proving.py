@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import sympy as sp
+from sympy.core.assumptions import check_assumptions
 
 from nnalg.core.application import Held
 from nnalg.core.clock import Clock
@@ -13,7 +14,7 @@ from nnalg.core.ranges import is_rectangle
 from nnalg.verify.concrete import decide_concrete
 from nnalg.verify.definedness import require_defined
 from nnalg.verify.domain import Statement, read_statement
-from nnalg.verify.proof import Proof, unknown
+from nnalg.verify.proof import Proof, point_text, unknown
 
 _DISCRETE = (SizeFunction, sp.ceiling, sp.floor, sp.factorial, sp.Sum, sp.Mod, sp.binomial)
 
@@ -34,6 +35,9 @@ def prove(claim: Any, *ranges: Any, given: Any = (), timeout: float = 60) -> Pro
     point = verdict.counterexample
     if point is not None:
         point = {statement.originals.get(s, _plain(s)): value for s, value in point.items()}
+        if any(check_assumptions(value, against=s) is False for s, value in point.items()):
+            reason = f"the claim fails at {point_text(point)}, which the assumptions exclude"
+            verdict, point = unknown(reason), None
     return replace(verdict, counterexample=point, statement=str(statement))
 
 
@@ -55,7 +59,7 @@ def _decide(statement: Statement, clock: Clock) -> Proof:
     )
     if has_parameters or is_discrete:
         return _decide_symbolic(statement, clock)
-    require_nonempty(statement, clock)
+    _require_nonempty(statement, clock)
     require_defined(statement, clock)
     if networks or not statement.ranges:
         return decide_concrete(statement, clock)
@@ -72,7 +76,7 @@ def _decide_symbolic(statement: Statement, clock: Clock) -> Proof:
     return decide_symbolic(statement, clock, decide_concrete)
 
 
-def require_nonempty(statement: Statement, clock: Clock) -> None:
+def _require_nonempty(statement: Statement, clock: Clock) -> None:
     is_a_box = not statement.given and not any(
         sp.Tuple(*r[1:]).free_symbols for r in statement.ranges
     )

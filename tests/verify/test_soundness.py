@@ -1,0 +1,144 @@
+"""On random networks and claims, no method may contradict an exact evaluation.
+
+The methods run one at a time, because in `prove` sampling would refute a false claim before an
+unsound method could prove it.
+"""
+
+from contextlib import suppress
+from fractions import Fraction
+from random import Random
+
+import numpy as np
+import pytest
+import sympy as sp
+from flint import fmpq
+
+from nnalg import Aff, Leaf, Phi, Pnm, Prd, Sqr, certify, prove
+from nnalg.core.clock import Clock
+from nnalg.core.errors import LimitError, Undecided
+from nnalg.verify import methods
+from nnalg.verify.domain import read_statement
+from nnalg.verify.enclosures import TaylorBounds
+from nnalg.verify.problem import Problem
+from nnalg.verify.rewriting import MaximumCircuit, NormalCircuit
+from tests.trees import fraction, random_tree
+
+x, y = sp.symbols("x y", real=True)
+PROVERS = [
+    methods.by_identity,
+    methods.by_pieces,
+    methods.by_linear_bounds,
+    methods.by_enclosures,
+    methods.by_solver,
+]
+seeds = pytest.mark.parametrize("seed", range(24))
+
+
+def random_net(random, inputs):
+    net = random_tree(random, inputs, 1, height=random.randint(0, 2))[0]
+    match random.randint(0, 5):
+        case 0:
+            return Phi(random.randint(2, 9)) @ (net / 4)
+        case 1:
+            return Prd(3, 0.1) @ (net & Aff([fraction(random, 1) for _ in range(inputs)], 0.5))
+        case 2:
+            return Pnm([fraction(random, 1) for _ in range(3)], 3, 0.01) @ (net / 3)
+        case 3:  # Flat weights, one of which is off.
+            layers = [list(layer) for layer in Sqr(3, 0.2).lower(exact=True)]
+            matrix = random.choice(random.choice(layers))
+            matrix[random.randrange(len(matrix))] += sp.S(fraction(random)) / 100
+            return Leaf(layers) @ net
+    return net
+
+
+def random_target(random, symbols, height=2):
+    if height == 0:
+        return fraction(random, 1) * random.choice(symbols) + fraction(random, 1)
+    a, b = (random_target(random, symbols, random.randrange(height)) for _ in range(2))
+    return random.choice(
+        [a + b, a * b, a**2, a**3, sp.Abs(a), sp.Max(a, b), sp.Min(a, b), sp.exp(a / 4), sp.sin(a), sp.cos(a),
+         sp.tanh(a), sp.atan(a), sp.erf(a), sp.log(1 + a**2), sp.sqrt(sp.Abs(a)), b / (2 + sp.sin(a))]
+    )  # fmt: skip
+
+
+class Case:
+    def __init__(self, seed):
+        self.random = random = Random(seed)
+        self.symbols = (x, y)[: random.choice([1, 1, 2])]
+        self.net = random_net(random, len(self.symbols))
+        self.target = random_target(random, self.symbols, random.randint(0, 2))
+        lows = [sp.S(fraction(random, 1)) for _ in self.symbols]
+        width = sp.Rational(random.choice([1, 10, 100]), 50)
+        self.ranges = [(s, low, low + width) for s, low in zip(self.symbols, lows, strict=True)]
+        self.error = self.net(*self.symbols) - self.target
+
+    def error_at(self, point):
+        values = dict(zip(self.symbols, map(sp.S, point), strict=True))
+        return (self.net.exact(*point) - self.target.xreplace(values)).evalf(60)
+
+    def extreme(self):
+        """A side, and a value that the error exceeds on that side at some rational point."""
+        random = np.random.default_rng(0)
+        points = np.array([random.uniform(float(a), float(b), 2000) for _, a, b in self.ranges])
+        errors = self.net(*points) - sp.lambdify(self.symbols, self.target, "scipy")(*points)
+        side = self.random.choice([1, -1])
+        worst = side * self.error_at([Fraction(c) for c in points[:, np.argmax(side * errors)]])
+        return side, sp.Rational(int(worst * 10**12) - 2, 10**12), float(np.ptp(errors))
+
+
+def verdict_of(method, statement, seconds):
+    clock = Clock(seconds)
+    with suppress(Undecided, LimitError):
+        steps = method(Problem(statement, clock))
+        while True:
+            try:
+                next(steps)
+            except StopIteration as finished:
+                return finished.value.status
+            clock.check()
+    return "unknown"
+
+
+@seeds
+def test_no_method_proves_a_bound_that_is_barely_false(seed):
+    case = Case(seed)
+    side, exceeded, _ = case.extreme()
+    statement = read_statement(sp.Le(side * case.error, exceeded, evaluate=False), case.ranges)
+    for method in PROVERS:
+        assert verdict_of(method, statement, 0.25) != "proved", method.__name__
+
+
+@seeds
+def test_near_the_extreme_the_verdict_flips_and_counterexamples_hold(seed):
+    case = Case(seed)
+    side, exceeded, spread = case.extreme()
+    at = prove(side * case.error <= exceeded, *case.ranges).counterexample
+    assert all(low <= at[s] <= high for s, low, high in case.ranges)
+    assert side * case.error_at([at[s] for s in case.symbols]) > exceeded
+    assert prove(side * case.error <= exceeded + spread + 1e-9, *case.ranges)
+
+
+@seeds
+def test_a_certificate_holds_the_exact_errors(seed):
+    case = Case(seed)
+    found = certify(case.net, case.target, *case.ranges, timeout=1)
+    assert case.extreme()[1] <= found.upper
+    assert (
+        found.lower <= abs(case.error_at([found.witness[s] for s in case.symbols])) <= found.upper
+    )
+
+
+@seeds
+@pytest.mark.parametrize("kind", [NormalCircuit, MaximumCircuit])
+def test_enclosures_hold_the_exact_value_on_boxes_of_every_size(seed, kind):
+    case, clock = Case(seed), Clock()
+    problem = Problem(read_statement(sp.Le(case.error, 0, evaluate=False), case.ranges), clock)
+    form = problem.circuit(kind).form(case.error)
+    bounder = TaylorBounds(problem.inputs, problem.box(), [form], clock)
+    for digits in (0, 1, 2, 4, 8):
+        point = [fraction(case.random, 1) for _ in case.symbols]
+        reach = [fmpq(case.random.randint(0, 9), 10 ** (digits + 1)) for _ in range(2)]
+        centres = (fmpq(c.numerator, c.denominator) for c in point)
+        box = tuple((c - reach[0], c + reach[1]) for c in centres)
+        low, high = bounder.estimate([box], [form])[0].bounds[form]
+        assert low - sp.Float("1e-50", 60) <= case.error_at(point) <= high + sp.Float("1e-50", 60)
