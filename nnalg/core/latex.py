@@ -159,7 +159,9 @@ class _Printer(LatexPrinter):
         is_ordinary = _LETTER.fullmatch(name) or name in accepted_latex_functions
         if name.startswith("M_") and name[2:].isalpha():
             return rf"M_{{{escaped(name[2:])}}}"
-        return str(super()._hprint_Function(name)) if is_ordinary else escaped(name)
+        if is_ordinary:
+            return str(super()._hprint_Function(name))
+        return escaped(name).replace("%", "%%")  # sympy uses it as a format string.
 
 
 def scalar_latex(value: Any) -> str:

@@ -74,5 +74,5 @@ class Scene:
 
 @lru_cache(maxsize=4096)
 def text_width(text: str, size: float) -> float:
-    font = FontProperties(FONT, "normal", "normal", "normal", "normal", size)
+    font = FontProperties(family=FONT, style="normal", weight="normal", size=size)
     return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0])
