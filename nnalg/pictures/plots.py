@@ -35,7 +35,9 @@ def _picture(view: View) -> Picture:
     found = measure(view)
     picture, notes = (line_plot if len(view.axes) == 1 else heat_maps)(view, found)
     room = round(_LETTERS_IN_AN_INCH * picture.get_figwidth())
-    name = sizes_text(view.net) if isinstance(view.net, Leaf) else view.net.outline(room)
+    name = view.net.outline(room)
+    if name.endswith("...") or (isinstance(view.net, Leaf) and view.net.hidden):
+        name = sizes_text(view.net)
     title = [name, f"at {view.fixed}"] if view.fixed else [name]
     picture.suptitle(
         "\n".join(printable(line, room) for line in title), **TEXT | {"fontsize": 10.5}

@@ -1,0 +1,47 @@
+"""The tutorials run from top to bottom, and show what their text says."""
+
+import re
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+
+ROOT = Path(__file__).parent.parent
+#: For each notebook, patterns that its outputs hold in this order.
+EXPECTED = {
+    "01-algebra": [r"\(1, 2, 1, 1\)", "Dimensions 2 and 1", "1/10", "5999999999995", "True"],
+    "02-squares-to-series": [r"0\.124\d+ True", "152,454,963", r"0\.840\d+ against", r"2\.31\d+"],
+    "03-proving": [
+        "proved by",
+        "proved by",
+        "refuted at x",
+        "1/1024",
+        r"tests: 0\.0\n",
+        "refuted at x",
+        "refuted at n = 1",
+        "proved by",
+        r"certified: \S+ <= .* <= \S+e-7",
+        "unknown",
+    ],
+}
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_runs(path, tmp_path, monkeypatch):
+    notebook = nbformat.read(path, as_version=4)
+    nbformat.validate(notebook)
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert not any(cell.outputs for cell in cells), "Clear the outputs before saving."
+
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    nbclient.execute(notebook, cwd=str(tmp_path), timeout=300)
+    outputs = [output for cell in cells for output in cell.outputs]
+    assert not [output.text for output in outputs if output.get("name") == "stderr"]
+    kinds = {kind for output in outputs for kind in output.get("data", ())}
+    assert {"image/png", "text/latex"} <= kinds
+    text = "\n".join(output.get("text") or output.data["text/plain"] for output in outputs)
+    for pattern in EXPECTED[path.stem]:
+        found = re.search(pattern, text)
+        assert found, f"{pattern} is not in {text}"
+        text = text[found.end() :]
