@@ -25,7 +25,8 @@ def command(
 ) -> None:
     """Save a network. Float weights are first run on the ranges, and refused if they go wrong."""
     read_suffix(out)
-    if os.path.exists(net) and os.path.exists(out) and os.path.samefile(net, out):
+    paths = [os.path.expanduser(path) for path in (net, out)]
+    if all(map(os.path.exists, paths)) and os.path.samefile(*paths):
         raise NnalgError(f"Writing {out} would replace the file being read. Choose another name.")
     network = common.read_network(net, name)
     save(network, out, *common.read_on(on), dtype=dtype)

@@ -1,0 +1,62 @@
+"""A certificate travels with its file, and is recomputed there."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import sympy as sp
+
+from nnalg import Id, Leaf, Phi, Prd, certify, load, save
+
+x, y, reserved = sp.Symbol("x"), sp.Symbol("y", real=True), sp.Symbol("lambda")
+SUFFIXES = [".nnx", ".onnx", ".npz"]
+
+
+def certified(net, target, *ranges, tol=None):
+    return net.with_certificate(replace(certify(net, target, *ranges), tol=tol))
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize(
+    ("net", "target", "ranges", "tol"),
+    [
+        (Phi(3), x**2, [(x, 0, 1)], sp.Rational(1, 100)),
+        (Prd(3, 0.1), x * y, [(x, -1, 1), (y, 0, sp.pi)], None),
+        (Phi(2) & Id(), (x**2, sp.sin(x)), [(x, 0, 1)], None),
+    ],
+)
+def test_it_comes_back(net, target, ranges, tol, suffix, tmp_path):
+    save(net := certified(net, target, *ranges, tol=tol), path := tmp_path / f"net{suffix}")
+    for found in (load(path).certificate, pickle.loads(pickle.dumps(load(path))).certificate):
+        assert (found.target, found.ranges, found.tol) == (target, tuple(ranges), tol)
+        assert found.lower <= net.certificate.upper
+        assert net.certificate.lower <= found.upper <= (tol or 1.5 * net.certificate.upper)
+
+
+def test_a_variable_whose_name_the_language_uses_is_renamed(tmp_path):
+    save(certified(Phi(1), reserved**2, (reserved, 0, 1)), path := tmp_path / "net.nnx")
+    assert load(path).certificate.target == sp.Symbol("x1") ** 2
+
+
+def test_it_is_kept_when_the_text_is_left_out(tmp_path):
+    wide = Leaf([(np.ones((1500, 1)), np.zeros(1500)), (np.full((1, 1500), 2.0**-10), 0)])
+    save(certified(wide, x, (x, 0, 1), tol=sp.S.Half), path := tmp_path / "net.npz")
+    assert "nnx" not in np.load(path)
+    assert load(path).certificate.upper == 1500 / 1024 - 1
+
+
+@pytest.mark.parametrize("edit", [("Phi(3)", "Phi(1)"), ("0.01", "1e-9")])
+def test_what_a_file_claims_is_not_believed(edit, tmp_path):
+    save(certified(Phi(3), x**2, (x, 0, 1), tol=sp.Rational(1, 100)), path := tmp_path / "net.nnx")
+    path.write_text(path.read_text().replace(*edit))
+    found = load(path)
+    assert found.certificate.tol is None
+    assert found.certificate.upper >= (4.0**-2 if found == Phi(1) else 4.0**-4)
+
+
+def test_another_network_of_the_file_has_none(tmp_path):
+    save(certified(Phi(3), x**2, (x, 0, 1)), path := tmp_path / "net.nnx")
+    path.write_text(path.read_text() + "double = 2 * net\n")
+    assert load(path).certificate is None
+    assert load(path, "net").certificate.target == x**2
