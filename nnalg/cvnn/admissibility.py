@@ -12,16 +12,13 @@ from nnalg.core.activations import Activation
 from nnalg.core.errors import NnalgError
 from nnalg.core.expansions import Offsets, taylor_table
 
-_LAPLACIANS_TRIED = 4
+_LAPLACIANS_TRIED = 3
 _NEAR_THE_POINT = 2.0**-40
 
 
 def taylor_coefficients(activation: Activation, plain: Any, conjugate: Any) -> np.ndarray:
     """The coefficients of u^plain conj(u)^conjugate at the activation's point. None may be zero."""
-    near = Offsets.disc(arb(activation.radius * _NEAR_THE_POINT))
-    parts = activation.expansion(exact.from_sympy(activation.point), near)
-    assert parts is not None, "an activation is smooth at its point"
-    table = taylor_table(parts, int(np.max(plain + conjugate, initial=0)))[plain, conjugate]
+    table = _table(activation, int(np.max(plain + conjugate, initial=0)))[plain, conjugate]
     for orders, value in zip(
         zip(plain.tolist(), conjugate.tolist(), strict=True), table, strict=True
     ):
@@ -49,13 +46,25 @@ def plain_defect(local: sp.Expr, pair: Sequence[sp.Symbol]) -> str | None:
     return None
 
 
-def hidden_defect(local: sp.Expr, pair: Sequence[sp.Symbol]) -> str | None:
-    """The same for defects that only show after simplifying the derivatives."""
+def hidden_defect(activation: Activation, local: sp.Expr, pair: Sequence[sp.Symbol]) -> str | None:
+    """The same for a derivative that only vanishes once it is simplified.
+
+    That is slow, so it is tried only if all of the derivative's Taylor coefficients may be zero.
+    """
     u, v = pair
-    for symbol, kind in ((v, "holomorphic"), (u, "antiholomorphic")):
-        if sp.simplify(local.diff(symbol)) == 0:
-            return f"{kind}, so its Laplacian vanishes"
-    for power in range(1, _LAPLACIANS_TRIED):
-        if (local := sp.cancel(local.diff(u, v))) == 0:
-            return f"polyharmonic: power {power} of its Laplacian vanishes"
+    table = _table(activation, 4 * _LAPLACIANS_TRIED)
+    defects = {(0, 1): "holomorphic", (1, 0): "antiholomorphic", (1, 1): "harmonic"}
+    defects |= {(k, k): "polyharmonic" for k in range(2, _LAPLACIANS_TRIED + 1)}
+    for (plain, conjugate), kind in defects.items():
+        later = table[plain : 2 * _LAPLACIANS_TRIED, conjugate : 2 * _LAPLACIANS_TRIED]
+        may_vanish = all(0 in value for value in later.flat)
+        if may_vanish and sp.simplify(local.diff((u, plain), (v, conjugate))) == 0:
+            return f"{kind}, so a power of its Laplacian vanishes"
     return None
+
+
+def _table(activation: Activation, order: int) -> np.ndarray:
+    near = Offsets.disc(arb(activation.radius * _NEAR_THE_POINT))
+    parts = activation.expansion(exact.from_sympy(activation.point), near)
+    assert parts is not None, "an activation is smooth at its point"
+    return taylor_table(parts, order)

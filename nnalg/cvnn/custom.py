@@ -76,7 +76,7 @@ class Activation(activations.Activation):
         try:
             taylor_coefficients(self, *np.indices((_CHECKED_ORDER + 1,) * 2).reshape(2, -1))
         except NnalgError:
-            if defect := hidden_defect(local, _PAIR):
+            if defect := hidden_defect(self, local, _PAIR):
                 raise self._refusal(defect) from None
             raise
 

@@ -16,7 +16,6 @@ from nnalg.cvnn.request import Request, shallow
 from nnalg.cvnn.tiles import SpecialActivation, Tile
 
 _USUAL_BITS = 40
-_ADVICE = "Ask for fewer neurons or a larger tolerance."
 
 
 def direction_count(inputs: int, degree: int) -> int:
@@ -24,8 +23,8 @@ def direction_count(inputs: int, degree: int) -> int:
 
 
 def require_directions(inputs: int, degree: int) -> None:
-    require(degree, limits.DEGREE, "powers in the polynomial", _ADVICE)
-    require(direction_count(inputs, degree), limits.DIRECTIONS, "directions", _ADVICE)
+    require(degree, limits.DEGREE, "powers in the polynomial", limits.ADVICE)
+    require(direction_count(inputs, degree), limits.DIRECTIONS, "directions", limits.ADVICE)
 
 
 def along_directions(request: Request, outputs: Polynomials, degree: int) -> Leaf:

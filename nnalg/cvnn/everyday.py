@@ -16,10 +16,11 @@ from nnalg.core.network import Network
 from nnalg.cvnn import limits
 from nnalg.cvnn.custom import read_admissible
 from nnalg.cvnn.fitting import fitted
+from nnalg.cvnn.limits import neuron_count
 from nnalg.cvnn.polynomials import Polynomials, by_total_degree, highest_degree
 from nnalg.cvnn.request import Request
 from nnalg.cvnn.search import Family, by_neurons, by_tolerance, is_within, out_of_reach
-from nnalg.cvnn.stencil import differenced, mass_of, neuron_count, stencil_for
+from nnalg.cvnn.stencil import differenced, mass_of, stencil_for
 
 # The sizes that a fit tries, for one variable and for several. More neurons gain nothing.
 _FITS = (

@@ -1,5 +1,7 @@
 """Limits on complex constructions. `docs/limits.md` lists them."""
 
+from nnalg.core.limits import require
+
 VARIABLES = 4  # complex inputs of a construction
 NEURONS = 100_000
 DEGREE = 140  # of the polynomial behind a network, in all variables together
@@ -11,3 +13,16 @@ TILE_DEGREE = 1_000  # of a polynomial that the special activation evaluates
 WITNESS_NEURONS = 300  # of a first layer that hard_target takes
 WITNESS_SMOOTHNESS = 50  # its k
 SMALLEST_TOLERANCE = 1e-200
+
+ADVICE = "Ask for fewer neurons, a larger tolerance or a lower degree."
+
+
+def neuron_count(inputs: int, degree: int) -> int:
+    """Of a stencil for this degree in each variable."""
+    return int((2 * degree**2 + 2 * degree + 1) ** inputs)
+
+
+def require_room(inputs: int, degree: int) -> None:
+    require(neuron_count(inputs, degree), NEURONS, "neurons", ADVICE)
+    require(inputs * degree, DEGREE, "powers in the polynomial", ADVICE)
+    require((2 * degree + 1) ** (2 * inputs), GRID_POINTS, "stencil points", ADVICE)

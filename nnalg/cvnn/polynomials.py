@@ -8,8 +8,7 @@ from flint import acb, acb_mat, arb, ctx, fmpq
 
 from nnalg.core import tensors
 from nnalg.core.errors import NnalgError, brief
-from nnalg.core.limits import require
-from nnalg.cvnn import limits
+from nnalg.cvnn.limits import require_room
 from nnalg.cvnn.request import Request, largest
 from nnalg.verify.complex.continuation import degrees
 from nnalg.verify.complex.interpolation import chebyshev_points, transformed
@@ -52,7 +51,7 @@ def exactly(request: Request) -> Polynomials:
             f"{brief(request.target)} is not a polynomial in the variables and their conjugates. "
             "Use cvnn.analytic or cvnn.smooth, or approximate(..., activation=...)."
         )
-    require(int(degree), limits.DEGREE, "powers in the polynomial")
+    require_room(request.inputs, int(degree))
     return _coefficients(request, int(degree) + 1, int(degree) + 1)
 
 

@@ -23,12 +23,15 @@ from nnalg.cvnn import limits
 from nnalg.verify.complex import certify_complex
 from nnalg.verify.complex.callables import call_on
 from nnalg.verify.complex.cells import Region
+from nnalg.verify.complex.certification import CELLS
 from nnalg.verify.complex.interpolation import grid_axes, on_grid
 from nnalg.verify.complex.models import Models
 from nnalg.verify.complex.reading import Reader
 from nnalg.verify.complex.targets import read_targets, require_bounded
 
 _SPARE_BITS = 128
+# With no tolerance to settle, a certificate gets this many cells: in one variable, and in more.
+_QUICK_CELLS = 2000, 100
 
 
 class Request:
@@ -79,7 +82,8 @@ class Request:
         """About the largest size of the target, or 1 if it seems to be zero."""
         with ctx.workprec(2 * _SPARE_BITS):
             values = self.samples(9 if self.inputs < 3 else 3, with_edges=True)
-        return largest(values) or arb(1)
+        size = largest(values)
+        return size if size > 0 else arb(1)
 
     @cached_property
     def bits(self) -> int:
@@ -125,7 +129,10 @@ class Request:
     def certified(self, net: Leaf, share: float = 1) -> Leaf:
         """The network with its certificate, found in that share of the time that is left."""
         clock = self.clock.share(share)
-        return net.with_certificate(certify_complex(net, self.target, self.ranges, clock, self.tol))
+        cells = _QUICK_CELLS[self.inputs > 1] if self.tol is None else CELLS
+        return net.with_certificate(
+            certify_complex(net, self.target, self.ranges, clock, self.tol, cells)
+        )
 
 
 def shallow(first: Affine, activation: Activation, amplitudes: Sequence[Sequence[Exact]]) -> Leaf:

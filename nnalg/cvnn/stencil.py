@@ -17,10 +17,10 @@ from nnalg.core.leaf import Leaf
 from nnalg.core.limits import require
 from nnalg.cvnn import limits
 from nnalg.cvnn.admissibility import taylor_coefficients
+from nnalg.cvnn.limits import neuron_count, require_room
 from nnalg.cvnn.polynomials import Polynomials, in_powers
 from nnalg.cvnn.request import Request, shallow
 
-_ADVICE = "Ask for fewer neurons or a larger tolerance."
 # The rule for the step holds for activations whose series converge at least this far.
 _USUAL_RADIUS = 2
 
@@ -35,10 +35,6 @@ class Stencil(NamedTuple):
     bits: int
 
 
-def neuron_count(inputs: int, degree: int) -> int:
-    return int((2 * degree**2 + 2 * degree + 1) ** inputs)
-
-
 def stencil_for(
     request: Request, activation: Activation, degree: int, mass: arb, error: arb
 ) -> Stencil:
@@ -50,14 +46,8 @@ def stencil_for(
     step_bits = ceil((digits + 3 * log2(total + 1)) / 2) + finer
     bits = total * step_bits + ceil(digits) + 32
     stored = bits * neuron_count(inputs, degree) * max(1, len(request.terms))
-    require(stored, limits.STORED_BITS, "bits in the output weights", _ADVICE)
+    require(stored, limits.STORED_BITS, "bits in the output weights", limits.ADVICE)
     return Stencil(inputs, degree, step_bits, bits)
-
-
-def require_room(inputs: int, degree: int) -> None:
-    require(neuron_count(inputs, degree), limits.NEURONS, "neurons", _ADVICE)
-    require(inputs * degree, limits.DEGREE, "powers in the polynomial", _ADVICE)
-    require((2 * degree + 1) ** (2 * inputs), limits.GRID_POINTS, "stencil points", _ADVICE)
 
 
 def mass_of(request: Request, outputs: Polynomials, degree: int) -> arb:

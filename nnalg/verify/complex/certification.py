@@ -19,24 +19,31 @@ from nnalg.core.ranges import Range
 from nnalg.verify.boxes import float_below
 from nnalg.verify.complex.callables import sampled_certificate
 from nnalg.verify.complex.cells import Cell, Place, Region
-from nnalg.verify.complex.models import Models, split_axis
+from nnalg.verify.complex.models import PROBES, Models, split_axis
 from nnalg.verify.complex.reading import Reader
 from nnalg.verify.complex.targets import read_targets, require_bounded
 from nnalg.verify.complex.terms import Term
 
 # The search stops at this upper / lower. After each so many cells it settles for a wider one.
-_TIGHT, _PATIENCE = 1.02, 400
+# The first pair is for up to two real axes, and the second for more.
+_STANDARDS = (1.02, 400), (1.2, 100)
 CELLS = 20_000
 _DEEPEST = 200
 _METHOD = "Taylor sums of the neurons in balls, and Chebyshev bounds"
 
 
 def certify_complex(
-    net: Network, target: Any, ranges: Sequence[Range], clock: Clock, tol: sp.Expr | None = None
+    net: Network,
+    target: Any,
+    ranges: Sequence[Range],
+    clock: Clock,
+    tol: sp.Expr | None = None,
+    cells: int = CELLS,
 ) -> Certificate:
     """Bounds on |net - target| from the weights alone. They are wide if time runs out.
 
-    With `tol`, the search goes on until it knows on which side of that the error is.
+    With `tol`, the search goes on until it knows on which side of that the error is. It cuts
+    at most that many `cells`.
     """
     net.require_numbers("Certifying")
     region = Region(ranges)
@@ -58,7 +65,7 @@ def certify_complex(
         wanted = [reader.read(expression) for expression in targets]
         for expression, term in zip(targets, wanted, strict=True):
             require_bounded(expression, term, models)
-        search.run(list(map(reader.difference, reader.run(net, reader.inputs), wanted)))
+        search.run(list(map(reader.difference, reader.run(net, reader.inputs), wanted)), cells)
     method = "the exact tunnel identities" if search.upper == 0 else _METHOD
     witness = region.point(search.witness)
     return Certificate(search.lower, search.upper, witness, target, tuple(ranges), method, tol)
@@ -81,12 +88,14 @@ class _Search:
         self.witness = self._region.inside(self._region.samples(1)[0])
         self._cells: list[tuple[float, int, Term, Cell]] = []
         self._order = count(0, -1)
+        axes = len(self._region.cell.axes) if self._region.cell else 0
+        self._tight, self._patience = _STANDARDS[axes > 2]
 
-    def run(self, errors: Sequence[Term]) -> None:
+    def run(self, errors: Sequence[Term], cells: int) -> None:
         errors = [error for error in errors if not (error.is_constant and not error.data[0])]
         root = self._region.cell
         for error in errors:
-            for place in self._region.samples(64 if root is None else 1):
+            for place in self._region.samples(64 if root is None else PROBES):
                 self._look(error, place)
         if not errors or root is None:
             self.upper = inf if errors else 0.0
@@ -94,14 +103,14 @@ class _Search:
         for error in errors:
             self._add(error, root, inf)
         stuck = 0.0
-        for step in range(CELLS):
+        for step in range(cells):
             self.upper = max(stuck, -self._cells[0][0] if self._cells else 0)
             if not self._cells or self._is_done(step) or stuck >= self.upper:
                 return
             self._models.clock.check(f"between {self.lower:.3g} and {self.upper:.3g}")
             bound, _, error, cell = heapq.heappop(self._cells)
             model = self._models.model(error, cell)
-            if model.rest is not None and model.patch.radius > self.lower * (_TIGHT - 1) / 4:
+            if model.rest is not None and model.patch.radius > self.lower * (self._tight - 1) / 4:
                 axis = cell.widest(model.blamed if model.blamed & cell.axes else cell.axes)
             else:
                 axis = split_axis(model, cell)
@@ -118,7 +127,7 @@ class _Search:
         return self._is_near(step)
 
     def _is_near(self, step: int) -> bool:
-        return self.upper <= self.lower * min(2, _TIGHT ** (1 + (step / _PATIENCE) ** 2))
+        return self.upper <= self.lower * min(2, self._tight ** (1 + (step / self._patience) ** 2))
 
     def _add(self, error: Term, cell: Cell, inherited: float) -> None:
         patch = self._models.model(error, cell).patch

@@ -19,6 +19,8 @@ from nnalg.verify.complex.terms import Term, postorder, weighted_sum
 from nnalg.verify.complex.values import Values, weight_balls
 
 _CANCELLING_NEURONS, _CANCELLING_WEIGHT = 16, 1000
+#: The points at which a term is first evaluated, to learn its size.
+PROBES = 4
 _SMALLEST_GOAL = arb(2) ** -900
 
 
@@ -37,11 +39,18 @@ class Models:
     def __init__(self, region: Region, clock: Clock, sharpness: int = 10) -> None:
         self.region, self.clock, self._sharpness = region, clock, sharpness
         self._goals: dict[Term, arb] = {}
+        self._values: dict[tuple[Term, tuple[Exact, ...]], Any] = {}
         self._bits: dict[Term, int] = {}
         self._nested: dict[Term, list[Term]] = {}
 
     def value(self, term: Term, values: list[Exact]) -> Any:
         """The term at a point: a ball of 20 good bits unless it is tiny, or a condition's truth."""
+        key = term, tuple(values)
+        if key not in self._values:
+            self._values[key] = self._value(term, values)
+        return self._values[key]
+
+    def _value(self, term: Term, values: list[Exact]) -> Any:
         if term not in self._bits:
             with ctx.workprec(64):
                 sums = [weight_balls(part) for part in postorder([term]) if part.kind == "sum"]
@@ -95,7 +104,7 @@ class Models:
 
     def _goal(self, term: Term) -> arb:
         if term not in self._goals:
-            values = [self.value(term, self.region.inside(p)) for p in self.region.samples(5)]
+            values = [self.value(term, self.region.inside(p)) for p in self.region.samples(PROBES)]
             largest = max((v.abs_lower() for v in values if v.is_finite()), default=arb(0))
             goal = largest / 2**self._sharpness if largest > 0 else arb(2) ** -(8 * self._sharpness)
             self._goals[term] = goal.max(_SMALLEST_GOAL).lower()

@@ -19,7 +19,9 @@ from nnalg.verify.boxes import float_above
 _ROUNDING = 2.0**-51  # Four times the unit roundoff, which covers complex numbers.
 _UPWARD = 1 + 2.0**-26  # Covers the rounding in sums of up to 2^24 bounds.
 _UNDERFLOW = 1e-300
-_GRID_POINTS, _GRID_DENSITY = 2**21, 16
+_GRID_POINTS = 2**21
+# Points for each degree, in up to two axes and in more.
+_GRID_DENSITY = 16, 6
 _NEGLIGIBLE = 2.0**-12
 
 
@@ -98,7 +100,7 @@ class Patch:
         patch = self.trimmed(self.size * _NEGLIGIBLE)
         values = patch.coefficients
         degrees = [length - 1 for length in values.shape]
-        density = _GRID_DENSITY
+        density = _GRID_DENSITY[sum(map(bool, degrees)) > 2]
         while density > 1 and prod(_gaps(d, density) + 1 for d in degrees) > _GRID_POINTS:
             density -= 1
         gaps = [_gaps(degree, density) for degree in degrees]
