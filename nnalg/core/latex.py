@@ -6,6 +6,7 @@ Only commands that both MathJax and KaTeX know are used.
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from textwrap import shorten
 from typing import Any, NamedTuple
 
@@ -98,6 +99,12 @@ def abridged(entries: Sequence[Any], write: Callable[[Any], str], dots: str) -> 
     return [*map(write, entries[:3]), dots, write(entries[-1])]
 
 
+def rounded_text(value: float | sp.Expr, digits: int) -> str:
+    """A real number of any size as 0.25, 4.2e6 or 1e-400."""
+    rounded = Context(digits, Emin=MIN_EMIN, Emax=MAX_EMAX).normalize(Decimal(str(sp.N(value, 20))))
+    return f"{rounded:{'f' if -5 < rounded.adjusted() < 4 else 'e'}}".replace("e+", "e")
+
+
 def decimal_text(value: sp.Expr) -> str | None:
     """A real number as 0.01, 1e-6 or ≈2.76e-7, unless it reads better as a fraction or formula."""
     numbers = value.atoms(sp.Rational)
@@ -106,9 +113,7 @@ def decimal_text(value: sp.Expr) -> str | None:
         return None
     if is_short and not (value.is_Rational and value.q % 5 == 0):
         return None
-    rounded = sp.Float(value.evalf(15), 4)
-    text = sp.sstr(rounded, full_prec=False, min=-5, max=4).replace("e+", "e")
-    text = re.sub(r"\.0?(?=e|$)", "", text)
+    text = rounded_text(value, 4)
     if value.is_Rational and sp.Rational(text) == value:
         return text
     return None if is_short else f"≈{text}"

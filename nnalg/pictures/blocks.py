@@ -163,7 +163,7 @@ class Planner:
     def _layers(self, leaf: Leaf) -> Row:
         def layer(index: int) -> Box:
             weights = leaf.maps[index]
-            style, note = "affine", "output"
+            style, note = "affine", "linear"
             if index < leaf.hidden:
                 style, note = "layers", f"then {printable(leaf.between[index], 16)}"
             return Box(

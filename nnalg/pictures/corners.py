@@ -12,8 +12,9 @@ from nnalg.core.affine import Affine
 from nnalg.core.clock import Clock
 from nnalg.core.errors import LimitError, Undecided
 from nnalg.core.flow import Machine, Values
+from nnalg.core.hinges import Hinges
 from nnalg.core.network import Network
-from nnalg.core.piecewise import HingeMachine, Hinges, is_piecewise_linear
+from nnalg.core.piecewise import HingeMachine, is_piecewise_linear
 from nnalg.pictures.view import View
 
 MOST_CORNERS = 4096

@@ -31,8 +31,9 @@ def heat_maps(view: View, found: Measurement) -> tuple[Picture, list[str]]:
         targets = _lattice(found.targets, output) if found.targets else values
         if view.is_complex:
             limits = limits_without_poles(np.abs(targets), np.abs(values))
+            scale = _span(np.append(values.real, values.imag))
             for part, image in (("Re", values.real), ("Im", values.imag)):
-                _heat_map(next(panels), view, image, f"{part} {name}", "viridis", _span(image))
+                _heat_map(next(panels), view, image, f"{part} {name}", "viridis", scale)
         else:
             limits = limits_without_poles(targets, values)
             scale = limits or _span(np.append(values, targets))

@@ -7,7 +7,15 @@ import sympy as sp
 from sympy.printing.str import StrPrinter
 
 from nnalg.core.errors import brief
-from nnalg.core.latex import Notation, abridged, decimal_text, is_long, shown_sizes, without_wholes
+from nnalg.core.latex import (
+    Notation,
+    abridged,
+    decimal_text,
+    is_long,
+    rounded_text,
+    shown_sizes,
+    without_wholes,
+)
 from nnalg.core.network import Network
 from nnalg.pictures.scene import Text, text_width
 
@@ -89,6 +97,13 @@ class _Printer(StrPrinter):
         return chr(code)
 
     _print_Dummy = _print_Symbol
+
+
+def short_text(value: float | sp.Expr, digits: int = 3) -> str:
+    """A real or complex number, rounded."""
+    parts = zip(sp.S(value).as_real_imag(), ("", "i"), strict=True)
+    text = "+".join(rounded_text(part, digits) + unit for part, unit in parts if part) or "0"
+    return text.replace("+-", "-").replace("-", MINUS)
 
 
 def count_text(size: Any, length: int = _LONGEST_SCALAR) -> str:

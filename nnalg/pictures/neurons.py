@@ -8,7 +8,7 @@ from nnalg.core.affine import Affine
 from nnalg.core.exact import Exact
 from nnalg.core.lowering import affine_layers
 from nnalg.core.network import Network
-from nnalg.pictures.labels import printable, scalar_text
+from nnalg.pictures.labels import printable, scalar_text, short_text
 from nnalg.pictures.scene import Edge, Point, Scene, Shape, Text, text_width
 
 MOST_LAYERS = 80
@@ -98,7 +98,7 @@ def _number(value: Exact) -> str:
     text = scalar_text(number, 12)
     if (len(text) <= _LONGEST_NUMBER and "≈" not in text) or number.free_symbols:
         return text
-    return f"{exact.to_float(value):.2g}".replace("j", "i").replace("-", "\N{MINUS SIGN}")
+    return short_text(number, 2)
 
 
 def _free_place(

@@ -1,6 +1,5 @@
 """`plot`: a network's function and its error, as curves or as heat maps."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from nnalg.core.leaf import Leaf
 from nnalg.core.network import Network
 from nnalg.pictures.canvas import FAINT, Picture, produce
 from nnalg.pictures.heat_maps import heat_maps
-from nnalg.pictures.labels import MINUS, printable, sizes_text
+from nnalg.pictures.labels import MINUS, printable, short_text, sizes_text
 from nnalg.pictures.line_plots import line_plot
 from nnalg.pictures.panels import TEXT
 from nnalg.pictures.sampling import Measurement, measure
@@ -36,7 +35,8 @@ def _picture(view: View) -> Picture:
     picture, notes = (line_plot if len(view.axes) == 1 else heat_maps)(view, found)
     room = round(_LETTERS_IN_AN_INCH * picture.get_figwidth())
     name = view.net.outline(room)
-    if name.endswith("...") or (isinstance(view.net, Leaf) and view.net.hidden):
+    is_unnamed = all(isinstance(part, Leaf) for part in view.net.parts or [view.net])
+    if name.endswith("...") or (is_unnamed and view.net.hidden):
         name = sizes_text(view.net)
     title = [name, f"at {view.fixed}"] if view.fixed else [name]
     picture.suptitle(
@@ -49,13 +49,18 @@ def _picture(view: View) -> Picture:
 
 def _summary(view: View, found: Measurement) -> list[str]:
     if view.target is None or found.errors is None or found.targets is None:
-        return []
+        is_finite = np.isfinite(found.values.values).all()
+        return [] if is_finite else ["the network's value is too large for floats at some samples"]
     places, errors, _ = found.errors
     sizes = np.nan_to_num(np.abs(errors)).max(axis=0)
     largest, place = sizes.max(), places[:, sizes.argmax()]
-    where = ", ".join(f"{a.name} = {_short(x, 4)}" for a, x in zip(view.axes, place, strict=True))
+    where = ", ".join(
+        f"{a.name} = {short_text(x, 4)}" for a, x in zip(view.axes, place, strict=True)
+    )
     count = f"{len(sizes):,} samples" + (" in high precision" if found.is_precise else "")
-    lines = [f"largest error in {count}: {_short(largest)}" + (f", at {where}" if largest else "")]
+    lines = [
+        f"largest error in {count}: {short_text(largest)}" + (f", at {where}" if largest else "")
+    ]
     if view.bound:
         lines[0] += f"; certified at most {view.bound[1].replace('-', MINUS)}"
     if view.is_complex and len(view.axes) == 2:
@@ -63,12 +68,8 @@ def _summary(view: View, found: Measurement) -> list[str]:
     floor = _ROUNDING * np.nanmax(np.abs(found.targets.values))
     if not view.target.is_exact and largest < 50 * floor:
         lines.append(
-            f"the target gives floats, so errors near {_short(floor, 1)} may be its rounding"
+            f"the target gives floats, so errors near {short_text(floor, 1)} may be its rounding"
         )
     if np.isnan(errors).any():
         lines.append("the target or the network has no finite value at some samples")
     return lines
-
-
-def _short(number: float, digits: int = 3) -> str:
-    return re.sub(r"e\+?(-?)0*", r"e\1", f"{number:.{digits}g}").replace("-", MINUS)

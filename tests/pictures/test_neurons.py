@@ -46,6 +46,19 @@ def test_a_weight_too_small_for_floats_is_still_drawn():
 
 
 @pytest.mark.parametrize(
+    ("weight", "expected"),
+    [
+        (sp.Integer(10) ** -400 / 3, "3.3e-401"),
+        (2**22 * sp.I, "4.2e6i"),
+        (sp.pi - sp.I / 7, "3.1-0.14i"),
+    ],
+)
+def test_a_long_weight_is_rounded(weight, expected):
+    texts = [text.text for text in lay_out_neurons(Aff(weight, 0)).texts]
+    assert expected.replace("-", "\N{MINUS SIGN}") in texts
+
+
+@pytest.mark.parametrize(
     ("net", "message"),
     [
         (Xpn(20, 3, 1e-6), "layers"),

@@ -115,6 +115,10 @@ def test_a_target_is_drawn_only_where_it_is_real(target):
     assert values[places > 0] == pytest.approx(np.log(places[places > 0]))
 
 
+def test_values_too_large_to_draw_are_mentioned():
+    assert "too large" in plot(Aff(10**305, 0)).get_supxlabel()
+
+
 def test_each_output_meets_its_own_target():
     (u, first), (v, second) = curves(plot(Id() & Aff(2, 0), target=[0, -x]).axes[1], "error")
     assert first == pytest.approx(u) and second == pytest.approx(3 * v)
