@@ -4,6 +4,7 @@ Each subcommand is the function `command` of the module with its name, which typ
 arguments and its help. Only the one that runs is imported.
 """
 
+import atexit
 import gc
 import os
 import re
@@ -44,6 +45,7 @@ COMMANDS = {
 }
 _NEGATED_VALUE = re.compile(r"-([\d.(]|(pi|I)\b|\w+\()")
 _FILE_NAME = re.compile(r"\.[A-Za-z]+$")
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _EXIT_STATUS = (
     "Exit status: 0 success, 1 a check was refuted, 2 bad input, 3 a check stayed unknown."
 )
@@ -52,7 +54,10 @@ _EXIT_STATUS = (
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
     if arguments is None:
-        gc.freeze()  # Scanning what the imports built would add a fifth to a short command.
+        # Scanning what the imports build, again and again, would add a third to a short command.
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     # A leading space keeps a value such as -1, -pi or -Id() from being read as options.
     words = [
         f" {word}" if _NEGATED_VALUE.match(word) and not _FILE_NAME.search(word) else word

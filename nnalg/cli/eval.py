@@ -9,11 +9,15 @@ import typer
 
 from nnalg.cli import common
 from nnalg.core import exact as exact_numbers
+from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError, brief
+from nnalg.core.limits import require
 from nnalg.core.network import Network
 from nnalg.core.numbers import exact_number
 from nnalg.language import read_formula
 from nnalg.language.display import shown
+
+PRINTED_VALUES = 10_000_000
 
 
 def command(
@@ -45,7 +49,12 @@ def command(
         inputs = _table(csv, network, exact)
     else:
         inputs = np.array([_point(text, network) for text in points or ()], dtype=object)
-    outputs = network.exact(inputs) if exact else network(_floats(inputs), activation=activation)
+    require(
+        len(inputs) * network.output_dim, PRINTED_VALUES, "values to print", "Use fewer points."
+    )
+    outputs = (
+        _exactly(network, inputs) if exact else network(_floats(inputs), activation=activation)
+    )
     rows = outputs.reshape(len(inputs), network.output_dim).tolist()
     if as_json:
         common.print_json([row[0] for row in rows] if network.output_dim == 1 else rows)
@@ -73,6 +82,15 @@ def _table(path: str, net: Network, exact: bool) -> np.ndarray:
 
     table = read_table(path, columns=net.input_dim)
     return table.exact() if exact else table.values
+
+
+def _exactly(net: Network, inputs: np.ndarray) -> np.ndarray:
+    outputs = []
+    with Clock(task="Evaluating") as clock:
+        for done in range(len(inputs)):
+            clock.check(f"{done:,} of {len(inputs):,} points")
+            outputs.append(net.exact(inputs[done : done + 1]))
+    return np.concatenate(outputs)
 
 
 def _floats(inputs: np.ndarray) -> np.ndarray:

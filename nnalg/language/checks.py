@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import sympy as sp
+from sympy.core.assumptions import check_assumptions
 from sympy.logic.boolalg import Boolean
 
 from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError, suggestion
 from nnalg.core.numbers import Scalar, exact_number
 from nnalg.core.ranges import Range, is_rectangle, read_ranges
+from nnalg.core.scalar_text import symbol_source
 from nnalg.language import logic, scalars
 from nnalg.language.evaluator import evaluate
 from nnalg.language.scope import Scope
@@ -51,6 +53,20 @@ class Domain:
             return sp.Symbol(name, integer=True, **({sign: True} if sign else {}))
         # Never only positive: a q or eps that is would be taken for an omitted argument.
         return sp.Symbol(name, real=True) if self.is_real else sp.Symbol(name)
+
+    def any_member(self) -> sp.Symbol:
+        """A symbol with the assumptions that hold on the whole range."""
+        if not self.is_real:
+            return sp.Dummy(complex=True)
+        low, high = self.values
+        facts = {
+            "integer": self.brackets == "..",
+            "nonnegative": low.is_nonnegative,
+            "nonpositive": high.is_nonpositive,
+            "positive": low.is_positive or (low.is_nonnegative and self.brackets[0] == "("),
+            "negative": high.is_negative or (high.is_nonpositive and self.brackets[1] == ")"),
+        }
+        return sp.Dummy(real=True, **{fact: True for fact, holds in facts.items() if holds})
 
     @property
     def is_real(self) -> bool:
@@ -97,6 +113,9 @@ class Check:
         #: The claim with its ranges and conditions as written, on one line.
         self.text = scope.source.excerpt(self._claim.start, node.end)
         self.variables = tuple(self._domains)
+        named = {part.word for part in self._claim.walk() if part.kind == "name"}
+        #: The variables that can reach a network. Any others are the inputs in `a == b`.
+        self._parameters = named | scope.symbol_names
 
     @property
     def line(self) -> int:
@@ -110,10 +129,13 @@ class Check:
 
         It is None if the ranges or the conditions rule those values out.
         """
+        from nnalg.language.equivalences import with_inputs_named
+
         values = self._read_fixed(fixed or {})
         local: dict[str, sp.Expr] = {}
         ranges: list[Range] = []
         given: list[Boolean] = []
+        inputs: list[sp.Expr] = []
         for name, node in self._domains.items():
             domain = self._domain(node, local)
             local[name] = values.get(name, domain.symbol(name))
@@ -130,15 +152,22 @@ class Check:
                     if is_rectangle(ranges[-1]) and domain.brackets != "[]":
                         raise NnalgError("A complex rectangle is closed: write [-1-I, 1+I].")
                 given += domain.conditions(local[name], closed_ends_too=name in values)
-            if sp.false in given:
-                return None
+                if sp.false in given:
+                    return None
+                self._require_declared(
+                    name, values[name] if name in values else domain.any_member()
+                )
+            is_input = domain.brackets != ".." and name not in self._parameters
+            inputs += [local[name]] * is_input
         for node in self._given:
             given.append(logic.settled(self._condition(node, local, "What follows given")))
             if given[-1] is sp.false:
                 return None
         written = self._condition(self._claim, local, "A check")
         conditions = tuple(condition for condition in given if condition is not sp.true)
-        return Claim(logic.settled(written), tuple(ranges), conditions, written)
+        with self._scope.source.blaming(self._claim.start):
+            claim, ranges = with_inputs_named(logic.settled(written), ranges, inputs)
+        return Claim(claim, tuple(ranges), conditions, written)
 
     def domains(self, fixed: Mapping[str, Scalar] | None = None) -> dict[str, Domain]:
         """The domain of each variable that is not fixed. Its ends may hold earlier variables."""
@@ -158,6 +187,14 @@ class Check:
         with Clock(timeout, "Checking") as clock, self._scope.source.blaming(self._claim.start):
             timed = Check(self._node, replace(self._scope, clock=clock))
             return verdict(timed, self._read_fixed(fixed or {}), clock)
+
+    def _require_declared(self, name: str, member: sp.Expr) -> None:
+        for symbol in self._scope.declared:
+            if symbol.name == name and not check_assumptions(member, symbol):
+                raise NnalgError(
+                    f"The lines above use {symbol_source(symbol)}, and may be simplified by its "
+                    f"assumptions. Keep the range of {name} within them, or choose another name."
+                )
 
     def _read_fixed(self, fixed: Mapping[str, Scalar]) -> dict[str, sp.Expr]:
         for name in fixed:

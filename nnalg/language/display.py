@@ -1,6 +1,6 @@
 """Values as `print` shows them."""
 
-import cmath
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,6 @@ from nnalg.core.parameters import bare, whole
 from nnalg.core.scalar_text import scalar_source
 from nnalg.language import logic, scalars
 from nnalg.language.values import Items, describe, is_condition
-
-_SMALLEST_NORMAL_FLOAT = 2.3e-308
 
 
 def shown(value: Any, exactly: bool = False) -> str:
@@ -43,6 +41,12 @@ def float_text(value: complex) -> str:
     return repr(float(value) + 0)
 
 
+def fits_floats(nearest: complex) -> bool:
+    """Whether rounding to this float kept a number's full precision."""
+    size = max(abs(nearest.real), abs(nearest.imag))
+    return sys.float_info.min <= size <= sys.float_info.max
+
+
 def formula_text(formula: sp.Expr) -> str:
     """A size or another formula, as a person would write it."""
     return str(bare(formula) if formula.has(whole) else formula)
@@ -55,7 +59,7 @@ def decimal_text(value: sp.Expr) -> str:
         nearest = exact.to_float(number)
     except Undecided:
         return scalar_source(value)
-    if cmath.isfinite(nearest) and abs(nearest) > _SMALLEST_NORMAL_FLOAT:
+    if fits_floats(nearest):
         return float_text(nearest)
     with ctx.workprec(128):  # It is out of a float's range.
         enclosure = exact.to_ball(number)

@@ -4,7 +4,7 @@ Each rule is a generator that yields the parts whose values it needs. One loop r
 of its own, so a deep expression or recursion does not use Python's.
 """
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import sympy as sp
@@ -37,7 +37,7 @@ Rule: TypeAlias = Generator[tuple[Node, Names], Any, Any]
 _ROUNDS = "rounds of loops"
 _BITS_PER_STEP = 256
 _STEPS_BETWEEN_REPORTS = 2000
-_LITERALS = {"number": numeral, "table": table, "string": str}
+_LITERALS: dict[str, Callable[[str], Any]] = {"number": numeral, "table": table, "string": str}
 
 
 def evaluate(node: Node, scope: Scope, local: Names | None = None) -> Any:
@@ -154,7 +154,7 @@ class _Evaluator:
         holds = logic.condition((yield test, local), "What follows if")
         if holds is sp.true or holds is sp.false:
             return (yield if_true if holds else if_false, local)
-        if not node.recurs:
+        if holds.free_symbols and not node.recurs:
             first, second = (yield if_true, local), (yield if_false, local)
             # A size would narrow a claim to its construction's domain, in the other branch too.
             if all(isinstance(v, sp.Expr) and not v.has(SizeFunction) for v in (first, second)):
@@ -203,9 +203,10 @@ class _Evaluator:
         return operators.entry_at(*(yield from self._all(node.parts, local)))
 
     def slice(self, node: Node, local: Names) -> Rule:
-        items, *ends = yield from self._all(node.parts, local)
-        start, stop, *_ = [*([] if node.word else [None]), *ends, None, None]
-        return operators.entries_between(items, start, stop)
+        items, *written = yield from self._all(node.parts, local)
+        ends = iter(written)
+        start = next(ends) if node.word else None
+        return operators.entries_between(items, start, next(ends, None))
 
     def keyword(self, node: Node, local: Names) -> Rule:
         return (yield node.parts[0], local)
@@ -228,7 +229,7 @@ class _Evaluator:
             raise NnalgError(f"Cannot call {describe(function)}: it is no function.{advice}")
         value = library.call(function, arguments, keywords, lambda n: self.scope.look_up(n, local))
         if function.name == "Symbol":
-            self.scope.symbol_names.add(value.name)
+            self.scope.declare(value)
             return self.scope.with_stand_ins(value)
         return value
 

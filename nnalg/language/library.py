@@ -25,6 +25,7 @@ from nnalg.language.values import (
     describe,
     library_function,
     scalar,
+    whole_number,
 )
 
 #: The constructions whose omitted q and eps a binding fills in.
@@ -102,7 +103,7 @@ def _symbol(name: Any, /, **facts: Any) -> sp.Symbol:
 
 
 def _whole(value: sp.Expr, least: sp.Expr) -> sp.Expr:
-    return parameters.whole(value, parameters.read_count(least, "The least value of whole", 0))
+    return parameters.whole(value, whole_number(least, "The least value of whole"))
 
 
 def _piecewise(*pieces: Any) -> sp.Expr:

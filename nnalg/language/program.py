@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from nnalg.core.clock import Clock
+from nnalg.core import exact
 from nnalg.core.errors import NnalgError, suggestion
 from nnalg.core.network import Network
 from nnalg.language import definitions
 from nnalg.language.checks import Check
-from nnalg.language.display import shown
+from nnalg.language.display import fits_floats, shown
 from nnalg.language.evaluator import evaluate, split_arguments
 from nnalg.language.parser import statements
 from nnalg.language.scope import Scope
@@ -54,16 +54,19 @@ class Print:
         if item.kind == "call" and isinstance(net := evaluate(item.parts[0], self.scope), Network):
             values = [evaluate(part, self.scope) for part in item.parts[1:]]
             inputs, keywords = split_arguments(item, values)
-            if _are_numbers(inputs) and keywords.keys() <= {"activation"}:
+            if _are_floats(inputs) and keywords.keys() <= {"activation"}:
                 options = {name: to_python(value) for name, value in keywords.items()}
                 return net(*map(to_python, inputs), **options)
         return evaluate(item, self.scope)
 
 
-def _are_numbers(value: Any) -> bool:
+def _are_floats(value: Any) -> bool:
+    """Whether these are numbers within the range of floats."""
     if isinstance(value, tuple):
-        return all(map(_are_numbers, value))
-    return isinstance(value, sp.Expr) and bool(value.is_number and value.is_finite)
+        return all(map(_are_floats, value))
+    if not (isinstance(value, sp.Expr) and value.is_number and value.is_finite):
+        return False
+    return bool(value == 0 or fits_floats(exact.to_float(exact.from_sympy(value))))
 
 
 class Program:

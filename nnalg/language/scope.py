@@ -12,6 +12,7 @@ import sympy as sp
 from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError, suggestion
 from nnalg.core.network import Network
+from nnalg.core.parameters import OMITTED
 from nnalg.core.traversal import substituted
 from nnalg.language.library import NAMES
 from nnalg.language.source import Source
@@ -68,12 +69,20 @@ class Scope:
     )
     #: The results of calls of a `def`. They hold until a name in use changes its value.
     results: dict[Any, Any] = field(default_factory=dict)
-    #: The names of all symbols that bindings may hold.
-    symbol_names: set[str] = field(default_factory=lambda: {"q", "eps"})
+    #: The symbols that the bindings were computed with.
+    declared: frozenset[sp.Symbol] = frozenset()
     #: The variables of a check that take the place of the symbols with their names.
     stand_ins: tuple[tuple[str, sp.Expr], ...] = ()
     #: The deadline, and where long work shows its progress.
     clock: Clock = field(default_factory=Clock)
+
+    @property
+    def symbol_names(self) -> set[str]:
+        return {symbol.name for symbol in self.declared | OMITTED}
+
+    def declare(self, symbol: sp.Symbol) -> None:
+        if symbol not in self.declared:
+            self.declared |= {symbol}
 
     def bind(self, name: str, value: Any) -> None:
         if name in self.bindings or name in NAMES:
@@ -86,7 +95,8 @@ class Scope:
 
     def with_variables(self, variables: Mapping[str, sp.Expr]) -> "Scope":
         """The scope inside a check."""
-        stand_ins = tuple(pair for pair in variables.items() if pair[0] in self.symbol_names)
+        names = self.symbol_names
+        stand_ins = tuple(pair for pair in variables.items() if pair[0] in names)
         return replace(self, stand_ins=stand_ins)
 
     def look_up(self, name: str, local: Mapping[str, Any]) -> Any:
@@ -97,6 +107,8 @@ class Scope:
         if name in self.bindings:
             return self.with_stand_ins(self.bindings[name])
         if name in NAMES:
+            if name in ("q", "eps"):
+                self.declare(NAMES[name])
             return NAMES[name]
         if self.letters_are_symbols and name != "e" and _LETTER.fullmatch(name):
             return sp.Symbol(name)

@@ -77,7 +77,8 @@ class _Decision:
 
     def _each_value(self, fixed: Fixed, name: str, domain: Domain) -> Proof | None:
         is_complete = self._can_list(domain)
-        symbol, methods, open_case = domain.symbol(name), {}, None
+        symbol, open_case = domain.symbol(name), None
+        methods: set[str] = set()
         values = list(_values(domain, is_complete))
         for value in values:
             at = point_text({symbol: value})
@@ -94,7 +95,7 @@ class _Decision:
                 return refuted(proof.method, point, f"Take {at}.", *proof.steps)
             if proof.status == "unknown":
                 open_case = open_case or unknown(*proof.steps[:-1], f"at {at}, {proof.steps[-1]}")
-            methods[proof.method] = None
+            methods.add(proof.method)
         tried = f"{name} = {values[0]} to {values[-1]}" if values else ""
         if open_case is not None:
             return open_case
@@ -105,7 +106,8 @@ class _Decision:
             )
         if not methods:
             return None
-        step = f"Each value of {name} was taken in turn, and proved by {' or '.join(methods)}."
+        used = " or ".join(sorted(methods))
+        step = f"Each value of {name} was taken in turn, and proved by {used}."
         return proved(f"cases on {name}", step)
 
 

@@ -31,6 +31,11 @@ def test_every_check_of_an_example_is_proved(path):
     ("claim", "true", "false"),
     [
         ("check Tun(3) == {}", "Id()", "Act(1)"),
+        ("check Id() == Act(1) for x in {}", "[0, 1]", "[-1, 1]"),
+        ("check Id() == {} for eps in (0, 1]", "Tun(3)", "Act(1)"),
+        ("def f(c) = Id()\ncheck f(c) == {} for c in [0, 1]", "Tun(3)", "Act(1)"),
+        ("check Tun(n) == Act(1) for n in 1..3, x in {}", "[0, 1]", "[-1, 1]"),
+        ("check Id() == Act(1) for x in {}", "{1, 2}", "{1, -2}"),
         ("check Pwr(3, 3, 0.01).params == {}", "28965", "28966"),
         ("check 0.1 + 0.2 == {}", "0.3", "0.3 + 10^-400"),
         ("check sqrt(10^80 + 1) > {}", "10^40", "10^40 + 10^-40"),
@@ -93,7 +98,7 @@ def test_the_timeout_covers_building_the_claim():
         ("Id() == Id(2)", "Dimensions 1 and 2"),
         ("x < 0 for x in [1, 0]", "empty"),
         ("x < 0 for x in (1, 1)", "empty"),
-        ("n < 0 for n in 5..2", "empty"),
+        ("n < 0 for n in 5..2", "No value"),
         ("x < 0 for x in [0, 1] given x > 2", "empty"),
         ("n < 0 for n in {1, 2} given n > 2", "No value"),
         ("x < 0 for x in [0, 1], x in [1, 2]", "two ranges"),
@@ -105,6 +110,22 @@ def test_the_timeout_covers_building_the_claim():
 def test_a_check_that_means_nothing_is_an_error(claim, reason):
     with pytest.raises(SourceError, match=reason):
         verdict(f"check {claim}")
+
+
+@pytest.mark.parametrize(
+    ("declared", "inside", "outside"),
+    [
+        ('s = Symbol("s", positive=True); c = abs(s) - s', "s in (0, 1]", "s in [-1, 1]"),
+        ('s = Symbol("s", positive=True); c = sign(s) - 1', "s in {1, 2}", "s in {1, 0}"),
+        ('s = Symbol("s", integer=True); c = floor(s) - s', "s in -3..3", "s in [0, 1]"),
+        ('s = Symbol("s", real=True); c = im(s)', "s in [-1, 1]", "s in [-1-I, 1+I]"),
+        ("c = abs(q) - q", "q in (2, oo)", "q in -3..3"),
+    ],
+)
+def test_a_range_stays_within_what_earlier_lines_assumed(declared, inside, outside):
+    assert verdict(f"{declared}\ncheck c == 0 for {inside}").status == "proved"
+    with pytest.raises(SourceError, match="assumptions"):
+        verdict(f"{declared}\ncheck c == 0 for {outside}")
 
 
 def test_the_label_the_text_and_fixed_values():

@@ -9,8 +9,32 @@ import sympy as sp
 
 import nnalg
 from nnalg import (
-    MC, Act, Aff, Compose, Cpy, Csn, E, Etr, Id, Leaf, Mxm, NnalgError, Nrm, Phi, Pnm, Prd, Pwr,
-    Sne, Sqr, Stack, Sum, Trp, Tun, Xpn, parse, random_network,
+    MC,
+    Act,
+    Aff,
+    Compose,
+    Cpy,
+    Csn,
+    E,
+    Etr,
+    Id,
+    Leaf,
+    Mxm,
+    NnalgError,
+    Nrm,
+    Phi,
+    Pnm,
+    Prd,
+    Pwr,
+    Sne,
+    Sqr,
+    Stack,
+    Sum,
+    Trp,
+    Tun,
+    Xpn,
+    parse,
+    random_network,
 )  # fmt: skip
 
 a, n, d = sp.Symbol("a"), sp.Symbol("n"), sp.Symbol("d", integer=True, positive=True)
