@@ -5,6 +5,7 @@ points of x^2 on the grid 2^-k by chords; Sqr does so on the grid h inside [-R, 
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from nnalg.core.balls import ball
 from nnalg.core.construction import Construction, Kernel
 from nnalg.core.errors import NnalgError
 from nnalg.core.exact import Exact
+from nnalg.core.hinges import Hinges, require_few_pieces
 from nnalg.core.leaf import Leaf
 from nnalg.core.network import Network
 from nnalg.core.numbers import Scalar
@@ -72,8 +74,8 @@ class Phi(Construction):
     def exact_values(self, values: tuple[Exact, ...]) -> tuple[Exact, ...]:
         return (phi_value(values[0], self._levels()),)
 
-    def least_pieces(self, low: Exact, high: Exact) -> int:
-        return exact.floor((min(high, exact.ONE) - max(low, exact.ZERO)) * 2 ** self._levels())
+    def hinges_between(self, low: Exact, high: Exact, most: int) -> Hinges:
+        return phi_hinges(self._levels(), low, high, most)
 
     def _levels(self) -> int:
         limits.require(self.known(self.hidden), limits.LEVELS, "layers in a Phi")
@@ -87,6 +89,19 @@ def phi_value(x: Exact, levels: int) -> Exact:
     step = fmpq(1, 2**levels)
     left = step * exact.floor(x / step)
     return x * (2 * left + step) - left * (left + step)
+
+
+def phi_hinges(levels: int, low: Exact, high: Exact, most: int) -> Hinges:
+    """Phi(levels), right between two inputs."""
+    cells, step = 2**levels, fmpq(1, 2**levels)
+    first, last = (exact.floor(min(max(x, exact.ZERO), exact.ONE) * cells) for x in (low, high))
+    require_few_pieces(last - first, most)
+    knots = [index * step for index in range(first - 1, last + 3)]
+    values = [phi_value(knot, levels) for knot in knots]
+    slopes = [(right - left) * cells for left, right in pairwise(values)]
+    turns = zip(knots[1:], pairwise(slopes), strict=False)
+    bends = [(knot, after - before) for knot, (before, after) in turns if after != before]
+    return Hinges(slopes[0], values[0] - slopes[0] * knots[0], bends)
 
 
 class Sqr(Construction):

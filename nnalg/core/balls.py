@@ -11,6 +11,8 @@ from nnalg.core.errors import Undecided, brief
 
 Ball: TypeAlias = Any  # an arb, or an acb where the value may be complex
 
+_LONGEST_RATIONAL_BITS = 2**24
+
 _METHODS = {
     function: function.__name__
     for function in (
@@ -25,6 +27,8 @@ _RULES: dict[type, Callable[..., Ball]] = {
     sp.Max: lambda *values: reduce(arb.max, values),
     sp.Min: lambda *values: reduce(arb.min, values),
     sp.Abs: abs,
+    sp.sign: lambda x: x.sgn(),
+    sp.Heaviside: lambda x, at_zero: at_zero if x.is_zero() else (x.sgn() + 1) / 2,
     sp.re: lambda z: z.real,
     sp.im: lambda z: z.imag,
     sp.conjugate: lambda z: z.conjugate() if isinstance(z, acb) else z,
@@ -56,6 +60,8 @@ def ball(expression: sp.Expr, values: Mapping[sp.Expr, Ball] | None = None) -> B
 def rational_end(end: arb) -> fmpq:
     """The value of an exact ball, such as `x.lower()`, `x.mid()` or `x.upper()`."""
     mantissa, exponent = end.man_exp()
+    if abs(exponent) > _LONGEST_RATIONAL_BITS:
+        raise Undecided("a value is too large or too small to be written exactly")
     return fmpq(mantissa) * fmpq(2) ** int(exponent)
 
 

@@ -15,6 +15,7 @@ from nnalg.core import limits
 from nnalg.core.activations import RELU
 from nnalg.core.affine import Affine
 from nnalg.core.exact import Exact
+from nnalg.core.hinges import Hinges
 from nnalg.core.leaf import Leaf
 from nnalg.core.network import Change, Network
 from nnalg.core.numbers import Scalar, Size, plain
@@ -35,8 +36,8 @@ class Construction(Network):
     """A name with arguments, whose definition is expanded only on demand.
 
     A subclass reads its arguments, calls `_describe`, and gives `definition` and `hidden_runs`.
-    `route`, `kernel` and `exact_values` are optional shortcuts. Each shortcut is a theorem about
-    the definition's weights, and needs a test that ties it to them.
+    `route`, `kernel`, `exact_values` and `hinges_between` are optional shortcuts. Each is a
+    theorem about the definition's weights, and needs a test that ties it to them.
     """
 
     arguments: tuple[Any, ...]
@@ -83,9 +84,9 @@ class Construction(Network):
     def exact_values(self, values: tuple[Exact, ...]) -> tuple[Exact, ...] | None:
         return None
 
-    def least_pieces(self, low: Exact, high: Exact) -> int:
-        """A lower bound on the linear pieces between two inputs, to refuse hopeless requests."""
-        return 1
+    def hinges_between(self, low: Exact, high: Exact, most: int) -> Hinges | None:
+        """The function of one input, right between these two, in at most `most` pieces."""
+        return None
 
     def written_arguments(self) -> tuple[Sequence[Any], dict[str, Any]]:
         """The positional and keyword arguments with which the construction prints."""

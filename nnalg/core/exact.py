@@ -134,8 +134,8 @@ def to_float(value: Exact) -> Any:
         return complex(*(to_float(value.terms.get(unit, ZERO)) for unit in (sp.S.One, sp.I)))
     for _, enclosure in _sharper_balls(value):
         if enclosure.rel_accuracy_bits() > 80 or abs(enclosure) < arb(2) ** -1100:
-            break
-    return complex(enclosure) if isinstance(enclosure, acb) else float(enclosure)
+            return complex(enclosure) if isinstance(enclosure, acb) else float(enclosure)
+    raise Undecided(f"Could not compute the digits of {brief(value)}.")
 
 
 def to_ball(value: Exact) -> Ball:
@@ -204,7 +204,10 @@ def _collapse(terms: dict[sp.Expr, fmpq]) -> Exact:
 
 @lru_cache(maxsize=4096)
 def _term_product(left: sp.Expr, right: sp.Expr) -> dict[sp.Expr, fmpq]:
-    return _terms(from_sympy(left * right))
+    try:
+        return _terms(from_sympy(left * right))
+    except OverflowError:  # sympy cannot simplify the root of an integer past the floats.
+        return {sp.Mul(*sp.ordered((left, right)), evaluate=False): ONE}
 
 
 @lru_cache(maxsize=4096)

@@ -9,8 +9,9 @@ from nnalg.core import exact, limits
 from nnalg.core.activations import Activation
 from nnalg.core.affine import Affine
 from nnalg.core.flow import Machine, Values
+from nnalg.core.hinges import Hinges
 from nnalg.core.network import Network
-from nnalg.core.piecewise import Hinges, is_piecewise_linear, network_hinges
+from nnalg.core.piecewise import is_piecewise_linear, network_hinges
 
 _MOST_TERMS = 1_000_000
 

@@ -12,6 +12,8 @@ DENSE_BYTES = 4 * 2**30
 SPARSE_ENTRIES = 50_000_000  # neurons, and non-zeros, of a sparse lowering
 EXACT_ENTRIES = 2_000_000  # non-zeros of an exact lowering
 SIZE_CASES = 512  # branches of a symbolic size
+VARIABLES = 100_000  # inputs of networks that are proved equivalent
+EXPONENT = 1000  # q
 PIECES = 300_000
 PRECISION_BITS = 2**20
 

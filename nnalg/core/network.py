@@ -6,13 +6,13 @@ The nodes and passes build on this class, so its methods import them when called
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import sympy as sp
 
-from nnalg.core.errors import NnalgError
+from nnalg.core.errors import NnalgError, brief
 from nnalg.core.numbers import Scalar, Size
 
 if TYPE_CHECKING:
@@ -160,10 +160,14 @@ class Network(ABC):
         """The network for one output, counted from 0."""
         return _algebra().select(self, index)
 
-    def subs(self, mapping: dict[Any, Scalar] | None = None, /, **values: Scalar) -> Network:
+    def subs(self, mapping: Mapping[Any, Scalar] | None = None, /, **values: Scalar) -> Network:
         """Fill in symbols by name: `net.subs(n=3, q=3)`."""
         from nnalg.core.traversal import filled_in
 
+        if not isinstance(mapping, Mapping | None):
+            raise NnalgError(
+                f"subs takes names with values, as in .subs(n=3), not {brief(mapping)}."
+            )
         return filled_in(self, {str(k): v for k, v in (mapping or {}).items()} | values)
 
     def expand(self) -> Network:
@@ -221,6 +225,13 @@ class Network(ABC):
 
         return nonzeros(self)
 
+    @cached_property
+    def bias_bits(self) -> int:
+        """The most bits in the whole part of a bias."""
+        from nnalg.core.lowering import bias_bits
+
+        return bias_bits(self)
+
     @property
     def activations(self) -> tuple[Activation, ...]:
         """The activation of each hidden layer. A built-in one equals its name."""
@@ -276,7 +287,10 @@ class Network(ABC):
         return network_display(self)
 
     def __repr__(self) -> str:
-        return f"<{self.outline(100)}: {self.input_dim} -> {self.output_dim}, depth {self.depth}>"
+        sizes = f"{self.input_dim} -> {self.output_dim}, depth {self.depth}"
+        if any(kind.reads_long_biases for kind in self.kinds) and not self.free_symbols:
+            sizes += f", {self.neurons} neurons with biases of {self.bias_bits:,} bits"
+        return f"<{self.outline(100)}: {sizes}>"
 
 
 def _algebra() -> Any:

@@ -4,8 +4,8 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.core import exact
-from nnalg.core.errors import NnalgError, brief
+from nnalg.core import exact, limits
+from nnalg.core.errors import LimitError, NnalgError, brief
 from nnalg.core.numbers import Scalar, Size, exact_number, plain
 
 q = sp.Symbol("q", positive=True)
@@ -107,7 +107,7 @@ def read_real(value: Scalar, name: str, above: int | None = None) -> sp.Expr:
 
 def read_accuracy(name: str, given_q: Scalar, given_eps: Scalar) -> tuple[sp.Expr, sp.Expr]:
     """The (q, eps) of the construction `name`; None stands for the omitted symbol."""
-    return (
-        q if given_q is None else read_real(given_q, f"q of {name}", above=2),
-        eps if given_eps is None else read_real(given_eps, f"eps of {name}", above=0),
-    )
+    own_q = q if given_q is None else read_real(given_q, f"q of {name}", above=2)
+    if own_q.is_number and own_q > limits.EXPONENT:
+        raise LimitError(f"q of {name} must be at most {limits.EXPONENT:,}, not {brief(given_q)}.")
+    return own_q, eps if given_eps is None else read_real(given_eps, f"eps of {name}", above=0)

@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise, zip_longest
 from math import comb
 
-from nnalg.catalog.squares import phi_value
-from nnalg.core import exact, limits
+from nnalg.catalog.squares import phi_hinges
 from nnalg.core.clock import Clock
 from nnalg.core.errors import Undecided
 from nnalg.core.exact import ONE, ZERO, Exact
-from nnalg.core.piecewise import RELU, HingeMachine, Hinges
+from nnalg.core.hinges import RELU, Hinges
+from nnalg.core.piecewise import HingeMachine
 from nnalg.verify.boxes import middle, rational_bounds
 from nnalg.verify.conditions import FALSE, TRUE, Condition, forms_in, narrowed, signs_in
-from nnalg.verify.forms import Atom, Chord, Form, Input, Product, Relu, atoms_under
+from nnalg.verify.forms import Atom, Chord, Form, Input, Product, Relu, atoms_under, highest_degree
 
 #: Coefficients, constant term first.
 Polynomial = list[Exact]
-_DEEPEST_BISECTION = 24
+_DEEPEST_BISECTION, _HIGHEST_DEGREE = 24, 64
 
 
 def as_hinges(
@@ -31,7 +31,9 @@ def as_hinges(
         elif isinstance(atom, Relu | Chord) and found.keys() >= atom.arguments[0].terms.keys():
             shift = atom.knot if isinstance(atom, Relu) else ZERO
             argument = linear_part(atom.arguments[0] - shift, found)
-            outer = _phi_around(argument, atom.levels, sweep) if isinstance(atom, Chord) else RELU
+            outer = RELU
+            if isinstance(atom, Chord):
+                outer = phi_hinges(atom.levels, *sweep.extremes(argument), most)
             found[atom] = sweep.through(outer, argument)
     return found
 
@@ -39,19 +41,6 @@ def as_hinges(
 def linear_part(form: Form, functions: dict[Atom, Hinges]) -> Hinges:
     terms = ((weight, functions[atom]) for atom, weight in form.terms.items() if atom in functions)
     return Hinges.combined(terms, form.constant)
-
-
-def _phi_around(u: Hinges, levels: int, sweep: HingeMachine) -> Hinges:
-    """Phi(levels), right on the values that u takes."""
-    cells, step = 2**levels, ONE / 2**levels
-    first, last = (exact.floor(min(max(end, ZERO), ONE) * cells) for end in sweep.extremes(u))
-    limits.require(last - first, sweep.most, "pieces")
-    knots = [index * step for index in range(first - 1, min(last, cells) + 3)]
-    values = [phi_value(knot, levels) for knot in knots]
-    slopes = [(right - left) / step for left, right in pairwise(values)]
-    turns = zip(knots[1:], pairwise(slopes), strict=False)
-    bends = [(knot, after - before) for knot, (before, after) in turns if after != before]
-    return Hinges(slopes[0], values[0] - slopes[0] * knots[0], bends)
 
 
 class Cells:
@@ -68,6 +57,8 @@ class Cells:
         ]
         if not all(isinstance(atom, Product) for atom in self._products):
             raise Undecided("the claim is not piecewise polynomial with rational knots")
+        if self._products and highest_degree(forms) > _HIGHEST_DEGREE:
+            raise Undecided("")
         needed = [*forms, *(form for atom in self._products for form in atom.arguments)]
         self._linear = {form: linear_part(form, functions) for form in needed}
         knots = sorted({knot for function in self._linear.values() for knot in function.knots})

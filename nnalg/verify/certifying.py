@@ -53,7 +53,7 @@ def certify(
         if net.is_complex or any(map(is_rectangle, known)):
             from nnalg.verify.complex import certify_complex
 
-            return replace(certify_complex(net, target, known, clock), tol=limit)
+            return certify_complex(net, target, known, clock, limit)
         found = (
             _sampled(net, target, known)
             if is_bare
@@ -136,7 +136,7 @@ def _one_output(statement: Statement, tol: float | None, clock: Clock) -> ErrorB
         if clock.remaining > 0:
             raise NnalgError(
                 f"The target cannot be certified: {reason}. Write it with + - * /, powers, exp, "
-                "log, trigonometric and hyperbolic functions, erf, Abs, Max and Min."
+                "log, trigonometric and hyperbolic functions, erf, Abs, Max, Min and Piecewise."
             ) from None
     return bounds
 

@@ -17,7 +17,7 @@ from nnalg.core.errors import Undecided, brief
 from nnalg.core.exact import ONE
 from nnalg.core.flow import Machine, Values
 from nnalg.verify.forms import Atom, Form, Input, Product, Relu, Smooth
-from nnalg.verify.functions import FUNCTIONS, SPELLED_OUT, Function, power
+from nnalg.verify.functions import FUNCTIONS, SPELLED_OUT, STEP, Function, power
 
 _HIGHEST_POWER = 10_000
 _SUPPORTED = {sp.Add, sp.Mul, sp.Pow, sp.Abs, sp.Max, sp.Min, *FUNCTIONS}
@@ -67,9 +67,6 @@ class Circuit(Machine):
             return value if value.constant > 0 else Form()
         return self.atom(Relu, (value,))
 
-    def maximum(self, first: Form, second: Form) -> Form:
-        return second + self.relu(first - second)
-
     def product(self, first: Form, second: Form) -> Form:
         if not first.terms or not second.terms:
             return first * second.constant if first.terms else second * first.constant
@@ -114,6 +111,12 @@ class Circuit(Machine):
         if expression.is_Pow and expression.exp.free_symbols:
             base, exponent = expression.args
             return self.smooth(FUNCTIONS[sp.exp], self._translated(exponent * sp.log(base), known))
+        if kind is sp.Piecewise and expression.args[-1].cond is sp.true:
+            result = self._translated(expression.args[-1].expr, known)
+            for value, case in reversed(expression.args[:-1]):
+                change = self._translated(value, known) - result
+                result += self.product(self._indicator(case, known), change)
+            return result
         if kind not in _SUPPORTED:
             raise Undecided(f"{brief(expression)} is outside what the methods can bound")
         if kind is sp.Mul:
@@ -127,10 +130,31 @@ class Circuit(Machine):
         if kind is sp.Abs:
             return self.relu(parts[0]) * 2 - parts[0]
         if kind is sp.Max:
-            return reduce(self.maximum, parts)
+            return self._largest(parts)
         if kind is sp.Min:
-            return -reduce(self.maximum, [-part for part in parts])
+            return -self._largest([-part for part in parts])
         return self.smooth(FUNCTIONS[kind], parts[0])
+
+    def _indicator(self, case: sp.Basic, known: dict[Any, Any]) -> Form:
+        """1 where the condition holds, and else 0."""
+        if isinstance(case, sp.And):
+            return reduce(self.product, (self._indicator(part, known) for part in case.args))
+        if isinstance(case, sp.Or | sp.Le | sp.Ge | sp.Eq):
+            denial = sp.And(*(~part for part in sp.Or.make_args(case)))
+            return -self._indicator(denial, known) + ONE
+        if not case.is_Relational:
+            raise Undecided(f"the condition {brief(case)} is outside what the methods can bound")
+        gap = self._translated(case.lhs - case.rhs, known)
+        gaps = {">": [gap], "<": [-gap], "!=": [gap, -gap]}[case.rel_op]
+        return Form.combined((ONE, self.smooth(STEP, gap)) for gap in gaps)
+
+    def _largest(self, values: Sequence[Form]) -> Form:
+        """As a balanced tree, which is how a small network takes it."""
+        if len(values) == 1:
+            return values[0]
+        half = len(values) // 2
+        first, second = self._largest(values[:half]), self._largest(values[half:])
+        return second + self.relu(first - second)
 
     def _power(self, base: Form, exponent: sp.Expr) -> Form:
         if not exponent.is_Integer or exponent < 0:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import sympy as sp
 
+from nnalg.core import limits
 from nnalg.core.clock import Clock, OutOfTime
 from nnalg.core.errors import LimitError, NnalgError, Undecided
 from nnalg.core.lowering import affine_layers
@@ -24,6 +25,7 @@ _METHODS = (
     methods.by_linear_bounds,
     methods.by_enclosures,
     methods.by_solver,
+    methods.by_solver_on_neurons,
 )
 _MOST_NEURONS_TO_COMPARE = 20_000
 
@@ -46,6 +48,7 @@ def spelled_out(statement: Statement) -> Statement:
     if not equivalences:
         return statement
     count = max(claim.first.input_dim for claim in equivalences)
+    limits.require(count, limits.VARIABLES, "inputs to compare")
     ranges = list(statement.ranges)
     if ranges and len(ranges) != count:
         raise NnalgError(

@@ -9,7 +9,7 @@ import numpy as np
 from flint import arb, arb_poly, fmpq
 
 from nnalg.core import exact
-from nnalg.core.piecewise import Hinges
+from nnalg.core.hinges import Hinges
 
 _HIGHEST_DEGREE = 6
 

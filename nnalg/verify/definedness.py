@@ -22,8 +22,14 @@ def require_defined(statement: Statement, clock: Clock) -> None:
         here = replace(statement, given=(*statement.given, *guards))
         if isinstance(need, sp.Ne):
             _require_nonzero(part, need.lhs, here, clock)
-        else:
-            _judge(part, decide_concrete(replace(here, claim=need), clock))
+        elif not (verdict := decide_concrete(replace(here, claim=need), clock)):
+            if part.is_Pow and part.exp.free_symbols and _is_real_at(part, verdict):
+                raise Undecided(f"{brief(part)} can be bounded only where its base is positive")
+            _judge(part, verdict)
+
+
+def _is_real_at(part: sp.Expr, verdict: Proof) -> bool:
+    return bool(part.xreplace(verdict.counterexample or {}).is_real)
 
 
 def _needs(
@@ -49,6 +55,7 @@ def _needs(
         relation = sp.Lt if isinstance(part, sp.atanh) else sp.Le
         yield part, relation(sp.Abs(inner), 1, evaluate=False), guards
     elif part.is_Pow and not (part.exp.is_integer and part.exp.is_nonnegative):
+        # A varying exponent is bounded through log(base), so it needs a positive base.
         allows_zero = part.exp.is_number and part.exp.is_positive
         relation = sp.Ne if part.exp.is_integer else sp.Ge if allows_zero else sp.Gt
         yield part, relation(inner, 0, evaluate=False), guards

@@ -52,7 +52,7 @@ def read_statement(claim: Any, ranges: Sequence[Any], given: Any = ()) -> Statem
     ranged = {symbol for symbol, _, _ in known}
     unranged = [(s, -sp.oo, sp.oo) for s in sp.ordered(stand_ins) if s not in ranged]
     changes = {old: new for old, new in stand_ins.items() if old != new}
-    real_claim, *real_given = parts.xreplace(changes)
+    real_claim, *real_given = (_renamed(part, changes) for part in parts)
     real_given += [sign for symbol in stand_ins.values() for sign in _sign_conditions(symbol)]
     return Statement(
         real_claim,
@@ -60,6 +60,13 @@ def read_statement(claim: Any, ranges: Sequence[Any], given: Any = ()) -> Statem
         tuple(real_given),
         {new: old for old, new in stand_ins.items()},
     )
+
+
+def _renamed(condition: Boolean, changes: dict[sp.Symbol, sp.Symbol]) -> Boolean:
+    """A relation keeps its two sides, even where sympy could now decide it."""
+    if condition.is_Relational:
+        return condition.func(*(side.xreplace(changes) for side in condition.args), evaluate=False)
+    return condition.xreplace(changes)
 
 
 def real_stand_ins(symbols: set[sp.Symbol], ranges: Sequence[Range]) -> dict[sp.Symbol, sp.Symbol]:

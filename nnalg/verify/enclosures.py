@@ -12,7 +12,7 @@ from nnalg.catalog.squares import phi_value
 from nnalg.core import exact
 from nnalg.core.balls import rational_end
 from nnalg.core.clock import Clock
-from nnalg.core.piecewise import RELU, Hinges
+from nnalg.core.hinges import RELU, Hinges
 from nnalg.verify.boxes import (
     Box,
     Estimate,

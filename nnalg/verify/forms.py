@@ -16,7 +16,7 @@ import numpy as np
 import sympy as sp
 
 from nnalg.core.exact import ONE, ZERO, Combination, Exact, to_float
-from nnalg.core.piecewise import Hinges
+from nnalg.core.hinges import Hinges
 from nnalg.verify.functions import Function
 
 _serial_numbers = count()
@@ -153,6 +153,15 @@ class Form:
             and self.constant == other.constant
             and self.terms == other.terms
         )
+
+
+def highest_degree(forms: Iterable[Form]) -> int:
+    """The highest degree that products reach."""
+    degrees: dict[Atom, int] = {}
+    for atom in atoms_under(forms):
+        own = [max(map(degrees.__getitem__, form.terms), default=0) for form in atom.arguments]
+        degrees[atom] = max(1, sum(own))
+    return max(degrees.values(), default=0)
 
 
 def has_irrational_weights(forms: Iterable[Form]) -> bool:

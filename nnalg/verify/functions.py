@@ -86,6 +86,11 @@ def _erf(values: np.ndarray) -> np.ndarray:
     return erf(values)
 
 
+def _step_series(series: Any) -> Any:
+    at = series.coeffs()[0] if series.coeffs() else arb(0)
+    return arb_series([1 if at > 0 else 0 if at < 0 else arb("nan")])
+
+
 def _tanh_series(series: Any) -> Any:
     """By tanh' = 1 - tanh^2, which stays tight on wide balls where exponentials would not."""
     terms = [series.coeffs()[0].tanh() if series.coeffs() else arb(0)]
@@ -110,10 +115,12 @@ FUNCTIONS = {
     )
 }
 
+#: 1 where its argument is positive, and else 0.
+STEP = Function("step", sp.Heaviside(_X, 0), lambda x: 1.0 * (x > 0), _step_series, 1)
 SQUARE = Function("power", _X**2, np.square, lambda series: series * series)
 
 #: Functions that are written in terms of the ones above.
-SPELLED_OUT: dict[type, Callable[[sp.Expr], sp.Expr]] = {
+SPELLED_OUT: dict[type, Callable[..., sp.Expr]] = {
     sp.sinh: lambda x: (sp.exp(x) - sp.exp(-x)) / 2,
     sp.cosh: lambda x: (sp.exp(x) + sp.exp(-x)) / 2,
     sp.cot: lambda x: sp.cos(x) / sp.sin(x),
@@ -121,6 +128,8 @@ SPELLED_OUT: dict[type, Callable[[sp.Expr], sp.Expr]] = {
     sp.acos: lambda x: sp.pi / 2 - sp.asin(x),
     sp.asinh: lambda x: sp.log(x + sp.sqrt(x**2 + 1)),
     sp.atanh: lambda x: (sp.log(1 + x) - sp.log(1 - x)) / 2,
+    sp.sign: lambda x: sp.Piecewise((1, x > 0), (-1, x < 0), (0, True)),
+    sp.Heaviside: lambda x, at_zero: sp.Piecewise((1, x > 0), (0, x < 0), (at_zero, True)),
     sp.re: lambda x: x,
     sp.conjugate: lambda x: x,
     sp.im: lambda x: sp.S.Zero,

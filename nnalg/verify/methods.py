@@ -29,7 +29,14 @@ from nnalg.verify.conditions import (
     with_forms,
 )
 from nnalg.verify.enclosures import TaylorBounds
-from nnalg.verify.forms import Chord, Form, Smooth, atoms_under, has_irrational_weights
+from nnalg.verify.forms import (
+    Chord,
+    Form,
+    Smooth,
+    atoms_under,
+    has_irrational_weights,
+    highest_degree,
+)
 from nnalg.verify.linear_search import LinearSearch
 from nnalg.verify.problem import Problem
 from nnalg.verify.proof import Proof, proved
@@ -39,6 +46,8 @@ from nnalg.verify.simplifier import Simplifier
 
 Method = Generator[str | float, None, Proof]
 
+# On high degrees z3 overruns its timeout.
+_HIGHEST_DEGREE_FOR_Z3, _MOST_LEVELS_FOR_Z3 = 64, 24
 _REACHES = (1, 16, 1024, 2**30)
 _SMALLEST_BOX = exact.ONE / 2**300
 
@@ -105,14 +114,15 @@ def by_pieces(problem: Problem) -> Method:
     )
 
 
-def by_solver(problem: Problem) -> Method:
+def by_solver(problem: Problem, kind: type[Circuit] | None = None) -> Method:
     from nnalg.verify.solver import Solver
 
     if problem.is_dense:
         yield 10.0
-    solver = Solver(
-        problem.inputs, problem.ends, problem.condition(problem.usual_circuit), problem.clock
-    )
+    condition = problem.condition(kind or problem.usual_circuit)
+    if highest_degree(forms_in(condition)) > _HIGHEST_DEGREE_FOR_Z3:
+        raise Undecided("")
+    solver = Solver(problem.inputs, problem.ends, condition, problem.clock)
     seconds = 0.25
     while True:
         yield "z3"
@@ -128,6 +138,16 @@ def by_solver(problem: Problem) -> Method:
             solver.learn()
         else:
             return proved("z3", *_solver_steps(solver.relaxed_atoms))
+
+
+def by_solver_on_neurons(problem: Problem) -> Method:
+    """Where the bounds on Phi are too loose, a small network's own neurons may still do."""
+    yield 1.0
+    atoms = atoms_under(forms_in(problem.condition(problem.usual_circuit)))
+    levels = sum(atom.levels for atom in atoms if isinstance(atom, Chord))
+    if not 0 < levels <= _MOST_LEVELS_FOR_Z3:
+        raise Undecided("")
+    return (yield from by_solver(problem, Circuit))
 
 
 def _solver_steps(relaxed: Sequence[object]) -> list[str]:

@@ -25,6 +25,7 @@ _COMPARISONS = {
     "<=": operator.le, ">": operator.gt, ">=": operator.ge,
 }  # fmt: skip
 _MOST_EXACT_SMOOTH_NEURONS = 12
+_LARGEST_ARGUMENT = 2**4096
 
 
 class Point:
@@ -94,6 +95,8 @@ class Point:
         if isinstance(expression, sp.Abs | sp.Max | sp.Min):
             choose = min if isinstance(expression, sp.Min) else max
             return choose([*parts, -parts[0]] if isinstance(expression, sp.Abs) else parts)
+        if not all(abs(exact.to_ball(part)) < _LARGEST_ARGUMENT for part in parts):
+            raise Undecided(f"{brief(expression)} has too large an argument here")
         result = expression.func(*map(exact.to_sympy, parts))
         if result.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
             raise Undecided(f"{brief(expression)} is undefined here")

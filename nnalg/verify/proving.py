@@ -59,15 +59,23 @@ def _decide(statement: Statement, clock: Clock) -> Proof:
     )
     if has_parameters or is_discrete:
         return _decide_symbolic(statement, clock)
-    _require_nonempty(statement, clock)
-    require_defined(statement, clock)
     if networks or not statement.ranges:
-        return decide_concrete(statement, clock)
-    verdict = decide_concrete(statement, clock.share(0.6))
-    if verdict.status != "unknown":
-        return verdict
-    second = _decide_symbolic(statement, clock)
-    return verdict if second.status == "unknown" else second
+        return _decide_real(statement, clock)
+    # Either prover may settle a claim about formulas alone.
+    provers = [_decide_real, _decide_symbolic]
+    if any(power.exp.free_symbols for power in everything.atoms(sp.Pow)):
+        provers.reverse()
+    verdict = provers[0](statement, clock.share(0.6))
+    return verdict if verdict.status != "unknown" else provers[1](statement, clock)
+
+
+def _decide_real(statement: Statement, clock: Clock) -> Proof:
+    _require_nonempty(statement, clock)
+    try:
+        require_defined(statement, clock)
+    except Undecided as reason:
+        return unknown(str(reason))
+    return decide_concrete(statement, clock)
 
 
 def _decide_symbolic(statement: Statement, clock: Clock) -> Proof:

@@ -105,7 +105,7 @@ def working_bits(atoms: Sequence[Atom]) -> int:
 
 def random_points(box: Box, count: int, random: np.random.Generator) -> np.ndarray:
     """Points all over the box, with many near its faces and on its corners."""
-    low, high = np.array([[exact.to_float(end) for end in side] for side in box]).T[:, :, None]
+    low, high = _float_ends(box)
     shares = random.uniform(size=(len(box), count))
     third = count // 3
     outer = shares[:, :third]
@@ -114,6 +114,12 @@ def random_points(box: Box, count: int, random: np.random.Generator) -> np.ndarr
     shares[:, : third // 8] = shares[:, : third // 8].round()
     points: np.ndarray = low * (1 - shares) + high * shares
     return points
+
+
+def _float_ends(box: Box) -> np.ndarray:
+    """The columns of lower and of upper ends, small enough for arithmetic in floats."""
+    ends = np.array([[exact.to_float(end) for end in side] for side in box])
+    return np.clip(ends, -1e300, 1e300).T[:, :, None]
 
 
 class Search:
@@ -142,7 +148,7 @@ class Search:
         """Sample in floats, zoom in on the best points, and finish in high precision."""
         count = max(32, int(self._batch * effort))
         points = random_points(box, count, self._random)
-        low, high = np.array([[exact.to_float(end) for end in side] for side in box]).T[:, :, None]
+        low, high = _float_ends(box)
         for scale in (0.1, 0.02, 3e-3, 3e-4, 3e-5, 1e-6, 1e-8):
             leaders = self._leaders(points, 8)
             centres = np.repeat(leaders, max(2, count // 32), axis=1)

@@ -37,6 +37,12 @@ class Solver:
             self._values[atom] = value = z3.Real(f"a{len(self._values)}", self._context)
             if atom.arguments:
                 self._facts += self._about(atom, value, *map(self._form, atom.arguments))
+        chords = sorted((a for a in self._atoms if isinstance(a, Chord)), key=lambda a: a.levels)
+        coarser: dict[tuple[Form, ...], Chord] = {}
+        for chord in chords:  # Finer chords of a parabola lie below coarser ones.
+            if (above := coarser.get(chord.arguments)) is not None:
+                self._facts.append(self._values[chord] <= self._values[above])
+            coarser[chord.arguments] = chord
         for atom, (low, high) in zip(inputs, ends, strict=True):
             self._facts += [] if low is None else [self._values[atom] >= self._number(low)]
             self._facts += [] if high is None else [self._values[atom] <= self._number(high)]
@@ -193,6 +199,11 @@ def _smooth_facts(function: Function, u: Any, y: Any) -> list[Any]:
             return [y * y <= 1, odd(u - square * u / 6, u)]
         case "cos":
             return [y * y <= 1, y >= 1 - square / 2, y <= 1 - square / 2 + square * square / 24]
+        case "tan":
+            cubic = u + square * u / 3
+            return [z3.Implies(z3.Abs(u) * 100 <= 157, z3.If(u >= 0, y >= cubic, y <= cubic))]
+        case "step":
+            return [y == z3.If(u > 0, 1, 0)]
         case "tanh":
             return [y * y < 1, y * u >= 0, odd(u - square * u / 3, u)]
         case "atan":

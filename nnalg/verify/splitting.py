@@ -12,7 +12,7 @@ from nnalg.verify.forms import Form
 
 #: Side 1 is the upper bound on a form, and side -1 the upper bound on its negative.
 SIDES = (1, -1)
-_PROBE_SHRINK = 1024
+_PROBE_SHRINK = 2**80
 
 
 class Refinement:

@@ -8,7 +8,28 @@ import pytest
 import sympy as sp
 
 from nnalg import (
-    MC, Act, Aff, Cpy, Csn, E, Etr, Id, Mxm, NnalgError, Nrm, Phi, Pnm, Prd, Pwr, Sne, Sqr, Sum, Trp, Tun, Xpn, random_network,
+    MC,
+    Act,
+    Aff,
+    Cpy,
+    Csn,
+    E,
+    Etr,
+    Id,
+    Mxm,
+    NnalgError,
+    Nrm,
+    Phi,
+    Pnm,
+    Prd,
+    Pwr,
+    Sne,
+    Sqr,
+    Sum,
+    Trp,
+    Tun,
+    Xpn,
+    random_network,
 )  # fmt: skip
 from tests import reference as paper
 from tests.trees import as_tuple, exact_weights, fraction, same_weights

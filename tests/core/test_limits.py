@@ -5,7 +5,22 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from nnalg import MC, Cpy, Id, Mxm, NnalgError, Phi, Pwr, Sum, Tun, Xpn, pieces, random_network
+from nnalg import (
+    MC,
+    Cpy,
+    Id,
+    Mxm,
+    NnalgError,
+    Phi,
+    Pwr,
+    Sum,
+    Tun,
+    Xpn,
+    equivalent,
+    pieces,
+    prove,
+    random_network,
+)
 
 
 @pytest.mark.parametrize(
@@ -19,6 +34,8 @@ from nnalg import MC, Cpy, Id, Mxm, NnalgError, Phi, Pwr, Sum, Tun, Xpn, pieces,
         (lambda: (Sum(10**9, 1) @ Id(10**9) @ Cpy(10**9, 1))(1.0), "limit"),
         (lambda: Tun(10**12).layers, "limit"),
         (lambda: Pwr(10**9, 3, 0.01), "limit"),
+        (lambda: Pwr(2, 10**12, 0.01), "at most 1,000"),
+        (lambda: prove(equivalent(Id(10**9), Tun(3, 10**9))), "limit"),
         (lambda: Phi(10**9).exact(0.3), "limit"),
         (lambda: pieces(Phi(60)), "pieces"),
         (lambda: random_network([10**6, 10**6]), "limit"),

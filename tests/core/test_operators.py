@@ -29,7 +29,7 @@ def test_sum_of_two_integers_is_the_adder():
 
 
 def test_offsets_and_outputs():
-    both = (Id() & Nrm(1)) + [10, 20]  # noqa: RUF005
+    both = (Id() & Nrm(1)) + [10, 20]
     assert both.exact(-1) == (9, 21)
     assert (both.output(0).exact(-1), both.output(-1).exact(-1)) == (9, 21)
 

@@ -24,6 +24,7 @@ SAMPLES = np.random.default_rng(0).uniform(-1, 1, (30, 2))
         (Prd(3, 1e-6), x * y, 1.01),
         (E(8, 2, 0.5, 3, 1e-6), exp((x + 2 * y + z) / 4), 1.5),
         (MC(SAMPLES, np.sin(SAMPLES.prod(axis=1)), 1), sin(x * y), 1.5),
+        (Id(), sp.Piecewise((x**2, x < 0.3), (sin(x), True)), 1.01),
         (Nrm(1), sqrt(Abs(x)), 1.01),
     ],
     ids=lambda value: value.outline() if hasattr(value, "outline") else "",

@@ -8,8 +8,24 @@ import sympy as sp
 from sympy import Abs, Eq, Max, Min, Piecewise, Rational, cos, exp, log, oo, pi, sin, sqrt, tan
 
 from nnalg import (
-    Act, Aff, Cpy, Id, Leaf, Mxm, NnalgError, Nrm, Phi, Prd, Pwr, Sne, Sqr, Tun, Xpn,
-    equivalent, prove, random_network,
+    Act,
+    Aff,
+    Cpy,
+    Id,
+    Leaf,
+    Mxm,
+    NnalgError,
+    Nrm,
+    Phi,
+    Prd,
+    Pwr,
+    Sne,
+    Sqr,
+    Tun,
+    Xpn,
+    equivalent,
+    prove,
+    random_network,
 )  # fmt: skip
 from tests import reference
 from tests.trees import exact_weights
@@ -66,6 +82,14 @@ def test_maximum_and_norm(d):
         (lambda: Nrm(2)(x, y) >= sqrt(x**2 + y**2), []),
         (lambda: Act(1)(x) >= log(1 + x), [(x, 0, 50)]),
         (lambda: Abs(Leaf([(1, 0), (1, 0)], activation="tanh")(x) - x) <= 0.24, [BOTH]),
+        (lambda: Phi(20)(x) >= Phi(21)(x), []),
+        (lambda: Abs(Phi(2)(x) - Phi(2)(y)) <= 2 * Abs(x - y), []),
+        (lambda: Eq(sp.sign(x) * Nrm(1)(x), x), []),
+        (lambda: Eq(sp.Heaviside(x) * x, Act(1)(x)), []),
+        (lambda: Id()(x) <= tan(x), [UNIT]),
+        (lambda: Id()(x) ** 1000 <= 1.5, [BOTH]),
+        (lambda: Id()(x) <= exp(exp(exp(x))), [(x, 0, 100)]),
+        (lambda: Id()(x) <= 10**400, [(x, 0, 10**400)]),
         (lambda: equivalent(by_hand(3), Pwr(3, 3, 0.01)), []),
         (lambda: equivalent(Act(1), Id()), [UNIT]),
         (lambda: equivalent(Mxm(4), Mxm(2) @ (Mxm(3) | Id())), []),
@@ -90,6 +114,13 @@ def test_bounds_that_are_too_low_by_a_billionth_are_refuted():
 def test_a_bound_that_is_attained_is_not_strict():
     proof = prove(Phi(5)(x) - x**2 < Rational(1, 4**6), UNIT)
     assert (proof.counterexample[x] * 64) % 2 == 1
+
+
+@pytest.mark.parametrize("step", [sp.sign(x), sp.Heaviside(x), sp.Heaviside(x, 3)])
+def test_the_value_at_a_jump_counts(step):
+    claim = sp.Ne(Id()(step), step.subs(x, 0))
+    assert prove(claim, (x, -1, 3)).counterexample == {x: 0}
+    assert prove(claim, given=[sp.Ne(x, 0)])
 
 
 def test_a_narrow_spike_is_found():

@@ -30,6 +30,7 @@ PROVERS = [
     methods.by_linear_bounds,
     methods.by_enclosures,
     methods.by_solver,
+    methods.by_solver_on_neurons,
 ]
 seeds = pytest.mark.parametrize("seed", range(24))
 
@@ -55,10 +56,10 @@ def random_target(random, symbols, height=2):
     if height == 0:
         return fraction(random, 1) * random.choice(symbols) + fraction(random, 1)
     a, b = (random_target(random, symbols, random.randrange(height)) for _ in range(2))
-    return random.choice(
-        [a + b, a * b, a**2, a**3, sp.Abs(a), sp.Max(a, b), sp.Min(a, b), sp.exp(a / 4), sp.sin(a), sp.cos(a),
-         sp.tanh(a), sp.atan(a), sp.erf(a), sp.log(1 + a**2), sp.sqrt(sp.Abs(a)), b / (2 + sp.sin(a))]
-    )  # fmt: skip
+    algebraic = [a + b, a * b, a**2, a**3, sp.sqrt(sp.Abs(a)), b / (2 + a**2)]
+    kinked = [sp.Abs(a), sp.Max(a, b), sp.Min(a, b), sp.Piecewise((a, b >= 0), (b, True))]
+    smooth = [function(a) for function in (sp.sin, sp.cos, sp.tanh, sp.atan, sp.erf)]
+    return random.choice([*algebraic, *kinked, *smooth, sp.exp(a / 4), sp.log(1 + a**2)])
 
 
 class Case:
