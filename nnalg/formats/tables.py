@@ -100,10 +100,9 @@ def _separator(text: str) -> str:
 
 def _split(text: str, separator: str) -> list[_Row]:
     """The rows that are not blank, without their trailing empty cells."""
-    if separator != " ":
-        limits.require(text.count(separator), TABLE_CELLS, "cells", "Split the file.")
+    limits.require(_gaps(text, separator), TABLE_CELLS, "cells", "Split the file.")
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows, count = [], 0
+    rows = []
     try:
         for record in reader:
             cells = list(map(str.strip, record))
@@ -111,10 +110,17 @@ def _split(text: str, separator: str) -> list[_Row]:
                 cells.pop()
             if cells:
                 rows.append(_Row(reader.line_num, cells))
-                limits.require(count := count + len(cells), TABLE_CELLS, "cells")
     except csv.Error as error:
         raise NnalgError(f"row {reader.line_num} is not CSV ({error}). Check its quotes.") from None
     return rows
+
+
+def _gaps(text: str, separator: str) -> int:
+    """How many separators there are. A run of spaces is one."""
+    if separator != " ":
+        return text.count(separator)
+    is_space = np.frombuffer(text.encode(), np.uint8) == ord(" ")
+    return int(np.count_nonzero(is_space[1:] > is_space[:-1]))
 
 
 def _is_one_column(rows: list[_Row]) -> bool:

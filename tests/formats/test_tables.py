@@ -91,5 +91,6 @@ def test_a_doubtful_file_gets_a_message_with_its_row(text, columns, message, rea
 def test_limits(read):
     with pytest.raises(NnalgError, match="Too many rows"):
         read("1\n" * 1_100_001)
-    with pytest.raises(NnalgError, match="Too many cells"):
-        read("1," * 10_000_001)
+    for cell in ("1,", "1  "):
+        with pytest.raises(NnalgError, match="Too many cells"):
+            read(cell * 10_000_001)
