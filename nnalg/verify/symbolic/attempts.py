@@ -1,12 +1,15 @@
 """Trying relaxations of a problem in turn, each with more facts and then with more time."""
 
+import heapq
+import time
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 
 import sympy as sp
 from flint import fmpq
 
+from nnalg.catalog.levels import Levels
 from nnalg.catalog.squares import Phi, Prd, Sqr
 from nnalg.core import exact
 from nnalg.core.application import Held
@@ -23,18 +26,36 @@ from nnalg.verify.symbolic.theory import Theory
 from nnalg.verify.symbolic.translation import Scope, factorial_facts
 from nnalg.verify.symbolic.values import Lemmas, NetworkValues, View
 
-_FIRST_SECONDS = 0.15
+# Questions are cut off by z3's count of steps, so that a busy machine takes the same path. The
+# time is a fallback for work that z3 does not count.
+_FIRST_EFFORT = 200_000
+_SLOWEST_STEPS_PER_SECOND = 250_000
+_LARGEST_EFFORT = 2**32 - 1
+_FIRST_ROUND = 0.5
+_HEAD_START = 0.03
 _GROWTH = 4
 _CORRECTIONS = 16
-_ENGINES: tuple[Engine, ...] = ("linear", "products", "cells")
-_OPENED = {View.LEMMAS: {Sqr, Prd}, View.SQUARES: {Prd}, View.LEVELS: {Phi, Sqr, Prd}}
+_ENGINES: tuple[Engine, ...] = ("linear", "products", "cells", "integers")
+_ALSO_SATISFIED: dict[Engine, tuple[Engine, ...]] = {
+    "linear": ("linear",),
+    "products": ("products", "cells"),
+    "cells": ("products", "cells"),
+    "integers": _ENGINES,
+}
+_OPENED = {
+    View.PLAIN_LEMMAS: {Sqr, Prd},
+    View.LEMMAS: {Sqr, Prd, Levels},
+    View.SQUARES: {Prd},
+    View.LEVELS: {Phi, Sqr, Prd},
+}
 
 
 class Relaxation:
     """A problem's hypotheses and claim as sign conditions. If they cannot clash, it is proved."""
 
     def __init__(self, problem: Problem, view: View, lemmas: Lemmas, clock: Clock) -> None:
-        self.problem, self.theory = problem, Theory(clock)
+        opens_levels = view >= View.LEMMAS or _compares_levels(problem)
+        self.problem, self.theory = problem, Theory(clock, opens_levels)
         self.exponentials = Exponentials(self.theory, _prefers_base_2(problem))
         self.networks = NetworkValues(view, lemmas)
         values = {symbol: self._variable(symbol) for symbol in problem.symbols}
@@ -117,11 +138,11 @@ class Relaxation:
 _CALLS = ("network", "sum")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Query:
     formulas: list[Formula]
     notes: tuple[str, ...]
-    engines: list[Engine] = field(default_factory=lambda: list(_ENGINES))
+    engines: list[Engine]
 
 
 class _Attempt:
@@ -135,27 +156,34 @@ class _Attempt:
         self._solution: Values | None = None
         self._corrections = 0
 
-    @property
-    def is_open(self) -> bool:
-        return any(query.engines for query in self._open)
+    def steps(self, clock: Clock) -> Iterator[Proof | Point | None]:
+        """One for each question to z3. Those that it leaves open come again, with more time."""
+        effort = _FIRST_EFFORT
+        while not self._open or any(query.engines for query in self._open):
+            for position in count():
+                if position == len(self._open) and not self._extend():
+                    break
+                query = self._open[position]
+                for engine in _ENGINES:
+                    if engine in query.engines:
+                        yield self._ask(query, engine, effort, clock)
+            effort = min(effort * _GROWTH, _LARGEST_EFFORT)
 
-    def advance(self, seconds: float, clock: Clock) -> Generator[Point, None, Proof | None]:
-        for position in count():
-            if position == len(self._open) and not self._extend():
-                break
-            query = self._open[position]
-            for engine in list(query.engines):
-                answer = _within(query.formulas, engine, seconds, clock)
-                if answer.status == "unsat":
-                    return self._proof(query)
-                if answer.status == "sat":
-                    query.engines.remove(engine)
-                    if engine != "linear":
-                        query.engines = [e for e in query.engines if e == "linear"]
-                        self._solution = answer.values if query is self._last else self._solution
-                        yield self.relaxation.point(answer.values)
-                        break
-        return None
+    def _ask(
+        self, query: _Query, engine: Engine, effort: int, clock: Clock
+    ) -> Proof | Point | None:
+        answer = _within(query.formulas, engine, effort, clock)
+        if answer.status == "unsat":
+            return self._proof(query)
+        if answer.status == "unknown":
+            return None
+        # A solution also satisfies every earlier query, whose facts are among these.
+        for earlier in self._open[: self._open.index(query) + 1]:
+            earlier.engines = [e for e in earlier.engines if e not in _ALSO_SATISFIED[engine]]
+        if engine == "linear":
+            return None
+        self._solution = answer.values if query is self._last else self._solution
+        return self.relaxation.point(answer.values)
 
     def _extend(self) -> bool:
         formulas = next(self._stages, None)
@@ -164,7 +192,9 @@ class _Attempt:
             formulas = self.relaxation.corrected(self._solution)
         self._solution = None
         if formulas is not None:
-            self._last = _Query(formulas, tuple(self.relaxation.theory.notes))
+            theory = self.relaxation.theory
+            engines = [e for e in _ENGINES if e != "integers" or theory.divides_integers]
+            self._last = _Query(formulas, tuple(theory.notes), engines)
             self._open.append(self._last)
         return formulas is not None
 
@@ -185,31 +215,44 @@ class _Attempt:
 def attempts(
     problem: Problem, views: Sequence[View], lemmas: Lemmas, clock: Clock
 ) -> Generator[Point | None, None, Proof]:
-    """Yields points that may be counterexamples, and None after each round. Never refutes."""
+    """Yields points that may be counterexamples, and None after each round. Never refutes.
+
+    The relaxation that has had the least time goes next. Each has a head start on the one
+    after it and a larger share, so an easy claim builds only the first.
+    """
     reasons: list[str] = []
-    started: list[_Attempt] = []
-
-    def first_round() -> Iterator[_Attempt]:
-        for relaxation in _relaxations(problem, views, lemmas, clock, reasons):
-            started.append(_Attempt(relaxation))
-            yield started[-1]
-
-    current, seconds = first_round(), _FIRST_SECONDS
-    while True:
-        for attempt in list(current) if started else current:
-            clock.check("bounding the claim for all parameters")
-            try:
-                if proof := (yield from attempt.advance(seconds, clock)):
-                    return proof
-            except Undecided as error:
-                clock.check()
-                reasons.append(str(error))
-                started.remove(attempt)
-        if not any(attempt.is_open for attempt in started):
-            weak = "The bounds known for the claim's parts are too weak to prove it."
-            return unknown(weak if started else reasons[0])
-        yield None
-        current, seconds = iter(started), seconds * _GROWTH
+    waiting = _relaxations(problem, views, lemmas, clock, reasons)
+    turns: list[tuple[float, int, Iterator[Proof | Point | None] | None]] = [(0.0, 0, None)]
+    spent, round_end, has_run_dry = 0.0, _FIRST_ROUND, False
+    while turns:
+        clock.check("bounding the claim for all parameters")
+        used, rank, steps = heapq.heappop(turns)
+        if steps is None:
+            if (relaxation := next(waiting, None)) is not None:
+                heapq.heappush(turns, (0.0, rank, _Attempt(relaxation).steps(clock)))
+                heapq.heappush(turns, (used + _HEAD_START, rank + 1, None))
+            continue
+        started = time.thread_time()
+        try:
+            outcome = next(steps)
+        except StopIteration:
+            has_run_dry = True
+            continue
+        except Undecided as error:
+            clock.check()
+            reasons.append(str(error))
+            continue
+        if isinstance(outcome, Proof):
+            return outcome
+        seconds = time.thread_time() - started
+        heapq.heappush(turns, (used + seconds * (1 + rank / 2), rank, steps))
+        if outcome is not None:
+            yield outcome
+        if (spent := spent + seconds) > round_end:
+            round_end *= _GROWTH
+            yield None
+    weak = "The bounds known for the claim's parts are too weak to prove it."
+    return unknown(weak if has_run_dry else reasons[0])
 
 
 def settle(problem: Problem, views: Sequence[View], lemmas: Lemmas, clock: Clock) -> Proof:
@@ -245,15 +288,24 @@ def _relaxations(
                 reasons.append(str(error))
                 break
             met = {*(met or ()), *relaxation.networks.met}
+            if any(key[0] == "levels" for key in relaxation.theory.calls if isinstance(key, tuple)):
+                met.add(Levels)
             yield relaxation
 
 
-def _within(formulas: list[Formula], engine: Engine, seconds: float, clock: Clock) -> Answer:
+def _within(formulas: list[Formula], engine: Engine, effort: int, clock: Clock) -> Answer:
     try:
-        return solve(formulas, engine, clock.share(1, seconds))
+        return solve(formulas, engine, clock.share(1, effort / _SLOWEST_STEPS_PER_SECOND), effort)
     except OutOfTime:
         clock.check()
         return Answer("unknown")
+
+
+def _compares_levels(problem: Problem) -> bool:
+    """Whether the q or eps of an M also stands outside it, so that its formula is needed."""
+    levels = problem.claim.atoms(Levels)
+    outside = problem.claim.xreplace({level: sp.Dummy(integer=True) for level in levels})
+    return any(level.free_symbols & outside.free_symbols for level in levels)
 
 
 def _prefers_base_2(problem: Problem) -> bool:

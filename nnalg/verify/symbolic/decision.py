@@ -1,7 +1,10 @@
 """The order in which the methods are tried on a claim with symbolic parameters."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import sympy as sp
 
@@ -9,6 +12,7 @@ from nnalg.core.application import Held
 from nnalg.core.clock import Clock, OutOfTime
 from nnalg.core.errors import LimitError, NnalgError, Undecided, brief
 from nnalg.core.ranges import is_rectangle
+from nnalg.verify.definedness import require_defined
 from nnalg.verify.domain import Statement
 from nnalg.verify.proof import Proof, point_text, proved, unknown
 from nnalg.verify.symbolic.attempts import attempts, settle
@@ -34,7 +38,9 @@ def decide_symbolic(statement: Statement, clock: Clock, decide_concrete: Decide)
         return unknown("A claim over complex ranges needs numbers for all its parameters.")
     try:
         written, domain = read_problem(statement)
-        decision = _Decision(with_inputs(written), CatalogLemmas(clock), decide_concrete)
+        decision = _Decision(
+            with_inputs(written, statement.ranges), CatalogLemmas(clock), decide_concrete
+        )
         proof = decision.run(clock)
         if not decision.search.is_inhabited and proof.status != "refuted":
             proof = decision.with_domain_checked(proof, clock)
@@ -81,8 +87,10 @@ class _Decision:
             if ranges:
                 yield self._one_by_one(ranges, clock.share(0.9))
                 ranges = {}
-            yield self.search.run(_POINTS_PER_ROUND, clock.share(0.25))
-            yield self._refuted_instance(clock.share(0.25))
+            # While a proof may still come, the search gets only a part of the time used so far.
+            seconds = clock.elapsed / 4 if failure is None else math.inf
+            yield self.search.run(_POINTS_PER_ROUND, clock.share(0.25), seconds)
+            yield self._refuted_instance(clock.share(0.25, seconds))
         yield self.search.run(4 * _POINTS_PER_ROUND, clock.share(0.25, 4.0))
         yield self._unknown(failure.steps[-1])
 
@@ -117,16 +125,18 @@ class _Decision:
             and problem.claim.has(Held)
             and not self._is_empty(problem, clock)
         ):
-            proof = self.decide_concrete(as_statement(problem), clock.share(0.5))
-            if proof.status != "unknown":
-                return proof
+            statement, step = as_statement(problem), clock.share(0.5)
+            with suppress(Undecided):
+                require_defined(statement, step)
+                if (proof := self.decide_concrete(statement, step)).status != "unknown":
+                    return proof
         return _Decision(problem, self.lemmas, self.decide_concrete).run(clock)
 
     def _refuted_instance(self, clock: Clock) -> Proof | None:
         """Give the parameters values, and search all real inputs at once."""
         if not self.problem.parameters or not self.problem.claim.has(Held):
             return None
-        for _, point in zip(range(_INSTANCES_PER_ROUND), self._instances, strict=False):
+        for point in islice(self._instances, _INSTANCES_PER_ROUND):
             step = clock.share(0.5, _SECONDS_PER_INSTANCE)
             try:
                 problem = instance(self.problem, point, step)
@@ -136,7 +146,8 @@ class _Decision:
                 if proof.status == "refuted":
                     return _at(point, proof)
             except (Undecided, LimitError):
-                continue
+                if clock.remaining < 0:
+                    break
         return None
 
     def _is_empty(self, problem: Problem, clock: Clock) -> bool:

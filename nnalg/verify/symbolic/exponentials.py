@@ -8,7 +8,15 @@ from itertools import combinations, permutations, product
 import sympy as sp
 from flint import arb, ctx, fmpq
 
-from nnalg.verify.symbolic.polynomials import Formula, Poly, Values, Variable, every, is_positive
+from nnalg.verify.symbolic.polynomials import (
+    Formula,
+    Poly,
+    Values,
+    Variable,
+    every,
+    is_integer,
+    is_positive,
+)
 from nnalg.verify.symbolic.theory import Theory, bounds
 
 _BITS = 64
@@ -67,6 +75,23 @@ class Exponentials:
             half = theory.floor(exponent * fmpq(1, 2))
             return (1 - 2 * (exponent - 2 * half)) * self.power(-base, exponent)
         return self._unit_power(base, exponent, positive=False)
+
+    def fractional_part(self, poly: Poly) -> fmpq | None:
+        """If it is the same everywhere, as that of 4^n / 3 is, since 4 leaves 1 modulo 3."""
+        total = fmpq(0)
+        for monomial, weight in poly.terms.items():
+            if not is_integer(monomial):
+                return None
+            ratios: dict[Poly, int] = {}
+            for variable, times in monomial if weight.denominator != 1 else ():
+                base, exponent = self.powers.get(variable, (None, Poly.of(0)))
+                if base is None or base.constant is None:
+                    return None
+                ratios[exponent] = ratios.get(exponent, 1) * int(base.constant) ** times
+            if any(ratio % int(weight.denominator) != 1 for ratio in ratios.values()):
+                return None
+            total += weight
+        return total - total.floor()
 
     def _positive_power(self, base: Poly | None, exponent: Poly) -> Poly:
         """A product of shared variables, so that 4^(n+1) and 2^n are tied by algebra alone."""
@@ -178,7 +203,7 @@ class Exponentials:
             yield from self._neighbour_facts(first, second)
         for variable, (base, exponent) in list(self.powers.items()):
             if base is not None:
-                for whole in (0, 2) if base.constant is None else (0,):
+                for whole in (0, 1, 2) if base.constant is None else (0,):
                     yield from _rising(base, exponent - whole, Poly.of(variable), base**whole)
 
     def _sum_facts(self, total: Poly, definition: Poly) -> Iterator[Formula]:

@@ -28,8 +28,8 @@ _COMPARED_LEVELS = 4
 _SUMMARIES = {
     Tun: "Tun(n) is a chain of copies of Id, whose weights give relu(x) - relu(-x) = x.",
     Phi: "Induction over the layers of Phi(k), with the step read from a layer's matrix: on "
-    "[0, 1], Phi(k)(x) = x^2 + g (1 - g) / 4^k <= x, where g is the k-fold tent map of x. "
-    "Elsewhere it is relu(x).",
+    "[0, 1], Phi(k)(x) = x^2 + g (1 - g) / 4^k <= x, where g is the k-fold tent map of x, "
+    "or equally the fractional part of 2^k x. Elsewhere it is relu(x).",
     Sqr: "From that and its definition, for all q and eps: Sqr(0) = 0, 0 <= Sqr(x) <= x^2 + eps, "
     "and |Sqr(x) - x^2| <= eps max(1, |x|^q).",
     Prd: "From that and its definition: Prd is 0 on the axes, |Prd(x, y)| <= eps + 2 x^2 + 2 y^2, "
@@ -37,7 +37,7 @@ _SUMMARIES = {
 }
 _RESTS_ON: dict[type, list[type[Construction]]] = {Sqr: [Phi], Prd: [Phi, Sqr]}
 
-_proved: set[Hashable] = set()
+_proved: dict[Hashable, Sequence[sp.Basic]] = {}
 
 
 class CatalogLemmas:
@@ -54,11 +54,10 @@ class CatalogLemmas:
         return self._statements[kind]
 
     def _established(self, kind: type[Construction]) -> Sequence[sp.Basic] | None:
-        statements = _statements(kind)
         key = tuple(self._source(part) for part in [*_RESTS_ON.get(kind, []), kind])
-        if key not in _proved and self._prove(kind, statements):
-            _proved.add(key)
-        return statements if key in _proved else None
+        if key not in _proved and self._prove(kind):
+            _proved[key] = [*_statements(kind), *_corollaries(kind)]
+        return _proved.get(key)
 
     def _source(self, kind: type[Construction]) -> Hashable:
         """Everything that a lemma's proof reads."""
@@ -72,20 +71,24 @@ class CatalogLemmas:
     def _phi_layers(self) -> tuple[Leaf, ...]:
         return tuple(Aff(*layer) for layer in Phi.layers_around(_WEIGHT))
 
-    def _prove(self, kind: type[Construction], statements: Sequence[sp.Basic]) -> bool:
+    def _prove(self, kind: type[Construction]) -> bool:
         if kind is Phi:
             return self._phi_is_these_layers() and all(
                 solve(query, "cells", self._clock).status == "unsat" for query in self._phi_steps()
             )
         if kind is Tun:
-            problems = [Problem(sp.Eq(Id().unfolded()(X), X), (X,), ())]
-        else:
-            symbols, domain = (Q, EPS, X, Y), (Q > 2, EPS > 0)
-            steps = _stepping_stones(kind)
-            problems = [Problem(step, symbols, domain) for step in steps]
-            problems += [Problem(s, symbols, (*domain, *steps)) for s in statements]
+            return self._follow([sp.Eq(Id().unfolded()(X), X)], [], View.CLOSED)
+        steps, statements = _stepping_stones(kind), _statements(kind)
         # This view opens the construction, so its lemma plays no part in its own proof.
-        view = View.SQUARES if kind is Prd else View.LEVELS
+        opened = View.SQUARES if kind is Prd else View.LEVELS
+        return (
+            self._follow(steps, [], View.CLOSED)
+            and self._follow(statements, steps, opened)
+            and self._follow(_corollaries(kind), statements[-1:], View.CLOSED)
+        )
+
+    def _follow(self, claims: Sequence[sp.Basic], known: Sequence[sp.Basic], view: View) -> bool:
+        problems = (Problem(c, (Q, EPS, X, Y), (Q > 2, EPS > 0, *known)) for c in claims)
         return all(settle(problem, [view], self, self._clock) for problem in problems)
 
     def _phi_is_these_layers(self) -> bool:
@@ -130,7 +133,11 @@ class CatalogLemmas:
         outside = ((g <= 0) | (g >= 1)) >> same(
             step(state(g, x)), [*state(Poly.of(0), relu(x)), relu(x)]
         )
-        for goal in (base, inside, outside):
+        # If 2^j x is u past an integer, then g is u or 1 - u, and the next level doubles u.
+        doubled = theory.choice([(2 * x <= 1, 2 * x), (2 * x > 1, 2 * x - 1)])
+        on_grid = (g.equals(x) | g.equals(1 - x)) & (x >= 0) & (x <= 1)
+        periodic = on_grid >> (folded.equals(doubled) | folded.equals(1 - doubled))
+        for goal in (base, inside, outside, periodic):
             yield [*theory.facts, ~goal]
 
 
@@ -138,6 +145,13 @@ def _stepping_stones(kind: type[Construction]) -> list[sp.Basic]:
     """Proved first and then used, because z3 is slow to find them for itself."""
     if kind is Prd:
         return [_growth(X + Y) + _growth(X) + _growth(Y) <= (2**Q + 2) * _growth(X, Y)]
+    return []
+
+
+def _corollaries(kind: type[Construction]) -> list[sp.Basic]:
+    """Cases of the last statement that need no power of q."""
+    if kind is Prd:
+        return [sp.Or(abs(X) > 1, abs(Y) > 1, abs(Prd(Q, EPS)(X, Y) - X * Y) <= EPS)]
     return []
 
 

@@ -21,7 +21,7 @@ from nnalg.verify.symbolic.polynomials import NUMBER_BITS
 
 SUMMED_TERMS = 5000  # of a Sum that is added up at a point
 _NETWORK_DEPTH = 3000
-_ROOT_DEGREE = 3000
+_ROOT_BITS = 900  # sympy factors a number before it takes a root
 
 Point = Mapping[sp.Symbol, sp.Expr]
 
@@ -128,7 +128,7 @@ class _Filling:
         net = fold(net, replace)
         if isinstance(net.depth, int) and net.depth > _NETWORK_DEPTH:
             raise Undecided(f"{net.outline()} is too deep to try.")
-        if any(q.is_Rational and max(q.p, q.q) > _ROOT_DEGREE for q, _ in net.written_pairs):
+        if any(_root_bits(q, eps) > _ROOT_BITS for q, eps in net.written_pairs):
             raise Undecided(
                 f"The weights of {net.outline()} are roots of too high a degree to try."
             )
@@ -161,7 +161,7 @@ def _of_numbers(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
         raise Undefined(f"{brief(part)} is not a real number")
     if kind is sp.Mod:
         return arguments[0] - arguments[1] * _floor(arguments[0] / arguments[1])
-    if _bits(kind, arguments) > NUMBER_BITS:
+    if _bits(kind, arguments) > NUMBER_BITS or (kind is sp.Pow and _is_hard_root(*arguments)):
         raise Undecided(f"{brief(part)} is too large to compute exactly.")
     try:
         value = part.func(*arguments)
@@ -185,17 +185,29 @@ def _is_undefined(kind: type, arguments: list[sp.Expr]) -> bool:
     return kind is sp.Mod and _sign(arguments[1]) == 0
 
 
+def _height(value: sp.Expr) -> int:
+    """The bits of the longest numerator or denominator in a constant."""
+    return max((max(abs(r.p), r.q).bit_length() for r in value.atoms(sp.Rational)), default=2)
+
+
+def _root_bits(q: sp.Expr, eps: sp.Expr) -> int:
+    """Roughly the size of what sympy puts under a root, in the weights of Prd(q, eps)."""
+    if not q.is_Rational:
+        return 0
+    degree = int((q - 2).p)
+    return max(int(q.q), (degree - 1) * (int(q) + _height(eps)))
+
+
+def _is_hard_root(base: sp.Expr, exponent: sp.Expr) -> bool:
+    degree = max((r.q for r in exponent.atoms(sp.Rational)), default=1)
+    return base not in (0, 1, 2) and (degree - 1) * _height(base) > _ROOT_BITS
+
+
 def _bits(kind: type, arguments: list[sp.Expr]) -> float:
-    """Roughly the size of the exact value. sympy factors a number before it takes a root."""
-    if kind is sp.Pow:
+    """Roughly the size of the exact value."""
+    if kind is sp.Pow and arguments[0] not in (0, 1, -1):
         base, exponent = arguments
-        numbers = base.atoms(sp.Rational) or {sp.Integer(2)}
-        size = max(max(abs(r.p), r.q).bit_length() for r in numbers)
-        if base in (0, 1, -1):
-            return 0
-        cost: float = abs(exact.to_float(exact.from_sympy(exponent))) * size
-        degree = max((r.q for r in exponent.atoms(sp.Rational)), default=1)
-        return cost if exponent.is_Integer else max(cost, size * max(degree, 100))
+        return float(abs(exact.to_float(exact.from_sympy(exponent))) * _height(base))
     if kind in (sp.factorial, sp.gamma, sp.binomial, sp.exp):
         return float(16 * abs(exact.to_float(exact.from_sympy(arguments[0]))))
     return 0

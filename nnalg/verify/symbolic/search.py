@@ -1,9 +1,11 @@
 """Looking for counterexamples, simple values first. Each one found is exact."""
 
+import math
 import random
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
-from itertools import count
+from itertools import count, islice, takewhile
 
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
@@ -18,6 +20,7 @@ from nnalg.verify.symbolic.problem import Bounds, Problem
 _REALS = "1 1/3 0 3 -1 16 1/10 4 -4/3 2 1/2 1/100 100 -10 7/10 1/1000000 1000000 -1000"
 _STEPS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 24, 33, 64, 101, 1000, 10**6)
 _SECONDS_PER_POINT = 2.0
+_SIMPLE_VALUES = 6
 
 
 class Search:
@@ -30,42 +33,57 @@ class Search:
         self._seen: set[tuple[sp.Expr, ...]] = set()
         self._points = points(problem, problem.symbols)
 
-    def run(self, tries: int, clock: Clock) -> Proof | None:
-        """Try more points, until the clock runs out."""
-        for _, point in zip(range(tries), self._points, strict=False):
-            if (proof := self.test(point, clock)) is not None or clock.remaining < 0:
+    def run(self, tries: int, clock: Clock, seconds: float = math.inf) -> Proof | None:
+        """Try more points. None is begun after `seconds`, or once the clock has run out."""
+        end = min(clock.elapsed + seconds, clock.timeout)
+        for point in islice(self._points, tries):
+            if (proof := self.test(point, clock)) is not None or clock.elapsed > end:
                 return proof
         return None
 
     def test_near(self, point: Point, clock: Clock) -> Proof | None:
         """Try a solver's suggestion, first with shorter numbers."""
-        for denominator in (4, 100, 0):
+        for denominator in (1, 4, 100, 0):
             rounded = {s: _shortened(value, denominator) for s, value in point.items()}
             if (proof := self.test(rounded, clock)) is not None:
                 return proof
         return None
 
     def test(self, point: Point, clock: Clock) -> Proof | None:
-        key = tuple(point[symbol] for symbol in self.problem.symbols)
-        if key in self._seen:
-            return None
-        self._seen.add(key)
         step = clock.share(1, _SECONDS_PER_POINT)
         try:
-            if restricted(self.problem.hypotheses, point, step) != ():
+            if not self._fails(point, step):
                 return None
-            self.is_inhabited = True
-            truth = filled(self.problem.claim, point, step)
-            if truth == sp.false:
-                return refuted(
-                    "exact evaluation", point, *_failure(self.problem.claim, point, step)
-                )
         except Undefined as error:
             raise undefined_at(point, error) from None
         except Undecided:
             return None
+        point = self._simplest(point, clock.share(0.5, _SECONDS_PER_POINT))
+        return refuted("exact evaluation", point, *_failure(self.problem.claim, point, clock))
+
+    def _fails(self, point: Point, clock: Clock) -> bool:
+        """Whether the point is a counterexample. One that was tried before is none."""
+        key = tuple(point[symbol] for symbol in self.problem.symbols)
+        if key in self._seen:
+            return False
+        self._seen.add(key)
+        if restricted(self.problem.hypotheses, point, clock) != ():
+            return False
+        self.is_inhabited = True
+        truth = filled(self.problem.claim, point, clock)
         self.confirmed += truth == sp.true
-        return None
+        return bool(truth == sp.false)
+
+    def _simplest(self, point: Point, clock: Clock) -> Point:
+        """A counterexample in which each value in turn is as simple as it can be."""
+        for symbol in self.problem.symbols:
+            options = _candidates(self.problem.bounds[symbol], symbol in self.problem.integers)
+            for value in takewhile(point[symbol].__ne__, options[:_SIMPLE_VALUES]):
+                with suppress(Undecided):
+                    if self._fails(simpler := {**point, symbol: value}, clock):
+                        point = simpler
+                        break
+        return point
 
 
 def undefined_at(point: Point, error: Undefined) -> NnalgError:
@@ -148,21 +166,15 @@ def _shortened(value: sp.Expr, denominator: int) -> sp.Expr:
 
 
 def _failure(claim: sp.Basic, point: Point, clock: Clock) -> list[str]:
-    """The two sides of the comparison that fails."""
-    while isinstance(claim, sp.And):
-        claim = next(part for part in claim.args if _is_false(part, point, clock))
+    """The two sides of the comparison that fails, if there is time to compute them."""
     steps = ["The claim is false there, by exact arithmetic or by intervals rounded outward."]
-    if claim.is_Relational:
-        left, right = (_number_text(filled(side, point, clock)) for side in claim.args)
-        steps.append(f"The left side is {left} and the right side is {right}.")
+    with suppress(Undecided):
+        while isinstance(claim, sp.And):
+            claim = next(part for part in claim.args if filled(part, point, clock) == sp.false)
+        if claim.is_Relational:
+            left, right = (_number_text(filled(side, point, clock)) for side in claim.args)
+            steps.append(f"The left side is {left} and the right side is {right}.")
     return steps
-
-
-def _is_false(claim: sp.Basic, point: Point, clock: Clock) -> bool:
-    try:
-        return bool(filled(claim, point, clock) == sp.false)
-    except Undefined:
-        return False
 
 
 def _number_text(value: sp.Expr) -> str:

@@ -21,7 +21,8 @@ from nnalg.verify.symbolic.polynomials import (
 
 #: "linear" takes each product as a variable of its own, and keeps integers. "products" learns
 #: about products step by step, and "cells" decomposes real space. Both take integers as real.
-Engine = Literal["linear", "products", "cells"]
+#: "integers" is "products" with integers kept, which is slower unless divisibility matters.
+Engine = Literal["linear", "products", "cells", "integers"]
 _LONGEST_MILLISECONDS = 2**31 - 1
 
 
@@ -36,7 +37,7 @@ def solve(formulas: Sequence[Formula], engine: Engine, clock: Clock, effort: int
     """`effort` bounds z3's own count of steps, which does not depend on the machine's load."""
     import z3
 
-    script = _Script(engine == "linear")
+    script = _Script(engine)
     text = script.text(formulas)
     clock.check()
     context = z3.Context()
@@ -69,8 +70,9 @@ def _rational(value: Any) -> fmpq:
 class _Script:
     """Formulas in SMT-LIB, which z3 reads much faster than its Python objects are built."""
 
-    def __init__(self, is_linear: bool) -> None:
-        self._is_linear = is_linear
+    def __init__(self, engine: Engine) -> None:
+        self._is_linear = engine == "linear"
+        self._keeps_integers = engine in ("linear", "integers")
         self._names: dict[Monomial, str] = {}
 
     def text(self, formulas: Sequence[Formula]) -> str:
@@ -88,7 +90,7 @@ class _Script:
         return f"{text} (assert (>= {name} 0))" if is_nonnegative(monomial) else text
 
     def _is_integer(self, monomial: Monomial) -> bool:
-        return self._is_linear and is_integer(monomial)
+        return self._keeps_integers and is_integer(monomial)
 
     def _formula(self, formula: Formula) -> str:
         if isinstance(formula, Sign):

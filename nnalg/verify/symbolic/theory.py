@@ -21,6 +21,7 @@ from nnalg.verify.symbolic.polynomials import (
     Values,
     Variable,
     every,
+    is_integer,
     is_positive,
     some,
 )
@@ -32,8 +33,10 @@ _COMPARED_CALLS = 12
 
 
 class Theory:
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, opens_levels: bool) -> None:
         self.clock = clock
+        #: Whether M is its formula in q and eps, or just some integer from 1 up.
+        self.opens_levels = opens_levels
         #: The hypotheses, and what defines each variable.
         self.facts: list[Formula] = []
         self.variables: list[Variable] = []
@@ -46,6 +49,8 @@ class Theory:
         self.calls: dict[Hashable, dict[tuple[Poly, ...], Poly]] = defaultdict(dict)
         #: What the facts rest on, for the explanation.
         self.notes: dict[str, None] = {}
+        #: Whether a floor holds a quotient of integer variables.
+        self.divides_integers = False
         self._known: dict[Formula, bool] = {}
 
     def new(self, integer: bool = False, nonnegative: bool = False, positive: bool = False) -> Poly:
@@ -107,7 +112,7 @@ class Theory:
     def maximum(self, options: Sequence[Poly]) -> Poly:
         options = list(dict.fromkeys(options))
         for option in options:
-            if all((option - other).is_nonnegative for other in options):
+            if all(_is_at_least(option, other) for other in options):
                 return option
 
         def describe(value: Poly) -> Iterable[Formula]:
@@ -157,9 +162,15 @@ class Theory:
         if rest.constant is not None:
             return whole + fmpq(rest.constant.floor())
         self.note("Each floor and ceiling is an integer less than 1 away from its argument.")
-        return whole + self.call(
-            "floor", [rest], lambda value: (value <= rest, rest < value + 1), integer=True
-        )
+
+        def describe(value: Poly) -> Iterable[Formula]:
+            yield from (value <= rest, rest < value + 1)
+            slack = (value + 1 - rest).without_denominators()
+            if slack != value + 1 - rest and all(map(is_integer, slack.terms)):
+                self.divides_integers = True
+                yield slack > 0  # Between integers this is rounded to a whole step.
+
+        return whole + self.call("floor", [rest], describe, integer=True)
 
     def reciprocal(self, poly: Poly) -> Poly:
         if len(poly.terms) == 1 and is_positive(*poly.terms):
@@ -181,6 +192,13 @@ class Theory:
         for (first, value), (second, other) in combinations(calls, 2):
             same = every(a.equals(b) for a, b in zip(first, second, strict=True))
             yield same >> value.equals(other)
+
+
+def _is_at_least(first: Poly, second: Poly) -> bool:
+    """By the signs of the terms alone. A product of positive integers is at least 1."""
+    gap = first - second
+    spare = sum((w for m, w in gap.terms.items() if is_integer(m) and is_positive(m)), fmpq(0))
+    return (gap - gap.offset).is_nonnegative and spare >= 0
 
 
 def bounds(enclosure: arb) -> tuple[fmpq, fmpq]:

@@ -10,6 +10,7 @@ from itertools import permutations
 import sympy as sp
 from flint import ctx, fmpq
 
+from nnalg.catalog.levels import Levels
 from nnalg.core.application import Application
 from nnalg.core.balls import ball
 from nnalg.core.errors import Undecided, brief
@@ -104,14 +105,17 @@ class Scope:
         if part.is_Pow and not (part.exp.is_Integer and part.exp >= 0):
             base, exponent = map(self.term, part.args)
             own = (base > 0) | (base >= 0) & (exponent >= 0)
-            own |= base < 0 if exponent.is_integer else FALSE
+            if not self.theory.knows(base >= 0):
+                own |= (base < 0) & exponent.equals(self.theory.floor(exponent))
         elif isinstance(part, sp.log):
             own = self.term(part.args[0]) > 0
         elif isinstance(part, sp.Mod):
             own = ~self.term(part.args[1]).equals(0)
         elif isinstance(part, sp.factorial):
             count = self.term(part.args[0])
-            own = (count >= 0) & count.equals(self.theory.floor(count))
+            if not self.theory.knows(count.equals(self.theory.floor(count))):
+                raise Undecided(f"There is no method here for {brief(part)} between integers.")
+            own = count >= 0
         return every([own, *map(self.defined, part.args)])
 
     def _term(self, part: sp.Basic) -> Poly:
@@ -125,6 +129,9 @@ class Scope:
             return self._apply(self, part)
         if isinstance(part, whole):
             return theory.floor(self.term(part.args[0]))
+        if isinstance(part, Levels) and not theory.opens_levels:
+            arguments = [self.term(argument) for argument in part.args]
+            return theory.call(("levels", type(part)), arguments, integer=True, positive=True)
         if isinstance(part, SizeFunction) and part.meaning() != part:
             return self.term(part.meaning())
         if isinstance(part, sp.Piecewise):

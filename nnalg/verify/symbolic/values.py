@@ -34,10 +34,11 @@ Q, EPS, X, Y = (sp.Dummy(name, real=True) for name in ("q", "eps", "x", "y"))
 class View(IntEnum):
     """How far Prd and Sqr are opened. A proof in a shallower view is quicker, if there is one."""
 
-    CLOSED = 0  # They are unknown functions.
-    LEMMAS = 1  # They obey their lemmas.
-    SQUARES = 2  # Prd is written in squares.
-    LEVELS = 3  # Sqr is written in Phi as well, and a small Phi in its layers.
+    CLOSED = 0  # They are unknown functions, and so is their number of levels, M.
+    PLAIN_LEMMAS = 1  # They obey those of their lemmas that have no q in an exponent.
+    LEMMAS = 2  # They obey all their lemmas, and M is its formula.
+    SQUARES = 3  # Prd is written in squares.
+    LEVELS = 4  # Sqr is written in Phi as well, and a small Phi in its layers.
 
 
 class Lemmas(Protocol):
@@ -129,6 +130,8 @@ class SymbolicMachine(Machine):
         value = self._call(node, [*pair, *values])
         if self._owner.view > View.CLOSED and self._is_new(value):
             lemma = self._owner.lemmas.about(type(node), self._theory) or ()
+            if self._owner.view == View.PLAIN_LEMMAS:
+                lemma = [part for part in lemma if all(p.exp != Q for p in part.atoms(sp.Pow))]
             scope = self._scope.where(dict(zip((Q, EPS, X, Y), [*pair, *values], strict=False)))
             in_domain = (pair[0] > 2) & (pair[1] > 0)
             self._theory.assume(in_domain >> every([scope.holds(part) for part in lemma]))
@@ -150,8 +153,11 @@ class SymbolicMachine(Machine):
 
     def _phi(self, node: Phi, x: Poly) -> Poly:
         theory, k = self._theory, self._scope.term(sp.S(node.hidden))
+        has_lemma = self._owner.lemmas.about(Phi, theory) is not None
+        if has_lemma and (known := self._phi_polynomial(k, x)) is not None:
+            return known
         value = self._call(node, [k, x])
-        if self._is_new(value) and self._owner.lemmas.about(Phi, theory) is not None:
+        if has_lemma and self._is_new(value):
             gap = self._scope.exponentials.power(Poly.of(4), -k - 1)
             if value.variable:
                 theory.alternatives[value.variable] = [x * x + gap, x]
@@ -163,6 +169,17 @@ class SymbolicMachine(Machine):
             ]
             theory.assume((k >= 1) >> every([*cases, *self._tent_facts()]))
         return value
+
+    def _phi_polynomial(self, k: Poly, x: Poly) -> Poly | None:
+        """Phi(k)(x) itself, if x is never positive or keeps its place between two grid points."""
+        if (-x).is_nonnegative:
+            return Poly.of(0)
+        exponentials = self._scope.exponentials
+        cells = exponentials.power(Poly.of(2), k)
+        u = exponentials.fractional_part(cells * x)
+        if u is None or not self._theory.knows((k >= 1) & (x >= 0) & (x <= 1)):
+            return None
+        return x * x + cells**-2 * (u * (1 - u))
 
     def _tent_facts(self) -> Iterator[Formula]:
         """Phi(k)(x) = x^2 + g (1 - g) / 4^k, where one more level folds g by the tent map."""
