@@ -1,0 +1,102 @@
+"""Files at their usual size and at ten times that, and VNN-LIB properties that need box splits."""
+
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from benchmarks.measure import seconds, table, timed
+from nnalg import Mxm, Network, load, random_network, save
+from nnalg.formats import vnnlib
+from nnalg.formats.interpolation import interpolant, read_samples
+from nnalg.formats.tables import read_table
+
+Row = tuple[object, ...]
+
+
+def compared(job: str, own: float, name: str, other: float) -> Row:
+    return job, own, name, other, own / other
+
+
+def weight_files(folder: Path) -> Iterator[Row]:
+    for net, name in [
+        (random_network([100, 300, 300, 10], seed=0), "dense, 123,310 parameters"),
+        (random_network([100, 1050, 1050, 10], seed=0), "dense, 1,220,110 parameters"),
+    ]:
+        path, copy = folder / "net.onnx", folder / "copy.onnx"
+        own = seconds(partial(save, net, path), 3)
+        other = seconds(partial(onnx.save, onnx.load(path), copy), 3)
+        yield compared(f"check and save .onnx, {name}", own, "onnx.save", other)
+        other = seconds(partial(onnxruntime.InferenceSession, path), 3)
+        yield compared(f"load .onnx, {name}", seconds(partial(load, path), 3), "onnxruntime", other)
+    for net in (Mxm(1000), Mxm(10_000)):
+        path = folder / "net.npz"
+        own = seconds(partial(save, net, path), 3)
+        other = seconds(partial(np.savez_compressed, folder / "copy.npz", **arrays(path)), 3)
+        yield compared(f"check and save .npz, {net}", own, "np.savez_compressed", other)
+        other = seconds(partial(arrays, path), 3)
+        yield compared(f"load .npz, {net}", seconds(partial(load, path), 3), "np.load", other)
+
+
+def arrays(path: Path) -> dict[str, np.ndarray]:
+    with np.load(path) as file:
+        return dict(file)
+
+
+def interpolate_and_evaluate(path: Path, points: np.ndarray) -> None:
+    interpolant(read_samples(path))(points)
+
+
+def tables(folder: Path) -> Iterator[Row]:
+    for count in (10_000, 100_000):
+        x = np.random.default_rng(0).uniform(0, 10, count)
+        np.savetxt(path := folder / "samples.csv", np.c_[x, np.sin(x)], "%.12f", ",")
+        other = seconds(partial(np.loadtxt, path, delimiter=","), 3)
+        own = seconds(partial(read_table, path), 3)
+        yield compared(f"read {count:,} rows of CSV", own, "np.loadtxt", other)
+        own = seconds(partial(interpolate_and_evaluate, path, x[:1000]))
+        yield f"interpolate {count:,} samples, evaluate 1,000 points", own, "", "", ""
+
+
+def bound_property(net: Network, radius: float, slack: float) -> str:
+    """The first output stays below its largest sample, plus a share of the samples' spread."""
+    points = np.random.default_rng(0).uniform(-1.2, 1.2, (20_000, net.input_dim)).clip(-1, 1)
+    values = net(radius * points)[:, 0]
+    inputs = [f"X_{i}" for i in range(net.input_dim)]
+    names = inputs + [f"Y_{i}" for i in range(net.output_dim)]
+    return "\n".join(
+        [
+            *(f"(declare-const {name} Real)" for name in names),
+            *(f"(assert (<= {-radius} {name} {radius}))" for name in inputs),
+            f"(assert (>= Y_0 {values.max() + slack * np.ptp(values)}))",
+        ]
+    )
+
+
+def properties(folder: Path) -> Iterator[Row]:
+    for widths, radius, slack in [
+        ([5, *[50] * 6, 5], 0.2, 0.05),
+        ([5, *[50] * 6, 5], 0.5, 0.05),
+        ([5, *[50] * 6, 5], 0.5, -0.001),
+        ([784, 256, 256, 10], 0.002, 20),
+    ]:
+        net, path = random_network(widths, seed=0), folder / "p.vnnlib"
+        path.write_text(bound_property(net, radius, slack))
+        verdict, took = timed(partial(vnnlib.check, net, path))
+        yield "-".join(map(str, widths)), radius, slack, verdict.result, took
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        header = ["Job", "nnalg (s)", "Compared with", "That (s)", "Times as long"]
+        table(header, [*weight_files(folder), *tables(folder)])
+        table(["Network", "Radius", "Slack", "Verdict", "nnalg check (s)"], properties(folder))
+
+
+if __name__ == "__main__":
+    main()
