@@ -1,0 +1,70 @@
+"""The verdict on one claim, and how a `check` line comes to one."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import sympy as sp
+
+from nnalg.language import Check, Domain
+from nnalg.verify.proof import point_text
+
+Verdict = Literal["proved", "proved-on-instances", "refuted", "unknown"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    statement: str
+    verdict: Verdict
+    #: One line: the method, the instances, the counterexample, or why there is no verdict.
+    evidence: str
+    steps: tuple[str, ...]
+    counterexample: dict[sp.Symbol, sp.Expr] | None = None
+    #: With "proved-on-instances", the values that each variable took.
+    instances: dict[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A claim that is a `check` line."""
+
+    check: Check
+
+    @property
+    def id(self) -> str:
+        return self.check.label or f"line {self.check.line}"
+
+    def examine(self, timeout: float) -> Finding:
+        proof = self.check.prove(timeout)
+        verdict: Verdict = proof.status
+        evidence, instances = f"By {proof.method}.", None
+        if proof.status == "unknown":
+            evidence = proof.steps[-1]
+        elif proof.status == "refuted":
+            place = f"At {point_text(proof.counterexample)}. " if proof.counterexample else ""
+            evidence = place + proof.steps[-1]
+        elif any(map(_is_finite, (domains := self.check.domains()).values())):
+            instances = {name: _text(domain) for name, domain in domains.items()}
+            listed = ", ".join(f"{name} in {values}" for name, values in instances.items())
+            verdict, evidence = "proved-on-instances", f"Only for {listed}."
+        return Finding(
+            self.id,
+            self.check.text,
+            verdict,
+            evidence,
+            proof.steps,
+            proof.counterexample,
+            instances,
+        )
+
+
+def _is_finite(domain: Domain) -> bool:
+    is_counted = domain.brackets == ".." and all(end.is_number for end in domain.values)
+    return domain.brackets == "{}" or (is_counted and all(end.is_finite for end in domain.values))
+
+
+def _text(domain: Domain) -> str:
+    if domain.brackets == "..":
+        return "..".join(map(str, domain.values))
+    opening, closing = domain.brackets
+    return opening + ", ".join(map(str, domain.values)) + closing
