@@ -3,16 +3,18 @@
 import time
 import tracemalloc
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 
 def seconds(call: Callable[[], object], repeats: int = 1) -> float:
     """The shortest wall time of the call."""
-    best = float("inf")
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        best = min(best, time.perf_counter() - start)
-    return best
+    return min(timed(call)[1] for _ in range(repeats))
+
+
+def timed(call: Callable[[], Any]) -> tuple[Any, float]:
+    """The call's result, and its wall time."""
+    start = time.perf_counter()
+    return call(), time.perf_counter() - start
 
 
 def peak_bytes(call: Callable[[], object]) -> int:

@@ -1,0 +1,151 @@
+"""Formulas against plain sympy, proofs against z3 on the lowered weights, and certificates."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+import z3
+from sympy import Abs, Eq, Max, Rational, cos, exp, sin
+
+from benchmarks.measure import seconds, table, timed
+from nnalg import (
+    MC,
+    Csn,
+    E,
+    Mxm,
+    Network,
+    Phi,
+    Prd,
+    Pwr,
+    Sne,
+    Sqr,
+    Xpn,
+    certify,
+    pieces,
+    prove,
+    to_sympy,
+)
+
+x, y, z = sp.symbols("x y z", real=True)
+Z3_SECONDS = 20
+
+
+def folded_by_sympy(net: Network) -> sp.Expr:
+    *hidden, (W, b) = net.lower(exact=True)
+    values = sp.Matrix([x])
+    for V, c in hidden:
+        values = (V * values + c).applyfunc(lambda u: sp.Piecewise((u, u > 0), (0, True)))
+        values = values.applyfunc(sp.piecewise_fold)
+    return sp.piecewise_fold((W * values + b)[0])
+
+
+def formulas() -> Iterator[list[object]]:
+    for k in (1, 2):
+        own = seconds(partial(to_sympy, Phi(k), x), 3)
+        yield [
+            f"to_sympy(Phi({k}), x)",
+            2**k + 2,
+            own,
+            seconds(partial(folded_by_sympy, Phi(k))) / own,
+        ]
+    yield ["to_sympy(Phi(6), x)", 66, seconds(partial(to_sympy, Phi(6), x)), "not run"]
+    for net, low in ((Phi(12), 0), (Phi(15), 0), (Xpn(10, 3, 1e-6), -1)):
+        found, time = timed(partial(pieces, net, low, 1))
+        yield [f"pieces({net.outline()}, {low}, 1)", len(found), time, "not run"]
+
+
+def by_z3(net: Network, holds: Callable[..., Any]) -> object:
+    """The time that z3 takes with one exact constraint for each neuron."""
+    solver, layers = z3.Solver(), net.lower(exact=True, sparse=True)
+    solver.set(timeout=1000 * Z3_SECONDS)
+    values = inputs = z3.RealVector("x", net.input_dim)
+    for index, (W, b) in enumerate(layers):
+        sums = [z3.RealVal(str(bias)) for bias in b]
+        for (row, column), weight in W.todok().items():
+            sums[row] += z3.RealVal(str(weight)) * values[column]
+        values = z3.RealVector(f"layer{index}", len(sums))
+        for value, total in zip(values, sums, strict=True):
+            solver.add(value == (total if index == len(layers) - 1 else z3.If(total > 0, total, 0)))
+    solver.add(z3.Not(holds(values[0], *inputs)))
+    answer, time = timed(solver.check)
+    assert answer != z3.sat
+    return time if answer == z3.unsat else f"over {Z3_SECONDS}"
+
+
+def phi_bound(k: int) -> tuple[Any, ...]:
+    def holds(out: Any, u: Any) -> Any:
+        return z3.Or(u < 0, u > 1, z3.Abs(out - u * u) * 4 ** (k + 1) <= 1)
+
+    claim = Abs(Phi(k)(x) - x**2) <= Rational(1, 4 ** (k + 1))
+    return f"Phi({k}) is within 4^-{k + 1} of x²", [claim, (x, 0, 1)], Phi(k), holds
+
+
+def maximum(d: int) -> tuple[Any, ...]:
+    def holds(out: Any, *inputs: Any) -> Any:
+        return z3.And(z3.Or([out == u for u in inputs]), *(out >= u for u in inputs))
+
+    symbols = sp.symbols(f"x:{d}", real=True)
+    claim = Eq(Mxm(d)(*symbols), Max(*symbols, evaluate=False), evaluate=False)
+    return f"Mxm({d}) is the maximum", [claim], Mxm(d), holds
+
+
+def near(value: Any, target: Any, *inputs: Any) -> Any:
+    gap = z3.Abs(value - target) * 100
+    return z3.Or(gap <= 1, *(gap <= z3.Abs(u * u * u) for u in inputs))
+
+
+def proofs() -> Iterator[list[object]]:
+    step, square, product = Phi(10) - Phi(11), Sqr(3, 0.01), Prd(3, 0.01)
+    for name, arguments, net, holds in (
+        *map(phi_bound, (6, 30, 300)),
+        *map(maximum, (16, 160)),
+        (
+            "Phi(10) - Phi(11) <= 4^-11",
+            [step(x) <= Rational(1, 4**11), (x, 0, 1)],
+            step,
+            lambda out, u: z3.Or(u < 0, u > 1, out * 4**11 <= 1),
+        ),
+        (
+            "the bound of Sqr(3, 0.01), on the line",
+            [Abs(square(x) - x**2) <= Max(1, Abs(x) ** 3) / 100],
+            square,
+            lambda out, u: near(out, u * u, u),
+        ),
+        (
+            "the bound of Prd(3, 0.01), on the plane",
+            [Abs(product(x, y) - x * y) <= Max(1, Abs(x) ** 3, Abs(y) ** 3) / 100],
+            product,
+            lambda out, u, v: near(out, u * v, u, v),
+        ),
+    ):
+        yield [name, seconds(partial(must_prove, *arguments)), by_z3(net, holds)]
+
+
+def must_prove(*arguments: Any) -> None:
+    assert prove(*arguments)
+
+
+def certificates() -> Iterator[list[object]]:
+    samples = np.random.default_rng(0).uniform(-1, 1, (40, 2))
+    for net, target in (
+        (Xpn(10, 3, 1e-6), exp(x)),
+        (Xpn(16, 3, 1e-12), exp(x)),
+        (Csn(5, 3, 1e-6), cos(x)),
+        (Sne(8, 3, 1e-6), sin(x)),
+        (Pwr(5, 3, 1e-6), x**5),
+        (Prd(3, 1e-6), x * y),
+        (E(8, 2, 0.5, 3, 1e-6), exp((x + 2 * y + z) / 4)),
+        (MC(samples, np.sin(samples.prod(axis=1)), 1), sin(x * y)),
+    ):
+        ranges = [(symbol, -1, 1) for symbol in (x, y, z)[: net.input_dim]]
+        found, time = timed(partial(certify, net, target, *ranges))
+        yield [net.outline(), target, found.lower, found.upper, found.upper / found.lower, time]
+
+
+def main() -> None:
+    must_prove(Eq(Mxm(2)(x, y), Max(x, y)))  # The first proof loads the provers.
+    table(["Call", "Pieces", "Time (s)", "sympy / nnalg"], formulas())
+    table(["Claim", "nnalg (s)", "z3 alone (s)"], proofs())
+    table(["Network", "Target", "Lower", "Upper", "Ratio", "Time (s)"], certificates())
