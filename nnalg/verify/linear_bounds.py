@@ -23,6 +23,8 @@ from nnalg.verify.linear_lines import ROUNDOFF, UNDERFLOW, Lines, lines_around
 #: Floats that the open boxes may keep from their parents.
 KEPT_FLOATS = 2**24
 _FLOATS_AT_ONCE = 2**15
+#: A gap at an early level also widens the later ones, so those count for less.
+_DISCOUNT = 0.8
 _SIDES = np.array([1.0, -1.0])[:, None]
 
 
@@ -97,9 +99,8 @@ class LinearBounds:
         by_level = np.split(known, np.cumsum(self.levels.widths[1:-1], dtype=int), axis=2)
         for level in range(1, len(self.levels.widths)):
             terms = self._absolute[level].at(sizes) + UNDERFLOW
-            own, slopes = self._relaxed(
-                level, by_level[level - 1], lines, self._rounding * terms + lost
-            )
+            slack, ends = self._rounding * terms + lost, by_level[level - 1]
+            own, slopes = self._relaxed(level, ends, lines, slack)
             steepest = np.maximum(abs(own.low_slope), abs(own.high_slope))
             offset = np.maximum(abs(own.low_offset), abs(own.high_offset))
             sizes.append(steepest * terms + offset + UNDERFLOW)
@@ -108,7 +109,8 @@ class LinearBounds:
             # The gap between the lines is shared among the inputs that move the argument.
             moves = slopes * widths
             shares = moves / (moves.sum(axis=2, keepdims=True) + UNDERFLOW)
-            blame[level] = shares * (own.high_offset - own.low_offset)[..., None] * 0.8**level
+            nearest_zero = np.clip(0, ends[:, 0], -ends[:, 1])
+            blame[level] = shares * own.gap(nearest_zero)[..., None] * _DISCOUNT**level
         rows, shape = self.levels.rows(tuple(forms)), (2, len(low), len(forms), -1)
         boxes, columns = np.indices(shape[1:3]).reshape(2, -1)
         slack = self._rounding * rows.absolute().at(sizes) + lost
@@ -117,10 +119,9 @@ class LinearBounds:
         gains = abs(slopes) * widths / 100
         for level, own_weights in weights.items():
             gains += abs(own_weights).reshape(shape) @ blame[level]
-        is_telling = np.isfinite(gains.sum(axis=3, keepdims=True)) & gains.any(
-            axis=3, keepdims=True
-        )
-        return Survey(floors.reshape(shape[:3]), slopes, np.where(is_telling, gains, widths), known)
+        most = gains.max(axis=3, keepdims=True)
+        gains = np.where((most > 0) & (most < np.inf), gains, widths)
+        return Survey(floors.reshape(shape[:3]), slopes, gains, known)
 
     def _relaxed(
         self, level: int, known: np.ndarray, lines: list[Lines], slack: np.ndarray

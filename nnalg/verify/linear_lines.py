@@ -21,16 +21,17 @@ class Lines(NamedTuple):
     high_slope: np.ndarray
     high_offset: np.ndarray
 
+    def gap(self, x: np.ndarray) -> np.ndarray:
+        return (self.high_slope - self.low_slope) * x + self.high_offset - self.low_offset
+
 
 def lines_around(function: Function | None, low: np.ndarray, high: np.ndarray) -> Lines:
     """None stands for ReLU. Where there are no such lines, an offset is not finite."""
     if function is None:
         return _relu_lines(low, high)
     if function.name == "tanh":
-        slope = np.nan_to_num(_tanh_chord(low, high))
-        return Lines(
-            slope, -_tanh_offset(slope, -high, -low), slope, _tanh_offset(slope, low, high)
-        )
+        low_slope, mirrored_offset = _above_tanh(-high, -low)
+        return Lines(low_slope, -mirrored_offset, *_above_tanh(low, high))
     each = np.vectorize(_parallel_lines, otypes=[float] * 3, excluded={0})
     slope, low_offset, high_offset = each(function, low, high)
     return Lines(slope, low_offset, slope, high_offset)
@@ -46,24 +47,23 @@ def _relu_lines(low: np.ndarray, high: np.ndarray) -> Lines:
     return Lines(low_slope, np.zeros_like(low), high_slope, np.where(bends, offset + UNDERFLOW, 0))
 
 
-def _tanh_chord(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Any slope from 0 to 1 is valid, so NumPy's tanh is good enough here."""
-    chord = (np.tanh(high) - np.tanh(low)) / (high - low)
-    return np.clip(np.where(high - low > 1e-7, chord, 1 - np.tanh(low) ** 2), 0, 1)
+def _above_tanh(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The slope and offset of a line above tanh: parallel to its chord, or flat.
 
-
-def _tanh_offset(slope: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """An upper bound on tanh(x) - slope * x.
-
-    Left of 0 that is convex, so it is largest at an end. Right of 0 it is below each tangent.
+    Left of 0, tanh(x) - slope * x is convex, so it is largest at an end. Right of 0 it is below
+    each of its tangents. Any slope and tangent are valid, so plain floats may choose them.
     """
+    chord = (np.tanh(high) - np.tanh(low)) / (high - low)
+    slope = np.where(high - low > 1e-7, chord, 1 - np.tanh(low) ** 2).clip(0, 1)
     start = np.minimum(np.maximum(low, 0), high)
-    touch = np.clip(np.arctanh(np.sqrt(1 - slope).clip(max=1 - ROUNDOFF)), start, high)
-    at_low, at_touch = _sure_tanh(np.stack([low, touch]))
+    touch = np.clip(np.arctanh(np.sqrt(1 - slope)), start, high)
+    at_low, at_touch, at_high = _sure_tanh(np.stack([low, touch, high]))
     tilt = 1 - at_touch**2 - slope
     peak = at_touch - slope * touch + np.maximum(tilt * (start - touch), tilt * (high - touch))
     offset = np.maximum(at_low - slope * low, peak) + 64 * ROUNDOFF * (1 + abs(low) + abs(high))
-    return np.fmin(offset, np.where(slope == 0, 1, np.inf))
+    # On a wide interval the sloping line ends far above 1.
+    is_close = slope * high + offset - at_high < (at_high - at_low) / 4
+    return np.where(is_close, slope, 0), np.where(is_close, offset, at_high + 4 * ROUNDOFF)
 
 
 def _sure_tanh(values: np.ndarray) -> np.ndarray:

@@ -99,7 +99,11 @@ def test_the_lines_enclose_the_function(function, definition):
     for start, end, (a, b, c, d) in zip(low.tolist(), high.tolist(), lines, strict=True):
         places = mpmath.linspace(mpmath.mpf(start), mpmath.mpf(end), 9)
         # Where tanh runs parallel to the lines it comes nearest to them.
-        touching = [side * mpmath.atanh(mpmath.sqrt(1 - c)) for side in (1, -1) if 0 < c <= 1]
+        touching = [
+            side * mpmath.atanh(mpmath.sqrt(1 - mpmath.mpf(slope)))
+            for side, slope in ((-1, a), (1, c))
+            if 0 < slope <= 1
+        ]
         for u in (u for u in [*places, mpmath.mpf(0), *touching] if start <= u <= end):
             assert a * u + b <= definition(u) <= c * u + d
 
