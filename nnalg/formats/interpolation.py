@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from decimal import ROUND_CEILING, Context
+from decimal import ROUND_CEILING, Context, Decimal
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -53,17 +53,19 @@ def read_samples(path: PathLike) -> Samples:
         raise NnalgError(
             f"{path} has one column. Give a column for each input, and then one for the value."
         )
-    found: dict[tuple[fmpq, ...], tuple[fmpq, int]] = {}
-    for (*point, value), line in zip(table.exact().tolist(), table.lines, strict=True):
-        earlier, earlier_line = found.setdefault(tuple(point), (value, line))
-        if earlier != value:
+    # Decimals are as exact as fractions here, and far quicker to hash and sort.
+    rows = np.fromiter(map(Decimal, table.decimals), object).reshape(table.values.shape).tolist()
+    first_at: dict[tuple[Decimal, ...], int] = {}
+    for index, (*point, value) in enumerate(rows):
+        first = first_at.setdefault(tuple(point), index)
+        if rows[first][-1] != value:
             raise NnalgError(
-                f"{path}: rows {earlier_line} and {line} give two values at one point, so no "
-                "function passes through both. Keep one of them, or their mean."
+                f"{path}: rows {table.lines[first]} and {table.lines[index]} give two values at "
+                "one point, so no function passes through both. Keep one of them, or their mean."
             )
-    points = sorted(found)
-    values, lines = zip(*(found[point] for point in points), strict=True)
-    return Samples(np.array(points, object), np.array(values, object), list(lines))
+    order = sorted(first_at.values(), key=rows.__getitem__)
+    numbers = table.exact()[order]
+    return Samples(numbers[:, :-1], numbers[:, -1], [table.lines[index] for index in order])
 
 
 def interpolant(samples: Samples, lipschitz: sp.Expr | None = None) -> MC:
