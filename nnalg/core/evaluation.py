@@ -12,7 +12,8 @@ from nnalg.core.activations import read_activation
 from nnalg.core.application import apply_to_symbols
 from nnalg.core.errors import NnalgError, brief
 from nnalg.core.float_program import FloatProgram, Step, layer_step
-from nnalg.core.forward import tolerance_left
+from nnalg.core.forward import require_faithful, tolerance_left
+from nnalg.core.leaf import Leaf
 from nnalg.core.lowering import affine_layers
 from nnalg.core.network import Network
 from nnalg.core.precise import ExactMachine, PreciseValues
@@ -32,6 +33,13 @@ def call(net: Network, inputs: Sequence[Any], activation: Any) -> Any:
             raise NnalgError("Another activation works on numbers only, not on sympy symbols.")
         return apply_to_symbols(net, flat)
     net.require_numbers("Evaluation")
+    if (
+        activation is not None
+        and not callable(activation)
+        and read_activation(activation).is_complex
+    ):
+        # Complex weights may cancel beyond floats, so they get the same care as in net(z).
+        return call(Leaf(affine_layers(net), activation), inputs, None)
     columns, shape = _columns(net, [_floats(entry) for entry in inputs])
     has_complex_input = any(np.iscomplexobj(column) for column in columns)
     if activation is None:
@@ -160,10 +168,13 @@ def _instantiated(net: Network, activation: Any, has_complex_input: bool) -> tup
     function: Callable[[np.ndarray], Any] = activation
     if not callable(activation):
         kind = read_activation(activation)
-        if is_complex and not kind.is_complex:
+        if is_complex:
             raise NnalgError(f"Complex values would enter {kind}, which is real.")
-        function, is_complex = kind.floats, is_complex or kind.is_complex
-    layers = [layer_step(layer) for layer in affine_layers(net, rounded=True)]
+        function = kind.floats
+    rounded = list(affine_layers(net, rounded=True))
+    if any(kind.is_complex for kind in net.kinds):
+        require_faithful(net, rounded)
+    layers = list(map(layer_step, rounded))
 
     def step(values: np.ndarray) -> np.ndarray:
         for layer in layers[:-1]:

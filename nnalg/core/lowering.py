@@ -7,7 +7,7 @@ are kept as a plan of shared blocks, and are laid out once, at the end.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -20,48 +20,22 @@ from nnalg.core.affine import Affine
 from nnalg.core.errors import LimitError, NnalgError
 from nnalg.core.forward import require_faithful
 from nnalg.core.gaussian import parts_of
+from nnalg.core.layout import Plan
 from nnalg.core.leaf import Leaf
 from nnalg.core.network import Network
 from nnalg.core.nodes import Compose, Scale, Stack, Sum
 from nnalg.core.traversal import fold, through_definitions
 
 
-class _Plan:
-    """Consecutive layers: pieces that follow each other, or stand `abreast`, `times` over."""
-
-    def __init__(self, pieces: Sequence[Affine | _Plan], abreast: bool = False, times: int = 1):
-        self.pieces, self.abreast, self.times = pieces, abreast, times
-        lengths = [piece.length if isinstance(piece, _Plan) else 1 for piece in pieces]
-        self.length: int = times * (lengths[0] if abreast else sum(lengths))
-        self.nonzeros: int = times * sum(piece.nonzeros for piece in pieces)
-
-    def blocks(self) -> list[list[Affine]]:
-        """The diagonal blocks of each layer."""
-        layers: list[list[Affine]] = [[] for _ in range(self.length)]
-        pending = [(self, 0)]
-        while pending:
-            plan, position = pending.pop()
-            inner = []
-            for piece in list(plan.pieces) * plan.times:
-                if isinstance(piece, _Plan):
-                    inner.append((piece, position))
-                    position += 0 if plan.abreast else piece.length
-                else:
-                    layers[position].append(piece)
-                    position += 1
-            pending.extend(reversed(inner))
-        return layers
-
-
 class _Lowered(NamedTuple):
     """A network's layers. An affine network has only `first`."""
 
     first: Affine
-    middle: _Plan = _Plan(())
+    middle: Plan = Plan(())
     last: Affine | None = None
 
-    def plan(self) -> _Plan:
-        return _Plan([self.first, self.middle, self.last] if self.last else [self.first])
+    def plan(self) -> Plan:
+        return Plan([self.first, self.middle, self.last] if self.last else [self.first])
 
 
 class _Lowering:
@@ -71,7 +45,9 @@ class _Lowering:
     def combine(self, node: Network, parts: list[_Lowered]) -> _Lowered:
         if isinstance(node, Leaf):
             first, *rest = node.maps
-            return _Lowered(first, _Plan(rest[:-1]), rest[-1] if rest else None)
+            return _Lowered(first, Plan(rest[:-1]), rest[-1] if rest else None)
+        if node.is_tunnel:
+            return _tunnel(RELU, node.hidden, node.input_dim)
         if isinstance(node, Compose):
             return self.chain(parts[::-1])
         if isinstance(node, Scale):
@@ -95,7 +71,7 @@ class _Lowering:
                 touching = part.last
         assert touching is not None
         return (
-            _Lowered(finished[0], _Plan(finished[1:]), touching) if finished else _Lowered(touching)
+            _Lowered(finished[0], Plan(finished[1:]), touching) if finished else _Lowered(touching)
         )
 
     def stack(self, node: Network, parts: list[_Lowered]) -> _Lowered:
@@ -111,7 +87,7 @@ class _Lowering:
         if node.depth == 1:
             return _Lowered(first)
         last = Affine.diagonal([part.last for part in padded if part.last])
-        return _Lowered(first, _Plan([part.middle for part in padded], abreast=True), last)
+        return _Lowered(first, Plan([part.middle for part in padded], abreast=True), last)
 
 
 def tunnel_maps(scale: exact.Exact) -> tuple[Affine, Affine]:
@@ -121,16 +97,27 @@ def tunnel_maps(scale: exact.Exact) -> tuple[Affine, Affine]:
 
 
 def _tunnel(activation: Activation, hidden: int, channels: int) -> _Lowered:
-    split, join = tunnel_maps(exact.from_sympy(activation.tunnel_scale))
-    first, step, last = (Affine.diagonal([m] * channels) for m in (split, split.after(join), join))
-    return _Lowered(first, _Plan([step], times=hidden - 1), last)
+    first, step, last = _tunnel_layers(activation, channels)
+    return _Lowered(first, Plan([step], times=hidden - 1), last)
 
 
-def _plan(net: Network, may_round: bool) -> _Plan:
+@lru_cache(maxsize=16)
+def _tunnel_layers(activation: Activation, channels: int) -> list[Affine]:
+    scale = exact.from_sympy(activation.tunnel_scale)
+    split = Affine.from_rows([{0: exact.ONE}, {0: -exact.ONE}], [exact.ZERO] * 2, 1)
+    join = Affine.from_rows([{0: scale, 1: -scale}], [exact.ZERO], 2)
+    return [Affine.diagonal([layer] * channels) for layer in (split, split.after(join), join)]
+
+
+def _below(node: Network) -> Sequence[Network]:
+    return () if node.is_tunnel else through_definitions(node)
+
+
+def _plan(net: Network, may_round: bool) -> Plan:
     if not isinstance(net.neurons + net.depth + net.input_dim + net.output_dim, int):
         net.require_numbers("Lowering")
     limits.require(max(net.input_dim, net.output_dim), limits.WIDTH, "values side by side")
-    return fold(net, _Lowering(may_round).combine, through_definitions).plan()
+    return fold(net, _Lowering(may_round).combine, _below).plan()
 
 
 def nonzeros(net: Network) -> int:
@@ -154,8 +141,7 @@ def affine_layers(net: Network, rounded: bool = False) -> Iterator[Affine]:
     limits.require(net.neurons, limit, "neurons to lower", advice)
     plan = _plan(net, may_round=rounded)
     limits.require(plan.nonzeros, limit, "non-zero weights to lower", advice)
-    for number, blocks in enumerate(plan.blocks(), start=1):
-        layer = Affine.diagonal(blocks, rounded)
+    for number, layer in enumerate(plan.rounded_layers() if rounded else plan.exact_layers(), 1):
         if rounded and not all(np.isfinite(array).all() for array in layer.floats):
             raise NnalgError(
                 f"Layer {number} of {net.outline()} has a weight too large for a float64. "

@@ -84,7 +84,7 @@ class ShallowValues:
         values = np.full((self._last.rows, points.shape[1]), np.nan, complex)
         axes = np.stack([points.real, points.imag], axis=1).reshape(-1, points.shape[1])
         sizes = np.abs(axes).max(axis=0) * (1 - 2**-44)  # Rounding may overstep a square's edge.
-        mantissa, exponent = frexp(sizes.max() or 1)
+        mantissa, exponent = frexp(min(sizes.max(), 2.0**1000) or 1)
         halves = [ldexp(ceil(8 * mantissa), exponent - 3)]
         halves += [ldexp(1, exponent - step) for step in range(1, _SMALLER_BOXES)]
         for half in sorted({*halves, *self._polynomials}, key=self._preference):

@@ -16,13 +16,14 @@ from nnalg.core.clock import Clock, OutOfTime
 from nnalg.core.errors import NnalgError
 from nnalg.core.network import Network
 from nnalg.core.ranges import Range
-from nnalg.verify.boxes import float_below
+from nnalg.verify.boxes import float_above, float_below
 from nnalg.verify.complex.callables import sampled_certificate
 from nnalg.verify.complex.cells import Cell, Place, Region
 from nnalg.verify.complex.models import PROBES, Models, split_axis
 from nnalg.verify.complex.reading import Reader
 from nnalg.verify.complex.targets import read_targets, require_bounded
 from nnalg.verify.complex.terms import Term
+from nnalg.verify.complex.values import Values
 
 # The search stops at this upper / lower. After each so many cells it settles for a wider one.
 # The first pair is for up to two real axes, and the second for more.
@@ -100,8 +101,11 @@ class _Search:
         if not errors or root is None:
             self.upper = inf if errors else 0.0
             return
-        for error in errors:
-            self._add(error, root, inf)
+        # Plain balls lose all cancellation, but they leave a finite bound if time runs out.
+        crude = [float_above(abs(Values(root.balls())(error))) for error in errors]
+        self.upper = max(crude)
+        for error, bound in zip(errors, crude, strict=True):
+            self._add(error, root, bound)
         stuck = 0.0
         for step in range(cells):
             self.upper = max(stuck, -self._cells[0][0] if self._cells else 0)

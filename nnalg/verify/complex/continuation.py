@@ -125,7 +125,7 @@ class Continuation:
     unit: Any = acb(0, 1)
 
     def __init__(self, root: Term) -> None:
-        self._terms = list(postorder([root]))
+        self.terms = list(postorder([root]))
 
     def input(self, index: int, axes: Sequence[Any]) -> tuple[Any, Any]:
         x, y = axes[2 * index], axes[2 * index + 1] * self.unit
@@ -157,9 +157,9 @@ class Continuation:
 
     def __call__(self, axes: Sequence[Any]) -> Any:
         found: dict[Term, tuple[Any, Any]] = {}
-        for term in self._terms:
+        for term in self.terms:
             found[term] = self._pair(term, [found[arg] for arg in term.args], axes)
-        return found[self._terms[-1]][0]
+        return found[self.terms[-1]][0]
 
     def _pair(
         self, term: Term, args: list[tuple[Any, Any]], axes: Sequence[Any]

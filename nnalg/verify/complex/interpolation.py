@@ -23,8 +23,11 @@ from nnalg.verify.complex.terms import Term
 from nnalg.verify.complex.values import Values
 
 _ELLIPSES = (1.25, 1.5, 2, 3, 6, 16, 64, 1024, 2**20)
-# The whole region gets one serious attempt. Its cells are many, and get quick ones.
+# Tries for an ellipse, degree and points. The whole region gets one serious attempt, and its
+# many cells get quick ones.
 _WHOLE, _PART = (600, 200, 400_000), (12, 14, 4_000)
+# On the whole region, a term with more operations than this gets fewer tries and points.
+_SHORT = 16
 
 
 class Interpolant(NamedTuple):
@@ -105,6 +108,9 @@ def _plan(local: Local, cell: Cell, goal: arb, clock: Clock) -> tuple[list[int],
     """The number of points along each axis and the error, unless it would take too many."""
     tries, most, most_points = _PART if cell.parent else _WHOLE
     function = Continuation(local.term)
+    length = len(function.terms)
+    if cell.parent is None and length > _SHORT:
+        tries, most_points = max(4, tries * _SHORT // length), most_points * _SHORT // length
     counts, error, spread = [], arb(0), arb(1)
     for axis, degree in enumerate(degrees(local.term, len(cell.box))):
         degree, own = (degree if axis in cell.axes else 0), arb(0)
