@@ -1,23 +1,8 @@
 """`nnalg draw` and `nnalg plot`."""
 
-import shlex
-
 import pytest
 
 from nnalg import Phi, Pwr, draw
-from nnalg.cli import main
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        with pytest.raises(SystemExit) as stopped:
-            main(shlex.split(line))
-        return stopped.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.mark.parametrize(
