@@ -163,6 +163,8 @@ class Operators:
             raise NnalgError("it divides by zero.")
         if self._are_constants(a, b):
             return np.asarray(a / b).astype(a.dtype)
+        if b.dtype.kind != "f":
+            raise NnalgError("it divides integers, which rounds. Cast the input to float first.")
         return self._entrywise(a, factors=exact.ONE / _exactly(divisors))
 
     def Neg(self, x: Value) -> Value:

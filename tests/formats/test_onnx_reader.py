@@ -153,6 +153,7 @@ def test_a_first_axis_whose_rows_differ_is_no_batch(steps, saved):
         (([1, 3], ("Mul", X, X)), "Mul node"),
         (([1, 3], ("Div", weights(3), X)), "Div node"),
         (([1, 3], ("Div", X, np.float32(0))), "divides by zero"),
+        (([1, 3], ("Div", X, 2)), "divides integers"),
         (([1, 3], ("Cast", X, {"to": onnx.TensorProto.INT32})), "Cast node.*rounds"),
         (([1, 3], ("Dropout", X, np.float32(0.5), True)), "training mode"),
         (([1, 5], *DENSE), "do not fit"),
