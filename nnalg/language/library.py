@@ -102,6 +102,12 @@ def _symbol(name: Any, /, **facts: Any) -> sp.Symbol:
     return symbol
 
 
+def _scale(factor: Any, net: Any, of_input: Any = False) -> Scale:
+    if not isinstance(of_input, bool):
+        raise NnalgError(f"of_input of Scale is True or False, not {brief(of_input)}.")
+    return Scale(factor, net, of_input)
+
+
 def _whole(value: sp.Expr, least: sp.Expr) -> sp.Expr:
     return parameters.whole(value, whole_number(least, "The least value of whole"))
 
@@ -132,7 +138,9 @@ def _extreme(kind: Any, values: Items) -> sp.Expr:
 def _on_numbers(name: str, function: Callable[..., sp.Expr]) -> Builtin:
     """A function of numbers. On a network's outputs it goes entry by entry."""
 
-    def run(*arguments: Any) -> Any:
+    def run(*arguments: Any, **keywords: Any) -> Any:
+        if keywords:
+            raise NnalgError(f"{name} takes its arguments without names.")
         if len(arguments) == 1 and isinstance(arguments[0], Outputs):
             return Outputs(map(run, arguments[0]))
         return function(*(scalar(value, f"An argument of {name}") for value in arguments))
@@ -153,7 +161,8 @@ def _on_many(name: str, function: Callable[[Items], Any]) -> Builtin:
 
 def _names() -> dict[str, Any]:
     networks = {name: getattr(catalog, name) for name in catalog.__all__}
-    networks |= {node.__name__: node for node in (Leaf, Compose, Stack, Scale)}
+    networks |= {node.__name__: node for node in (Leaf, Compose, Stack)}
+    networks["Scale"] = _scale
     on_numbers: dict[str, Callable[..., sp.Expr]] = {
         **{f.__name__: partial(scalars.applied, f) for f in _SYMPY_FUNCTIONS},
         "abs": scalars.absolute,

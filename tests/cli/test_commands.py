@@ -3,7 +3,6 @@
 import json
 import os
 import pty
-import shlex
 import signal
 import subprocess
 import sys
@@ -15,24 +14,10 @@ import pytest
 
 import nnalg
 from nnalg import Phi, Pwr, Sqr, Xpn, random_network, save
-from nnalg.cli import COMMANDS, main
+from nnalg.cli import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 NNALG = [sys.executable, "-m", "nnalg"]
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, program=None):
-        if program is not None:
-            Path("a.nnx").write_text(program, encoding="utf-8")
-        with pytest.raises(SystemExit) as stopped:
-            main(shlex.split(line))
-        return stopped.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_run_shows_sizes_prints_and_verdicts_in_order(run):

@@ -36,6 +36,8 @@ def error_of(text):
         ("$Aff(oo, 0)", "finite, not oo"),
         ("Id() $@ Aff(I, 0)", "Complex values would enter"),
         ("print $Pwr(3)(1)", "needs a value for eps, q"),
+        ("print $sqrt(x=2)", "without names"),
+        ("$Scale(3, Id(), 0.1)", "True or False, not 1/10"),
         ("print Id().$subs(2)", "subs takes"),
         ('$Symbol("n", odd=True, even=True)', "contradict"),
         ("print 1 $/ (sqrt(4) - 2)", "divided by zero"),

@@ -78,7 +78,7 @@ def tree(rng, depth, numbers):
     number = rng.choice(numbers)
     if not depth or rng.random() < 0.1:
         return rng.choice([
-            Id(), Tun(3), Act(1), Phi(2), Sqr(3, 0.1), Pwr(2, 3, 0.1), Aff(number, -number),
+            Id(), Tun(3), Act(1), Phi(2), Sqr(), Pwr(2, 3, 0.1), Aff(number, -number),
             Pnm([1, number], 3, 0.1), random_network([1, 2, 1], seed=rng.randrange(9)),
         ])  # fmt: skip
     u, v = tree(rng, depth - 1, numbers), tree(rng, depth - 1, numbers)
@@ -137,7 +137,7 @@ def test_the_text_is_what_a_person_would_write():
 def test_random_trees(seed):
     rng = random.Random(seed)
     for _ in range(15):
-        assert_reads_back(tree(rng, 4, [*NUMBERS, a, a - x, -a * x, 1 / a]))
+        assert_reads_back(tree(rng, 4, [*NUMBERS, a, a - x, -a * x, 1 / a, nnalg.q]))
 
 
 @pytest.mark.parametrize("seed", range(3))
