@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper
-from scipy.sparse import eye_array, kron
 
 from nnalg.core import exact, limits
 from nnalg.core.activations import BUILT_IN
@@ -130,6 +129,8 @@ class Operators:
         self._spend(count * matrix.size)
         order = np.argsort(x.places.ravel())
         if count > 1:
+            from scipy.sparse import eye_array, kron
+
             rows = kron(eye_array(count), rows, "csr")
         if (order != np.arange(len(order))).any():
             rows = rows[:, order]
