@@ -49,6 +49,7 @@ class Tun(Construction):
     def __init__(self, n: Scalar, d: Scalar = 1) -> None:
         n, d = read_count(n, "n of Tun", 1), read_count(d, "d of Tun", 1)
         self._describe((n, d), counted(d, 1), counted(d, 1), depth=counted(n, 1))
+        self._set(is_tunnel=self.depth != 1)
 
     def definition(self) -> Network:
         if self.input_dim != 1:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -88,17 +88,17 @@ class Affine:
         return cls(total, np.arange(size + 1) * count, indices, np.ones(total), np.zeros(size))
 
     @classmethod
-    def diagonal(cls, blocks: Sequence[Affine], rounded: bool = False) -> Affine:
-        """The blocks side by side, each on its own inputs; in floats if `rounded`."""
-        if len(blocks) == 1 and not rounded:
+    def diagonal(cls, blocks: Sequence[Affine]) -> Affine:
+        """The blocks side by side, each on its own inputs."""
+        if len(blocks) == 1:
             return blocks[0]
         counts = [len(block.indices) for block in blocks]
         column_offsets = np.cumsum([0, *(block.columns for block in blocks)])
         indices = np.concatenate([block.indices for block in blocks])
         indices += np.repeat(column_offsets[:-1], counts)
         lengths = np.concatenate([[0], *(block.row_lengths for block in blocks)])
-        arrays = [block.floats if rounded else (block.weights, block.bias) for block in blocks]
-        weights, bias = (_joined(column) for column in zip(*arrays, strict=True))
+        weights = _joined([block.weights for block in blocks])
+        bias = _joined([block.bias for block in blocks])
         return cls(int(column_offsets[-1]), np.cumsum(lengths), indices, weights, bias)
 
     @cached_property
@@ -206,7 +206,7 @@ class Affine:
 
     def _key(self) -> tuple[Any, ...]:
         arrays = (self.starts, self.indices, self.weights, self.bias)
-        return self.columns, *(tuple(a) if a.dtype == object else a.tobytes() for a in arrays)
+        return self.columns, *map(_hashable, arrays)
 
     @cached_property
     def _hash(self) -> int:
@@ -224,6 +224,13 @@ class Affine:
 
 def _objects(values: Sequence[Exact]) -> np.ndarray:
     return np.fromiter(values, dtype=object, count=len(values))
+
+
+def _hashable(values: np.ndarray) -> Hashable:
+    if values.dtype != object:
+        return values.tobytes()
+    # Hashing a rational takes ten times as long as hashing its two integers.
+    return tuple(v if isinstance(v, Combination) else (v.numerator, v.denominator) for v in values)
 
 
 def _canonical(values: np.ndarray) -> np.ndarray:

@@ -43,6 +43,8 @@ class Network(ABC):
     kinds: frozenset[Activation] = frozenset()
     #: Whether real inputs can give complex outputs.
     is_complex = False
+    #: Whether its weights are those of the ReLU tunnel that pads a stack.
+    is_tunnel = False
     #: The (q, eps) pairs that the user wrote out.
     written_pairs: frozenset[tuple[sp.Expr, sp.Expr]] = frozenset()
     #: How many leaves and constructions run one after another.
@@ -81,9 +83,13 @@ class Network(ABC):
         return self._hash
 
     def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Network) or type(self) is not type(other):
+            return False
+        if self is other or not self.parts:
+            return self is other or self.label == other.label
         from nnalg.core.traversal import same_tree
 
-        return self is other or (isinstance(other, Network) and same_tree(self, other))
+        return same_tree(self, other)
 
     def __reduce__(self) -> tuple[Any, ...]:
         from nnalg.core.traversal import flattened, unflattened

@@ -108,6 +108,6 @@ def read_real(value: Scalar, name: str, above: int | None = None) -> sp.Expr:
 def read_accuracy(name: str, given_q: Scalar, given_eps: Scalar) -> tuple[sp.Expr, sp.Expr]:
     """The (q, eps) of the construction `name`; None stands for the omitted symbol."""
     own_q = q if given_q is None else read_real(given_q, f"q of {name}", above=2)
-    if own_q.is_number and own_q > limits.EXPONENT:
+    if own_q.is_number and exact.from_sympy(own_q) > limits.EXPONENT:
         raise LimitError(f"q of {name} must be at most {limits.EXPONENT:,}, not {brief(given_q)}.")
     return own_q, eps if given_eps is None else read_real(given_eps, f"eps of {name}", above=0)

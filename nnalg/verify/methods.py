@@ -15,7 +15,7 @@ import sympy as sp
 from nnalg.core import exact, limits
 from nnalg.core.application import Application
 from nnalg.core.errors import LimitError, Undecided
-from nnalg.verify.boxes import Bounder, Box, centre, halves
+from nnalg.verify.boxes import Box, centre, halves
 from nnalg.verify.cells import Cells
 from nnalg.verify.circuit import Circuit
 from nnalg.verify.conditions import (
@@ -41,7 +41,7 @@ from nnalg.verify.linear_search import LinearSearch
 from nnalg.verify.problem import Problem
 from nnalg.verify.proof import Proof, proved
 from nnalg.verify.rewriting import MaximumCircuit, NormalCircuit
-from nnalg.verify.sampling import FloatSamples, Search, random_points
+from nnalg.verify.sampling import FloatSamples, Place, Search, random_points
 from nnalg.verify.simplifier import Simplifier
 
 Method = Generator[str | float, None, Proof]
@@ -53,7 +53,8 @@ _SMALLEST_BOX = exact.ONE / 2**300
 
 
 def by_identity(problem: Problem) -> Method:
-    for kind in dict.fromkeys([problem.usual_circuit, MaximumCircuit]):
+    may_cancel = not problem.is_dense or problem.statement.claim.has(sp.Eq, sp.Max, sp.Min)
+    for kind in [problem.usual_circuit, MaximumCircuit][: 2 if may_cancel else 1]:
         yield "comparing neurons"
         if problem.condition(kind) == TRUE:
             return proved(
@@ -117,8 +118,8 @@ def by_pieces(problem: Problem) -> Method:
 def by_solver(problem: Problem, kind: type[Circuit] | None = None) -> Method:
     from nnalg.verify.solver import Solver
 
-    if problem.is_dense:
-        yield 10.0
+    if problem.is_dense:  # On a box, linear bounds are far likelier to succeed.
+        yield from [10.0] * (5 if problem.is_bounded else 1)
     condition = problem.condition(kind or problem.usual_circuit)
     if highest_degree(forms_in(condition)) > _HIGHEST_DEGREE_FOR_Z3:
         raise Undecided("")
@@ -241,49 +242,37 @@ def _bounded_part(problem: Problem) -> Generator[str | float, None, tuple[Box, l
 
 
 def _by_splitting(
-    problem: Problem, condition: Condition, bounder: Bounder, whole: Box, steps: list[str]
+    problem: Problem, condition: Condition, bounder: TaylorBounds, whole: Box, steps: list[str]
 ) -> Method:
     forms, order = forms_in(condition), count()
     pending: list[tuple[float, int, Box]] = [(0.0, 0, whole)]
     settled = 0
-    for step in count():
-        if not pending:
-            break
-        yield f"{bounder.method}: {settled:,} boxes settled, {len(pending):,} open"
-        boxes = [heapq.heappop(pending)[2] for _ in range(min(bounder.batch, len(pending)))]
-        suspects = []
-        for box, (bounds, axis, cut) in zip(boxes, bounder.estimate(boxes, forms), strict=True):
-            left = narrowed(condition, bounds.__getitem__)
-            if left == TRUE:
-                settled += 1
-                continue
-            suspects += [box]
-            width, full = (side[axis][1] - side[axis][0] for side in (box, whole))
-            if left == FALSE or width <= full * _SMALLEST_BOX:
-                verdict = problem.refutation(centre(box), bounder.method)
-                if verdict is None:
-                    raise Undecided(f"{bounder.method} cannot separate the two sides at one point")
+    while pending:
+        yield f"enclosures: {settled:,} boxes settled, {len(pending):,} open"
+        box = heapq.heappop(pending)[2]
+        ((bounds, axis, cut),) = bounder.estimate([box], forms)
+        left = narrowed(condition, bounds.__getitem__)
+        if left == TRUE:
+            settled += 1
+            continue
+        width, full = (side[axis][1] - side[axis][0] for side in (box, whole))
+        is_last = left == FALSE or width <= full * _SMALLEST_BOX
+        if is_last or ((settled + len(pending)) % 8 == 0 and _looks_false(problem, centre(box))):
+            if (verdict := problem.refutation(centre(box), "enclosures")) is not None:
                 return verdict
-            worst = float(
-                margin(left, {form: low for form, (low, _) in bounds.items()}.__getitem__)
-            )
-            for half in halves(box, axis, cut):
-                heapq.heappush(pending, (worst, -next(order), half))
-        is_due = suspects and (bounder.batch > 1 or step % 8 == 0)
-        if is_due and (verdict := _check_centres(problem, suspects, bounder.method)) is not None:
-            return verdict
+            if is_last:
+                raise Undecided("enclosures cannot separate the two sides at one point")
+        worst = float(margin(left, {form: low for form, (low, _) in bounds.items()}.__getitem__))
+        for half in halves(box, axis, cut):
+            heapq.heappush(pending, (worst, -next(order), half))
     return proved(
-        bounder.method,
+        "enclosures",
         *steps,
         f"Bounds that are rounded outward confirm the claim on each of {settled:,} box(es), "
         "which cover the ranges.",
     )
 
 
-def _check_centres(problem: Problem, boxes: Sequence[Box], method: str) -> Proof | None:
-    condition = problem.condition(problem.usual_circuit)
-    places = [centre(box) for box in boxes]
-    points = np.array([[exact.to_float(x) for x in place] for place in places]).T
-    margins = np.nan_to_num(margin(condition, FloatSamples(problem.inputs, points)), nan=0)
-    worst = int(np.argmin(margins))
-    return problem.refutation(places[worst], method) if margins[worst] < 1e-14 else None
+def _looks_false(problem: Problem, place: Place) -> bool:
+    samples = FloatSamples(problem.inputs, np.array([[exact.to_float(x)] for x in place]))
+    return not np.all(margin(problem.condition(problem.usual_circuit), samples) > 1e-14)

@@ -9,10 +9,11 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate
+from math import comb
 
-from flint import arb
+from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, fmpq_poly
 
 from nnalg.core.errors import Undecided
 
@@ -20,6 +21,7 @@ from nnalg.core.errors import Undecided
 Polynomial = dict[int, arb]
 
 _BITS = 7
+_BERNSTEIN_DEGREE, _BERNSTEIN_PARTS = 8, 6
 _MOST_PRODUCTS = 3_000_000
 NOTHING = arb(0)
 
@@ -36,6 +38,18 @@ class Space:
 
     def highest(self, polynomial: Polynomial) -> arb:
         """A ball whose upper end bounds the polynomial on the box."""
+        plain = self._highest_term_by_term(polynomial)
+        if len(self.linear) > 1 or len(polynomial) <= 3:
+            return plain
+        # In one variable, the error on a cell is a wave whose terms cancel. Bernstein sees that.
+        rest = dict(polynomial)
+        powers = [[rest.pop(n * self.linear[0], NOTHING)] for n in range(_BERNSTEIN_DEGREE + 1)]
+        values = (_to_bernstein() * arb_mat(powers)).entries()
+        if not all(value.is_finite() for value in values):
+            return plain
+        return plain.min(sum(map(abs, rest.values()), max(value.upper() for value in values)))
+
+    def _highest_term_by_term(self, polynomial: Polynomial) -> arb:
         rest = dict(polynomial)
         total = rest.pop(0, NOTHING)
         for monomial in self.linear:
@@ -44,6 +58,20 @@ class Space:
         for monomial, weight in rest.items():
             total += abs(weight) if monomial & self._odd else weight.max(NOTHING)
         return total
+
+
+@cache
+def _to_bernstein() -> arb_mat:
+    """From powers of t to the Bernstein coefficients on equal parts of [-1, 1]."""
+    degree, width = _BERNSTEIN_DEGREE, fmpq(2, _BERNSTEIN_PARTS)
+    rows = []
+    for part in range(_BERNSTEIN_PARTS):
+        powers = [fmpq_poly([part * width - 1, width]) ** n for n in range(degree + 1)]
+        for k in range(degree + 1):
+            shares = [fmpq(comb(k, i), comb(degree, i)) for i in range(k + 1)]
+            rows.append([sum(s * power[i] for i, s in enumerate(shares)) for power in powers])
+    with ctx.workprec(256):
+        return arb_mat(fmpq_mat(rows))
 
 
 def _at_an_end(slope: arb, bend: arb) -> arb:
