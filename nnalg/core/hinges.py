@@ -82,7 +82,8 @@ class Hinges:
         """self(inner(x)) between the ends, which enclose inner's knots. None is an infinite end."""
         values = [None if low is None else inner(low), *inner.heights]
         values.append(None if high is None else inner(high))
-        first, bends = None, []
+        first = None
+        bends: list[tuple[Exact, Exact]] = []
         for index, (slope, intercept) in enumerate(inner.lines):
             crossed = self._lines_crossed(slope, intercept, values[index], values[index + 1])
             if first is None:

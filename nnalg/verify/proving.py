@@ -36,8 +36,8 @@ def prove(claim: Any, *ranges: Any, given: Any = (), timeout: float = 60) -> Pro
     if point is not None:
         point = {statement.originals.get(s, _plain(s)): value for s, value in point.items()}
         if any(check_assumptions(value, against=s) is False for s, value in point.items()):
-            reason = f"the claim fails at {point_text(point)}, which the assumptions exclude"
-            verdict, point = unknown(reason), None
+            verdict = unknown(f"it fails at {point_text(point)}, which the assumptions exclude")
+            point = None
     return replace(verdict, counterexample=point, statement=str(statement))
 
 
