@@ -21,6 +21,9 @@ from nnalg.synthesis.stages import Stage
 _SETTLING_ROUNDS = 40
 #: The least error of a stage, relative to its values. Float64 weights cannot promise less.
 FINEST_RELATIVE_ERROR = 2.0**-46
+TOO_FINE = "would need more digits than float64 weights have"
+# A stage is built for arguments that stray this many times further than they are estimated to.
+_ROOM = 1.5
 
 
 class Build(NamedTuple):
@@ -38,13 +41,13 @@ class OutOfReach(Exception):
         self.shortfall = shortfall
 
 
-def builds(formula: Formula, tol: float, goal: Goal, clock: Clock) -> list[Build]:
-    """One or two circuits, each estimated to be within tol."""
+def smallest_build(formula: Formula, tol: float, goal: Goal, clock: Clock) -> Build:
+    """A circuit that is estimated to be within tol."""
     budget = _Budget(formula, tol)
     found = [budget.build(goal, clock)]
     if len(budget.appetites) > 1:
         found.append(budget.build(goal, clock))
-    return found
+    return min(found, key=lambda build: goal.rank(build.layout.size))
 
 
 class _Budget:
@@ -64,16 +67,18 @@ class _Budget:
             self._pass_errors_to(stage)
             allowed = 0.0 if stage.is_exact else self._allowances(waiting)[stage]
             if allowed < (finest := FINEST_RELATIVE_ERROR * stage.magnitude) and not stage.is_exact:
-                reason = "would need more digits than float64 weights have"
-                raise OutOfReach(stage.expression, reason, finest / max(allowed, 1e-300))
+                raise OutOfReach(stage.expression, TOO_FINE, finest / max(allowed, 1e-300))
             built = stage.build([signals[s] for s in stage.arguments], allowed, goal, clock)
             if built is None:
-                raise OutOfReach(stage.expression, "would need too many pieces, or too large weights")
+                raise OutOfReach(
+                    stage.expression, "would need too many pieces, or too large weights"
+                )
             if not stage.is_exact:
                 del waiting[stage]
                 self.own[stage], self.appetites[stage] = built.error, max(built.appetite, 0.5)
                 self._pass_errors_to(stage)
-            bounds = stage.low - self.errors[stage], stage.high + self.errors[stage]
+            room = _ROOM * self.errors[stage]
+            bounds = stage.low - room, stage.high + room
             signals[stage] = Signal([(built.signal, 1)], 0, bounds) if stage.arguments else built[0]
         inputs, outputs = self.formula.inputs, self.formula.outputs
         layout = Layout([stage.signal for stage in inputs], [signals[stage] for stage in outputs])
@@ -110,7 +115,7 @@ class _Budget:
         allowances = {}
         for stage, appetite in waiting.items():
             load = (sensitivity[stage] * hunger / left).max() / appetite
-            # An error as large as the values would widen every range after it.
-            loosest = self.tol if stage in outputs else stage.magnitude / 16 or self.tol
+            # A value must still look like its subexpression, for a proof to match the two.
+            loosest = self.tol if stage in outputs else (stage.high - stage.low) / 200 or self.tol
             allowances[stage] = 1 / max(float(load), 1 / loosest)
         return allowances

@@ -68,7 +68,9 @@ class _Fit:
         self.curve, self.degree, self.tol = curve, degree, tol
         self.places, self.to_coefficients, self.to_samples = _interpolation(degree)
         # A chord errs to one side only, so lifting or lowering its ends halves the error.
-        self.lifts = np.array([0.0, -tol, tol] if degree == 1 else [0.0]) / (_BETWEEN_SAMPLES + 1e-3)
+        self.lifts = np.array([0.0, -tol, tol] if degree == 1 else [0.0]) / (
+            _BETWEEN_SAMPLES + 1e-3
+        )
 
     def sample(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each cell, the values at its nodes and the interpolant's errors at its samples."""

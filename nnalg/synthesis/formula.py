@@ -7,9 +7,12 @@ from functools import cache
 import sympy as sp
 
 from nnalg.core.clock import Clock
+from nnalg.core.errors import NnalgError, brief
 from nnalg.core.ranges import Range
 from nnalg.synthesis.bounds import Bounds
+from nnalg.synthesis.request import LARGEST_VALUE
 from nnalg.synthesis.stages import Absolute, Extreme, Function, Input, Mix, Product, Stage
+from nnalg.verify.circuit import factor_halves
 
 
 class Formula:
@@ -31,10 +34,19 @@ class Formula:
     def is_exact(self) -> bool:
         return all(stage.is_exact for stage in self.stages)
 
+    @property
+    def longest_chain(self) -> int:
+        """The most approximate stages that feed one another."""
+        chains: dict[Stage, int] = {}
+        for stage in self.stages:
+            before = max((chains[argument] for argument in stage.arguments), default=0)
+            chains[stage] = before + (not stage.is_exact)
+        return max(chains.values())
+
     def _stage(self, expression: sp.Expr) -> Stage:
         if expression not in self._made:
             self._clock.check()
-            self._made[expression] = self._make(expression)
+            self._made[expression] = _in_bounds(self._make(expression))
         return self._made[expression]
 
     def _make(self, expression: sp.Expr) -> Stage:
@@ -48,9 +60,7 @@ class Formula:
             return self._function(expression, self._pivot(expression))
         varying = [argument for argument in expression.args if argument.free_symbols]
         if expression.is_Mul:
-            factors = self._grouped(varying, sp.Mul)
-            halves = factors[: len(factors) // 2], factors[len(factors) // 2 :]
-            first, second = (self._stage(sp.Mul(*half)) for half in halves)
+            first, second = map(self._stage, factor_halves(expression))
             return self._narrowed(Product(expression, first, second))
         if len(varying) == 2:
             exponent = expression.exp * sp.log(expression.base)
@@ -58,7 +68,7 @@ class Formula:
         return self._function(expression, varying[0])
 
     def _function(self, expression: sp.Expr, variable: sp.Expr) -> Stage:
-        return Function(expression, variable, self._stage(variable))
+        return _in_bounds(Function(expression, variable, self._stage(variable)))
 
     def _mix(self, expression: sp.Expr) -> Stage:
         constant, weights = sp.S.Zero, defaultdict[sp.Expr, sp.Expr](lambda: sp.S.Zero)
@@ -125,11 +135,14 @@ class Formula:
         pivots = {self._pivot(argument) for argument in expression.args if argument.free_symbols}
         return pivots.pop() if len(pivots) == 1 else expression
 
-    def _grouped(self, parts: list[sp.Expr], join: type) -> list[sp.Expr]:
-        groups = defaultdict(list)
-        for part in parts:
-            groups[self._pivot(part) if self._fuse else part].append(part)
-        return [join(*group) for group in groups.values()] if len(groups) > 1 else parts
+
+def _in_bounds(stage: Stage) -> Stage:
+    if not (stage.low >= -LARGEST_VALUE and stage.high <= LARGEST_VALUE):
+        raise NnalgError(
+            f"{brief(stage.expression)} could not be kept below {LARGEST_VALUE:g} in size on the "
+            "ranges. Narrow them, or move them further from a pole."
+        )
+    return stage
 
 
 def is_piecewise_linear(expression: sp.Expr, variable: sp.Expr) -> bool:

@@ -81,7 +81,9 @@ class _Layers:
         maps, columns = [], self.inputs
         for units in self.units:
             units = units or [Unit({}, exact.ZERO)]  # A layer cannot be empty.
-            maps.append(Affine.from_rows([u.weights for u in units], [u.bias for u in units], columns))
+            maps.append(
+                Affine.from_rows([u.weights for u in units], [u.bias for u in units], columns)
+            )
             columns = len(units)
         return Leaf(maps, self.activations)
 

@@ -13,6 +13,8 @@ Terms = list[tuple[Signal | Neuron, float]]
 
 # A gate is this many times steeper than the polynomial that it lets through.
 _GATE_STEEPNESS = 4
+# At a gate, a proof must allow for the errors of the squares on both sides of it.
+_BESIDE_GATES = 0.4
 # A Chebyshev polynomial that is squared again must not stray far from [-1, 1].
 _LOOSEST_FACTOR = 1 / 32
 
@@ -100,7 +102,8 @@ def gated_spline(argument: Signal, cells: Cells, tol: float, goal: Goal) -> Appr
     error = cells.error + 2 * (np.abs(cells.coefficients[:, 2:]) - np.abs(bulges)).sum(axis=1).max()
     turns = -((-1.0) ** numbers)
     beside = 1 if cells.count == 1 else 3
-    basis, spent, appetite = _chebyshev_basis(table.line(turns), bulges, tol - error, goal, beside)
+    allowed = tol - error if cells.count == 1 else min(tol - error, tol * _BESIDE_GATES)
+    basis, spent, appetite = _chebyshev_basis(table.line(turns), bulges, allowed, goal, beside)
     shapes = [Signal([(basis[k], 1), (basis[k % 2], -1)]) for k in range(2, len(basis))]
 
     ramp, heights = table.line(numbers.astype(float)), cells.heights
@@ -160,7 +163,11 @@ def _chebyshev_basis(
             if 2 * k - 1 <= top:
                 allowed = min(allowed, _LOOSEST_FACTOR / 4)
             squares[k], errors[k], hunger = square(root, allowed, goal, beside)
-            spent, appetite, waiting = spent + errors[k] * weights[k], appetite + hunger, waiting - 1
+            spent, appetite, waiting = (
+                spent + errors[k] * weights[k],
+                appetite + hunger,
+                waiting - 1,
+            )
         if odd:
             terms = [(squares[k], 1), (squares[k - 1], -1), (squares[k + 1], -1), (t, -1)]
             strays[k] = errors[k - 1 : k + 2].sum() + 5 * (strays[half] + strays[half + 1])

@@ -73,7 +73,8 @@ def product(first: Signal, second: Signal, tol: float, goal: Goal) -> Approximan
         a, b = ((factor.low + factor.high) / 2 for factor in (first, second))
         tangent = Signal([(first, b), (second, a)], -a * b)
         return Approximant(tangent, first.width * second.width / 4, 0)
-    ratio = short_above(first.width / second.width)
+    # Off the round number, a + k b is unlikely to be another stage's argument too.
+    ratio = short_above(1.003 * first.width / second.width)
     plus, minus = (
         square(Signal([(first, 1), (second, sign * ratio)]), 2 * ratio * tol, goal, beside=0.5)
         for sign in (1, -1)

@@ -7,7 +7,7 @@ from flint import fmpq
 
 from nnalg.core.clock import Clock
 from nnalg.core.exact import ONE, ZERO, Exact, sign
-from nnalg.core.piecewise import Hinges
+from nnalg.core.hinges import Hinges
 from nnalg.synthesis.units import End, Unit, sum_of_ends
 from nnalg.verify.boxes import rational_bounds
 
@@ -51,7 +51,7 @@ class Sweep:
             self._start_from([(None, None)] * len(units))
             return
         if self._pieces is not None:
-            pieces = [self._function(unit, unit.bias).relu(*self._whole) for unit in units]
+            pieces = [RELU.after(self._function(unit, unit.bias), *self._whole) for unit in units]
             self._pieces = pieces if self._breakpoints <= _MOST_BREAKPOINTS else None
         self._spans, self._neurons = {}, []
         for unit in units:
@@ -60,7 +60,7 @@ class Sweep:
             moved = Unit({}, ZERO, sum_of_ends(unit.low, below), sum_of_ends(unit.high, above))
             value = moved.times(1 / scale)
             self._spans.setdefault(direction, (value.low, value.high))
-            self._neurons.append((direction, Hinges(scale, unit.bias).relu(None, None)))
+            self._neurons.append((direction, RELU.after(Hinges(scale, unit.bias), None, None)))
 
     def _start_from(self, spans: Sequence[Span]) -> None:
         self._spans: dict[Hashable, Span] = dict(enumerate(spans))
@@ -90,7 +90,9 @@ class Sweep:
 
 def _extremes(function: Hinges, span: Span) -> Span:
     low, high = span
-    ends = [end for end in (low, high, *function.knots[:1], *function.knots[-1:]) if end is not None]
+    ends = [
+        end for end in (low, high, *function.knots[:1], *function.knots[-1:]) if end is not None
+    ]
     start = min(ends, default=ZERO) if low is None else low
     stop = max(ends, default=ZERO) if high is None else high
     least, most = function.extremes(start, stop)

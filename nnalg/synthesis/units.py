@@ -46,7 +46,9 @@ class Unit:
     def direction(self) -> tuple[fmpq, Hashable]:
         """A rational scale, and a key that is the same for all multiples of these weights."""
         first = self.weights[min(self.weights)]
-        scale = first.terms[next(sp.ordered(first.terms))] if isinstance(first, Combination) else first
+        scale = (
+            first.terms[next(sp.ordered(first.terms))] if isinstance(first, Combination) else first
+        )
         return scale, frozenset((column, w / scale) for column, w in self.weights.items())
 
 

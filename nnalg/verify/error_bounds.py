@@ -35,7 +35,9 @@ from nnalg.verify.splitting import SIDES, Refinement, Total
 #: The ratio upper / lower that is good enough, once this much work has been done.
 _GOOD_ENOUGH = ((0, 1.001), (1000, 1.02), (2500, 1.25), (4000, 1.5), (7000, 3))
 _MOST_PIECES = 3000
-_MANY_NEURONS = 80
+_MANY_NEURONS, _FEW_ATOMS = 80, 20
+# A method is dropped if, after this much work, it is this many times behind an earlier one.
+_TRIAL_WORK, _FAR_BEHIND = 2500, 30
 _LOOKS_EXACT = 1e-30
 
 
@@ -136,20 +138,22 @@ class ErrorBounds:
         simplifier = Simplifier(problem.inputs, self._box, problem.clock, self._tol or self._seen)
         simplifier.follow([target])
         form = simplifier.simplified(error)
+        atoms = atoms_under([form])
         if len(self._box) > 1:
             staged = simplifier.stages.total(form)
             if simplifier.gains_by(staged):
                 self._tighten(staged, "enclosures, stage by stage", follows_boxes=False)
-                if self.upper <= 1.5 * self._seen or self._is_decided():
+                # Stages forget how their values are related, which a short form can afford to keep.
+                is_close = self.upper <= (1.001 if len(atoms) < _FEW_ATOMS else 1.5) * self._seen
+                if is_close or self._is_decided():
                     return
-        atoms = atoms_under([form])
         neurons = sum(isinstance(atom, Relu | Smooth) for atom in atoms)
         if (
             neurons < _MANY_NEURONS
             or len(self._box) == 1
             or any(isinstance(a, Chord | Noise) for a in atoms)
         ):
-            self._split(form, "enclosures")
+            self._tighten(Total([simplifier.refinement(form)]), "enclosures")
 
     def _by_linear_bounds(self, error: Form, target: Form) -> None:
         problem = self._problem
@@ -170,7 +174,9 @@ class ErrorBounds:
             if (bound := total.bound(side)) < self.upper:
                 self.upper, self.method = bound, method
             self._problem.clock.check(f"error between {self._seen:.3g} and {self.upper:.3g}")
-            if self._is_decided():
+            if self._is_decided() or (
+                total.work > _TRIAL_WORK and bound > _FAR_BEHIND * self.upper
+            ):
                 return
             if self._tol is None:
                 ratio = max(ratio for work, ratio in _GOOD_ENOUGH if work <= total.work)

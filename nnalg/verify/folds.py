@@ -16,9 +16,9 @@ import numpy as np
 from flint import fmpq
 
 from nnalg.core.exact import ONE, ZERO, Exact, to_float
-from nnalg.core.piecewise import Hinges
+from nnalg.core.hinges import Hinges
 from nnalg.verify.circuit import Circuit
-from nnalg.verify.forms import Atom, Chord, Curve, Form, Noise, Product, Relu
+from nnalg.verify.forms import Atom, Chord, Form, Noise, Product, Relu
 from nnalg.verify.sampling import FloatSamples
 
 #: What rounding a weight to a float may leave behind, relative to it.
@@ -41,13 +41,13 @@ class _Level:
 
 
 class FoldReader:
-    """Rewrites forms in relus as short forms in squares, curves and noise."""
+    """Rewrites forms in relus as short forms in squares and noise."""
 
     def __init__(
         self,
         circuit: Circuit,
         samples: FloatSamples,
-        stays_within: Callable[[Form, Interval], bool],
+        stays_within: Callable[[Form, Interval, bool], bool],
         error_scale: float,
     ) -> None:
         """`stays_within` tries to prove that a rewritten form keeps to an interval."""
@@ -56,17 +56,16 @@ class FoldReader:
         self._known: dict[Form, Interval] = {}
         self._gaps: dict[object, Atom] = {}
         self._fold = cache(_as_fold)
-        self._curve = cache(self._new_curve)
         self.read = cache(self._read)
         self.squares = 0
 
-    def proves_within(self, base: Form, interval: Interval) -> bool:
+    def proves_within(self, base: Form, interval: Interval, for_a_square: bool = False) -> bool:
         """Whether the base provably keeps to the interval. None is an open end."""
         asked = []
         while not _contains(interval, self._known.get(base, (None, None))):
             asked.append((base, interval))
             if (fold := self._fold(base)) is None:
-                if self._stays_within(self.read(base), interval):
+                if self._stays_within(self.read(base), interval, for_a_square):
                     break
                 return False
             if not _contains(interval, (min(fold.function.heights), max(fold.function.heights))):
@@ -101,8 +100,8 @@ class FoldReader:
             if fold and (gap := self._take_parabola(form, base, level, levels.get(fold.parent))):
                 found.append(gap)
                 rounding += self._drop_rounding(base, level)
-            if level.weights:
-                found.append(self._remaining_relus(base, level, others))
+            for knot, weight in level.weights.items():
+                found.append((weight, self._circuit.atom(Relu, (self.read(base),), knot)))
             if fold:
                 _pass_up(level, fold, levels.setdefault(fold.parent, _Level()))
                 continue
@@ -143,7 +142,7 @@ class FoldReader:
         taken = _Level(level.square + scale, level.slope - 2 * scale * vertex)
         if not self._is_worth_it(form, abs(weight) * step / 8, taken, fold, parent):
             return None
-        if not self.proves_within(base, (first - step, knots[-1] + step)):
+        if not self.proves_within(base, (first - step, knots[-1] + step), for_a_square=True):
             return None
         level.square, level.slope = taken.square, taken.slope
         level.weights = {knot: own - weight for knot, own in level.weights.items()}
@@ -165,21 +164,6 @@ class FoldReader:
         if all(abs(after.weights[k]) <= abs(w) * _ROUNDING * 2**10 for k, w in before.items()):
             return True
         return bool(to_float(gap) < max(4 * self._error_scale, np.ptp(self._samples(form)) / 1000))
-
-    def _remaining_relus(
-        self, base: Form, level: _Level, others: dict[Atom, Exact]
-    ) -> tuple[Exact, Form]:
-        bends = sorted(level.weights.items())
-        scale = bends[0][1]
-        if len(bends) == 1:
-            return scale, self._circuit.atom(Relu, (self.read(base),), bends[0][0])
-        # With the linear term inside it, the curve's own range is that of the value it stands for.
-        slope = level.slope + others.get(base.latest, ZERO) if len(base.terms) == 1 else level.slope
-        level.slope -= slope
-        return scale, self._curve(base, slope / scale, tuple((k, w / scale) for k, w in bends))
-
-    def _new_curve(self, base: Form, slope: Exact, bends: tuple[tuple[Exact, Exact], ...]) -> Form:
-        return Curve((self.read(base),), Hinges(slope, ZERO, bends)).form
 
     def _other_atoms(self, terms: dict[Atom, Exact]) -> list[tuple[Exact, Form]]:
         """The atoms with their arguments read. Phi(u) + Phi(-u) becomes Phi(|u|)."""

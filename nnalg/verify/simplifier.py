@@ -1,6 +1,5 @@
-"""Preparing forms for enclosures on one box: neurons that never switch go, and squares are found."""
+"""Preparing forms for enclosures on a box: neurons that never switch go, and squares are found."""
 
-import math
 from collections.abc import Sequence
 from functools import cache
 
@@ -8,14 +7,17 @@ import numpy as np
 
 from nnalg.core.clock import Clock
 from nnalg.core.errors import Undecided
+from nnalg.core.exact import Exact
 from nnalg.verify.boxes import Box, float_below
 from nnalg.verify.circuit import Circuit
+from nnalg.verify.curves import Curves
 from nnalg.verify.enclosures import TaylorBounds, digits_for
 from nnalg.verify.folds import FoldReader, Interval
 from nnalg.verify.forms import Atom, Chord, Form, Input, Product, Relu, Smooth, atoms_under
+from nnalg.verify.narrowing import NarrowingBounds
 from nnalg.verify.rewriting import NormalCircuit
 from nnalg.verify.sampling import FloatSamples, random_points
-from nnalg.verify.splitting import Refinement, Total
+from nnalg.verify.splitting import SIDES, Refinement, Total
 from nnalg.verify.stages import Stages
 
 _SAMPLES = 900
@@ -24,7 +26,7 @@ _WORK_FOR_A_NEURON, _WORK_FOR_A_ROOT = 400, 8000
 
 
 class Simplifier:
-    """Each form that it returns holds the original's value on the box, for some values of its noise.
+    """Each form that it returns equals the original on the box, for some values of its noise.
 
     Samples guess which neurons never switch. Each guess is used only once it is proved.
     """
@@ -42,7 +44,8 @@ class Simplifier:
         )
         reading = Circuit(inputs, clock)
         self._reader = FoldReader(reading, self._samples, self._stays_within, error_scale)
-        self.stages = Stages(inputs, box, self._samples, clock, self.digits)
+        self._curves = Curves()
+        self.stages = Stages(inputs, box, self._curves, clock, self.digits)
         self._staged = cache(self.stages.total)
         # One bounder serves all the neurons, so that each atom is enclosed once on each box.
         shared = TaylorBounds(inputs, box, [], clock, digits=3)
@@ -53,7 +56,7 @@ class Simplifier:
         """What was done, for the explanation of a proof."""
         done = {
             "{} neuron(s) were proved never to switch on the ranges.": self.stable_neurons,
-            "{} chain(s) of folds were replaced by a square and a bounded gap.": self._reader.squares,
+            "{} chain(s) of folds became a square and a bounded gap.": self._reader.squares,
             "{} stage(s) were bounded against the matching part of the target.": self.stages.count,
             "Polynomials with remainders were carried through the expression.": 1,
         }
@@ -63,6 +66,12 @@ class Simplifier:
         """Whether going by stages gave smaller problems than the whole box."""
         sizes = [len(part.worst_box(1)) for part in staged.parts]
         return bool(self.stages.count) or max(sizes, default=0) < len(self._box)
+
+    def refinement(self, form: Form) -> Refinement:
+        """Bounds on a simplified form over the whole box, ready to be tightened."""
+        inputs, box = self._inputs, self._box
+        bounder = NarrowingBounds(inputs, box, form, self._curves, self._clock, self.digits)
+        return Refinement(bounder, form, box)
 
     def follow(self, targets: Sequence[Form]) -> None:
         """Name the forms that the network is meant to compute, before it is simplified."""
@@ -74,7 +83,7 @@ class Simplifier:
                 if atom not in self._images:
                     self._clock.check()
                     self._images[atom] = self._image(atom)
-            return self._reader.read(self._without_stable(form))
+            return self._curves.gathered(self._reader.read(self._without_stable(form)))
         except RecursionError:
             raise Undecided("the network is too deep for enclosures") from None
 
@@ -110,24 +119,38 @@ class Simplifier:
                     return value if is_on else Form()
         return self._circuit.relu(value)
 
-    def _stays_within(self, form: Form, interval: Interval) -> bool:
-        goals = [
-            (side, end) for side, end in zip((-1, 1), interval, strict=True) if end is not None
-        ]
+    def _stays_within(self, form: Form, interval: Interval, is_root: bool) -> bool:
+        goals = {
+            side: end for side, end in zip(SIDES[::-1], interval, strict=True) if end is not None
+        }
         if all(isinstance(atom, Input) for atom in form.terms):
-            low, high = self.stages.linear_range(form)
-            return all(side * (high if side > 0 else low) <= side * end for side, end in goals)
+            return not _unmet(goals, self.stages.linear_range(form))
         values = self._samples(form)
-        room = min(float_below(side * end) - (side * values).max() for side, end in goals)
+        room = min(float_below(side * end) - (side * values).max() for side, end in goals.items())
         if room < 0:
             return False
-        is_roomy = room > np.ptp(values) / 100
-        work = _WORK_FOR_A_ROOT if len(goals) == 2 or is_roomy else _WORK_FOR_A_NEURON
-        attempts = [(self._direct, 0), (self._staged, work), (self._direct, work)]
+        form = self._curves.gathered(form)
+        is_roomy = len(goals) == 1 and room > np.ptp(values) / 100
+        work = _WORK_FOR_A_ROOT if is_root or is_roomy else _WORK_FOR_A_NEURON
+        attempts = [(self._direct, work)]
+        if len(self._inputs) > 1:
+            if len(goals) == 2 and (span := self.stages.followed_range(form)):
+                goals = _unmet(goals, span)
+                if goals and not is_root:
+                    return False
+            attempts = [
+                (self._staged, work),
+                (self._direct, work if is_root else _WORK_FOR_A_NEURON),
+            ]
         return all(
             any(
                 total(form).reaches(side, float_below(side * end), allowed)
-                for total, allowed in attempts[:: 2 if len(self._inputs) == 1 else 1]
+                for total, allowed in attempts
             )
-            for side, end in goals
+            for side, end in goals.items()
         )
+
+
+def _unmet(goals: dict[int, Exact], span: tuple[Exact, Exact]) -> dict[int, Exact]:
+    """The ends, each under its side, that the span passes."""
+    return {side: end for side, end in goals.items() if side * span[side > 0] > side * end}

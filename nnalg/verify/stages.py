@@ -1,176 +1,358 @@
 """Bounds in many variables, one stage of the formula at a time.
 
-Where a value inside the network follows the argument of a function in the target, the gap between
-the two is bounded, and the value is replaced by that argument plus noise. The next stage is then
-a problem in one or two variables. Samples propose each match; only the bound on its gap counts.
+The error is taken apart from the output back. The network's functions of a value v are set against
+the target's functions of the value that v follows, in the one variable v; the two values differ by
+a gap that is bounded in the same way. Samples propose each match. Every step is an identity or a
+proved bound, so a wrong match only makes the result wider.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+import sympy as sp
 
 from nnalg.core import exact
 from nnalg.core.clock import Clock
 from nnalg.core.errors import Undecided
-from nnalg.core.exact import ONE, Exact
+from nnalg.core.exact import ONE, ZERO, Exact
 from nnalg.verify.boxes import Box, rational_bounds
+from nnalg.verify.curves import Curves
 from nnalg.verify.enclosures import TaylorBounds
 from nnalg.verify.forms import Atom, Form, Input, Noise, atoms_under
+from nnalg.verify.narrowing import NarrowingBounds
+from nnalg.verify.roots import Group, Roots
 from nnalg.verify.sampling import FloatSamples
-from nnalg.verify.separation import Part, separated
+from nnalg.verify.separation import separated
 from nnalg.verify.splitting import Refinement, Total
 
-_WORST_MATCH = 0.01
+Span = tuple[Exact, Exact]
+
+_SAMPLES = 3000
+#: How far a value may be from the one it follows, relative to its range.
+_WORST_MATCH = 0.05
+_SAME = 1e-10
 _FEW_VARIABLES = 2
-_WORK_FOR_A_GAP, _WORK_FOR_A_RANGE = 12_000, 1500
+# The precision and the work for each kind of bound.
+_FOR_A_GAP, _FOR_A_RANGE = (0.03, 40_000), (1e-6, 1500)
+_FOR_A_STRAY, _FOR_DUST = (0.2, 60), (1.0, 1)
+_RANGE_DIGITS = 6
+
+
+class _Fit(NamedTuple):
+    """value = constant + the weights times a basis, give or take `miss` of its range."""
+
+    miss: float
+    weights: tuple[Exact, ...]
+    constant: Exact
+
+    def of(self, basis: Iterable[Form]) -> Form:
+        return Form.combined(zip(self.weights, basis, strict=True), self.constant)
+
+
+class _Part(NamedTuple):
+    terms: Form
+    refinement: Refinement
+    #: The network's leading atom, if the terms set the network against the target.
+    lead: Atom | None
 
 
 class Stages:
     def __init__(
-        self, inputs: Sequence[Input], box: Box, samples: FloatSamples, clock: Clock, digits: int
+        self, inputs: Sequence[Input], box: Box, curves: Curves, clock: Clock, digits: int
     ) -> None:
         self._box = dict(zip(inputs, box, strict=True))
-        self._samples, self._clock, self._digits = samples, clock, digits
+        self._curves, self._clock, self._digits = curves, clock, digits
+        low, high = np.array([list(map(exact.to_float, side)) for side in box]).T[:, :, None]
+        shares = np.random.default_rng(0).uniform(size=(len(box), _SAMPLES))
+        self._samples = FloatSamples(inputs, low * (1 - shares) + high * shares)
+        self._roots = Roots(self._samples)
         self._in_target: set[Atom] = set(inputs)
-        self._candidates: list[tuple[Form, ...]] = []
-        self._images: dict[Atom, Form] = {}
-        self._replacements: dict[Atom, Form] = {}
-        self._matched = cache(self._match)
+        self._target_groups: list[Group] = []
+        #: For the leading atom of each stage that has been bounded, a form that is zero.
+        self._identities: dict[Atom, Form] = {}
+        self._variables = [Input((), sp.Dummy(real=True)) for _ in range(_FEW_VARIABLES)]
+        self._fit, self._gap = cache(self._find_fit), cache(self._find_gap)
+        self._span, self._localiser = cache(self._find_span), cache(self._new_localiser)
+        self._atom_span = cache(self._find_atom_span)
+        self._in_variables = cache(self._find_in_variables)
         self.range = cache(self._range)
-        self.count = 0
+
+    @property
+    def count(self) -> int:
+        """How many stages have been bounded against the target."""
+        return len(self._identities)
 
     def follow(self, targets: Sequence[Form]) -> None:
         """Take these forms as the ones that the network is meant to compute."""
-        atoms = atoms_under(targets)
+        atoms = atoms_under(map(self._curves.scattered, targets))
         self._in_target.update(atoms)
-        arguments = (tuple(dict.fromkeys(atom.arguments)) for atom in atoms if atom.arguments)
-        self._candidates = list(dict.fromkeys(arguments))
+        self._target_groups = list(filter(None, dict.fromkeys(map(self._roots.group, atoms))))
 
     def total(self, form: Form) -> Total:
         """Bounds on a form, ready to be tightened."""
-        for atom in atoms_under([form], lambda a: a in self._images or a in self._in_target):
-            if atom not in self._images and atom not in self._in_target:
-                self._images[atom] = atom.with_arguments(map(self._matched, atom.arguments)).form
-        return self._total(*self._separated(self._matched(form)))
+        parts, rest = self._parts(self._curves.scattered(form))
+        return Total([part.refinement for part in parts], *self.linear_range(rest))
 
-    def _rewritten(self, form: Form) -> Form:
-        form = form.replaced(lambda atom: self._images.get(atom, atom.form))
-        while not self._replacements.keys().isdisjoint(form.terms):
-            form = form.replaced(lambda atom: self._replacements.get(atom, atom.form))
-        return form
-
-    def _match(self, original: Form) -> Form:
-        form = self._rewritten(original)
-        ideal = self._closest(form) if any(map(self._is_the_networks, form.terms)) else None
-        if ideal is None:
-            return form
-        for part in self._separated(form - ideal)[0]:
-            own = [atom for atom in part.original.terms if self._is_the_networks(atom)]
-            low, high = self._total([part], Form()).settle(0.01, _WORK_FOR_A_GAP)
-            if own and math.isfinite(high - low):
-                pivot = max(own, key=lambda atom: atom.serial)
-                gap = part.original - Noise((), *map(exact.from_float, (low, high))).form
-                self._replacements[pivot] = pivot.form - gap * (ONE / gap.terms[pivot])
-                self.count += 1
-        # What is left beside the ideal is small. As noise, it adds no variable to the next stage.
-        rest = self._rewritten(form) - ideal
-        if any(map(self._is_the_networks, rest.terms)):
-            return rest + ideal
-        return (
-            ideal + rest if self._in_target.isdisjoint(rest.terms) else self._blurred(ideal, rest)
+    def followed_range(self, form: Form) -> Span | None:
+        """Bounds on a root of the network, from the part of the target that it follows."""
+        value = self._curves.scattered(form)
+        reading = self._roots.reading(value)
+        if reading.inner.terms or not self._partner(reading.group, self._target_groups):
+            return None
+        return _interval(
+            reading.rest.constant, [(reading.slope, self._span(*reading.group.values))]
         )
 
-    def _blurred(self, ideal: Form, rest: Form) -> Form:
-        stray = Form({atom: w for atom, w in rest.terms.items() if atom in self._in_target})
-        return ideal + rest - stray + Noise((), *self.linear_range(stray)).form
+    def linear_range(self, form: Form) -> Span:
+        """Bounds from those of each atom."""
+        return _interval(form.constant, ((w, self._atom_span(a)) for a, w in form.terms.items()))
 
-    def _closest(self, form: Form) -> Form | None:
-        """The combination of one target atom's arguments that the form follows, if any."""
-        values = self._samples(form)
-        used = self._frontier(form)
-        best, least = None, _WORST_MATCH * np.ptp(values)
-        for arguments in self._candidates:
-            # A value that is computed from these very arguments lies inside their stage.
-            if all(used.issuperset(argument.terms) for argument in arguments):
+    # Taking a form apart
+
+    def _parts(self, form: Form) -> tuple[list[_Part], Form]:
+        """Parts in few variables, and the rest: inputs, noise, and what rounding has left."""
+        parts, aside = [], Form()
+        while groups := self._roots.grouped(form):
+            self._clock.check()
+            top = max(
+                groups,
+                key=lambda g: (
+                    not self._is_the_targets(groups[g]),
+                    g.depth,
+                    groups[g].latest.serial,
+                ),
+            )
+            if all(isinstance(atom, Noise) for atom in groups[top].terms):
+                form, aside = form - groups[top], aside + groups[top]
                 continue
-            columns = np.array([*map(self._samples, arguments), np.ones_like(values)]).T
-            if np.isfinite(columns).all() and np.isfinite(values).all():
-                weights = np.linalg.lstsq(columns, values, rcond=None)[0]
-                # A second argument must earn its place, since it always helps a little.
-                miss = np.ptp(values - columns @ weights) * 4 ** (len(arguments) - 1)
-                if miss < least:
-                    *scales, constant = map(exact.from_float, weights.tolist())
-                    best, least = Form.combined(zip(scales, arguments, strict=True), constant), miss
+            if (removed := self._known_zero(groups[top])) is None:
+                parts.append(self._part(form, top, groups))
+                removed = parts[-1].terms
+            form, dust = self._without(form, removed)
+            aside += dust
+        return parts, form + aside
+
+    def _without(self, form: Form, removed: Form) -> tuple[Form, Form]:
+        """The difference, and apart from it the terms that cancel but for rounding."""
+        left = form - removed
+        shared = ((atom, w) for atom, w in left.terms.items() if atom in removed.terms)
+        dust = Form({a: w for a, w in shared if self._roots.is_rounding(w, removed.terms[a])})
+        return left - dust, dust
+
+    def _known_zero(self, terms: Form) -> Form | None:
+        """A multiple of an earlier identity that cancels these terms of one group, or most."""
+        for lead in sorted(self._identities.keys() & terms.terms.keys(), key=lambda a: -a.serial):
+            zero = self._identities[lead] * (terms.terms[lead] / self._identities[lead].terms[lead])
+            own = self._roots.grouped(zero)[self._roots.group(lead)]
+            left = self._without(terms, own)[0]
+            stays = [a in left.terms for a in own.terms if a not in self._in_target]
+            if 2 * sum(stays) < len(stays):
+                return zero
+        return None
+
+    def _part(self, form: Form, top: Group, groups: dict[Group, Form]) -> _Part:
+        candidates = [g for g in groups if not self._in_target.isdisjoint(groups[g].terms)]
+        partner = self._partner(top, candidates)
+        # What a later stage takes in may be here only as a part of that stage's linear term.
+        taken_in = {atom for g in groups for value in g.values for atom in value.terms}
+        free = (g for g in groups if g is not top and taken_in.isdisjoint(groups[g].terms))
+        members = [top, *(g for g in free if partner and self._partner(g, candidates) is partner)]
+        if partner and partner not in members:
+            members.append(partner)
+        # The knots of a curve lie exactly at values of its own root, so that is the variable.
+        basis = partner.values if partner and len(partner.values) > 1 else top.values
+        terms = Form.combined((ONE, groups[member]) for member in members)
+        local = terms.replaced(lambda a: self._localiser(self._roots.group(a), basis)(a))
+        values = top.values if len(basis) == 1 else self._network_values(members, groups) or basis
+        for weight, value in zip(self._linear_part(form, terms, values), values, strict=True):
+            terms += value * weight
+            local += self._in_variables(value, basis) * weight
+        # Bounds are floats, so a large constant would cost them digits.
+        level = exact.from_float(float(np.nan_to_num(self._samples(terms)[0], posinf=0, neginf=0)))
+        terms, local = terms - level, local - level
+        own = [
+            a for a in groups[top].terms if a not in self._in_target and not isinstance(a, Noise)
+        ]
+        lead = max(own, key=lambda atom: atom.serial) if own and partner else None
+        return _Part(terms, self._refinement(local, basis), lead)
+
+    def _network_values(self, members: list[Group], groups: dict[Group, Form]) -> tuple[Form, ...]:
+        own = (member for member in members if not self._is_the_targets(groups[member]))
+        return tuple(value for member in own for value in member.values)
+
+    def _linear_part(self, form: Form, terms: Form, values: Sequence[Form]) -> list[Exact]:
+        """How much of each value goes with the terms, so that they and the rest both stay small."""
+        options = [[-weight for weight in self._find_fit(terms, tuple(values)).weights]]
+        options.append(_cancelling(form - terms, values, self._roots.pivot))
+        whole, own = self._samples(form), self._samples(terms)
+        columns = np.array([self._samples(value) for value in values])
+
+        def spread(weights: list[Exact]) -> float:
+            part = own + np.array(list(map(exact.to_float, weights))) @ columns
+            return float(np.ptp(part) + np.ptp(whole - part))
+
+        fitted, cancelling = map(spread, options)
+        return options[not cancelling > 1.2 * fitted + _SAME**1.4 * np.ptp(own)]
+
+    def _is_the_targets(self, form: Form) -> bool:
+        return self._in_target.issuperset(form.terms)
+
+    # Matching
+
+    def _partner(self, group: Group, candidates: Sequence[Group]) -> Group | None:
+        """The group of the target whose values this one's follow best."""
+        if group in candidates and len(group.values) == 1:
+            return group
+        best, least = None, _WORST_MATCH
+        for candidate in candidates:
+            count = len(candidate.values)
+            if count >= len(group.values):
+                miss = max(_SAME, *(self._fit(v, candidate.values).miss for v in group.values))
+                # A second value must earn its place, since it always helps a little.
+                if miss * 2 ** (count - 1) < least:
+                    best, least = candidate, miss * 2 ** (count - 1)
         return best
 
-    def _is_the_networks(self, atom: Atom) -> bool:
-        return atom not in self._in_target and not isinstance(atom, Noise)
+    def _find_fit(self, value: Form, basis: tuple[Form, ...]) -> _Fit:
+        values, columns = self._samples(value), np.array([self._samples(b) for b in basis]).T
+        scales = np.ptp(columns, axis=0)
+        if not (np.isfinite(values).all() and np.isfinite(scales).all() and np.ptp(values)):
+            return _Fit(math.inf, (ZERO,) * len(basis), ZERO)
+        scales[scales == 0] = 1
+        centred = (columns - columns.mean(axis=0)) / scales
+        weights = np.linalg.lstsq(centred, values - values.mean(), rcond=None)[0] / scales
+        misses = values - columns @ weights
+        constant, *factors = map(exact.from_float, [misses.mean(), *weights.tolist()])
+        return _Fit(float(np.ptp(misses) / np.ptp(values)), tuple(factors), constant)
 
-    def _frontier(self, form: Form) -> set[Atom]:
-        """The target's atoms from which the network's atoms in the form are computed."""
-        own = (
-            a for a in atoms_under([form], self._in_target.__contains__) if a not in self._in_target
-        )
-        return self._in_target.intersection(i for a in own for f in a.arguments for i in f.terms)
+    def _find_gap(self, value: Form, basis: tuple[Form, ...]) -> Form:
+        """The value less its fit, as noise. Later uses of the same stages share that noise."""
+        parts, rest = self._parts(value - self._fit(value, basis).of(basis))
+        for terms, refinement, lead in parts:
+            effort = _FOR_A_STRAY if lead is None else _FOR_A_GAP
+            noise = Noise((), *_finite(Total([refinement]).settle(*effort))).form
+            rest += noise
+            if lead is not None:
+                self._identities[lead] = terms - noise
+        shared = Form({a: w for a, w in rest.terms.items() if isinstance(a, Noise)})
+        return shared + self._as_noise(rest - shared)
 
-    def _separated(self, form: Form) -> tuple[list[Part], Form]:
-        frontier = self._frontier(form)
+    def _as_noise(self, form: Form) -> Form:
+        return Noise((), *self.linear_range(form)).form if form.terms else form
 
-        def is_free(atom: Atom) -> bool:
-            return atom in frontier or atom in self._box
+    # A stage in its own variables
 
-        def is_free_and_not_derived(atom: Atom) -> bool:
-            return is_free(atom) and not (
-                atom.arguments
-                and all(a in frontier for a in atoms_under(atom.arguments, is_free) if is_free(a))
-            )
+    def _find_in_variables(self, value: Form, basis: tuple[Form, ...]) -> Form:
+        variables = [variable.form for variable in self._variables[: len(basis)]]
+        if value in basis:
+            return variables[basis.index(value)]
+        # Only in a product do the errors of two roots cancel, so only there is noise kept apart.
+        gap = self._gap(value, basis)
+        return self._fit(value, basis).of(variables) + (gap if basis[1:] else self._as_noise(gap))
 
-        # Keeping the relations among free atoms is tighter, and is worth it while parts stay small.
-        splits = [separated(form, test) for test in (cache(is_free_and_not_derived), is_free)]
-        return min(
-            splits, key=lambda split: max([_FEW_VARIABLES, *(len(p.inputs) for p in split[0])])
-        )
+    def _new_localiser(self, group: Group, basis: tuple[Form, ...]) -> Callable[[Atom], Form]:
+        """A function that writes each atom of the group in variables that stand for the basis."""
 
-    def _total(self, parts: Sequence[Part], rest: Form) -> Total:
+        @cache
+        def argument(form: Form) -> Form:
+            if len(group.values) > 1:
+                return self._in_variables(form, basis)
+            _, inner, slope, rest = self._roots.reading(form)
+            root = self._in_variables(group.values[0], basis)
+            return inner.replaced(image) + root * slope + self._as_noise(rest)
+
+        @cache
+        def image(atom: Atom) -> Form:
+            if isinstance(atom, Noise):
+                return atom.form
+            return atom.with_arguments(argument(a) if a.terms else a for a in atom.arguments).form
+
+        return image
+
+    def _refinement(self, local: Form, basis: tuple[Form, ...]) -> Refinement:
+        form, box = self._curves.gathered(local), tuple(map(self._span, basis))
+        variables = self._variables[: len(box)]
+        bounder = NarrowingBounds(variables, box, form, self._curves, self._clock, self._digits)
+        return Refinement(bounder, form, box)
+
+    # Ranges
+
+    def _find_span(self, value: Form) -> Span:
+        """Rational bounds on a root, or on a factor."""
+        if self._is_the_targets(value):
+            return self.range(self._curves.gathered(value))
+        partner = self._partner(Group((value,), 0), self._target_groups)
+        if partner is None:
+            return _finite(self.total(self._curves.gathered(value)).settle(0.01, _FOR_A_RANGE[1]))
+        _, weights, constant = self._fit(value, partner.values)
+        gap = self.linear_range(self._gap(value, partner.values))
+        spans = zip(weights, map(self._span, partner.values), strict=True)
+        return _rational(_interval(constant, [(ONE, gap), *spans]))
+
+    def _find_atom_span(self, atom: Atom) -> Span:
+        if isinstance(atom, Noise):
+            return atom.low, atom.high
+        if (group := self._roots.group(atom)) is None:
+            return self._box[atom] if isinstance(atom, Input) else self.range(atom.form)
+        local = self._localiser(group, group.values)(atom)
+        return _finite(Total([self._refinement(local, group.values)]).settle(*_FOR_DUST))
+
+    def _range(self, form: Form) -> Span:
+        """Rational bounds on a gathered form, keeping the relations among its terms."""
+        if all(atom in self._box for atom in form.terms):
+            return _rational(self.linear_range(form))
+        parts, rest = separated(form, self._box.__contains__)
+        precision, work = _FOR_A_RANGE
         refinements = []
         for part in parts:
             box = tuple(map(self.range, part.inputs.values()))
-            bounder = TaylorBounds(list(part.inputs), box, [part.form], self._clock, self._digits)
+            bounder = TaylorBounds(list(part.inputs), box, [part.form], self._clock, _RANGE_DIGITS)
             refinements.append(Refinement(bounder, part.form, box))
-        return Total(refinements, *self.linear_range(rest))
+        is_small = all(len(part.inputs) <= _FEW_VARIABLES for part in parts)
+        total = Total(refinements, *self.linear_range(rest))
+        low, high = total.settle(precision, work * (len(parts) if is_small else 0.2))
+        if not total.gap(1) + total.gap(-1) <= 100 * precision * (high - low) < math.inf:
+            staged = self._staged_range(form)
+            low, high = max(low, staged[0]), min(high, staged[1])
+        return _finite((low, high))
 
-    def linear_range(self, form: Form) -> tuple[Exact, Exact]:
-        low = high = form.constant
-        for atom, weight in form.terms.items():
-            ends = (atom.low, atom.high) if isinstance(atom, Noise) else self._atom_range(atom)
-            low += weight * ends[0 if weight > 0 else 1]
-            high += weight * ends[1 if weight > 0 else 0]
-        return low, high
+    def _staged_range(self, form: Form) -> tuple[float, float]:
+        self._in_target.update(atoms_under([self._curves.scattered(form)]))
+        return self.total(form).settle(*_FOR_A_RANGE)
 
-    def _atom_range(self, atom: Atom) -> tuple[Exact, Exact]:
-        return self._box[atom] if isinstance(atom, Input) else self.range(atom.form)
 
-    def _range(self, form: Form) -> tuple[Exact, Exact]:
-        """Rational bounds on a form in the target's atoms."""
-        if all(atom in self._box for atom in form.terms):
-            low, high = self.linear_range(form)
-            return rational_bounds(low)[0], rational_bounds(high)[1]
-        below = {inner for atom in form.terms for f in atom.arguments for inner in f.terms}
-        tests: list[Callable[[Atom], bool]] = [
-            self._box.__contains__,
-            lambda atom: atom in below or atom in self._box,
-        ]
-        low, high = -math.inf, math.inf
-        for is_free in tests:
-            parts, rest = separated(form, is_free)
-            is_small = all(len(part.inputs) <= _FEW_VARIABLES for part in parts)
-            work = _WORK_FOR_A_RANGE * (len(parts) if is_small else 0.2)
-            found = self._total(parts, rest).settle(10.0 ** -(self._digits + 2), work)
-            low, high = max(low, found[0]), min(high, found[1])
-            if is_small:
-                break
-        if not math.isfinite(high - low):
-            raise Undecided("a part of the target has no finite bounds on the box")
-        return exact.from_float(low), exact.from_float(high)
+def _cancelling(form: Form, values: Sequence[Form], pivot: Callable[[Form], Atom]) -> list[Exact]:
+    """The weights of the combination of values that agrees with the form on their pivots."""
+    rows: list[tuple[Atom, Form, np.ndarray]] = []
+    found = np.full(len(values), ZERO, object)
+    for index, value in enumerate(values):
+        weights = np.array([ONE if i == index else ZERO for i in range(len(values))], object)
+        for atom, row, own in rows:
+            factor = value.terms.get(atom, ZERO) / row.terms[atom]
+            value, weights = value - row * factor, weights - own * factor
+        if value.terms:
+            rows.append((atom := pivot(value), value, weights))
+            factor = form.terms.get(atom, ZERO) / value.terms[atom]
+            form, found = form - value * factor, found + weights * factor
+    return list(found)
+
+
+def _interval(constant: Exact, terms: Iterable[tuple[Exact, Span]]) -> Span:
+    low = high = constant
+    for weight, ends in terms:
+        low += weight * ends[0 if weight > 0 else 1]
+        high += weight * ends[1 if weight > 0 else 0]
+    return low, high
+
+
+def _rational(span: Span) -> Span:
+    return rational_bounds(span[0])[0], rational_bounds(span[1])[1]
+
+
+def _finite(span: tuple[float, float]) -> Span:
+    if not math.isfinite(span[1] - span[0]):
+        raise Undecided("a part of the claim has no finite bounds on the box")
+    return exact.from_float(span[0]), exact.from_float(span[1])
