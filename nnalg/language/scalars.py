@@ -57,6 +57,8 @@ def combined(sign: str, values: Sequence[sp.Expr]) -> sp.Expr:
 
 
 def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    if is_infinite(exponent):  # 3^-oo would also leave a malformed 1/3 in sympy's cache.
+        raise NnalgError(f"An exponent must be finite, not {exponent}.")
     if base.is_Rational and exponent.is_Integer and base.p:
         require_bits(min(abs(exponent.p), 10**30) * _height(base))
         times = exponent.p % 2 if bit_length(base) == 1 else exponent.p
