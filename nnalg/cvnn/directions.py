@@ -65,7 +65,7 @@ def on_one_tile(request: Request, outputs: Polynomials, degree: int) -> Leaf:
 def _network(request: Request, weights: list[list[exact.Exact]], tiles: list[Tile]) -> Leaf:
     """Each output has its own copy of the weights, and adds its neurons up."""
     outputs = len(tiles) // len(weights)
-    first = request.first_layer(weights * outputs, [fmpq(3 * tile.index()) for tile in tiles])
+    first = request.first_layer(weights * outputs, [fmpq(3 * tile.encoded()) for tile in tiles])
     sums = [[fmpq(j // len(weights) == row) for j in range(len(tiles))] for row in range(outputs)]
     return shallow(first, SpecialActivation(), sums)
 

@@ -1,24 +1,24 @@
 """`approximate` with a complex activation: complex128 weights if they do, and else long ones."""
 
 from collections.abc import Sequence
-from math import inf
+from math import inf, prod
 from typing import Any
 
 from flint import arb
 
 from nnalg.core.activations import Activation
-from nnalg.core.clock import Clock, OutOfTime
+from nnalg.core.clock import OutOfTime
 from nnalg.core.errors import NnalgError, brief
 from nnalg.core.evaluation import LAST_DIGITS
 from nnalg.core.forward import is_faithful
 from nnalg.core.leaf import Leaf
+from nnalg.core.limits import require
 from nnalg.core.network import Network
 from nnalg.cvnn import limits
 from nnalg.cvnn.custom import read_admissible
 from nnalg.cvnn.fitting import fitted
-from nnalg.cvnn.limits import neuron_count
-from nnalg.cvnn.polynomials import Polynomials, by_total_degree, highest_degree
-from nnalg.cvnn.request import Request
+from nnalg.cvnn.polynomials import Polynomials, axis_degrees, by_total_degree, highest_degrees
+from nnalg.cvnn.request import Request, deadline
 from nnalg.cvnn.search import Family, by_neurons, by_tolerance, is_within, out_of_reach
 from nnalg.cvnn.stencil import differenced, mass_of, stencil_for
 
@@ -43,7 +43,7 @@ def approximate_complex(
     timeout: float = 60,
 ) -> Network:
     """One complex hidden layer for the target, with its certificate."""
-    with Clock(timeout, "Approximating") as clock:
+    with deadline(timeout) as clock:
         kind, request = read_admissible(activation), Request(expr, ranges, tol, neurons, clock)
         request.require_one_goal("approximate")
         if request.neurons is None:
@@ -95,19 +95,26 @@ def _stencils(request: Request, activation: Activation) -> Family:
     """Theorem 3.1 for the Chebyshev series up to a total degree, without its idle neurons."""
     error = request.size * LAST_DIGITS / 64 if request.tol is None else request.goal / 64
 
-    def network(degree: int, outputs: Polynomials) -> Leaf:
-        pairs = [(2 * i, 2 * i + 1) for i in range(request.inputs)]
-        degree = max(highest_degree(outputs, pair) for pair in pairs)
-        stencil = stencil_for(request, activation, degree, mass_of(request, outputs, degree), error)
-        return differenced(request, activation, outputs, stencil, keep_idle=False)
+    axes = axis_degrees(request)
+    caps = [x + y for x, y in zip(axes[::2], axes[1::2], strict=True)]
 
-    def require_room(degree: int) -> object:
-        return stencil_for(request, activation, degree, request.size * arb(3) ** degree, error)
+    def degrees(total: int) -> list[int]:
+        # One variable always grows, so that a number of neurons picks a finite degree.
+        return [int(total if cap == max(caps) else min(total, cap)) for cap in caps]
+
+    def require_room(total: int) -> None:
+        require(prod(request.counts(total + 3)), limits.GRID_POINTS, "samples", limits.ADVICE)
+        stencil_for(request, activation, degrees(total), request.size * arb(3) ** total, error)
+
+    def network(total: int, outputs: Polynomials) -> Leaf:
+        used = highest_degrees(outputs)
+        stencil = stencil_for(request, activation, used, mass_of(request, outputs, used), error)
+        return differenced(request, activation, outputs, stencil, keep_idle=False)
 
     return Family(
         "approximate",
-        lambda degree: neuron_count(request.inputs, degree),
+        lambda total: limits.neuron_count(degrees(total)),
         require_room,
-        lambda degree: by_total_degree(request, degree),
+        lambda total: by_total_degree(request, total),
         network,
     )

@@ -1,5 +1,8 @@
 """Limits on complex constructions. `docs/limits.md` lists them."""
 
+from collections.abc import Sequence
+from math import prod
+
 from nnalg.core.limits import require
 
 VARIABLES = 4  # complex inputs of a construction
@@ -17,12 +20,12 @@ SMALLEST_TOLERANCE = 1e-200
 ADVICE = "Ask for fewer neurons, a larger tolerance or a lower degree."
 
 
-def neuron_count(inputs: int, degree: int) -> int:
-    """Of a stencil for this degree in each variable."""
-    return int((2 * degree**2 + 2 * degree + 1) ** inputs)
+def neuron_count(degrees: Sequence[int]) -> int:
+    """Of a stencil with these degrees, one for each variable."""
+    return prod(2 * degree**2 + 2 * degree + 1 for degree in degrees)
 
 
-def require_room(inputs: int, degree: int) -> None:
-    require(neuron_count(inputs, degree), NEURONS, "neurons", ADVICE)
-    require(inputs * degree, DEGREE, "powers in the polynomial", ADVICE)
-    require((2 * degree + 1) ** (2 * inputs), GRID_POINTS, "stencil points", ADVICE)
+def require_room(degrees: Sequence[int]) -> None:
+    require(neuron_count(degrees), NEURONS, "neurons", ADVICE)
+    require(sum(degrees), DEGREE, "powers in the polynomial", ADVICE)
+    require(prod(2 * d + 1 for d in degrees) ** 2, GRID_POINTS, "stencil points", ADVICE)

@@ -1,6 +1,5 @@
 """Polynomials near the target, as Chebyshev coefficients with one tensor for each output."""
 
-from collections.abc import Sequence
 from math import inf
 
 import numpy as np
@@ -24,8 +23,8 @@ def tapered(request: Request, order: int) -> Polynomials:
     fading = np.array([min(fmpq(1), 2 - fmpq(k, order)) for k in range(2 * order)])
     with ctx.workprec(request.bits):
         for output in outputs:
-            for degree in np.indices(output.shape, sparse=True):
-                output *= fading[degree]
+            for factors in np.ix_(*(fading[:length] for length in output.shape)):
+                output *= factors
     return list(map(_centers, outputs))
 
 
@@ -45,13 +44,13 @@ def by_total_degree(request: Request, degree: int) -> Polynomials:
 
 def exactly(request: Request) -> Polynomials:
     """The target itself, which must be a polynomial in the variables and their conjugates."""
-    degree = max((max(degrees(term, 2 * request.inputs)) for term in request.terms), default=inf)
+    degree = max(axis_degrees(request))
     if degree == inf:
         raise NnalgError(
             f"{brief(request.target)} is not a polynomial in the variables and their conjugates. "
             "Use cvnn.analytic or cvnn.smooth, or approximate(..., activation=...)."
         )
-    require_room(request.inputs, int(degree))
+    require_room([int(degree)] * request.inputs)
     return _coefficients(request, int(degree) + 1, int(degree) + 1)
 
 
@@ -76,10 +75,17 @@ def in_powers(request: Request, chebyshev: np.ndarray) -> np.ndarray:
     return tensors.chebyshev_to_powers(chebyshev, request.halves)
 
 
-def highest_degree(outputs: Polynomials, axes: Sequence[int]) -> int:
-    """The highest total degree in these axes."""
-    places = [np.array(np.nonzero(tensors.present(output))) for output in outputs]
-    return int(max(own[list(axes)].sum(axis=0).max(initial=0) for own in places))
+def axis_degrees(request: Request) -> list[float]:
+    """At least the target's degree in each real axis; infinite where it is no polynomial."""
+    axes = 2 * request.inputs
+    known = [degrees(term, axes) for term in request.terms] or [[inf] * axes]
+    return [max(own) for own in zip(*known, strict=True)]
+
+
+def highest_degrees(outputs: Polynomials) -> list[int]:
+    """The total degree in the two axes of each variable."""
+    places = np.hstack([np.nonzero(tensors.present(output)) for output in outputs])
+    return [int(own.max(initial=0)) for own in places[::2] + places[1::2]]
 
 
 def _grid_side(request: Request, least: int) -> int:

@@ -1,6 +1,7 @@
 """What a construction is asked for: a target on rectangles, and a size or a tolerance."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from math import ceil, prod
 from typing import Any
@@ -12,7 +13,7 @@ from flint import acb, arb, ctx
 from nnalg.core import exact, tensors
 from nnalg.core.activations import Activation
 from nnalg.core.affine import Affine
-from nnalg.core.clock import Clock
+from nnalg.core.clock import Clock, OutOfTime
 from nnalg.core.errors import LimitError, NnalgError, brief
 from nnalg.core.exact import Exact
 from nnalg.core.leaf import Leaf
@@ -133,6 +134,15 @@ class Request:
         return net.with_certificate(
             certify_complex(net, self.target, self.ranges, clock, self.tol, cells)
         )
+
+
+@contextmanager
+def deadline(timeout: Any) -> Iterator[Clock]:
+    with Clock(timeout, "Building") as clock:
+        try:
+            yield clock
+        except OutOfTime as reason:
+            raise NnalgError(f"No network was built: {reason}. Raise timeout.") from None
 
 
 def shallow(first: Affine, activation: Activation, amplitudes: Sequence[Sequence[Exact]]) -> Leaf:

@@ -91,7 +91,7 @@ def is_within(request: Request, net: Network, allowed: arb) -> bool:
 
 
 def out_of_reach(request: Request, reason: str, best: arb) -> NnalgError:
-    reachable = f" About {float(best) * 1.15:.2g} can be reached." if best.is_finite() else ""
+    reachable = f" About {float(best) * 1.15:.2g} can be reached." if best < 1e300 else ""
     return NnalgError(
         f"tol={float(request.goal):.3g} cannot be met for {brief(request.target)}: "
         f"{reason}.{reachable}"

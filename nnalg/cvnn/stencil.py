@@ -4,6 +4,7 @@ At w = 0 the Wirtinger derivative of order (a, l) in w is z^a conj(z)^l times a 
 differences of a small step stand in for the derivatives, with one neuron for each point they use.
 """
 
+from collections.abc import Sequence
 from math import ceil, comb, factorial, log2
 from typing import NamedTuple
 
@@ -26,39 +27,38 @@ _USUAL_RADIUS = 2
 
 
 class Stencil(NamedTuple):
-    """The points |j| + |k| <= degree in each variable, at steps of 2^-step_bits."""
+    """The points |j| + |k| <= its degree in each variable, at steps of 2^-step_bits."""
 
-    inputs: int
-    degree: int
+    degrees: Sequence[int]
     step_bits: int
     #: Of each output weight.
     bits: int
 
 
 def stencil_for(
-    request: Request, activation: Activation, degree: int, mass: arb, error: arb
+    request: Request, activation: Activation, degrees: Sequence[int], mass: arb, error: arb
 ) -> Stencil:
     """The step and precision for a polynomial whose terms' sizes add up to at most `mass`."""
-    inputs, total = request.inputs, request.inputs * degree
-    require_room(inputs, degree)
+    require_room(degrees)
+    total = sum(degrees)
     digits = max(8, tensors.log2(mass.max(1) / error))
     finer = max(0, ceil(log2(_USUAL_RADIUS / activation.radius)))
     step_bits = ceil((digits + 3 * log2(total + 1)) / 2) + finer
     bits = total * step_bits + ceil(digits) + 32
-    stored = bits * neuron_count(inputs, degree) * max(1, len(request.terms))
+    stored = bits * neuron_count(degrees) * max(1, len(request.terms))
     require(stored, limits.STORED_BITS, "bits in the output weights", limits.ADVICE)
-    return Stencil(inputs, degree, step_bits, bits)
+    return Stencil(degrees, step_bits, bits)
 
 
-def mass_of(request: Request, outputs: Polynomials, degree: int) -> arb:
+def mass_of(request: Request, outputs: Polynomials, degrees: Sequence[int]) -> arb:
     """The largest sum, over an output's terms p z^a conj(z)^l, of their sizes at a corner."""
-    require_room(request.inputs, degree)
+    require_room(degrees)
     masses = []
     with ctx.workprec(request.bits):
         for output in outputs:
-            terms = _in_conjugates(request, output, degree)
+            terms = _in_conjugates(request, output, degrees)
             places = np.nonzero(tensors.present(terms))
-            corner = np.array(tensors.powers(arb(2).sqrt(), request.inputs * degree))
+            corner = np.array(tensors.powers(arb(2).sqrt(), sum(degrees)))
             masses.append(sum(abs(terms[places]) * corner[sum(places)], arb(0)).upper())
     return max(masses)
 
@@ -72,13 +72,14 @@ def differenced(
 ) -> Leaf:
     """The network for the polynomials; if not `keep_idle`, only the neurons that they use."""
     # The changes of basis cancel a few bits for each degree.
-    with ctx.workprec(stencil.bits + 8 * stencil.inputs * stencil.degree + 64):
+    with ctx.workprec(stencil.bits + 8 * sum(stencil.degrees) + 64):
         grids = [_amplitudes(request, activation, output, stencil) for output in outputs]
-    offsets = np.indices(grids[0].shape) - stencil.degree
-    in_diamond = (abs(offsets[::2]) + abs(offsets[1::2]) <= stencil.degree).all(axis=0)
+    radii = np.repeat(stencil.degrees, 2)[:, None]
+    offsets = np.indices(grids[0].shape).reshape(len(radii), -1) - radii
+    in_diamond = (abs(offsets[::2]) + abs(offsets[1::2]) <= radii[::2]).all(axis=0)
     with ctx.workprec(stencil.bits):
-        amplitudes = np.array([np.frompyfunc(short_value, 1, 1)(g[in_diamond]) for g in grids])
-    kept = amplitudes.astype(bool).any(axis=0) | keep_idle
+        amplitudes = np.array([np.frompyfunc(short_value, 1, 1)(g.flat[in_diamond]) for g in grids])
+    kept = (np.count_nonzero(amplitudes, axis=0) > 0) | keep_idle
     kept[0] |= not kept.any()
     step = fmpq(1, 2**stencil.step_bits)
     weights = [
@@ -89,8 +90,8 @@ def differenced(
     return shallow(first, activation, amplitudes[:, kept].tolist())
 
 
-def _in_conjugates(request: Request, chebyshev: np.ndarray, degree: int) -> np.ndarray:
-    shape = (degree + 1,) * chebyshev.ndim
+def _in_conjugates(request: Request, chebyshev: np.ndarray, degrees: Sequence[int]) -> np.ndarray:
+    shape = [degree + 1 for degree in degrees for _ in "xy"]
     powers = in_powers(request, chebyshev[tensors.corner(shape)])
     return tensors.from_real(tensors.padded(powers, shape))
 
@@ -98,26 +99,26 @@ def _in_conjugates(request: Request, chebyshev: np.ndarray, degree: int) -> np.n
 def _amplitudes(
     request: Request, activation: Activation, chebyshev: np.ndarray, stencil: Stencil
 ) -> np.ndarray:
-    terms = _in_conjugates(request, chebyshev, stencil.degree)
+    terms = _in_conjugates(request, chebyshev, stencil.degrees)
     places = np.array(np.nonzero(tensors.present(terms)))
     orders = places[::2].sum(axis=0), places[1::2].sum(axis=0)
     table = taylor_coefficients(activation, *orders)
-    factorials = np.array(
-        [factorial(k) for k in range(stencil.inputs * stencil.degree + 1)], object
-    )
+    factorials = np.array([factorial(k) for k in range(sum(stencil.degrees) + 1)], object)
     terms[tuple(places)] /= table * factorials[orders[0]] * factorials[orders[1]]
-    grid, differences = tensors.to_real(terms, conjugated=True), _differences(stencil)
+    grid = tensors.to_real(terms, conjugated=True)
     for axis in range(grid.ndim):
         request.clock.check("assembling the output weights")
-        grid = tensors.along(differences, grid, axis)
+        grid = tensors.along(
+            _differences(stencil.degrees[axis // 2], stencil.step_bits), grid, axis
+        )
     return grid
 
 
-def _differences(stencil: Stencil) -> acb_mat:
+def _differences(degree: int, step_bits: int) -> acb_mat:
     """Column p is the central difference for half the derivative, applied p times."""
-    matrix = acb_mat(2 * stencil.degree + 1, stencil.degree + 1)
-    for p in range(stencil.degree + 1):
-        scale = acb(2) ** (p * (stencil.step_bits - 2))
+    matrix = acb_mat(2 * degree + 1, degree + 1)
+    for p in range(degree + 1):
+        scale = acb(2) ** (p * (step_bits - 2))
         for r in range(p + 1):
-            matrix[stencil.degree + 2 * r - p, p] = scale * ((-1) ** (p - r) * comb(p, r))
+            matrix[degree + 2 * r - p, p] = scale * ((-1) ** (p - r) * comb(p, r))
     return matrix

@@ -7,14 +7,13 @@ from typing import Any
 from flint import arb
 
 from nnalg.core.activations import Activation
-from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError
 from nnalg.core.network import Network
 from nnalg.cvnn import directions, polynomials
 from nnalg.cvnn.custom import read_admissible
 from nnalg.cvnn.limits import neuron_count
 from nnalg.cvnn.polynomials import Polynomials
-from nnalg.cvnn.request import Request
+from nnalg.cvnn.request import Request, deadline
 from nnalg.cvnn.search import Family, by_neurons, by_tolerance, is_within, out_of_reach
 from nnalg.cvnn.stencil import Stencil, differenced, mass_of, stencil_for
 
@@ -31,17 +30,16 @@ def polynomial(
 
     With degree d in each of n variables it has (2d^2 + 2d + 1)^n neurons, whatever `tol` is.
     """
-    with Clock(timeout, "Building") as clock:
+    with deadline(timeout) as clock:
         kind, request = read_admissible(activation), Request(expr, ranges, tol, None, clock)
         if request.tol is None:
             raise NnalgError("cvnn.polynomial needs a tolerance, as in tol=1e-12.")
         outputs = polynomials.exactly(request)
-        pairs = [(2 * i, 2 * i + 1) for i in range(request.inputs)]
-        degree = max(polynomials.highest_degree(outputs, pair) for pair in pairs)
-        mass = mass_of(request, outputs, degree)
+        degrees = [max(polynomials.highest_degrees(outputs))] * request.inputs
+        mass = mass_of(request, outputs, degrees)
         # The rule for the step is no proof, and a user's activation may need a finer one.
         for slack in (request.goal, request.goal / 2**32):
-            stencil = stencil_for(request, kind, degree, mass, slack)
+            stencil = stencil_for(request, kind, degrees, mass, slack)
             net = request.certified(differenced(request, kind, outputs, stencil))
             if is_within(request, net, request.goal):
                 return net
@@ -63,7 +61,7 @@ def smooth(
 
     With `neurons`, the first layer does not depend on the target, and the output is linear in it.
     """
-    with Clock(timeout, "Building") as clock:
+    with deadline(timeout) as clock:
         kind, request = read_admissible(activation), Request(expr, ranges, tol, neurons, clock)
         family = _fixed_layers(
             "cvnn.smooth",
@@ -85,7 +83,7 @@ def analytic(
     timeout: float = 60,
 ) -> Network:
     """Theorem D.5: for an analytic target, the error falls exponentially in neurons^(1 / 2n)."""
-    with Clock(timeout, "Building") as clock:
+    with deadline(timeout) as clock:
         kind, request = read_admissible(activation), Request(expr, ranges, tol, neurons, clock)
         family = _fixed_layers(
             "cvnn.analytic",
@@ -106,7 +104,7 @@ def special(
     The information moves into the biases, whose length is `.bias_bits`. In one variable,
     `neurons=1` together with `tol` puts all of it into a single bias.
     """
-    with Clock(timeout, "Building") as clock:
+    with deadline(timeout) as clock:
         request = Request(expr, ranges, tol, neurons, clock)
         inputs = request.inputs
         is_single = request.neurons == 1 and inputs == 1 and request.tol is not None
@@ -151,11 +149,11 @@ def _fixed_layers(
         if request.tol is not None:
             error = error.min(request.goal / request.size / 64)
         mass *= thinness ** (degree(order) // 2)
-        return stencil_for(request, activation, degree(order), mass, error)
+        return stencil_for(request, activation, [degree(order)] * request.inputs, mass, error)
 
     return Family(
         name,
-        lambda order: neuron_count(request.inputs, degree(order)),
+        lambda order: neuron_count([degree(order)] * request.inputs),
         stencil,
         lambda order: expand(request, order),
         lambda order, outputs: differenced(request, activation, outputs, stencil(order)),

@@ -34,8 +34,8 @@ class Tile(NamedTuple):
     denominator: int
     terms: Mapping[tuple[int, int], tuple[int, int]]
 
-    def index(self) -> int:
-        """In hexadecimal: a 1, and then numbers in base 15 with an F between each two."""
+    def encoded(self) -> int:
+        """Its index in hexadecimal: a 1, and then numbers in base 15 with an F between each two."""
         numbers = [self.denominator - 1]
         for powers, parts in self.terms.items():
             if any(parts):

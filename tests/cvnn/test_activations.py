@@ -128,7 +128,7 @@ def test_networks_with_a_users_activation(build):
 
 def test_tiles_are_read_back_from_their_index():
     tile = Tile(15, {(0, 0): (-1, 0), (3, 16): (2**70, -225)})
-    assert tile_at(tile.index()) == tile
+    assert tile_at(tile.encoded()) == tile
     # Q - 1 = 1, then the record (2, 0, 6, 1), which is (3 - i) x^2, and an incomplete one.
     assert tile_at(0x11F2FF6F1F7) == Tile(2, {(2, 0): (3, -1)})
 

@@ -90,6 +90,19 @@ def test_any_rectangle(target, low, high, tol):
     assert true_error(net, target, [SQUARE], points[:1], 1000) <= net.certificate.upper
 
 
+def test_each_variable_gets_only_the_degree_that_it_needs(monkeypatch):
+    monkeypatch.setattr("nnalg.cvnn.everyday._FITS", ((), ()))
+    target, ranges = exp(z1 / 8) * conjugate(z2), (SQUARES[0], (z2, 0, 2 + 1j))
+    net = approximate(target, *ranges, tol=1e-8, activation="modrelu")
+    assert net.neurons <= 5 * (2 * 7**2 + 2 * 7 + 1)
+    assert true_error(net, target, ranges, [1 - 1j, 2 + 1j], 1000) <= net.certificate.upper <= 1e-8
+
+
+def test_running_out_of_time_says_so():
+    with pytest.raises(NnalgError, match=r"[Rr]aise timeout"):
+        approximate(TARGET, SQUARE, tol=1e-7, activation="modrelu", timeout=1e-6)
+
+
 def test_a_callable_is_sampled_and_never_certified():
     net = approximate(lambda w: np.exp(w) * np.conj(w), SQUARE, tol=1e-5, activation="modrelu")
     assert net.certificate.sampled

@@ -34,7 +34,7 @@ class Patch:
         if not size + radius < 1e300:
             coefficients, size, radius = np.zeros((1,) * coefficients.ndim, complex), 0, inf
         self.coefficients = coefficients
-        self.radius = radius * _UPWARD + (_UNDERFLOW if size else 0)
+        self.radius = float(radius) * _UPWARD + (_UNDERFLOW if size else 0)
         #: At least the sum of the coefficients' sizes.
         self.size = size
 
