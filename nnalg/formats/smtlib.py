@@ -132,11 +132,11 @@ def _assertion(term: Any, holds: bool) -> Assertion:
         return Junction(every, tuple(_assertion(child, holds) for child in children))
     if kind == z3.Z3_OP_NOT:
         return _assertion(children[0], not holds)
+    if len(children) != 2 or kind not in (*_BELOW, *_ABOVE, z3.Z3_OP_EQ, z3.Z3_OP_IMPLIES):
+        raise _unreadable(term)
     if kind == z3.Z3_OP_IMPLIES:
         condition, result = children
         return Junction(not holds, (_assertion(condition, not holds), _assertion(result, holds)))
-    if kind not in (*_BELOW, *_ABOVE, z3.Z3_OP_EQ):
-        raise _unreadable(term)
     left, right = map(_number, children)
     if kind == z3.Z3_OP_EQ:
         return Junction(holds, (Order(left, right, not holds), Order(right, left, not holds)))
@@ -153,7 +153,7 @@ def _number(term: Any) -> sp.Expr:
         return variable(declaration.name())
     if kind in _ARITHMETIC:
         return _ARITHMETIC[kind](*parts)
-    if kind == z3.Z3_OP_DIV and parts[1].is_Rational and parts[1]:
+    if kind == z3.Z3_OP_DIV and len(parts) == 2 and parts[1].is_Rational and parts[1]:
         return parts[0] / parts[1]
     raise _unreadable(term)
 

@@ -82,6 +82,21 @@ def z3_on_the_maximum(text, verdict=None):
     return str(solver.check())
 
 
+@pytest.mark.parametrize("operator", ["and", "or", "not", "=>", "<=", ">", *"=+-*/"])
+def test_any_number_of_operands_is_read_as_z3_reads_it_or_refused(operator, saved):
+    is_logical = operator in ("and", "or", "not", "=>")
+    operands = ["(< Y_0 0)", "(< X_0 1)", "(> Y_0 1)"] if is_logical else ["Y_0", "2.0", "0.5"]
+    for count in range(4):
+        term = f"({operator} {' '.join(operands[:count])})"
+        text = f"{DECLARED}{SQUARE}(assert {f'(= 0.75 {term})' if operator in '+-*/' else term})"
+        try:
+            verdict = check(Mxm(2), saved(text))
+        except NnalgError:
+            assert count != (1 if operator == "not" else 2)
+        else:
+            assert verdict.result == z3_on_the_maximum(text, verdict)
+
+
 def random_assertion(draw, depth):
     if depth:
         operator = draw.choice(["and", "and", "or", "=>", "not"])
