@@ -24,6 +24,14 @@ EXPECTED = {
         r"certified: \S+ <= .* <= \S+e-7",
         "unknown",
     ],
+    "04-formula-to-onnx": ["certified: ", "proved by", "tolerance: True", "True", "refused: "],
+    "05-complex-networks": [
+        r"\(1\.1186\d+-0\.3282\d+j\)",
+        r"tol 1e-30: 25 neurons, error at most \S+e-3\d",
+        "Theorem 4.1",
+        r"15 neurons, biases of up to \d{3} bits",
+        "refused: .*holomorphic",
+    ],
 }
 
 

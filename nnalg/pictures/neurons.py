@@ -8,7 +8,7 @@ from nnalg.core.affine import Affine
 from nnalg.core.exact import Exact
 from nnalg.core.lowering import affine_layers
 from nnalg.core.network import Network
-from nnalg.pictures.labels import printable, scalar_text, short_text
+from nnalg.pictures.labels import MINUS, printable, scalar_text, short_text
 from nnalg.pictures.scene import Edge, Point, Scene, Shape, Text, text_width
 
 MOST_LAYERS = 80
@@ -96,7 +96,7 @@ def _look(weight: Exact) -> tuple[float, str]:
 def _number(value: Exact) -> str:
     number = exact.to_sympy(value)
     text = scalar_text(number, 12)
-    if (len(text) <= _LONGEST_NUMBER and "≈" not in text) or number.free_symbols:
+    if (len(text.lstrip(MINUS)) <= _LONGEST_NUMBER and "≈" not in text) or number.free_symbols:
         return text
     return short_text(number, 2)
 

@@ -9,7 +9,7 @@ from nnalg.core.leaf import Leaf
 from nnalg.core.network import Network
 from nnalg.pictures.canvas import FAINT, Picture, produce
 from nnalg.pictures.heat_maps import heat_maps
-from nnalg.pictures.labels import MINUS, printable, short_text, sizes_text
+from nnalg.pictures.labels import printable, short_text, sizes_text
 from nnalg.pictures.line_plots import line_plot
 from nnalg.pictures.panels import TEXT
 from nnalg.pictures.sampling import Measurement, measure
@@ -62,7 +62,7 @@ def _summary(view: View, found: Measurement) -> list[str]:
         f"largest error in {count}: {short_text(largest)}" + (f", at {where}" if largest else "")
     ]
     if view.bound:
-        lines[0] += f"; certified at most {view.bound[1].replace('-', MINUS)}"
+        lines[0] += f"; certified at most {short_text(float(view.bound[1]))}"
     if view.is_complex and len(view.axes) == 2:
         lines.insert(0, f"target: {view.target.name}")
     floor = _ROUNDING * np.nanmax(np.abs(found.targets.values))
