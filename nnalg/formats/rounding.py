@@ -8,6 +8,7 @@ import sympy as sp
 
 from nnalg.core import exact, limits
 from nnalg.core.affine import Affine
+from nnalg.core.certificate import Certificate
 from nnalg.core.errors import LimitError, NnalgError, brief
 from nnalg.core.lowering import affine_layers
 from nnalg.core.network import Network
@@ -30,6 +31,7 @@ _PRECISIONS: dict[str, np.dtype] = {
 _MOST_POINTS, _FEWEST_POINTS = 1024, 8
 _PRODUCTS, _EXACT_PRODUCTS = 10**9, 60_000
 _PRODUCTS_FOR_A_LAYER = 1000
+_SECONDS = 30  # for tightening a certificate
 
 
 class RoundingError(NnalgError):
@@ -99,6 +101,8 @@ def checked_layers(
         advice = "Save to .npz or .nnx, which keep every digit"
     elif net.written_pairs:
         advice += "; a larger q or eps, or approximate(...), gives weights that floats can run"
+    elif net.certificate and net.certificate.tol is not None:
+        advice += ", or approximate with a larger tol"
     where = ", ".join(f"[{low}, {high}]" for _, low, high in box[:3]) + ", ..." * (len(box) > 3)
     raise RoundingError(
         f"In {_element(dtype, net.is_complex)} the weights of {net.outline()} compute something "
@@ -172,7 +176,7 @@ def _damage(
         size = np.fmax(np.abs(truth).max(axis=1), np.fmin(terms, 1))
         ordinary = np.fmin(np.fmax(ORDINARY[dtype] * size, tolerance), 1e300)
         found = []
-        for allowed, reason in _allowances(net, points, ordinary):
+        for allowed, reason in _allowances(net, points, ordinary, float(errors.max())):
             output = np.argmax(np.nan_to_num(errors.max(axis=1) / allowed, nan=0, posinf=np.inf))
             limit = float(allowed[output])
             found.append(_Damage(float(errors[output].max()), limit, reason.format(limit)))
@@ -180,13 +184,13 @@ def _damage(
 
 
 def _allowances(
-    net: Network, points: np.ndarray, ordinary: np.ndarray
+    net: Network, points: np.ndarray, ordinary: np.ndarray, rounding: float
 ) -> list[tuple[np.ndarray, str]]:
     """Each bound that rounding must keep, by output, with the words for it."""
     found = []
     certificate = net.certificate
     if certificate and certificate.tol is not None and certificate.upper <= certificate.tol:
-        tol, upper = float(certificate.tol), certificate.upper
+        tol, upper = float(certificate.tol), _bound_with_room(net, certificate, rounding)
         reason = f"the {{:.2g}} between the certified bound {upper:.4g} and tol {tol:.4g}"
         found.append((np.full(len(ordinary), tol - upper), reason))
     if smallest := smallest_eps(net):
@@ -197,6 +201,17 @@ def _allowances(
     if not found and certificate and net.is_complex:
         found.append((np.maximum(ordinary, certificate.lower), "its own error of {:.2g}"))
     return found or [(ordinary, "the {:.2g} of ordinary rounding")]
+
+
+def _bound_with_room(net: Network, certificate: Certificate, rounding: float) -> float:
+    """Certifying stops once it is below tol, so more work may leave room for the rounding."""
+    goal = float(certificate.tol or 0) - 1.01 * rounding
+    if not certificate.lower < goal < certificate.upper:
+        return certificate.upper
+    from nnalg.verify import certify
+
+    tighter = certify(net, certificate.target, *certificate.ranges, tol=goal, timeout=_SECONDS)
+    return min(certificate.upper, tighter.upper)
 
 
 def _true_values(

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import sympy as sp
 
-from nnalg import Id, Leaf, Phi, Prd, certify, load, save
+from nnalg import Id, Leaf, NnalgError, Phi, Prd, approximate, certify, load, save
+from tests.formats.models import run
 
 x, y, reserved = sp.Symbol("x"), sp.Symbol("y", real=True), sp.Symbol("lambda")
 SUFFIXES = [".nnx", ".onnx", ".npz"]
@@ -32,6 +33,31 @@ def test_it_comes_back(net, target, ranges, tol, suffix, tmp_path):
         assert (found.target, found.ranges, found.tol) == (target, tuple(ranges), tol)
         assert found.lower <= net.certificate.upper
         assert net.certificate.lower <= found.upper <= (tol or 1.5 * net.certificate.upper)
+
+
+@pytest.mark.parametrize(("tol", "dtype"), [(1e-3, "float32"), (1e-9, "float64")])
+def test_an_approximation_keeps_its_tolerance_in_onnxruntime(tol, dtype, tmp_path):
+    save(approximate(sp.exp(x), (x, -1, 1), tol=tol), path := tmp_path / "net.onnx", dtype=dtype)
+    points = np.linspace(-1, 1, 5001, dtype=dtype)[:, None]
+    assert abs(run(path, points) - np.exp(points.astype(float))).max() <= tol
+
+
+@pytest.mark.parametrize("activation", ["modrelu", "cardioid"])
+def test_so_does_a_complex_one(activation, tmp_path):
+    net = approximate(sp.exp(x), (x, -1 - 1j, 1 + 1j), tol=0.01, activation=activation)
+    save(net, path := tmp_path / "net.onnx")
+    pairs = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
+    assert abs(run(path, pairs).view(complex) - np.exp(pairs.view(complex))).max() <= 0.01
+    assert (load(path), load(path).certificate.tol) == (net, net.certificate.tol)
+
+
+def test_a_bound_that_leaves_no_room_for_rounding_is_tightened(tmp_path):
+    net, tol = Phi(3) / 3, sp.Rational(1, 512)
+    loose = replace(certify(net, x**2 / 3, (x, 0, 1)), upper=float(tol), tol=tol)
+    save(net.with_certificate(loose), tmp_path / "net.npz", dtype="float32")
+    tight = replace(loose, upper=1 / 768 + 1e-12, tol=sp.Rational(1 / 768 + 1e-9))
+    with pytest.raises(NnalgError, match="between the certified bound"):
+        save(net.with_certificate(tight), tmp_path / "net.npz", dtype="float32")
 
 
 def test_a_variable_whose_name_the_language_uses_is_renamed(tmp_path):

@@ -16,7 +16,7 @@ CANCELLING = Leaf([(1, 10**6), (1, -(10**6))])
 
 def certified(net, upper, tol, low=-1, high=1):
     ranges = ((x, sp.S(low), sp.S(high)),)
-    return net.with_certificate(Certificate(0, upper, {}, x, ranges, "test", sp.Rational(tol)))
+    return net.with_certificate(Certificate(upper, upper, {}, x, ranges, "test", sp.Rational(tol)))
 
 
 @pytest.mark.parametrize(
