@@ -51,7 +51,7 @@ def formulas() -> Iterator[list[object]]:
             seconds(partial(folded_by_sympy, Phi(k))) / own,
         ]
     yield ["to_sympy(Phi(6), x)", 66, seconds(partial(to_sympy, Phi(6), x)), "not run"]
-    for net, low in ((Phi(12), 0), (Phi(15), 0), (Xpn(10, 3, 1e-6), -1)):
+    for net, low in ((Phi(12), 0), (Phi(15), 0), (Xpn(6, 3, 1e-4), -1)):
         found, time = timed(partial(pieces, net, low, 1))
         yield [f"pieces({net.outline()}, {low}, 1)", len(found), time, "not run"]
 

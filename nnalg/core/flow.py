@@ -37,9 +37,12 @@ class Machine(ABC):
         pending: list[tuple[Any, Values, _Visit]] = []
         request: tuple[Network, Values] | None = (net, tuple(inputs))
         result: Any = None
+        # Equal constructions become one object, which expands its definition once.
+        shared: dict[Network, Network] = {}
         while True:
             if request is not None:
                 node, values = request
+                node = shared.setdefault(node, node) if isinstance(node, Construction) else node
                 key = (node, tuple(map(id, values)))
                 if key in known:
                     result = known[key][1]

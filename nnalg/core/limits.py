@@ -14,6 +14,7 @@ EXACT_ENTRIES = 2_000_000  # non-zeros of an exact lowering
 SIZE_CASES = 512  # branches of a symbolic size
 VARIABLES = 100_000  # inputs of networks that are proved equivalent
 EXPONENT = 1000  # q
+SIZE_DEGREE = 64  # of a power in a symbolic count
 PIECES = 300_000
 PRECISION_BITS = 2**20
 

@@ -89,6 +89,9 @@ def read_count(value: Scalar, name: str, least: int) -> Size:
         if number >= least:
             return number
     elif not (number.is_number or number.is_integer is False or (number - least).is_negative):
+        for power in number.atoms(sp.Pow):  # Sizes are expanded.
+            if power.exp.is_Integer:
+                limits.require(abs(int(power.exp)), limits.SIZE_DEGREE, f"factors in {name}")
         return number
     raise NnalgError(f"{name} must be a whole number, at least {least}, not {brief(value)}.")
 

@@ -37,6 +37,7 @@ from nnalg.verify.forms import (
     has_irrational_weights,
     highest_degree,
 )
+from nnalg.verify.growth import holds_beyond
 from nnalg.verify.linear_search import LinearSearch
 from nnalg.verify.problem import Problem
 from nnalg.verify.proof import Proof, proved
@@ -129,7 +130,7 @@ def by_solver(problem: Problem, kind: type[Circuit] | None = None) -> Method:
         yield "z3"
         outcome = solver.look(seconds)
         if outcome is None:
-            seconds *= 3
+            seconds *= 2
         elif outcome:
             for place in solver.candidates():
                 if (verdict := problem.refutation(place, "z3")) is not None:
@@ -209,7 +210,7 @@ def _staged(simplifier: Simplifier, condition: Condition) -> dict[Form, tuple[fl
 
 def by_linear_bounds(problem: Problem) -> Method:
     if not problem.is_dense:
-        yield 0.5
+        yield 0.5 if problem.is_bounded else 5.0
     box, steps = yield from _bounded_part(problem)
     return (yield from LinearSearch(problem, problem.condition(Circuit), box).run(steps))
 
@@ -221,9 +222,15 @@ def _bounded_part(problem: Problem) -> Generator[str | float, None, tuple[Box, l
     from nnalg.verify.solver import Solver
 
     condition = problem.condition(problem.usual_circuit)
-    if problem.is_dense or not any(
-        isinstance(a, Smooth | Chord) for a in atoms_under(forms_in(condition))
-    ):
+    forms = forms_in(condition)
+    if problem.is_dense or not any(isinstance(a, Smooth | Chord) for a in atoms_under(forms)):
+        raise Undecided("")
+    far = "proved the claim where some variable is at least {:.4g} in size."
+    for reach in (2 ** (2**doublings) for doublings in range(9)):
+        yield "comparing growth"
+        if holds_beyond(problem, condition, reach):
+            return problem.box(reach), ["Comparing how fast the terms grow " + far.format(reach)]
+    if highest_degree(forms) > _HIGHEST_DEGREE_FOR_Z3:
         raise Undecided("")
     yield 0.5
     solver = Solver(problem.inputs, problem.ends, condition, problem.clock)
@@ -232,9 +239,7 @@ def _bounded_part(problem: Problem) -> Generator[str | float, None, tuple[Box, l
             yield "z3"
             outcome = solver.look(1, beyond=reach)
             if outcome is False:
-                return problem.box(reach), [
-                    f"z3 proved the claim where some variable passes {reach}."
-                ]
+                return problem.box(reach), ["z3 " + far.format(reach)]
             if outcome is None:
                 break
             solver.learn()

@@ -48,6 +48,7 @@ class Solver:
             self._facts += [] if high is None else [self._values[atom] <= self._number(high)]
         self._facts.append(z3.Not(self._condition(condition)))
         self._model: Any = None
+        self._stalls = 0
 
     @property
     def relaxed_atoms(self) -> list[Atom]:
@@ -58,7 +59,9 @@ class Solver:
 
         None means that z3 gave up.
         """
-        solver = z3.Solver(ctx=self._context)
+        # z3's two procedures for products each stall on problems that the other finds easy.
+        make = z3.SimpleSolver if self._stalls % 2 else z3.Solver
+        solver = make(ctx=self._context)
         solver.set(timeout=max(1, int(1000 * min(seconds, self._clock.remaining, 1e6))))
         solver.add(*self._facts)
         if beyond:
@@ -67,6 +70,7 @@ class Solver:
         if answer == z3.unknown:
             if "interrupt" in solver.reason_unknown():
                 raise KeyboardInterrupt
+            self._stalls += 1
             return None
         self._model = solver.model() if answer == z3.sat else None
         return self._model is not None

@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from sympy import Symbol
 
 from nnalg import (
     MC,
@@ -36,6 +37,7 @@ from nnalg import (
         (lambda: Pwr(10**9, 3, 0.01), "limit"),
         (lambda: Pwr(2, 10**12, 0.01), "at most 1,000"),
         (lambda: prove(equivalent(Id(10**9), Tun(3, 10**9))), "limit"),
+        (lambda: Tun((Symbol("n") + 1) ** 100_000), "limit"),
         (lambda: Phi(10**9).exact(0.3), "limit"),
         (lambda: pieces(Phi(60)), "pieces"),
         (lambda: random_network([10**6, 10**6]), "limit"),

@@ -73,6 +73,7 @@ def test_maximum_and_norm(d):
         (lambda: Phi(10)(x) - Phi(11)(x) <= Rational(1, 4**11), [UNIT]),
         (lambda: Abs(Sqr(3, 0.01)(x) - x**2) <= 0.01 * Max(1, Abs(x) ** 3), []),
         (lambda: Abs(Prd(3, 0.01)(x, y) - x * y) <= 0.01 * Max(1, Abs(x) ** 3, Abs(y) ** 3), []),
+        (lambda: Abs(Prd(4, 1e-6)(x, y) - x * y) <= 1e-6 * Max(1, x**4, y**4), []),
         (lambda: Eq(Prd(3, 0.01)(x, y), Prd(3, 0.01)(y, x)), []),
         (lambda: Abs(Pwr(3, 3, 0.01)(x) - x**3) <= 0.003, [BOTH]),
         (lambda: Abs(by_hand(3)(x) - x**3) <= 0.003, [BOTH]),

@@ -6,6 +6,7 @@ unsound method could prove it.
 
 from contextlib import suppress
 from fractions import Fraction
+from itertools import product
 from random import Random
 
 import numpy as np
@@ -19,6 +20,7 @@ from nnalg.core.errors import LimitError, Undecided
 from nnalg.verify import methods
 from nnalg.verify.domain import read_statement
 from nnalg.verify.enclosures import TaylorBounds
+from nnalg.verify.growth import holds_beyond
 from nnalg.verify.problem import Problem
 from nnalg.verify.rewriting import MaximumCircuit, NormalCircuit
 from tests.trees import fraction, random_tree
@@ -143,3 +145,23 @@ def test_enclosures_hold_the_exact_value_on_boxes_of_every_size(seed, kind):
         box = tuple((c - reach[0], c + reach[1]) for c in centres)
         low, high = bounder.estimate([box], [form])[0].bounds[form]
         assert low - sp.Float("1e-50", 60) <= case.error_at(point) <= high + sp.Float("1e-50", 60)
+
+
+def test_growth_settles_only_what_holds_far_out():
+    settled = 0
+    for seed in range(150):
+        random = Random(seed)
+        net = random_tree(random, 2, 1, height=0)[0] + Phi(2) @ Aff([1, fraction(random)], 0)
+        powers = [x**2, y**2, x * y, x, sp.Abs(x) ** sp.Rational(3, 2), 1 / (1 + x**2), sp.S.One]
+        bound = sum(abs(fraction(random)) * term for term in random.sample(powers, 3))
+        start, reach = random.choice([-sp.oo, -30, 2]), random.choice([2, 16])
+        ranges = [(x, start, sp.oo), (y, -3, random.choice([1, sp.oo]))]
+        problem = Problem(read_statement(net(x, y) <= bound, ranges), Clock())
+        if holds_beyond(problem, problem.condition(NormalCircuit), reach):
+            settled += 1
+            for size, share in product((reach, 10**6), (-1, 0, sp.S.Half, 1)):
+                for a, b in ((size, share * size), (-size, share * size), (share * size, size)):
+                    a, b = sp.Max(a, start), sp.Min(sp.Max(b, -3), ranges[1][2])
+                    if a >= reach or b >= reach or (a <= -reach and start == -sp.oo):
+                        assert net.exact(a, b) <= bound.xreplace({x: a, y: b})
+    assert settled > 10
