@@ -3,8 +3,9 @@
 import heapq
 import time
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, product
 
 import sympy as sp
 from flint import fmpq
@@ -28,11 +29,11 @@ from nnalg.verify.symbolic.values import Lemmas, NetworkValues, View
 
 # Questions are cut off by z3's count of steps, so that a busy machine takes the same path. The
 # time is a fallback for work that z3 does not count.
-_FIRST_EFFORT = 200_000
-_SLOWEST_STEPS_PER_SECOND = 250_000
+_FIRST_EFFORT = 50_000
+_SLOWEST_STEPS_PER_SECOND = 150_000
 _LARGEST_EFFORT = 2**32 - 1
 _FIRST_ROUND = 0.5
-_HEAD_START = 0.03
+_HEAD_START = 0.02
 _GROWTH = 4
 _CORRECTIONS = 16
 _ENGINES: tuple[Engine, ...] = ("linear", "products", "cells", "integers")
@@ -66,6 +67,12 @@ class Relaxation:
             self.theory.assume(self.scope.holds(hypothesis))
         self.goal = self.scope.holds(problem.claim)
         self.induction: sp.Symbol | None = None
+
+    @property
+    def closed_parts(self) -> set[type]:
+        """The kinds of parts that a deeper view may treat differently."""
+        calls = (key for key in self.theory.calls if isinstance(key, tuple))
+        return {*self.networks.met, *(Levels for key in calls if key[0] == "levels")}
 
     def _variable(self, symbol: sp.Symbol) -> Poly:
         """A real above a strict bound becomes that bound plus a positive variable."""
@@ -275,21 +282,21 @@ def _relaxations(
         if problem.bounds[symbol].low.is_finite and symbol in problem.claim.free_symbols
     ]
     met: set[type] | None = None
-    for view in views:
-        if met is not None and not met & _OPENED[view]:
-            continue
-        for symbol in [None, *inductive]:
-            try:
+    useful = []
+    try:
+        for view in views:
+            if met is None or met & _OPENED[view]:
                 relaxation = Relaxation(problem, view, lemmas, clock)
-                if symbol is not None:
-                    relaxation.add_induction(symbol)
-            except Undecided as error:
-                clock.check()
-                reasons.append(str(error))
-                break
-            met = {*(met or ()), *relaxation.networks.met}
-            if any(key[0] == "levels" for key in relaxation.theory.calls if isinstance(key, tuple)):
-                met.add(Levels)
+                met = {*(met or ()), *relaxation.closed_parts}
+                useful.append(view)
+                yield relaxation
+    except Undecided as error:
+        clock.check()
+        reasons.append(str(error))
+    for view, symbol in product(useful, inductive):
+        with suppress(Undecided):
+            relaxation = Relaxation(problem, view, lemmas, clock)
+            relaxation.add_induction(symbol)
             yield relaxation
 
 

@@ -51,11 +51,12 @@ class Exponentials:
         """The logarithm to this object's base, wherever `poly` is positive."""
         if not poly.terms:
             return self.theory.new()
-        if not (len(poly.terms) == 1 and poly.is_positive):
-            size = abs(poly.content)
-            unit = poly * (1 / size)
-            poly = self.theory.named(unit, positive=self.theory.knows(unit > 0)) * size
-        return self._log_of_term(poly)
+        # Positive factors come out first, so that each spelling of a quotient has the same parts.
+        factor = poly.positive_factor * abs(poly.content)
+        unit = poly * factor**-1
+        if unit != Poly.of(1):
+            factor *= self.theory.named(unit, positive=self.theory.knows(unit > 0))
+        return self._log_of_term(factor)
 
     def exp(self, exponent: Poly) -> Poly:
         return self._positive_power(None, exponent)

@@ -8,7 +8,7 @@ from nnalg.core import exact
 from nnalg.core.affine import Affine
 from nnalg.core.application import Application, Held
 from nnalg.core.clock import Clock
-from nnalg.core.errors import NnalgError, Undecided, brief
+from nnalg.core.errors import LimitError, NnalgError, Undecided, brief
 from nnalg.core.flow import Values
 from nnalg.core.network import Network
 from nnalg.core.numbers import exact_number
@@ -43,7 +43,10 @@ class _TimedMachine(ExactMachine):
 
 def filled(expression: sp.Basic, point: Point, clock: Clock) -> sp.Basic:
     """The expression or claim with these values. With no symbols left, a claim is true or false."""
-    return _Filling(point, clock).fill(expression)
+    try:
+        return _Filling(point, clock).fill(expression)
+    except LimitError as error:
+        raise Undecided(str(error)) from None
 
 
 class _Filling:
@@ -166,7 +169,7 @@ def _of_numbers(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
     try:
         value = part.func(*arguments)
     except NnalgError as error:
-        if isinstance(part, SizeFunction) and not isinstance(error, Undecided):
+        if isinstance(part, SizeFunction) and not isinstance(error, Undecided | LimitError):
             raise Undefined(str(error)) from None
         raise
     if isinstance(value, sp.Expr) and value.has(sp.nan, sp.zoo, sp.oo, -sp.oo):

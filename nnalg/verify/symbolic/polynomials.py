@@ -103,11 +103,16 @@ class Poly:
             total += weight
         return total
 
-    def without_denominators(self) -> Poly:
-        """A polynomial of the same sign, with no negative exponent and no positive factor."""
+    @property
+    def positive_factor(self) -> Poly:
+        """The product of the least power of each positive variable."""
         powers = [dict(monomial) for monomial in self.terms]
         least = {v: min(p.get(v, 0) for p in powers) for v in self.variables if v.positive}
-        return self * Poly({tuple(sorted((v, -e) for v, e in least.items() if e)): fmpq(1)})
+        return Poly({tuple(sorted((v, e) for v, e in least.items() if e)): fmpq(1)})
+
+    def without_denominators(self) -> Poly:
+        """A polynomial of the same sign, with no negative exponent and no positive factor."""
+        return self * self.positive_factor**-1
 
     def __add__(self, other: Operand) -> Poly:
         terms = dict(self.terms)
