@@ -4,8 +4,10 @@ Output weights of 2^1000 cancel to values near 1, so bounds neuron by neuron say
 neurons' Taylor coefficients are therefore added first, in balls, and only the tails are bounded.
 """
 
+import operator
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import reduce
 from math import ceil, comb, prod
 from typing import NamedTuple
 
@@ -26,7 +28,7 @@ Box = tuple[tuple[fmpq, fmpq], ...]
 TAYLOR_ENTRIES = 3_000_000
 TAYLOR_ORDER = 160
 _SLOWEST_RATIO = 0.75
-_FEW_NEURONS = 8
+_FEW_NEURONS, _BLOCK, _RINGS = 8, 100, 32
 
 
 class Ridge(NamedTuple):
@@ -45,7 +47,8 @@ class _Group(NamedTuple):
     center: Exact
     offsets: Offsets
     parts: list[Part]
-    mass: arb
+    #: How far some of the neurons reach, and the sum of the sizes of their amplitudes.
+    rings: list[tuple[arb, arb]]
 
 
 class RidgeSum:
@@ -63,13 +66,13 @@ class RidgeSum:
         with ctx.workprec(64):
             for (activation, center), indices in members.items():
                 own = [ridges[index] for index in indices]
-                offsets = self._offsets(own)
+                offsets, reaches = self._offsets(own)
                 parts = activation.expansion(center, offsets)
                 if parts is None or not all(_converges(part, offsets) for part in parts):
                     self.left_out += indices
                 elif parts:
-                    mass = sum(abs(exact.to_ball(ridge.amplitude)) for ridge in own)
-                    self._groups.append(_Group(own, center, offsets, parts, mass))
+                    rings = _rings(own, reaches, offsets.reach)
+                    self._groups.append(_Group(own, center, offsets, parts, rings))
             self._tails = self._tail_sizes()
 
     def order(self, goal: arb) -> int:
@@ -122,39 +125,49 @@ class RidgeSum:
             scales = [half for _, half in self.box]
             return tensors.powers_to_chebyshev(tensors.to_real(total), scales), self.tail(order)
 
-    def _offsets(self, ridges: Sequence[Ridge]) -> Offsets:
+    def _offsets(self, ridges: Sequence[Ridge]) -> tuple[Offsets, list[arb]]:
+        """Where all of them may be around their centre, and how far each one reaches."""
         halves = [arb(half) for _, half in self.box]
         sides = list(zip(halves[::2], halves[1::2], strict=True))
         boxes = [acb(arb(0, x), arb(0, y)) for x, y in sides]
         corners = [abs(acb(x, y)) for x, y in sides]
-        box, reach = acb(0), arb(0)
+        box, reaches = acb(0), []
         for ridge in ridges:
             weights = [exact.to_ball(weight) for weight in ridge.weights]
             own = sum(w * z for w, z in zip(weights, boxes, strict=True))
             box = acb(*(arb(0, a.rad().max(b.abs_upper())) for a, b in _sides(box, own)))
-            reach = reach.max(
-                sum(abs(w) * r for w, r in zip(weights, corners, strict=True)).upper()
-            )
-        return Offsets(box, reach.upper())
+            reaches.append(sum(map(operator.mul, map(abs, weights), corners), arb(0)).upper())
+        return Offsets(box, max(reaches)), reaches
 
     def _tail_sizes(self) -> list[tuple[arb, arb, int | None]]:
         return [
-            (group.mass * abs(factor) * series.size, _ratio(unit, group.offsets), series.degree)
+            (mass * abs(factor) * series.size, _ratio(unit, reach), series.degree)
             for group in self._groups
+            for reach, mass in group.rings
             for factor, unit, series in group.parts
         ]
+
+
+def _rings(ridges: list[Ridge], reaches: list[arb], farthest: arb) -> list[tuple[arb, arb]]:
+    """Neurons of about equal reach, pooled. Those that stay near have far shorter tails."""
+    rings: dict[int, tuple[arb, arb]] = {}
+    for ridge, reach in zip(ridges, reaches, strict=True):
+        ring = int(_RINGS * float(reach / farthest)) if farthest > 0 else 0
+        outer, mass = rings.get(ring, (reach, arb(0)))
+        rings[ring] = max(outer, reach), mass + abs(exact.to_ball(ridge.amplitude))
+    return list(rings.values())
 
 
 def _sides(first: acb, second: acb) -> list[tuple[arb, arb]]:
     return [(first.real, second.real), (first.imag, second.imag)]
 
 
-def _ratio(unit: acb, offsets: Offsets) -> arb:
-    return (offsets.reach / abs(unit)).upper()
+def _ratio(unit: acb, reach: arb) -> arb:
+    return (reach / abs(unit)).upper()
 
 
 def _converges(part: Part, offsets: Offsets) -> bool:
-    return part.series.degree is not None or _ratio(part.unit, offsets) < _SLOWEST_RATIO
+    return part.series.degree is not None or _ratio(part.unit, offsets.reach) < _SLOWEST_RATIO
 
 
 def _accumulate(total: np.ndarray, moments: np.ndarray, table: np.ndarray) -> None:
@@ -175,20 +188,25 @@ def _moments(rows: list[list[acb]], order: int, clock: Clock) -> np.ndarray:
     ).T
     ladders = [tensors.powers(column, order) for column in weights]
     every = np.array(list(np.ndindex((order + 1,) * len(weights))))
-    exponents = [every[every.sum(axis=1) == degree] for degree in range(order + 1)]
+    every = every[np.argsort(every.sum(axis=1), kind="stable")][: comb(order + len(weights), order)]
+    # Blocks that span several degrees keep the products few, and little past the order is wasted.
+    blocks = np.array_split(every, ceil(len(every) / _BLOCK))
     left, right = [], []
-    for block in exponents:
+    for block in blocks:
         clock.check()
-        monomials = [prod(ladders[i][k] for i, k in enumerate(row)) for row in block]
-        left.append(acb_mat([(amplitudes * monomial).tolist() for monomial in monomials]))
-        right.append(acb_mat([monomial.tolist() for monomial in monomials]).conjugate().transpose())
+        monomials = np.array(
+            [reduce(operator.mul, map(operator.getitem, ladders, row)) for row in block]
+        )
+        left.append(acb_mat((amplitudes * monomials).tolist()))
+        right.append(acb_mat(monomials.T.tolist()).conjugate())
     moments = tensors.zeros((order + 1,) * (2 * len(weights)))
-    for degree, first in enumerate(exponents):
-        for other, second in enumerate(exponents[: order + 1 - degree]):
-            clock.check("summing Taylor coefficients")
-            pairs = zip(first.T[:, :, None], second.T[:, None, :], strict=True)
-            product = (left[degree] * right[other]).entries()
-            moments[sum(pairs, ())] = tensors.tensor_of(product, (len(first), len(second)))
+    for first, weighted in zip(blocks, left, strict=True):
+        for second, conjugates in zip(blocks, right, strict=True):
+            if first[0].sum() + second[0].sum() <= order:
+                clock.check("summing Taylor coefficients")
+                pairs = zip(first.T[:, :, None], second.T[:, None, :], strict=True)
+                product = (weighted * conjugates).entries()
+                moments[sum(pairs, ())] = tensors.tensor_of(product, (len(first), len(second)))
     return moments
 
 

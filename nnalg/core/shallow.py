@@ -112,7 +112,7 @@ class ShallowValues:
         if any(own.left_out or not own.tail(own.order(goal)) <= goal for own in sums):
             return []
         neurons = self._first.rows
-        saved = neurons * (1 if self._can_double else _BALL_COST)
+        saved: float = neurons * (1 if self._can_double else _BALL_COST)
         saved -= sum(_COEFFICIENT_COST * (own.order(goal) + 1) ** len(own.box) for own in sums) / 4
         if self._points_seen * saved < sum(own.terms(goal) for own in sums) * _TERM_COST:
             return []
@@ -184,7 +184,7 @@ class _Polynomial:
         with ctx.workprec(self._bits):
             low = (self._coefficients - high.astype(object)).astype(complex)
         self._long = high.astype(np.clongdouble) + low
-        slopes = sum(degrees**2 for degrees in np.indices(high.shape, sparse=True))
+        slopes = (np.indices(high.shape) ** 2).sum(axis=0)
         self._rounding = float(
             np.finfo(np.longdouble).eps * (np.abs(high) * (4 + slopes / 4)).sum()
         )

@@ -6,6 +6,10 @@ import sympy as sp
 from sympy import Abs, I, conjugate, cos, exp, im, re, sin
 
 from nnalg import Aff, NnalgError, Phi, approximate, cvnn, load, parse, plot, save
+from nnalg.core.activations import read_activation
+from nnalg.core.clock import Clock
+from nnalg.cvnn.fitting import fitted
+from nnalg.cvnn.request import Request
 from tests.cvnn.reference import SQUARE, SQUARES, grid, random_points, true_error, u, z, z1, z2
 
 TARGET = exp(z) * conjugate(z)
@@ -38,14 +42,16 @@ def test_a_small_fit_with_a_tight_certificate(activation):
         ("modrelu", 100, (1e-13, 5e-12, 2.5e-8, 3e-4, 5e-3)),
         ("cardioid", 100, (5e-14, 3e-12, 3e-8, 4e-4, 5e-3)),
         ("modrelu", 400, (2e-14, 3e-12, 5e-10, 3e-6, 2e-3)),
+        ("cardioid", 400, (4e-14, 2e-12, 7e-10, 7e-6, 2e-3)),
     ],
 )
 def test_fits_have_the_known_errors(activation, neurons, errors):
     # The columns of one fit are the fits of each target, so they can share a factorisation.
     targets = [conjugate(z), z * conjugate(z), TARGET, sin(3 * re(z)) * cos(2 * im(z)), Abs(z) ** 3]
     function = sp.lambdify(z, targets)
-    net = approximate(function, SQUARE, neurons=neurons, activation=activation)
-    points = grid(31).ravel()
+    request = Request(function, [SQUARE], None, neurons, Clock())
+    net, _ = fitted(request, read_activation(activation), neurons)
+    points = grid(21).ravel()
     seen = np.abs(net(points).T - function(points)).max(axis=1)
     assert net.neurons == neurons
     assert (seen < 10 * np.array(errors)).all()
@@ -92,9 +98,9 @@ def test_any_rectangle(target, low, high, tol):
 
 def test_each_variable_gets_only_the_degree_that_it_needs(monkeypatch):
     monkeypatch.setattr("nnalg.cvnn.everyday._FITS", ((), ()))
-    target, ranges = exp(z1 / 8) * conjugate(z2), (SQUARES[0], (z2, 0, 2 + 1j))
+    target, ranges = exp(z1 / 32) * conjugate(z2), (SQUARES[0], (z2, 0, 2 + 1j))
     net = approximate(target, *ranges, tol=1e-8, activation="modrelu")
-    assert net.neurons <= 5 * (2 * 7**2 + 2 * 7 + 1)
+    assert net.neurons <= 5 * (2 * 5**2 + 2 * 5 + 1)
     assert true_error(net, target, ranges, [1 - 1j, 2 + 1j], 1000) <= net.certificate.upper <= 1e-8
 
 

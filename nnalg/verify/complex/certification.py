@@ -28,6 +28,8 @@ from nnalg.verify.complex.values import Values
 # The search stops at this upper / lower. After each so many cells it settles for a wider one.
 # The first pair is for up to two real axes, and the second for more.
 _STANDARDS = (1.02, 400), (1.2, 100)
+# In several variables each further degree costs much, and the standard is lower anyway.
+_SHARPNESS = 10, 7
 CELLS = 20_000
 _DEEPEST = 200
 _METHOD = "Taylor sums of the neurons in balls, and Chebyshev bounds"
@@ -59,7 +61,7 @@ def certify_complex(
     targets = target if isinstance(target, tuple) else (target,)
     _require_match(net, "output", len(targets), "targets")
 
-    models = Models(region, clock)
+    models = Models(region, clock, _SHARPNESS[len(ranges) > 1])
     search = _Search(models, None if tol is None else float_below(exact.from_sympy(tol)))
     with suppress(OutOfTime):
         reader = Reader(region.symbols, clock, models.stays_outside_unit_disc)

@@ -60,9 +60,6 @@ class Patch:
         total = tensors.added(self.coefficients, other.coefficients)
         return Patch(total, self.radius + other.radius + rounding)
 
-    def real_part(self) -> Patch:
-        return Patch(self.coefficients.real + 0j, self.radius)
-
     def half(self, axis: int, side: int) -> Patch:
         if (length := self.coefficients.shape[axis]) == 1:
             return self
