@@ -80,7 +80,7 @@ def bound_property(net: Network, radius: float, slack: float) -> str:
 def properties(folder: Path) -> Iterator[Row]:
     for widths, radius, slack in [
         ([5, *[50] * 6, 5], 0.2, 0.05),
-        ([5, *[50] * 6, 5], 0.5, 0.05),
+        ([5, *[50] * 6, 5], 0.35, 0.05),
         ([5, *[50] * 6, 5], 0.5, -0.001),
         ([784, 256, 256, 10], 0.002, 20),
     ]:
