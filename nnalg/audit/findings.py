@@ -66,5 +66,4 @@ def _is_finite(domain: Domain) -> bool:
 def _text(domain: Domain) -> str:
     if domain.brackets == "..":
         return "..".join(map(str, domain.values))
-    opening, closing = domain.brackets
-    return opening + ", ".join(map(str, domain.values)) + closing
+    return domain.brackets[0] + ", ".join(map(str, domain.values)) + domain.brackets[1]

@@ -43,7 +43,7 @@ _ALSO_SATISFIED: dict[Engine, tuple[Engine, ...]] = {
     "cells": ("products", "cells"),
     "integers": _ENGINES,
 }
-_OPENED = {
+_OPENED: dict[View, set[type]] = {
     View.PLAIN_LEMMAS: {Sqr, Prd},
     View.LEMMAS: {Sqr, Prd, Levels},
     View.SQUARES: {Prd},

@@ -6,11 +6,12 @@ claim first needs it, and is remembered for as long as those stay the same.
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
+from typing import cast
 
 import sympy as sp
 from flint import fmpq
 
-from nnalg.catalog.basic import Aff, Id, Tun
+from nnalg.catalog.basic import Id, Tun
 from nnalg.catalog.squares import Phi, Prd, Sqr
 from nnalg.core.clock import Clock
 from nnalg.core.construction import Construction
@@ -65,11 +66,12 @@ class CatalogLemmas:
             return Id().unfolded()
         if kind is Phi:
             return self._phi_layers, Phi(_COMPARED_LEVELS).unfolded()
-        return kind(Q, EPS).unfolded(), kind(Q, EPS).hidden.meaning()
+        net = kind.assemble((Q, EPS), [])
+        return net.unfolded(), net.hidden.meaning()
 
     @cached_property
     def _phi_layers(self) -> tuple[Leaf, ...]:
-        return tuple(Aff(*layer) for layer in Phi.layers_around(_WEIGHT))
+        return tuple(Leaf([layer]) for layer in Phi.layers_around(_WEIGHT))
 
     def _prove(self, kind: type[Construction]) -> bool:
         if kind is Phi:
@@ -96,7 +98,7 @@ class CatalogLemmas:
         for k in range(1, _COMPARED_LEVELS + 1):
             levels = enumerate([*[middle] * (k - 1), last], start=1)
             layers = [first, *(net.subs(c=fmpq(2, 4**j)) for j, net in levels)]
-            if Phi(k).unfolded() != Leaf([layer.maps[0] for layer in layers]):
+            if Phi(k).unfolded() != Leaf([cast(Leaf, layer).maps[0] for layer in layers]):
                 return False
         return not first.free_symbols
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from flint import fmpq
 
@@ -179,7 +179,7 @@ class Poly:
         return self._hash
 
 
-Operand = Poly | fmpq | int
+Operand: TypeAlias = Poly | fmpq | int
 
 
 def is_integer(monomial: Monomial) -> bool:
@@ -245,24 +245,25 @@ class Junction(Formula):
     parts: tuple[Formula, ...]
 
 
-TRUE, FALSE = Junction("and", ()), Junction("or", ())
+TRUE: Formula = Junction("and", ())
+FALSE: Formula = Junction("or", ())
 
 
 def every(parts: Iterable[Formula]) -> Formula:
-    return _joined(TRUE, FALSE, parts)
+    return _joined("and", FALSE, parts)
 
 
 def some(parts: Iterable[Formula]) -> Formula:
-    return _joined(FALSE, TRUE, parts)
+    return _joined("or", TRUE, parts)
 
 
-def _joined(neutral: Junction, decisive: Junction, parts: Iterable[Formula]) -> Formula:
+def _joined(word: Literal["and", "or"], decisive: Formula, parts: Iterable[Formula]) -> Formula:
     flat: list[Formula] = []
     for part in parts:
-        flat += part.parts if isinstance(part, Junction) and part.word == neutral.word else [part]
+        flat += part.parts if isinstance(part, Junction) and part.word == word else [part]
     if decisive in flat:
         return decisive
-    return flat[0] if len(flat) == 1 else Junction(neutral.word, tuple(flat))
+    return flat[0] if len(flat) == 1 else Junction(word, tuple(flat))
 
 
 def _sign(poly: Poly, relation: Literal[">=", ">", "="]) -> Formula:

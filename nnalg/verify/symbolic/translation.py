@@ -131,7 +131,7 @@ class Scope:
             return theory.floor(self.term(part.args[0]))
         if isinstance(part, Levels) and not theory.opens_levels:
             arguments = [self.term(argument) for argument in part.args]
-            return theory.call(("levels", type(part)), arguments, integer=True, positive=True)
+            return theory.call(("levels", part.func), arguments, integer=True, positive=True)
         if isinstance(part, SizeFunction) and part.meaning() != part:
             return self.term(part.meaning())
         if isinstance(part, sp.Piecewise):
