@@ -85,7 +85,7 @@ class _Budget:
         return Build(layout, max(self.errors[stage] for stage in outputs))
 
     def _settle(self, clock: Clock) -> None:
-        """The slopes depend on the errors and the errors on the slopes, so go round until both rest."""
+        """Slopes and errors depend on each other, so go round until both rest."""
         for _ in range(_SETTLING_ROUNDS):
             clock.check()
             for stage in self.formula.stages:

@@ -13,6 +13,7 @@ _PROBES = 4097
 _TRIALS = 12
 _BALANCING_ROUNDS = 6
 _MOST_REFITS = 8
+_MOST_CUSPS, _ZOOMS = 200, 14
 # The peak of the error can lie between the samples of a cell.
 _BETWEEN_SAMPLES = 1.004
 
@@ -46,7 +47,7 @@ def fit_cells(
 ) -> Cells | None:
     """The fit to within tol, or None if it takes more than `most` cells."""
     fit = _Fit(curve, degree, tol)
-    probes = np.linspace(low, high, _PROBES)
+    probes = np.union1d(np.linspace(low, high, _PROBES), cusps(curve, low, high))
     stops = [high]
     for _ in range(_MOST_REFITS):
         cells = fit.greedy(low, stops, most)
@@ -61,6 +62,23 @@ def fit_cells(
         peaks = (misses > tol) & (misses >= np.roll(misses, 1)) & (misses >= np.roll(misses, -1))
         stops = sorted({*stops, *probes[peaks].tolist()} - {low})
     return None
+
+
+def cusps(curve: Curve, low: float, high: float) -> np.ndarray:
+    """Where the curve bends far more than nearby. Samples alone would miss the tip of a cusp."""
+    points = np.linspace(low, high, _PROBES)
+    bends = np.nan_to_num(np.abs(np.diff(values := curve(points), n=2)))
+    padded = np.pad(bends, 4, mode="edge")
+    is_peak = (bends >= padded[3:-5]) & (bends > padded[5:-3])
+    is_sharp = bends > 4 * np.maximum(padded[:-8], padded[8:]) + 2.0**-44 * np.abs(values).max()
+    tips = points[1:-1][is_peak & is_sharp][:_MOST_CUSPS]
+    step, offsets = points[1] - points[0], np.arange(-16, 17)
+    for _ in range(_ZOOMS if tips.size else 0):
+        step /= 8
+        around = np.clip(tips[:, None] + step * offsets, low, high)
+        sharpest = np.nan_to_num(np.abs(np.diff(curve(around), n=2))).argmax(axis=1)
+        tips = around[np.arange(len(tips)), sharpest + 1]
+    return tips
 
 
 class _Fit:

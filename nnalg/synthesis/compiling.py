@@ -85,7 +85,7 @@ class _Compiler:
         self._least_proved = math.inf
 
     def certified(self) -> Network:
-        """Fusing functions of one value is smaller as a rule, but taking them apart may reach further."""
+        """Fusing functions of one value is smaller, but keeping them apart may reach further."""
         with self._clock:
             fused = self._formula(fuse=True)
         obstacles = []
@@ -123,9 +123,10 @@ class _Compiler:
             if certificate.upper <= self._tol:
                 return net.with_certificate(certificate)
             self._least_proved = min(self._least_proved, certificate.upper)
-            if certificate.upper > _NEAR_MISS * self._tol:
+            miss = certificate.lower if certificate.lower > self._tol else certificate.upper
+            if miss > _NEAR_MISS * self._tol:
                 break
-            share *= _SHARE_PER_STAGE * self._tol / certificate.upper
+            share *= _SHARE_PER_STAGE * self._tol / miss
         return None
 
     def _build(self, formula: Formula, tol: float, share: float, clock: Clock) -> Network:

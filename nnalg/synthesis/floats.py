@@ -1,6 +1,6 @@
 """Float values of formulas and networks. They guide the search; they prove nothing."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 

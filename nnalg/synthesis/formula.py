@@ -1,17 +1,21 @@
 """A sympy formula as a graph of stages, with each subexpression made once."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
 import sympy as sp
 
-from nnalg.core.clock import Clock
-from nnalg.core.errors import NnalgError, brief
+from nnalg.core import exact
+from nnalg.core.clock import Clock, OutOfTime
+from nnalg.core.errors import NnalgError, Undecided, brief
+from nnalg.core.exact import Exact
 from nnalg.core.ranges import Range
-from nnalg.synthesis.bounds import Bounds
 from nnalg.synthesis.request import LARGEST_VALUE
 from nnalg.synthesis.stages import Absolute, Extreme, Function, Input, Mix, Product, Stage
+from nnalg.verify.boxes import float_above, float_below
+from nnalg.verify.certifying import value_range
 from nnalg.verify.circuit import factor_halves
 
 
@@ -21,10 +25,9 @@ class Formula:
     def __init__(
         self, targets: Sequence[sp.Expr], ranges: Sequence[Range], fuse: bool, clock: Clock
     ) -> None:
-        self._fuse, self._clock = fuse, clock
-        self._bounds = Bounds(ranges, clock)
-        self._pivot = cache(self._find_pivot)
-        self.inputs = [Input(symbol, self._bounds.of(symbol)) for symbol, _, _ in ranges]
+        self._ranges, self._fuse, self._clock = ranges, fuse, clock
+        self._pivot, self._range = cache(self._find_pivot), cache(self._find_range)
+        self.inputs = [Input(x, _outward(*map(exact.from_sympy, ends))) for x, *ends in ranges]
         self._made: dict[sp.Expr, Stage] = {stage.expression: stage for stage in self.inputs}
         self.outputs = [self._stage(target) for target in targets]
         #: Each stage comes after its arguments.
@@ -60,15 +63,15 @@ class Formula:
             return self._function(expression, self._pivot(expression))
         varying = [argument for argument in expression.args if argument.free_symbols]
         if expression.is_Mul:
-            first, second = map(self._stage, factor_halves(expression))
-            return self._narrowed(Product(expression, first, second))
+            first, second = map(self._argument, factor_halves(expression))
+            return Product(expression, first, second)
         if len(varying) == 2:
             exponent = expression.exp * sp.log(expression.base)
             return self._stage(sp.exp(exponent, evaluate=False))
         return self._function(expression, varying[0])
 
     def _function(self, expression: sp.Expr, variable: sp.Expr) -> Stage:
-        return _in_bounds(Function(expression, variable, self._stage(variable)))
+        return _in_bounds(Function(expression, variable, self._argument(variable)))
 
     def _mix(self, expression: sp.Expr) -> Stage:
         constant, weights = sp.S.Zero, defaultdict[sp.Expr, sp.Expr](lambda: sp.S.Zero)
@@ -99,7 +102,7 @@ class Formula:
             for part in parts:
                 if len(curved) < 2 or part == pivot:
                     terms[self._stage(part)] += weights[part]
-        return self._narrowed(Mix(expression, terms, constant))
+        return Mix(expression, terms, constant)
 
     def _kink(self, expression: sp.Expr) -> Stage:
         if isinstance(expression, sp.Abs):
@@ -116,15 +119,23 @@ class Formula:
         for lower, upper in ((first, second), (second, first)):
             if lower.high < upper.low:
                 return upper if sign == 1 else lower
-        return self._narrowed(Extreme(expression, first, second, sign))
+        return Extreme(expression, first, second, sign)
 
-    def _narrowed(self, stage: Stage) -> Stage:
-        """Arguments that share a variable may not reach their extremes together."""
-        symbols = [s for argument in stage.arguments for s in argument.expression.free_symbols]
-        if len(set(symbols)) < len(symbols):
-            low, high = self._bounds.of(stage.expression)
-            stage.low, stage.high = sorted((max(stage.low, low), min(stage.high, high)))
-        return stage
+    def _argument(self, expression: sp.Expr) -> Stage:
+        """The stage, with the range on which a proof will check whatever is built on it."""
+        stage = self._stage(expression)
+        if stage.arguments:
+            stage.low, stage.high = self._range(stage.expression)
+        return _in_bounds(stage)
+
+    def _find_range(self, expression: sp.Expr) -> tuple[float, float]:
+        own = [given for given in self._ranges if given[0] in expression.free_symbols]
+        try:
+            return _outward(*value_range(expression, own, self._clock))
+        except OutOfTime:
+            raise
+        except Undecided:
+            return -math.inf, math.inf
 
     def _is_fused(self, expression: sp.Expr) -> bool:
         pivot = self._pivot(expression)
@@ -134,6 +145,10 @@ class Formula:
         """The innermost subexpression through which all variables enter."""
         pivots = {self._pivot(argument) for argument in expression.args if argument.free_symbols}
         return pivots.pop() if len(pivots) == 1 else expression
+
+
+def _outward(low: Exact, high: Exact) -> tuple[float, float]:
+    return float_below(low), float_above(high)
 
 
 def _in_bounds(stage: Stage) -> Stage:

@@ -1,5 +1,7 @@
 """Piecewise polynomials as circuits. Each starts with a table: one layer with a neuron per knot."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.polynomial import chebyshev
 
@@ -31,7 +33,7 @@ class Table:
     def line(self, heights: np.ndarray) -> Signal:
         """The broken line through these heights."""
         ends = list(zip(self.knots, map(exact.from_float, heights.tolist()), strict=True))
-        slopes = [(b[1] - a[1]) / (b[0] - a[0]) for a, b in zip(ends, ends[1:], strict=False)]
+        slopes = [(b[1] - a[1]) / (b[0] - a[0]) for a, b in pairwise(ends)]
         bends = [(n, b - a) for n, a, b in zip(self.neurons, slopes, slopes[1:], strict=False)]
         free = -1 if self.faces_left else 0
         constant = ends[free][1] - slopes[free] * ends[free][0]
@@ -92,7 +94,7 @@ def gated_spline(argument: Signal, cells: Cells, tol: float, goal: Goal) -> Appr
 
     A zigzag t runs over [-1, 1] on every cell, and squares make the Chebyshev polynomials of t. At
     each knot, one neuron switches on the change D from one cell's polynomial to the next: D is zero
-    there, so with a steep ramp s through the knot, relu(D + s) - relu(s) is D after it and 0 before.
+    there, so with a steep ramp s through the knot, relu(D + s) - relu(s) is D after it, else 0.
     """
     table, numbers = Table(argument, cells.knots), np.arange(cells.count + 1)
     degrees = np.arange(cells.coefficients.shape[1])
@@ -129,7 +131,7 @@ def _chebyshev_basis(
 ) -> tuple[list[Signal], float, float]:
     """T_0(t), T_1(t), ..., each only as accurate as its coefficients need. Also error and appetite.
 
-    T_2a = 2 T_a^2 - 1, and T_2a+1 = (T_a + T_a+1)^2 - T_a^2 - T_a+1^2 - t: a square for each degree.
+    T_2a = 2 T_a^2 - 1, and T_2a+1 = (T_a + T_a+1)^2 - T_a^2 - T_a+1^2 - t: one square a degree.
     """
     top = bulges.shape[1] + 1
     # How much an error in T_k, and in the square that is new at degree k, moves the result.

@@ -10,6 +10,7 @@ import sympy as sp
 
 from nnalg.core import exact
 from nnalg.core.clock import Clock
+from nnalg.synthesis.cells import cusps
 from nnalg.synthesis.circuit import Neuron, Signal
 from nnalg.synthesis.curves import Search
 from nnalg.synthesis.floats import evaluator, nearest_float
@@ -124,15 +125,19 @@ class Function(Stage):
 
     def __init__(self, expression: sp.Expr, variable: sp.Expr, argument: Stage) -> None:
         self.curve = evaluator(expression, variable)
-        values = self.curve(_spread_over(argument.low, argument.high))
+        values = self.curve(self._telling_points(argument))
         super().__init__(expression, [argument], (float(values.min()), float(values.max())))
+
+    def _telling_points(self, argument: Stage) -> np.ndarray:
+        ends = argument.low, argument.high
+        return np.append(_spread_over(*ends), cusps(self.curve, *ends))
 
     def slopes(self, errors: Sequence[float]) -> list[float]:
         """Slopes of chords, not of tangents: those of a root are infinite."""
         [argument], [error] = self.arguments, errors
         if not error:
             return [0.0]
-        points = _spread_over(argument.low, argument.high)
+        points = self._telling_points(argument)
         steps = np.maximum(error, np.abs(points) * _SHORTEST_STEP)
         rises = [self.curve(points + side * steps) - self.curve(points) for side in (1, -1)]
         return [float(np.nan_to_num(np.abs(rises) / steps, nan=0.0).max())]

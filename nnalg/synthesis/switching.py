@@ -6,15 +6,15 @@ from collections.abc import Hashable, Sequence
 from flint import fmpq
 
 from nnalg.core.clock import Clock
-from nnalg.core.exact import ONE, ZERO, Exact, sign
-from nnalg.core.hinges import Hinges
+from nnalg.core.exact import ONE, ZERO, Combination, Exact, sign
+from nnalg.core.hinges import RELU, Hinges
 from nnalg.synthesis.units import End, Unit, sum_of_ends
 from nnalg.verify.boxes import rational_bounds
 
 Span = tuple[End, End]
 
 # Past this many breakpoints in all, one input is treated like several.
-_MOST_BREAKPOINTS = 3_000_000
+_MOST_BREAKPOINTS = 150_000
 _LONGEST_BITS = 512
 
 
@@ -35,6 +35,9 @@ class Sweep:
     def bound(self, units: Sequence[Unit]) -> None:
         """Narrow the bounds of the units."""
         known: dict[Hashable, Span] = {}
+        numbers = (number for unit in units for number in (unit.bias, *unit.weights.values()))
+        if any(isinstance(number, Combination) for number in numbers):
+            self._pieces = None  # Irrational breakpoints are too slow to sort.
         for unit in (unit for unit in units if unit.weights):
             self._clock.check()
             scale, direction = unit.direction()
@@ -51,7 +54,7 @@ class Sweep:
             self._start_from([(None, None)] * len(units))
             return
         if self._pieces is not None:
-            pieces = [RELU.after(self._function(unit, unit.bias), *self._whole) for unit in units]
+            pieces = [_relu(self._function(unit, unit.bias), self._whole) for unit in units]
             self._pieces = pieces if self._breakpoints <= _MOST_BREAKPOINTS else None
         self._spans, self._neurons = {}, []
         for unit in units:
@@ -60,7 +63,7 @@ class Sweep:
             moved = Unit({}, ZERO, sum_of_ends(unit.low, below), sum_of_ends(unit.high, above))
             value = moved.times(1 / scale)
             self._spans.setdefault(direction, (value.low, value.high))
-            self._neurons.append((direction, RELU.after(Hinges(scale, unit.bias), None, None)))
+            self._neurons.append((direction, _relu(Hinges(scale, unit.bias), (None, None))))
 
     def _start_from(self, spans: Sequence[Span]) -> None:
         self._spans: dict[Hashable, Span] = dict(enumerate(spans))
@@ -86,6 +89,10 @@ class Sweep:
             least, most = _extremes(Hinges.combined(terms), self._spans[direction])
             low, high = sum_of_ends(low, least), sum_of_ends(high, most)
         return _shortened(low, -1), _shortened(high, 1)
+
+
+def _relu(function: Hinges, span: Span) -> Hinges:
+    return RELU.after(function, *span, most=2 * len(function.bends) + 4)
 
 
 def _extremes(function: Hinges, span: Span) -> Span:

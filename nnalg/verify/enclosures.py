@@ -54,7 +54,8 @@ class TaylorBounds:
         self._bits = working_bits(atoms)
         self._negligible = 10.0 ** -(digits + 4) if digits < _MOST_DIGITS else 2.0**-100
         self._space = _space_for(atoms, inputs, digits)
-        self._weights = cache(lambda form: [exact.to_ball(w) for w in form.terms.values()])
+        # Equal forms may list their terms in different orders, so weights stay with their atoms.
+        self._terms = cache(lambda form: [(a, exact.to_ball(w)) for a, w in form.terms.items()])
         self._values_on = lru_cache(_REMEMBERED_BOXES)(self._start)
         self._atoms_under = cache(lambda forms: atoms_under(forms, set(inputs).__contains__))
         self.work = 0.0
@@ -116,7 +117,7 @@ class TaylorBounds:
     def _sum(self, form: Form, values: dict[Atom, _Value]) -> _Value:
         low = high = constant = exact.to_ball(form.constant)
         parts = []
-        for weight, atom in zip(self._weights(form), form.terms, strict=True):
+        for atom, weight in self._terms(form):
             model, own_low, own_high = values[atom]
             if model is None:
                 return _Value(None, *WHOLE_LINE)

@@ -132,23 +132,21 @@ class Simplifier:
         form = self._curves.gathered(form)
         is_roomy = len(goals) == 1 and room > np.ptp(values) / 100
         work = _WORK_FOR_A_ROOT if is_root or is_roomy else _WORK_FOR_A_NEURON
-        attempts = [(self._direct, work)]
-        if len(self._inputs) > 1:
-            if len(goals) == 2 and (span := self.stages.followed_range(form)):
-                goals = _unmet(goals, span)
-                if goals and not is_root:
-                    return False
-            attempts = [
-                (self._staged, work),
-                (self._direct, work if is_root else _WORK_FOR_A_NEURON),
-            ]
-        return all(
-            any(
-                total(form).reaches(side, float_below(side * end), allowed)
-                for total, allowed in attempts
-            )
-            for side, end in goals.items()
-        )
+
+        def beyond(total: Total, work: float) -> dict[int, Exact]:
+            ends = goals.items()
+            return {s: end for s, end in ends if not total.reaches(s, float_below(s * end), work)}
+
+        if len(self._inputs) == 1:
+            return not beyond(self._direct(form), work)
+        if len(goals) == 1:
+            goals = beyond(self._staged(form), work)
+        if goals and (span := self.stages.followed_range(form)):
+            goals = _unmet(goals, span)
+            if not is_root:
+                return not goals
+        goals = goals and beyond(self._staged(form), work)
+        return not (goals and beyond(self._direct(form), work if is_root else _WORK_FOR_A_NEURON))
 
 
 def _unmet(goals: dict[int, Exact], span: tuple[Exact, Exact]) -> dict[int, Exact]:

@@ -18,10 +18,10 @@ from nnalg.core import exact
 from nnalg.core.clock import Clock
 from nnalg.core.errors import Undecided
 from nnalg.core.exact import ONE, ZERO, Exact
-from nnalg.verify.boxes import Box, rational_bounds
+from nnalg.verify.boxes import Box, float_above, float_below, rational_bounds
 from nnalg.verify.curves import Curves
 from nnalg.verify.enclosures import TaylorBounds
-from nnalg.verify.forms import Atom, Form, Input, Noise, atoms_under
+from nnalg.verify.forms import Atom, Form, Input, Noise, Relu, atoms_under
 from nnalg.verify.narrowing import NarrowingBounds
 from nnalg.verify.roots import Group, Roots
 from nnalg.verify.sampling import FloatSamples
@@ -39,6 +39,7 @@ _FEW_VARIABLES = 2
 _FOR_A_GAP, _FOR_A_RANGE = (0.03, 40_000), (1e-6, 1500)
 _FOR_A_STRAY, _FOR_DUST = (0.2, 60), (1.0, 1)
 _RANGE_DIGITS = 6
+_MOST_CASES = 3
 
 
 class _Fit(NamedTuple):
@@ -313,11 +314,25 @@ class Stages:
             refinements.append(Refinement(bounder, part.form, box))
         is_small = all(len(part.inputs) <= _FEW_VARIABLES for part in parts)
         total = Total(refinements, *self.linear_range(rest))
-        low, high = total.settle(precision, work * (len(parts) if is_small else 0.2))
-        if not total.gap(1) + total.gap(-1) <= 100 * precision * (high - low) < math.inf:
-            staged = self._staged_range(form)
-            low, high = max(low, staged[0]), min(high, staged[1])
-        return _finite((low, high))
+        found = [total.settle(precision, work * (len(parts) if is_small else 0.2))]
+        width = found[0][1] - found[0][0]
+        if not total.gap(1) + total.gap(-1) <= 100 * precision * width < math.inf:
+            found.append(self._staged_range(form))
+        found.append(self._range_by_cases(form))
+        return _finite((max(span[0] for span in found), min(span[1] for span in found)))
+
+    def _range_by_cases(self, form: Form) -> tuple[float, float]:
+        """With a relu in it, a form is the larger or the smaller of two forms without."""
+        relus = [atom for atom in form.terms if isinstance(atom, Relu)]
+        if not 0 < len(relus) <= _MOST_CASES:
+            return -math.inf, math.inf
+        relu = max(relus, key=lambda atom: atom.serial)
+        weight = form.terms[relu]
+        off = form - relu.form * weight
+        on = off + (relu.arguments[0] - relu.knot) * weight
+        lows, highs = zip(self.range(off), self.range(on), strict=True)
+        pick = max if weight > 0 else min
+        return float_below(pick(lows)), float_above(pick(highs))
 
     def _staged_range(self, form: Form) -> tuple[float, float]:
         self._in_target.update(atoms_under([self._curves.scattered(form)]))
