@@ -1,0 +1,116 @@
+"""The compiler's networks beside the paper's, a one-layer interpolant and a trained perceptron."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+
+from benchmarks.measure import table
+from nnalg import Network, Prd, Sne, Xpn, approximate, certify, from_torch, optimize
+
+x, y = sp.symbols("x y", real=True)
+X, Y = (x, -1, 1), (y, -1, 1)
+EIGHT = sp.symbols("x1:9", real=True)
+TOL = 1e-6
+TRAINING_SECONDS = 60
+
+Ranges = Sequence[tuple[Any, ...]]
+Family = Callable[[int, int, float], Network]
+
+# Each target with the paper's networks for it, by degree, q and eps.
+COMPARED: list[tuple[sp.Expr, Ranges, Family | None]] = [
+    (sp.exp(x), [X], Xpn),
+    (sp.sin(sp.pi * x), [X], lambda n, q, eps: Sne(n, q, eps).scale_input(sp.pi)),
+    (1 / (1 + 25 * x**2), [X], None),
+    (x * y, [X, Y], lambda n, q, eps: Prd(q, eps)),
+]
+
+
+def main() -> None:
+    table(["Target", "tol", "Depth", "Neurons", "Parameters", "Certified error", "CPU s"], sizes())
+    table(["Target", "Network", "Depth", "Neurons", "Parameters", "Certified error"], comparisons())
+    net = Xpn(6, 3, 0.01)
+    both = {"Xpn(6, 3, 0.01)": net, "optimized on [-1, 1]": optimize(net, X)}
+    table(["Network", "Neurons", "Parameters"], ([k, n.neurons, n.params] for k, n in both.items()))
+
+
+def sizes() -> Iterator[list[object]]:
+    first = sp.log(x / 100) / y + y / 2
+    kept, paid = ((1 + sp.erf(d / sp.sqrt(2))) / 2 for d in (first, first - y))
+    call = x * kept - 100 * paid
+    names = {call: "Black-Scholes call", sp.Mul(*EIGHT): "x1*x2*...*x8"}
+    cases: list[tuple[sp.Expr, Ranges, float]] = [
+        *((sp.exp(x), [X], tol) for tol in (1e-3, 1e-6, 1e-9, 1e-12)),
+        *((target, ranges, TOL) for target, ranges, _ in COMPARED[1:]),
+        (sp.sqrt(x), [(x, 0, 1)], 1e-4),
+        (sp.log(x), [(x, 0.01, 100)], 1e-4),
+        (sp.tanh(10 * x), [X], 1e-4),
+        (x / (1 + y**2), [X, Y], 1e-4),
+        (sp.exp(-(x**2) - y**2), [X, Y], 1e-4),
+        (sp.sin(x * y) + sp.Abs(x - y), [X, Y], 1e-4),
+        (sp.Mul(*EIGHT), [(symbol, -1, 1) for symbol in EIGHT], 1e-4),
+        (call, [(x, 80, 120), (y, 0.1, 0.5)], 1e-4),
+    ]
+    for target, ranges, tol in cases:
+        start = time.process_time()
+        net = approximate(target, *ranges, tol=tol)
+        spent = time.process_time() - start
+        assert net.certificate is not None
+        row = [net.depth, net.neurons, net.params, net.certificate.upper, spent]
+        yield [f"`{names.get(target, target)}`", tol, *row]
+
+
+def comparisons() -> Iterator[list[object]]:
+    for target, ranges, family in COMPARED:
+        points = np.random.default_rng(0).uniform(-1, 1, (4096, len(ranges)))
+        points[:2] = [[-1], [1]]
+        values = sp.lambdify([symbol for symbol, _, _ in ranges], target)(*points.T)
+        compiled = approximate(target, *ranges, tol=TOL)
+        nets = {
+            "approximate": compiled,
+            "the paper's": family and smallest_of_the_paper(family, points, values),
+            "one hidden layer": approximate(target, *ranges, tol=TOL, minimize="depth"),
+            "trained perceptron": trained(compiled.neurons, points, values),
+        }
+        for name, net in nets.items():
+            if net is not None:
+                error = (net.certificate or certify(net, target, *ranges)).upper
+                yield [f"`{target}`", name, net.depth, net.neurons, net.params, error]
+
+
+def smallest_of_the_paper(family: Family, points: np.ndarray, values: np.ndarray) -> Network:
+    """The one with the fewest neurons whose sampled error is within the tolerance."""
+    choices = product(range(6, 13), (3, 5, 10), (10.0**-k for k in range(3, 12)))
+    nets = sorted({family(*choice) for choice in choices}, key=lambda net: net.neurons)
+    return next(net for net in nets if np.abs(net(*points.T) - values).max() <= TOL)
+
+
+def trained(neurons: int, points: np.ndarray, values: np.ndarray) -> Network:
+    """Two hidden layers that share the neurons, fitted by Adam with a falling rate."""
+    import torch
+    from torch.nn import Linear, ReLU
+
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    first, second = neurons // 2, neurons - neurons // 2
+    layers = Linear(points.shape[1], first), ReLU(), Linear(first, second), ReLU()
+    model = torch.nn.Sequential(*layers, Linear(second, 1)).double()
+    optimizer = torch.optim.Adam(model.parameters())
+    inputs, wanted = torch.from_numpy(points), torch.from_numpy(values)[:, None]
+    start = time.process_time()
+    while (progress := (time.process_time() - start) / TRAINING_SECONDS) < 1:
+        optimizer.param_groups[0]["lr"] = 5e-3 * (1 + math.cos(math.pi * progress)) / 2
+        batch = torch.randint(len(inputs), (256,))
+        optimizer.zero_grad()
+        torch.nn.functional.mse_loss(model(inputs[batch]), wanted[batch]).backward()
+        optimizer.step()
+    return from_torch(model)
+
+
+if __name__ == "__main__":
+    main()
