@@ -116,6 +116,7 @@ class _Budget:
         for stage, appetite in waiting.items():
             load = (sensitivity[stage] * hunger / left).max() / appetite
             # A value must still look like its subexpression, for a proof to match the two.
-            loosest = self.tol if stage in outputs else (stage.high - stage.low) / 200 or self.tol
+            telling = max((stage.high - stage.low) / 200, stage.magnitude * 2.0**-30)
+            loosest = self.tol if stage in outputs else telling or self.tol
             allowances[stage] = 1 / max(float(load), 1 / loosest)
         return allowances

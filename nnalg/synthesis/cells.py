@@ -64,6 +64,7 @@ def fit_cells(
     return None
 
 
+@np.errstate(all="ignore")
 def cusps(curve: Curve, low: float, high: float) -> np.ndarray:
     """Where the curve bends far more than nearby. Samples alone would miss the tip of a cusp."""
     points = np.linspace(low, high, _PROBES)

@@ -29,7 +29,7 @@ from nnalg.verify.taylor import Model, Space
 
 _NEGLIGIBLE = fmpq(1, 2**60)
 _REMEMBERED_BOXES = 128
-_MOST_DIGITS = 14
+MOST_DIGITS = 14
 _HIGHEST_POLYNOMIAL_DEGREE = 32
 
 
@@ -52,7 +52,10 @@ class TaylorBounds:
         self._inputs, self._whole, self._clock = inputs, box, clock
         atoms = atoms_under(forms, set(inputs).__contains__)
         self._bits = working_bits(atoms)
-        self._negligible = 10.0 ** -(digits + 4) if digits < _MOST_DIGITS else 2.0**-100
+        # Near the end of its domain, a function such as a root magnifies whatever is neglected.
+        is_steep = any(isinstance(a, Smooth) and a.function.domain != (None, None) for a in atoms)
+        is_fine = is_steep or digits >= MOST_DIGITS
+        self._negligible = 2.0**-100 if is_fine else 10.0 ** -(digits + 4)
         self._space = _space_for(atoms, inputs, digits)
         # Equal forms may list their terms in different orders, so weights stay with their atoms.
         self._terms = cache(lambda form: [(a, exact.to_ball(w)) for a, w in form.terms.items()])
@@ -216,7 +219,7 @@ def _chord(atom: Chord, model: Model, low: arb, high: arb) -> _Value:
 
 def digits_for(error: float) -> int:
     """How many decimal places must be resolved to see an error of this size."""
-    return min(_MOST_DIGITS, max(3, math.ceil(-math.log10(error)))) if 0 < error < math.inf else 6
+    return min(MOST_DIGITS, max(3, math.ceil(-math.log10(error)))) if 0 < error < math.inf else 6
 
 
 def _space_for(atoms: list[Atom], inputs: Sequence[Atom], digits: int) -> Space:

@@ -23,6 +23,8 @@ from nnalg.verify.sampling import FloatSamples
 
 #: What rounding a weight to a float may leave behind, relative to it.
 _ROUNDING = fmpq(1, 2**42)
+#: So many even knots are a parabola with no folds before them.
+_FEWEST_ALONE = 6
 Interval = tuple[Exact | None, Exact | None]
 
 
@@ -48,11 +50,9 @@ class FoldReader:
         circuit: Circuit,
         samples: FloatSamples,
         stays_within: Callable[[Form, Interval, bool], bool],
-        error_scale: float,
     ) -> None:
         """`stays_within` tries to prove that a rewritten form keeps to an interval."""
         self._circuit, self._samples, self._stays_within = circuit, samples, stays_within
-        self._error_scale = error_scale
         self._known: dict[Form, Interval] = {}
         self._gaps: dict[object, Atom] = {}
         self._fold = cache(_as_fold)
@@ -76,7 +76,8 @@ class FoldReader:
             self._known[base] = _tighter(max, low, interval[0]), _tighter(min, high, interval[1])
         return True
 
-    def _read(self, form: Form) -> Form:
+    def _read(self, form: Form, harmless: float = 0.0) -> Form:
+        """Noise below `harmless` is accepted. Inner forms have no scale of their own, so none."""
         levels: dict[Form, _Level] = {}
         others: dict[Atom, Exact] = {}
         found: list[tuple[Exact, Form]] = [(ONE, Form(constant=form.constant))]
@@ -97,7 +98,8 @@ class FoldReader:
             level = levels.pop(base)
             fold = self._fold(base)
             rounding += self._drop_rounding(base, level)
-            if fold and (gap := self._take_parabola(form, base, level, levels.get(fold.parent))):
+            above = levels.get(fold.parent) if fold else None
+            if gap := self._take_parabola(form, base, level, above, harmless):
                 found.append(gap)
                 rounding += self._drop_rounding(base, level)
             for knot, weight in level.weights.items():
@@ -125,14 +127,15 @@ class FoldReader:
         return sum((abs(level.weights.pop(k)) * max(high - k, ZERO) for k in dropped), ZERO)
 
     def _take_parabola(
-        self, form: Form, base: Form, level: _Level, parent: _Level | None
+        self, form: Form, base: Form, level: _Level, parent: _Level | None, harmless: float
     ) -> tuple[Exact, Form] | None:
         """Move evenly spaced relus into the level's square, and return the gap that they leave."""
         fold, knots = self._fold(base), sorted(level.weights)
-        if not knots or fold is None or parent is None:
+        is_chained = fold is not None and parent is not None
+        if len(knots) < (1 if is_chained else _FEWEST_ALONE):
             return None
         first, weight = knots[0], level.weights[knots[0]]
-        step = knots[1] - first if knots[1:] else abs(first - fold.function.heights[0])
+        step = knots[1] - first if knots[1:] else fold and abs(first - fold.function.heights[0])
         is_even = step and all(right - left == step for left, right in pairwise(knots))
         if not is_even or any(
             abs(w - weight) > abs(weight) * _ROUNDING for w in level.weights.values()
@@ -140,8 +143,11 @@ class FoldReader:
             return None
         scale, vertex = weight / (2 * step), first - step / 2
         taken = _Level(level.square + scale, level.slope - 2 * scale * vertex)
-        if not self._is_worth_it(form, abs(weight) * step / 8, taken, fold, parent):
-            return None
+        # Noise never shrinks, so it must be small, or come from what is surely a square.
+        if fold and parent and not _cancels_the_knots_above(taken, fold, parent):
+            small = np.ptp(self._samples(form)) / 1000 if knots[1:] else 0.0
+            if not to_float(abs(weight) * step / 8) < max(harmless, small):
+                return None
         if not self.proves_within(base, (first - step, knots[-1] + step), for_a_square=True):
             return None
         level.square, level.slope = taken.square, taken.slope
@@ -153,17 +159,6 @@ class FoldReader:
             self._gaps[key] = Noise((self.read(base),), ZERO, step * step / 4)
             self.squares += 1
         return -scale, self._gaps[key].form - vertex * vertex
-
-    def _is_worth_it(
-        self, form: Form, gap: Exact, taken: _Level, fold: Fold, parent: _Level
-    ) -> bool:
-        """Noise never shrinks, so it must be small, or come from what is surely a square."""
-        after = _Level(weights=dict(parent.weights))
-        _pass_up(taken, fold, after)
-        before = {knot: parent.weights.get(knot, ZERO) for knot in fold.function.knots}
-        if all(abs(after.weights[k]) <= abs(w) * _ROUNDING * 2**10 for k, w in before.items()):
-            return True
-        return bool(to_float(gap) < max(4 * self._error_scale, np.ptp(self._samples(form)) / 1000))
 
     def _other_atoms(self, terms: dict[Atom, Exact]) -> list[tuple[Exact, Form]]:
         """The atoms with their arguments read. Phi(u) + Phi(-u) becomes Phi(|u|)."""
@@ -198,6 +193,13 @@ def _as_fold(base: Form) -> Fold | None:
     if any(base.terms.get(atom) != slope * weight for atom, weight in parent.terms.items()):
         return None
     return Fold(parent, Hinges(slope, ZERO, bends))
+
+
+def _cancels_the_knots_above(taken: _Level, fold: Fold, parent: _Level) -> bool:
+    after = _Level(weights=dict(parent.weights))
+    _pass_up(taken, fold, after)
+    before = {knot: parent.weights.get(knot, ZERO) for knot in fold.function.knots}
+    return all(abs(after.weights[k]) <= abs(w) * _ROUNDING * 2**10 for k, w in before.items())
 
 
 def _pass_up(level: _Level, fold: Fold, parent: _Level) -> None:

@@ -11,7 +11,7 @@ from nnalg.core.exact import Exact
 from nnalg.verify.boxes import Box, float_below
 from nnalg.verify.circuit import Circuit
 from nnalg.verify.curves import Curves
-from nnalg.verify.enclosures import TaylorBounds, digits_for
+from nnalg.verify.enclosures import MOST_DIGITS, TaylorBounds, digits_for
 from nnalg.verify.folds import FoldReader, Interval
 from nnalg.verify.forms import Atom, Chord, Form, Input, Product, Relu, Smooth, atoms_under
 from nnalg.verify.narrowing import NarrowingBounds
@@ -43,12 +43,14 @@ class Simplifier:
             lambda form: (self._samples(form).min(), self._samples(form).max())
         )
         reading = Circuit(inputs, clock)
-        self._reader = FoldReader(reading, self._samples, self._stays_within, error_scale)
+        self._reader = FoldReader(reading, self._samples, self._stays_within)
+        self._harmless = 4 * error_scale
         self._curves = Curves()
         self.stages = Stages(inputs, box, self._curves, clock, self.digits)
         self._staged = cache(self.stages.total)
         # One bounder serves all the neurons, so that each atom is enclosed once on each box.
-        shared = TaylorBounds(inputs, box, [], clock, digits=3)
+        # In one variable full accuracy is cheap, and the short cells at a cusp need it.
+        shared = TaylorBounds(inputs, box, [], clock, 3 if inputs[1:] else MOST_DIGITS)
         self._direct = cache(lambda form: Total([Refinement(shared, form, box)]))
         self.stable_neurons = 0
 
@@ -83,7 +85,9 @@ class Simplifier:
                 if atom not in self._images:
                     self._clock.check()
                     self._images[atom] = self._image(atom)
-            return self._curves.gathered(self._reader.read(self._without_stable(form)))
+            return self._curves.gathered(
+                self._reader.read(self._without_stable(form), self._harmless)
+            )
         except RecursionError:
             raise Undecided("the network is too deep for enclosures") from None
 
