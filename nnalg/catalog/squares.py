@@ -36,7 +36,7 @@ class Phi(Construction):
         if (k is None) == (eps is None):
             raise NnalgError("Phi takes either k or eps: write Phi(4) or Phi(eps=0.001).")
         if eps is None:
-            k = read_count(k, "k of Phi", 1)
+            k = read_count(k, "k of Phi (an accuracy is written eps=...)", 1)
             self._describe((k, None), depth=counted(k, 1) + 1)
         else:
             eps = read_real(eps, "eps of Phi", above=0)

@@ -16,6 +16,7 @@ from nnalg.core.forward import require_faithful, tolerance_left
 from nnalg.core.leaf import Leaf
 from nnalg.core.lowering import affine_layers
 from nnalg.core.network import Network
+from nnalg.core.numbers import is_scalar
 from nnalg.core.precise import ExactMachine, PreciseValues
 from nnalg.core.weights import read_array
 
@@ -32,7 +33,11 @@ def call(net: Network, inputs: Sequence[Any], activation: Any) -> Any:
         if activation is not None:
             raise NnalgError("Another activation works on numbers only, not on sympy symbols.")
         return apply_to_symbols(net, flat)
-    net.require_numbers("Evaluation")
+    # Rounding a sympy number's value would silently change the claim that it goes into.
+    is_exact = any(isinstance(entry, sp.Expr) and not entry.has(sp.Float) for entry in inputs)
+    if is_exact and activation is None and all(map(is_scalar, inputs)):
+        return apply_to_symbols(net, inputs)
+    net.require_numbers("Evaluation", " In a claim, apply it to a sympy number such as S(0).")
     if (
         activation is not None
         and not callable(activation)

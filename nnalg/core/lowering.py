@@ -121,6 +121,7 @@ def _plan(net: Network, may_round: bool) -> Plan:
 
 
 def nonzeros(net: Network) -> int:
+    net.require_numbers("Counting the non-zero weights")  # A symbol may or may not be zero.
     return _plan(net, may_round=True).nonzeros
 
 

@@ -6,7 +6,7 @@ The nodes and passes build on this class, so its methods import them when called
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -20,6 +20,16 @@ if TYPE_CHECKING:
     from nnalg.core.certificate import Certificate
 
 Change = Callable[[sp.Expr], sp.Expr]
+
+
+class _NoFormula(sp.SympifyError, NnalgError):
+    """sympy's operators expect its own error, and then leave `c * net` to the network."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.expr} is a network, not a formula. Apply it to symbols, as in net(x), or "
+            "compare two networks with equivalent(a, b)."
+        )
 
 
 class Network(ABC):
@@ -166,15 +176,15 @@ class Network(ABC):
         """The network for one output, counted from 0."""
         return _algebra().select(self, index)
 
-    def subs(self, mapping: Mapping[Any, Scalar] | None = None, /, **values: Scalar) -> Network:
-        """Fill in symbols by name: `net.subs(n=3, q=3)`."""
+    def subs(self, *given: Any, **values: Scalar) -> Network:
+        """Fill in symbols by name: `net.subs(n=3, q=3)`, `net.subs({n: 3})` or `net.subs(n, 3)`."""
         from nnalg.core.traversal import filled_in
 
-        if not isinstance(mapping, Mapping | None):
-            raise NnalgError(
-                f"subs takes names with values, as in .subs(n=3), not {brief(mapping)}."
-            )
-        return filled_in(self, {str(k): v for k, v in (mapping or {}).items()} | values)
+        try:
+            mapping = dict([given]) if len(given) == 2 else dict(*given)
+        except (TypeError, ValueError):
+            raise NnalgError(f"Write .subs(n=3), not .subs with {brief(given)}.") from None
+        return filled_in(self, {str(k): v for k, v in mapping.items()} | values)
 
     def expand(self) -> Network:
         """The expression with each named construction replaced by one level of its definition."""
@@ -189,13 +199,13 @@ class Network(ABC):
     def rebuilt(self, parts: Sequence[Network]) -> Network:
         return self.assemble(self.label, parts)
 
-    def require_numbers(self, purpose: str) -> None:
+    def require_numbers(self, purpose: str, advice: str = "") -> None:
         """Refuse a network that still has symbols, naming them."""
         if self.free_symbols:
             names = sorted({symbol.name for symbol in self.free_symbols})
             raise NnalgError(
                 f"{purpose} needs a value for {', '.join(names)}. Write it out, or fill it in with "
-                f".subs({', '.join(f'{name}=...' for name in names)})."
+                f".subs({', '.join(f'{name}=...' for name in names)}).{advice}"
             )
 
     # Sizes
@@ -248,7 +258,7 @@ class Network(ABC):
     # Values and weights
 
     def __call__(self, *inputs: Any, activation: Any = None) -> Any:
-        """Float64 values; on sympy symbols, an application for use in claims."""
+        """Float64 values. On sympy symbols or numbers, an exact expression for use in claims."""
         from nnalg.core.evaluation import call
 
         return call(self, inputs, activation)
@@ -281,6 +291,9 @@ class Network(ABC):
         from nnalg.core.printing import outline
 
         return outline(self, length)
+
+    def _sympy_(self) -> sp.Basic:
+        raise _NoFormula(self.outline())
 
     def _latex(self, printer: Any) -> str:
         from nnalg.core.latex import network_latex

@@ -88,6 +88,8 @@ def _known_outputs(net: Network, purpose: str) -> int:
 
 def _require_networks(sign: str, *operands: Any) -> None:
     for operand in operands:
+        if isinstance(operand, type) and issubclass(operand, Network):
+            raise NnalgError(f"{operand.__name__} needs brackets: write {operand.__name__}(...).")
         if not isinstance(operand, Network):
             raise NnalgError(
                 f"Both sides of {sign} must be networks, but one is {brief(operand)}. "

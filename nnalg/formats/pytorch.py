@@ -116,5 +116,5 @@ def _torch() -> Any:
     try:
         import torch
     except ImportError:
-        raise NnalgError('PyTorch is not installed. Run: pip install "nnalg[torch]"') from None
+        raise NnalgError("PyTorch is not installed. Run: pip install torch") from None
     return torch

@@ -164,9 +164,9 @@ class Check:
             if given[-1] is sp.false:
                 return None
         written = self._condition(self._claim, local, "A check")
-        conditions = tuple(condition for condition in given if condition is not sp.true)
         with self._scope.source.blaming(self._claim.start):
-            claim, ranges = with_inputs_named(logic.settled(written), ranges, inputs)
+            claim, ranges, bounds = with_inputs_named(logic.settled(written), ranges, inputs)
+        conditions = tuple(condition for condition in given + bounds if condition is not sp.true)
         return Claim(claim, tuple(ranges), conditions, written)
 
     def domains(self, fixed: Mapping[str, Scalar] | None = None) -> dict[str, Domain]:

@@ -107,7 +107,9 @@ def _parameter(node: Node) -> str | sp.Expr:
         return numeral(node.word)
     if node.kind == "unary" and node.word == "-" and node.parts[0].kind == "number":
         return -numeral(node.parts[0].word)
-    raise NnalgError("A parameter of a def is a name or a number, as in def f(n) or def f(0).")
+    raise NnalgError(
+        "A parameter of a def is a name or a plain number, as in f(n), f(0) or f(0.5)."
+    )
 
 
 def _mark_recursion(body: Node, name: str, local: set[str], bindings: Mapping[str, Any]) -> None:

@@ -5,37 +5,24 @@ from collections.abc import Sequence
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from nnalg.core.errors import NnalgError
 from nnalg.core.ranges import Range
-from nnalg.language.values import require_list_length
-from nnalg.verify.equivalence import Equivalent
+from nnalg.verify.equivalence import Equivalent, input_symbols
 
 
 def with_inputs_named(
     claim: Boolean, ranges: Sequence[Range], inputs: Sequence[sp.Expr]
-) -> tuple[Boolean, list[Range]]:
-    """The claim, with `a == b` as equations wherever `prove` would take other ranges as inputs.
+) -> tuple[Boolean, list[Range], list[Boolean]]:
+    """The claim, its ranges and further conditions, so that `prove` takes the same inputs.
 
-    A parameter can drop out of both networks, as eps does from a zeroth power. Its range must not
-    then narrow their inputs.
+    A parameter can drop out of both networks, as k does from a zeroth power of Phi(k). Its range
+    then becomes a condition, which narrows no input.
     """
-    parts, ranged = sp.And.make_args(claim), [symbol for symbol, _, _ in ranges]
-    equivalences = [part for part in parts if isinstance(part, Equivalent)]
-    is_clear = not inputs if claim.free_symbols else list(inputs) == ranged
-    if is_clear or not equivalences:
-        return claim, list(ranges)
-    counts = [part.first.input_dim for part in equivalences]
-    for count in counts:
-        require_list_length(count if isinstance(count, int) else 0)
-        if inputs and count != len(inputs):
-            raise NnalgError(
-                f"Dimensions {count} and {len(inputs)} do not match: the networks take {count} "
-                "inputs. Give a range for each input, in order, or none."
-            )
-    added = [] if inputs else [sp.Symbol(f"input {i}", real=True) for i in range(max(counts))]
-    equations = {
-        part: part.on([*inputs, *added][:count])
-        for part, count in zip(equivalences, counts, strict=True)
-    }
-    everywhere = [(symbol, -sp.oo, sp.oo) for symbol in added]
-    return sp.And(*(equations.get(part, part) for part in parts)), [*ranges, *everywhere]
+    parts, assumed = sp.And.make_args(claim), input_symbols(claim, ranges)
+    if inputs and list(inputs) != assumed:
+        equations = (part.on(inputs) if isinstance(part, Equivalent) else part for part in parts)
+        return sp.And(*equations) if claim.has(Equivalent) else claim, list(ranges), []
+    strays = [given for given in ranges if given[0] in assumed and not inputs]
+    conditions = [
+        bound for symbol, low, high in strays for bound in (low <= symbol, symbol <= high)
+    ]
+    return claim, [given for given in ranges if given not in strays], conditions

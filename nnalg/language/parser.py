@@ -127,6 +127,7 @@ def _reason(token: Token, found: str, before: str, expected: set[str]) -> str:
         breaks_line = not before or token.type in ("END", "$END")
         advice = " To go on in another line, put the expression in brackets." * breaks_line
         advice = " A comment starts with #." if not before and token in ("//", "%") else advice
+        advice = " An absolute value is written abs(...)." if token == "|" else advice
         return f"Expected a value, not {found}.{advice}"
     if before.startswith("def ") and "=" not in before:
         return f"Did not expect {found}. A definition is written def name(n) = value."

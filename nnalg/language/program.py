@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import sympy as sp
 
 from nnalg.core import exact
@@ -56,7 +57,7 @@ class Print:
             inputs, keywords = split_arguments(item, values)
             if _are_floats(inputs) and keywords.keys() <= {"activation"}:
                 options = {name: to_python(value) for name, value in keywords.items()}
-                return net(*map(to_python, inputs), **options)
+                return net(*(np.array(to_python(entry), object) for entry in inputs), **options)
         return evaluate(item, self.scope)
 
 

@@ -45,7 +45,9 @@ def certify(
     known = read_ranges(ranges)
     _require_a_box(net, known)
     limit = None if tol is None else read_real(tol, "tol", above=0)
-    if isinstance(target, Network):
+    if isinstance(target, Network | sp.Lambda) or (
+        isinstance(target, sp.FunctionClass) and len(known) == 1
+    ):
         target = target(*(symbol for symbol, _, _ in known))
     is_bare = callable(target) and not isinstance(target, sp.Basic)
     target = target if is_bare else _read_target(net, target, known)

@@ -2,18 +2,12 @@
 
 import heapq
 import time
-from dataclasses import replace
 
-import sympy as sp
-
-from nnalg.core import limits
 from nnalg.core.clock import Clock, OutOfTime
-from nnalg.core.errors import LimitError, NnalgError, Undecided
-from nnalg.core.lowering import affine_layers
-from nnalg.core.network import Network
+from nnalg.core.errors import LimitError, Undecided
 from nnalg.verify import methods
 from nnalg.verify.domain import Statement
-from nnalg.verify.equivalence import Equivalent
+from nnalg.verify.equivalence import spelled_out
 from nnalg.verify.points import Point
 from nnalg.verify.problem import Problem
 from nnalg.verify.proof import Proof, proved, refuted, unknown
@@ -27,55 +21,15 @@ _METHODS = (
     methods.by_solver,
     methods.by_solver_on_neurons,
 )
-_MOST_NEURONS_TO_COMPARE = 20_000
 
 
 def decide_concrete(statement: Statement, clock: Clock) -> Proof:
     """For networks without symbols. It assumes that the claim is defined on the whole domain."""
     try:
-        claim = statement.claim
-        if isinstance(claim, Equivalent) and _have_equal_weights(claim.first, claim.second):
-            return proved("equal weights", "Both lower, exactly, to the same weights and biases.")
         statement = spelled_out(statement)
         return _take_turns(statement, clock) if statement.ranges else _at_one_point(statement)
     except Undecided as reason:
         return unknown(str(reason))
-
-
-def spelled_out(statement: Statement) -> Statement:
-    """The statement with each equivalence as equations. The ranges are those of the inputs."""
-    equivalences = statement.claim.atoms(Equivalent)
-    if not equivalences:
-        return statement
-    count = max(claim.first.input_dim for claim in equivalences)
-    limits.require(count, limits.VARIABLES, "inputs to compare")
-    ranges = list(statement.ranges)
-    if ranges and len(ranges) != count:
-        raise NnalgError(
-            f"Dimensions {count} and {len(ranges)} do not match: the networks take {count} inputs. "
-            "Give a range for each input, in order, or none."
-        )
-    if not _only_asserted(statement.claim):
-        raise Undecided("an equivalence can be proved, but not denied or used as an alternative")
-    names = ["x"] if count == 1 else [f"x{index}" for index in range(count)]
-    ranges = ranges or [(sp.Symbol(name, real=True), -sp.oo, sp.oo) for name in names]
-    symbols = [symbol for symbol, _, _ in ranges]
-    equations = {claim: claim.on(symbols[: claim.first.input_dim]) for claim in equivalences}
-    return replace(statement, claim=statement.claim.xreplace(equations), ranges=tuple(ranges))
-
-
-def _only_asserted(claim: sp.Basic) -> bool:
-    return all(isinstance(p, Equivalent) or not p.has(Equivalent) for p in sp.And.make_args(claim))
-
-
-def _have_equal_weights(first: Network, second: Network) -> bool:
-    if first == second:
-        return True
-    if first.neurons > _MOST_NEURONS_TO_COMPARE or first.neurons != second.neurons:
-        return False
-    if first.layers != second.layers or first.activations != second.activations:
-        return False
-    return all(a == b for a, b in zip(affine_layers(first), affine_layers(second), strict=True))
 
 
 def _at_one_point(statement: Statement) -> Proof:

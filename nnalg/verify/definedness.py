@@ -40,6 +40,8 @@ def _needs(
         for value, case in part.args:
             yield from _needs(value, (*guards, case))
             guards = (*guards, ~case)
+        if part.args[-1].cond != sp.true:
+            yield part, sp.false, guards
         return
     for argument in part.args:
         yield from _needs(argument, guards)

@@ -35,7 +35,9 @@ class Statement:
     def domain_text(self) -> str:
         bounded = (r for r in self.ranges if r[1:] != (-sp.oo, sp.oo))
         sides = [f"{symbol} in [{brief(low)}, {brief(high)}]" for symbol, low, high in bounded]
-        return ", ".join([*sides, *map(brief, self.given)])
+        return ", ".join(
+            [*sides, *(brief(condition) for condition in self.given if condition != sp.true)]
+        )
 
     def __str__(self) -> str:
         return " for ".join(filter(None, [brief(self.claim, 400), self.domain_text()]))
@@ -103,7 +105,20 @@ def _read_condition(condition: Any, name: str) -> Boolean:
         raise NnalgError(
             f"{name} must be a sympy relation such as Eq(a, b) or a <= b, not {brief(condition)}."
         )
-    return without_floats(condition)
+    return without_floats(condition.replace(_compares_tuples, _entry_by_entry))
+
+
+def _compares_tuples(part: sp.Basic) -> bool:
+    return isinstance(part, sp.Eq | sp.Ne) and any(isinstance(a, sp.Tuple) for a in part.args)
+
+
+def _entry_by_entry(relation: Boolean) -> Boolean:
+    left, right = (side if isinstance(side, sp.Tuple) else [side] for side in relation.args)
+    if len(left) != len(right):
+        raise NnalgError(
+            f"Dimensions {len(left)} and {len(right)} do not match in {brief(relation)}."
+        )
+    return (sp.And if isinstance(relation, sp.Eq) else sp.Or)(*map(relation.func, left, right))
 
 
 def _sign_conditions(symbol: sp.Symbol) -> list[Boolean]:

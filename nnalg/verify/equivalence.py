@@ -1,15 +1,23 @@
 """The claim that two networks compute the same function."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from nnalg.core.application import Held, held_with_symbols
-from nnalg.core.errors import NnalgError
+from nnalg.core import limits
+from nnalg.core.application import Held, apply_to_symbols, held_with_symbols
+from nnalg.core.errors import NnalgError, Undecided
+from nnalg.core.lowering import affine_layers
 from nnalg.core.network import Network
-from nnalg.core.parameters import bare
+from nnalg.core.parameters import OMITTED, bare
+from nnalg.core.ranges import Range
+from nnalg.verify.domain import Statement
 from nnalg.verify.formulas import require_network
+
+_MOST_NEURONS_TO_COMPARE = 20_000
 
 
 class Equivalent(Boolean):
@@ -29,11 +37,46 @@ class Equivalent(Boolean):
         net: Network = self.args[1].net
         return net
 
-    def on(self, inputs: list[sp.Symbol]) -> Boolean:
+    @property
+    def has_known_dimensions(self) -> bool:
+        nets = (self.first, self.second)
+        return all(isinstance(net.input_dim + net.output_dim, int) for net in nets)
+
+    def has_equal_weights(self) -> bool:
+        first, second = self.first, self.second
+        if self.free_symbols:
+            return False
+        if first == second:
+            return True
+        if first.neurons > _MOST_NEURONS_TO_COMPARE or first.neurons != second.neurons:
+            return False
+        if first.layers != second.layers or first.activations != second.activations:
+            return False
+        return all(a == b for a, b in zip(affine_layers(first), affine_layers(second), strict=True))
+
+    def on(self, inputs: Sequence[sp.Expr]) -> Boolean:
         """The claim as equations between the outputs at these inputs."""
-        outputs = [net(*inputs) for net in (self.first, self.second)]
-        pairs = zip(*outputs, strict=True) if self.first.output_dim > 1 else [outputs]
+        if (count := self.first.input_dim) != len(inputs):
+            raise NnalgError(
+                f"Dimensions {count} and {len(inputs)} do not match: the networks take {count} "
+                "inputs. Give a range for each input, in order, or none."
+            )
+        sides = (apply_to_symbols(net, inputs) for net in (self.first, self.second))
+        pairs = zip(*sides, strict=True) if self.first.output_dim > 1 else [sides]
         return sp.And(*(sp.Eq(left, right, evaluate=False) for left, right in pairs))
+
+    def everywhere(self, taken: set[str]) -> list[Range]:
+        """A new, unbounded variable for each input, with a name that is not `taken`."""
+        count, nets = self.first.input_dim, (self.first, self.second)
+        limits.require(count, limits.VARIABLES, "inputs to compare")
+        is_real = not any(net.is_complex for net in nets) or any(
+            not kind.is_complex for net in nets for kind in net.kinds
+        )
+        letter, end = ("x", sp.oo) if is_real else ("z", sp.oo + sp.I * sp.oo)
+        names = [letter] if count == 1 else [f"{letter}{index}" for index in range(count)]
+        while not taken.isdisjoint(names):
+            names = [f"input {name}" for name in names]
+        return [(sp.Symbol(name, real=is_real or None), -end, end) for name in names]
 
     def __bool__(self) -> bool:
         raise NnalgError("equivalent(a, b) is a claim, not a verdict. Pass it to prove.")
@@ -54,3 +97,33 @@ def equivalent(first: Network, second: Network) -> Boolean:
                 f"{second.outline()} have different numbers of {side}s, so they cannot be compared."
             )
     return Equivalent(Held(first), Held(second))
+
+
+def input_symbols(claim: Boolean, ranges: Sequence[Range]) -> list[sp.Symbol]:
+    """Which of the ranges that the user wrote are those of the inputs of `equivalent`."""
+    if not claim.has(Equivalent):
+        return []
+    names = {symbol.name for symbol in claim.free_symbols | OMITTED}
+    for symbol, low, high in reversed(ranges):
+        if symbol.name in names or symbol.is_integer:
+            names |= {other.name for other in sp.Tuple(symbol, low, high).free_symbols}
+    return [symbol for symbol, _, _ in ranges if symbol.name not in names]
+
+
+def spelled_out(statement: Statement, inputs: Sequence[sp.Symbol] = ()) -> Statement:
+    """The statement with each equivalence as equations: on these inputs, or else on new ones."""
+    parts, ranges = list(sp.And.make_args(statement.claim)), dict.fromkeys(statement.ranges)
+    if not statement.claim.has(Equivalent):
+        return statement
+    taken = {symbol.name for symbol in statement.symbols}
+    for index, part in enumerate(parts):
+        if not isinstance(part, Equivalent):
+            if part.has(Equivalent):
+                raise Undecided("an equivalence cannot be denied, or used as an alternative")
+        elif inputs:
+            parts[index] = part.on(inputs)
+        elif part.has_known_dimensions:
+            added = part.everywhere(taken)
+            ranges |= dict.fromkeys(added)
+            parts[index] = part.on([symbol for symbol, _, _ in added])
+    return replace(statement, claim=sp.And(*parts), ranges=tuple(ranges))

@@ -89,7 +89,10 @@ class Noise(Atom):
 
 
 class Form:
-    """A constant plus exact multiples of atoms. Equal forms compare equal."""
+    """A constant plus exact multiples of atoms. Equal forms compare equal.
+
+    They may still list their terms in different orders, so a cache must keep atoms with weights.
+    """
 
     def __init__(self, terms: Mapping[Atom, Exact] | None = None, constant: Exact = ZERO) -> None:
         self.terms, self.constant = terms or {}, constant

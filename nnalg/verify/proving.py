@@ -14,7 +14,8 @@ from nnalg.core.ranges import is_rectangle
 from nnalg.verify.concrete import decide_concrete
 from nnalg.verify.definedness import require_defined
 from nnalg.verify.domain import Statement, read_statement
-from nnalg.verify.proof import Proof, point_text, unknown
+from nnalg.verify.equivalence import Equivalent, input_symbols, spelled_out
+from nnalg.verify.proof import Proof, point_text, proved, unknown
 
 _DISCRETE = (SizeFunction, sp.ceiling, sp.floor, sp.factorial, sp.Sum, sp.Mod, sp.binomial)
 
@@ -28,10 +29,14 @@ def prove(claim: Any, *ranges: Any, given: Any = (), timeout: float = 60) -> Pro
     """
     with Clock(timeout, "Proving") as clock:
         statement = read_statement(claim, ranges, given)
+        inputs = input_symbols(statement.claim, statement.ranges[: len(ranges)])
         try:
-            verdict = _decide(statement, clock)
+            verdict = _by_weights(statement) or _decide(spelled_out(statement, inputs), clock)
         except Undecided as reason:
             verdict = unknown(str(reason))
+    if inputs:
+        step = f"The ranges of {', '.join(map(str, inputs))} are those of the inputs, in order."
+        verdict = replace(verdict, steps=(step, *verdict.steps))
     point = verdict.counterexample
     if point is not None:
         point = {statement.originals.get(s, _plain(s)): value for s, value in point.items()}
@@ -44,6 +49,13 @@ def prove(claim: Any, *ranges: Any, given: Any = (), timeout: float = 60) -> Pro
 def _plain(symbol: sp.Symbol) -> sp.Symbol:
     """An input that the claim did not name is reported under a symbol with no assumptions."""
     return sp.Symbol(symbol.name)
+
+
+def _by_weights(statement: Statement) -> Proof | None:
+    claim, has_domain = statement.claim, statement.ranges or statement.given
+    if isinstance(claim, Equivalent) and not has_domain and claim.has_equal_weights():
+        return proved("equal weights", "Both lower, exactly, to the same weights and biases.")
+    return None
 
 
 def _decide(statement: Statement, clock: Clock) -> Proof:

@@ -65,14 +65,14 @@ class PreciseSamples:
         self._atoms = [atom for atom in atoms_under(forms) if atom.arguments]
         self.bits = working_bits(self._atoms)
         self.cost = 1 + sum(len(a.arguments[0].terms) for a in self._atoms) // 8 + len(self._atoms)
-        self._weights = cache(lambda form: [exact.to_ball(w) for w in form.terms.values()])
+        self._terms = cache(lambda form: [(a, exact.to_ball(w)) for a, w in form.terms.items()])
 
     def at(self, place: Place) -> Callable[[Form], float]:
         values: dict[Atom, arb] = {}
 
         def total(form: Form) -> arb:
-            terms = zip(self._weights(form), form.terms, strict=True)
-            return sum((w * values[atom] for w, atom in terms), exact.to_ball(form.constant)).mid()
+            terms = (weight * values[atom] for atom, weight in self._terms(form))
+            return sum(terms, exact.to_ball(form.constant)).mid()
 
         def as_float(form: Form) -> float:
             with ctx.workprec(self.bits):

@@ -67,6 +67,7 @@ def test_an_omitted_pair_takes_the_one_written_beside_it():
 def test_symbolic_weights_are_filled_in_by_name():
     a = sp.Symbol("a")
     net = a * Leaf([([[a], [1]], [0, -a]), ([[1, 1]], 0)])
+    assert net.subs(a, 2) == net.subs({a: 2}) == net.subs(a=2)
     assert net.subs(a=2).exact(3) == 2 * (6 + 1)
     assert net.lower(exact=True)[1][0] == sp.Matrix([[a, a]])
 
@@ -94,6 +95,9 @@ def test_symbolic_weights_are_filled_in_by_name():
         (lambda: Leaf([]), r"\(W, b\) pairs"),
         (lambda: Compose(), "at least one"),
         (lambda: Pwr(2)(0.5), "eps, q"),
+        (lambda: Aff(sp.Symbol("c"), 1).nonzeros, "value for c"),
+        (lambda: Id() @ Id, r"Id\(\.\.\.\)"),
+        (lambda: Id().subs(2), "n=3"),
         (lambda: Pwr(2).lower(), "eps, q"),
         (lambda: Pwr(2).subs(p=3), "p"),
         (lambda: Id()(1j), "must be real"),

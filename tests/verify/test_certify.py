@@ -60,6 +60,10 @@ def test_the_target_may_be_a_network():
     assert certify(Phi(3), Phi(4), (x, 0, 1)).upper == pytest.approx(4.0**-4)
 
 
+def test_a_sympy_function_is_applied_to_the_variable():
+    assert certify(Id(), sin, (x, 0, 1)).target == sin(x)
+
+
 def test_a_callable_is_only_sampled():
     found = certify(Phi(2), lambda t: t * t, (x, 0, 1))
     assert found.sampled and found.upper == math.inf and "not certified" in repr(found)

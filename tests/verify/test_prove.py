@@ -7,6 +7,7 @@ import pytest
 import sympy as sp
 from sympy import Abs, Eq, Max, Min, Piecewise, Rational, cos, exp, log, oo, pi, sin, sqrt, tan
 
+import nnalg
 from nnalg import (
     Act,
     Aff,
@@ -180,6 +181,8 @@ def test_a_counterexample_may_be_irrational():
         ),
         (lambda: prove(Id()(x) <= tan(x) ** 2 + 5, (x, 0, 2)), "undefined at about x = 1.5707"),
         (lambda: prove(Id()(x) <= 2 + sqrt(x), BOTH), "undefined at x = -"),
+        (lambda: prove(Id()(x) <= Piecewise((1, x < 0.5)), UNIT), "undefined at x"),
+        (lambda: prove(Eq(Id(), Act(1))), "equivalent"),
         (lambda: prove(Id()(x) > 0, timeout=0), "timeout"),
         (lambda: equivalent(Id(), Id(2)), "^Dimensions 1 and 2"),
         (lambda: bool(equivalent(Id(), Id())), "prove"),
@@ -204,3 +207,38 @@ def test_a_timeout_is_unknown():
     highest = net(np.random.default_rng(0).choice([-1.0, 1.0], (20_000, 12))).max()
     proof = prove(net(*inputs) <= highest + 1, *((s, -1, 1) for s in inputs), timeout=0.5)
     assert proof.status == "unknown" and "time ran out" in proof.explain()
+
+
+def test_a_value_at_a_sympy_number_is_not_rounded():
+    third, k = Rational(1, 3), sp.Symbol("k")
+    for claim in (Id()(pi) < pi, Id()(third) < third, Phi(30)(third) <= third**2):
+        assert prove(claim).status == "refuted"
+    assert prove(Id()(x) <= Id()(third), (x, 0, third))
+    assert prove(Eq(Phi(k)(sp.S(0)), 0))
+
+
+@pytest.mark.parametrize(
+    "domain",
+    [
+        {"given": [x > 0]},
+        {"given": [nnalg.eps < 1]},
+        {"ranges": [(nnalg.q, 3, 4)]},
+        {"ranges": [(sp.Symbol("n", integer=True), 1, y), (y, 1, 2)]},
+    ],
+)
+@pytest.mark.parametrize("relu", [Act(1), Tun(sp.Symbol("d")) @ Act(1)])
+def test_only_a_range_of_its_own_narrows_the_input_of_an_equivalence(relu, domain):
+    proof = prove(equivalent(relu, Id()), *domain.get("ranges", ()), given=domain.get("given", ()))
+    assert proof.status == "refuted" and min(proof.counterexample.values()) < 0
+
+
+def test_a_denied_equivalence_is_not_taken_point_by_point():
+    for activation in ("relu", "cardioid"):
+        net = Leaf([(1, 0), (1, 0)], activation=activation)
+        assert prove(~equivalent(net, Aff(1, 0))).status == "unknown"
+
+
+def test_several_outputs_are_compared_entry_by_entry():
+    assert prove(Eq(Id(2)(x, y), (x, y)))
+    assert prove(Eq(Act(2)(x, y), (x, y)), (x, 0, 1)).counterexample[y] < 0
+    assert prove(sp.Ne(Cpy(2, 1)(x), (0, 1)))

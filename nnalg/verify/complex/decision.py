@@ -13,14 +13,12 @@ from nnalg.core.application import Application
 from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError, Undecided
 from nnalg.core.exact import Exact
-from nnalg.core.ranges import Range
 from nnalg.verify.complex.cells import Cell, Place, Region
 from nnalg.verify.complex.models import Model, Models, split_axis
 from nnalg.verify.complex.reading import Reader
 from nnalg.verify.complex.terms import Term, postorder
 from nnalg.verify.complex.values import UNDEFINED, Values, between, size_power
 from nnalg.verify.domain import Statement
-from nnalg.verify.equivalence import Equivalent
 from nnalg.verify.proof import Proof, proved, refuted, unknown
 
 _CONDITIONS = ("all", "not")
@@ -30,8 +28,7 @@ _MINUS_I = exact.gaussian(fmpq(0), fmpq(-1))
 
 
 def decide_complex(statement: Statement, clock: Clock) -> Proof:
-    claim, ranges = _as_equations(statement)
-    region = Region(ranges)
+    claim, region = statement.claim, Region(statement.ranges)
     try:
         if strays := _parameters(sp.Tuple(claim, *statement.given)):
             names = ", ".join(sorted(map(str, strays)))
@@ -56,32 +53,6 @@ def decide_complex(statement: Statement, clock: Clock) -> Proof:
 
 def _parameters(claim: sp.Basic) -> set[sp.Symbol]:
     return {symbol for part in claim.atoms(Application) for symbol in part.net.free_symbols}
-
-
-def _as_equations(statement: Statement) -> tuple[sp.Basic, Sequence[Range]]:
-    """The claim with each equivalence spelled out, on all inputs unless it has ranges."""
-    claim, ranges = statement.claim, statement.ranges
-    for part in claim.atoms(Equivalent):
-        nets = (part.first, part.second)
-        for net in nets:
-            net.require_numbers("A claim about a complex network")
-        if not statement.ranges:
-            is_real = any(not kind.is_complex for net in nets for kind in net.kinds)
-            end = sp.oo if is_real else sp.oo + sp.I * sp.oo
-            names = (
-                sp.symbols(f"z1:{part.first.input_dim + 1}")
-                if part.first.input_dim > 1
-                else [sp.Symbol("z")]
-            )
-            own = [(symbol, -end, end) for symbol in names]
-            ranges = (*ranges, *(given for given in own if given not in ranges))
-        elif len(own := list(ranges)) != part.first.input_dim:
-            raise NnalgError(
-                f"Dimensions {part.first.input_dim} and {len(ranges)} do not match: {part} needs "
-                "one range for each input, or none."
-            )
-        claim = claim.xreplace({part: part.on([symbol for symbol, _, _ in own])})
-    return claim, ranges
 
 
 class _Decision:

@@ -16,7 +16,7 @@ from nnalg.verify.definedness import require_defined
 from nnalg.verify.domain import Statement
 from nnalg.verify.proof import Proof, point_text, proved, unknown
 from nnalg.verify.symbolic.attempts import attempts, settle
-from nnalg.verify.symbolic.equivalences import with_inputs
+from nnalg.verify.symbolic.equivalences import with_tunnels_compared
 from nnalg.verify.symbolic.instances import as_statement, bounded_integers, instance, listed
 from nnalg.verify.symbolic.lemmas import CatalogLemmas
 from nnalg.verify.symbolic.points import Point
@@ -38,9 +38,7 @@ def decide_symbolic(statement: Statement, clock: Clock, decide_concrete: Decide)
         return unknown("A claim over complex ranges needs numbers for all its parameters.")
     try:
         written, domain = read_problem(statement)
-        decision = _Decision(
-            with_inputs(written, statement.ranges), CatalogLemmas(clock), decide_concrete
-        )
+        decision = _Decision(with_tunnels_compared(written), CatalogLemmas(clock), decide_concrete)
         proof = decision.run(clock)
         if not decision.search.is_inhabited and proof.status != "refuted":
             proof = decision.with_domain_checked(proof, clock)
