@@ -102,10 +102,11 @@ class _Compiler:
                     obstacles.append(obstacle)
         if obstacles and math.isinf(self._least_proved):
             raise self._refusal(fused, obstacles[0])
-        proved = f"tol={_rounded_up(self._least_proved):g}" if self._least_proved < math.inf else ""
+        is_near = self._least_proved < _NEAR_MISS * self._tol
+        advice = f"tol={_rounded_up(self._least_proved):g}" if is_near else "a larger tol"
         raise NnalgError(
             f"No network for {brief(self._request.given)} could be certified to tol={self._tol:g}. "
-            f"Try {proved or 'a larger tol'}, or narrower ranges."
+            f"Try {advice}, or narrower ranges."
         )
 
     def _formula(self, fuse: bool) -> Formula:
@@ -116,12 +117,12 @@ class _Compiler:
         for _ in range(_ATTEMPTS):
             with self._clock:
                 net = self._build(formula, self._tol, share, self._clock)
-                self._clock.check()
             target, ranges = self._request.given, self._request.given_ranges
-            timeout = max(self._clock.remaining * 0.8, 1e-3)
+            timeout = max(self._clock.remaining, 1e-3)
             certificate = certify(net, target, *ranges, tol=self._limit, timeout=timeout)
             if certificate.upper <= self._tol:
                 return net.with_certificate(certificate)
+            self._clock.check()
             self._least_proved = min(self._least_proved, certificate.upper)
             miss = certificate.lower if certificate.lower > self._tol else certificate.upper
             if miss > _NEAR_MISS * self._tol:
@@ -159,7 +160,7 @@ class _Compiler:
                     advice = f"tol={tol:g}"
                     break
         return NnalgError(
-            f"tol={sp.Float(self._limit, 3):g} is out of reach: {obstacle}. Try {advice}."
+            f"tol={exact.to_float(exact.from_sympy(self._limit)):g} is out of reach: {obstacle}. Try {advice}."
         )
 
 

@@ -16,6 +16,8 @@ from nnalg.synthesis.symmetry import Symmetry, find_symmetry
 
 #: The most cells of a piecewise polynomial of degree 2 or more.
 MOST_CELLS = 500
+#: The most cells that a proof has to visit, with folds undone and a high degree counted in full.
+MOST_PROVED_CELLS = 5000
 _GATED_DEGREES = (4, 6, 8, 12, 16)
 # The parts of the tolerance that may go to a symmetry's defect, and to rounding in a float pass.
 _ASYMMETRY, _NOISE = 1 / 16, 1 / 2
@@ -23,19 +25,29 @@ _ASYMMETRY, _NOISE = 1 / 16, 1 / 2
 _DELICATE = 1e-8
 # Below this size, a fold can cost more than it saves.
 _SMALL = 100
+# Nothing beats a broken line with so few cells, and at such a tolerance anything looks symmetric.
+_FEW_CELLS = 3
 
 
 class Search:
     """Tries constructions for `curve(argument)` on the argument's range, and keeps the best."""
 
-    def __init__(self, curve: Curve, argument: Signal, goal: Goal, clock: Clock) -> None:
+    def __init__(
+        self, curve: Curve, argument: Signal, goal: Goal, clock: Clock, copies: int = 1
+    ) -> None:
+        """Folds have laid `copies` parts of the original range onto this one."""
+        self._copies = copies
         self.curve, self.argument, self.goal, self.clock = curve, argument, goal, clock
         self._points = np.linspace(argument.low, argument.high, 257)
         self._best: Approximant | None = None
         self._rank: tuple[float, ...] = (math.inf,) * 3
 
     def run(self, tol: float, may_be_odd: bool = True) -> Approximant | None:
+        if self._copies > MOST_PROVED_CELLS:
+            return None
         low, high = self.argument.low, self.argument.high
+        if cells := fit_cells(self.curve, low, high, 1, tol, _FEW_CELLS):
+            return broken_line(self.argument, cells)
         for odd in (False, True) if may_be_odd else (False,):
             if symmetry := find_symmetry(self.curve, low, high, tol * _ASYMMETRY, odd):
                 folded = self._fold(symmetry, tol, may_be_odd)
@@ -62,6 +74,7 @@ class Search:
         self.clock.check()
         neurons_each, least_depth = {1: (1, 2), 2: (1, 3)}.get(degree, (2, 5))
         most: float = self.goal.widest if degree == 1 else min(self.goal.widest, MOST_CELLS)
+        most = min(most, MOST_PROVED_CELLS / self._copies / (1 if degree <= 2 else degree))
         if self.goal.minimize != "depth":
             cost_each = neurons_each * (3 if self.goal.minimize == "params" else 1)
             most = min(most, self._rank[0] / cost_each)
@@ -74,8 +87,6 @@ class Search:
         for degree in reversed(_GATED_DEGREES):
             if cells := self._fit(degree, tol / 2):
                 self._offer(gated_spline(self.argument, cells, tol, self.goal), tol)
-            elif self._best is None:
-                break
         # One cell more leaves more of the tolerance to the squares, which may save two neurons.
         allowed = 0.85 * tol
         for _ in range(3):
@@ -97,7 +108,7 @@ class Search:
             return self.curve(centre + side * points) - level
 
         distance = Signal([(right, 1), (left, 1)], bounds=(0, ahead.high))
-        search = Search(half, distance, self.goal, self.clock)
+        search = Search(half, distance, self.goal, self.clock, 2 * self._copies)
         found = search.run(tol - defect, may_be_odd and not odd)
         if found is None or not odd:
             return found and found._replace(error=found.error + defect)

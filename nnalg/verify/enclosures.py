@@ -53,7 +53,8 @@ class TaylorBounds:
         atoms = atoms_under(forms, set(inputs).__contains__)
         self._bits = working_bits(atoms)
         # Near the end of its domain, a function such as a root magnifies whatever is neglected.
-        is_steep = any(isinstance(a, Smooth) and a.function.domain != (None, None) for a in atoms)
+        functions = (atom.function for atom in atoms if isinstance(atom, Smooth))
+        is_steep = any(f.domain != (None, None) and f.name != "log" for f in functions)
         is_fine = is_steep or digits >= MOST_DIGITS
         self._negligible = 2.0**-100 if is_fine else 10.0 ** -(digits + 4)
         self._space = _space_for(atoms, inputs, digits)
@@ -171,11 +172,12 @@ class TaylorBounds:
         anywhere = function.series(low.union(high), terms + 1)
         if plain.model is None or at_centre is None or anywhere is None:
             return plain
-        # Lagrange's remainder, for the order that makes it smallest.
+        # Lagrange's remainder, for the first order that makes it negligible, or else smallest.
         remainders = [
             (abs(anywhere[order]) * radius**order).upper() for order in range(1, terms + 1)
         ]
-        rest = min(remainders)
+        enough = abs(at_centre[0]).min(arb(1)) * self._negligible
+        rest = next((r for r in remainders if r < enough), min(remainders))
         if not rest < plain.model.slack:
             return plain
         expansion = model.through(at_centre[: remainders.index(rest) + 1], centre).plus(-rest, rest)

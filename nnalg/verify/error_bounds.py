@@ -52,6 +52,8 @@ class ErrorBounds:
         self.upper, self.method = math.inf, "no method"
         self._witness = centre(self._box)
         self._search: Search | None = None
+        #: How large the target's values get, or 1.
+        self._size = 1.0
 
     def find(self) -> None:
         problem = self._problem
@@ -66,8 +68,11 @@ class ErrorBounds:
         if self._seen < _LOOKS_EXACT and self._is_exact():
             self.upper, self.method = 0.0, "a proof of equality"
             return
+        points = random_points(self._box, 200, np.random.default_rng(0))
+        values = np.nan_to_num(FloatSamples(problem.inputs, points)(target))
+        self._size = max(1.0, float(np.abs(values).max()) / 4)
         attempts = [self._by_pieces, self._by_enclosures, self._by_linear_bounds]
-        if len(self._box) > 1 and self._is_coarse(error, target):
+        if len(self._box) > 1 and self._is_coarse(error, values):
             attempts.reverse()
         for attempt in attempts:
             try:
@@ -100,13 +105,12 @@ class ErrorBounds:
             self.upper <= self._tol or self._seen > self._tol * (1 + 1e-9)
         )
 
-    def _is_coarse(self, error: Form, target: Form) -> bool:
+    def _is_coarse(self, error: Form, target_values: np.ndarray) -> bool:
         """Whether many plain neurons make a large error. Linear bounds suit that best."""
         atoms = atoms_under([error])
         if any(isinstance(atom, Chord) for atom in atoms) or len(atoms) < _MANY_NEURONS:
             return False
-        points = random_points(self._box, 200, np.random.default_rng(0))
-        return bool(self._seen > np.ptp(FloatSamples(self._problem.inputs, points)(target)) / 50)
+        return bool(self._seen > np.ptp(target_values) / 50)
 
     def _is_exact(self) -> bool:
         return bool(decide_concrete(self._problem.statement, self._problem.clock.share(0.3)))
@@ -135,7 +139,8 @@ class ErrorBounds:
         problem = self._problem
         if problem.is_dense:
             return
-        simplifier = Simplifier(problem.inputs, self._box, problem.clock, self._tol or self._seen)
+        scale = self._tol or self._seen
+        simplifier = Simplifier(problem.inputs, self._box, problem.clock, scale, self._size)
         simplifier.follow([target])
         form = simplifier.simplified(error)
         atoms = atoms_under([form])
@@ -162,7 +167,7 @@ class ErrorBounds:
         self._tighten(Total([Refinement(bounder, form, self._box)]), bounder.method)
 
     def _split(self, form: Form, method: str) -> None:
-        digits = digits_for(self._tol or self._seen)
+        digits = digits_for((self._tol or self._seen) / self._size)
         bounder = TaylorBounds(self._problem.inputs, self._box, [form], self._problem.clock, digits)
         self._tighten(Total([Refinement(bounder, form, self._box)]), method)
 

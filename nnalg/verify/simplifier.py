@@ -31,17 +31,18 @@ class Simplifier:
     Samples guess which neurons never switch. Each guess is used only once it is proved.
     """
 
-    def __init__(self, inputs: Sequence[Input], box: Box, clock: Clock, error_scale: float) -> None:
+    def __init__(
+        self, inputs: Sequence[Input], box: Box, clock: Clock, error_scale: float, size: float = 1
+    ) -> None:
+        """Errors of about `error_scale` must be resolved, in values of about `size`."""
         self._inputs, self._box, self._clock = inputs, box, clock
-        self.digits = digits_for(error_scale)
+        self.digits = digits_for(error_scale / size)
         self._samples = FloatSamples(inputs, random_points(box, _SAMPLES, np.random.default_rng(0)))
         self._circuit = NormalCircuit(inputs, clock)
         self._images: dict[Atom, Form] = {atom: atom.form for atom in inputs}
         self._without_stable = cache(lambda form: form.replaced(self._images.__getitem__))
         self._normalised = cache(Form.normalised)
-        self._sampled_range = cache(
-            lambda form: (self._samples(form).min(), self._samples(form).max())
-        )
+        self._sampled_range = cache(self._find_sampled_range)
         reading = Circuit(inputs, clock)
         self._reader = FoldReader(reading, self._samples, self._stays_within)
         self._harmless = 4 * error_scale
@@ -111,7 +112,7 @@ class Simplifier:
     def _neuron(self, atom: Relu, argument: Form) -> Form:
         value = argument - atom.knot
         if value.terms:
-            low, high = self._sampled_range(atom.arguments[0])
+            low, high = self._sampled_range(argument)
             knot, blur = float_below(atom.knot), (high - low) * 1e-8
             if low - knot >= -blur or high - knot <= blur:
                 is_on = bool(high - knot > knot - low)
@@ -123,17 +124,22 @@ class Simplifier:
                     return value if is_on else Form()
         return self._circuit.relu(value)
 
+    def _find_sampled_range(self, form: Form) -> tuple[float, float]:
+        # Steep relus cancel each other, and only as one curve do they keep their digits.
+        values = self._samples(self._curves.gathered(form))
+        return values.min(), values.max()
+
     def _stays_within(self, form: Form, interval: Interval, is_root: bool) -> bool:
         goals = {
             side: end for side, end in zip(SIDES[::-1], interval, strict=True) if end is not None
         }
         if all(isinstance(atom, Input) for atom in form.terms):
             return not _unmet(goals, self.stages.linear_range(form))
+        form = self._curves.gathered(form)
         values = self._samples(form)
         room = min(float_below(side * end) - (side * values).max() for side, end in goals.items())
         if room < 0:
             return False
-        form = self._curves.gathered(form)
         is_roomy = len(goals) == 1 and room > np.ptp(values) / 100
         work = _WORK_FOR_A_ROOT if is_root or is_roomy else _WORK_FOR_A_NEURON
 
