@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-
 from benchmarks.measure import table
 from nnalg import Network, Prd, Sne, Xpn, approximate, certify, from_torch, optimize
 

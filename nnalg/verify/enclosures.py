@@ -27,7 +27,7 @@ from nnalg.verify.functions import WHOLE_LINE, Function
 from nnalg.verify.sampling import working_bits
 from nnalg.verify.taylor import Model, Space
 
-_NEGLIGIBLE = fmpq(1, 2**60)
+_NEGLIGIBLE, _FAINT = fmpq(1, 2**60), 2.0**-20
 _REMEMBERED_BOXES = 128
 MOST_DIGITS = 14
 _HIGHEST_POLYNOMIAL_DEGREE = 32
@@ -97,7 +97,9 @@ class TaylorBounds:
         if model is None or monomial not in model.polynomial:
             return None
         at_centre, slope = model.polynomial.get(0, arb(0)), model.polynomial[monomial]
-        if not model.size - abs(at_centre) - abs(slope) < abs(slope) * _NEGLIGIBLE:
+        # Rounded weights can leave a trace of noise in an argument, which blurs its knots.
+        trace = (model.size - abs(at_centre) - abs(slope)) / abs(slope)
+        if not trace < _FAINT:
             return None
         knots = [atom.knot] if isinstance(atom, Relu) else atom.hinges.knots
         after = bisect_left(knots, rational_end(at_centre.mid()))
@@ -105,7 +107,7 @@ class TaylorBounds:
             (exact.to_ball(k) - at_centre) / slope for k in knots[max(after - 1, 0) : after + 1]
         )
         place = min((rational_end(place.mid()) for place in places), key=abs, default=1)
-        if not abs(place) < 1 - _NEGLIGIBLE:
+        if not abs(place) < 1 - _NEGLIGIBLE - 4 * trace:
             return None
         middle, radius = (box[axis][0] + box[axis][1]) / 2, (box[axis][1] - box[axis][0]) / 2
         blur = _NEGLIGIBLE / 2**30
