@@ -14,6 +14,7 @@ from nnalg.core.errors import NnalgError, brief
 from nnalg.core.limits import require
 from nnalg.core.network import Network
 from nnalg.core.numbers import exact_number
+from nnalg.formats.words import plural
 from nnalg.language import read_formula
 from nnalg.language.display import shown
 
@@ -71,7 +72,7 @@ def _point(text: str, net: Network) -> list[sp.Expr]:
     if len(numbers) != net.input_dim:
         raise NnalgError(
             f"Dimensions {net.input_dim} and {len(numbers)} do not match: {net.outline()} takes "
-            f"{net.input_dim} inputs, but the point {brief(text)} has {len(numbers)}. "
+            f"{plural(net.input_dim, 'input')}, but the point {brief(text)} has {len(numbers)}. "
             "Commas join the inputs of one point, as in 1,2, and spaces separate points."
         )
     return [exact_number(number, "An input") for number in numbers]
@@ -80,7 +81,7 @@ def _point(text: str, net: Network) -> list[sp.Expr]:
 def _table(path: str, net: Network, exact: bool) -> np.ndarray:
     from nnalg.formats.tables import read_table
 
-    table = read_table(path, columns=net.input_dim)
+    table = read_table(path, net.input_dim, all(kind.is_complex for kind in net.kinds))
     return table.exact() if exact else table.values
 
 
