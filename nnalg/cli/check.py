@@ -1,6 +1,7 @@
 """`nnalg check`."""
 
 import os
+import re
 import sys
 from decimal import Context, Inexact
 from typing import Annotated, Any
@@ -66,8 +67,19 @@ def _number(value: Any) -> str:
     if not isinstance(value, sp.Basic):
         return np.format_float_positional(value, trim="0")
     if not value.is_Rational:
-        return str(value)
+        return _irrational(value)
     try:
         return f"{Context(2000, traps=[Inexact]).divide(value.p, value.q):f}"
     except Inexact:
         return f"(/ {value.p} {value.q})"
+
+
+def _irrational(value: sp.Expr) -> str:
+    """As z3 writes it: a polynomial, and which of its real roots this is, counted from 1."""
+    if not value.is_algebraic:
+        return f"|{value}|"
+    polynomial = sp.minimal_polynomial(value, polys=True)
+    gaps = [abs((root - value).evalf(30)) for root in polynomial.real_roots()]
+    terms = (f"(* {c} (^ x {n}))" if n else str(c) for (n,), c in polynomial.terms())
+    sum_of_terms = re.sub(r"-(\d+)", r"(- \1)", " ".join(terms))
+    return f"(root-obj (+ {sum_of_terms}) {gaps.index(min(gaps)) + 1})"

@@ -1,13 +1,17 @@
 """`nnalg export`."""
 
 import os
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from nnalg.cli import common
 from nnalg.core.errors import NnalgError
+from nnalg.core.network import Network
+from nnalg.core.ranges import Range
 from nnalg.formats import save
+from nnalg.formats.rounding import checked_on
 from nnalg.formats.storage import read_suffix
 
 DtypeOption = Annotated[
@@ -29,8 +33,14 @@ def command(
     if all(map(os.path.exists, paths)) and os.path.samefile(*paths):
         raise NnalgError(f"Writing {out} would replace the file being read. Choose another name.")
     network = common.read_network(net, name)
-    save(network, out, *common.read_on(on), dtype=dtype)
+    ranges = common.read_on(on)
+    save(network, out, *ranges, dtype=dtype)
     if as_json:
         common.print_json({"path": out, **common.sizes(network)})
     else:
-        print(f"Wrote {out}: {common.summary(network)}")
+        print(f"Wrote {out}: {common.summary(network)}{checked(network, out, ranges)}")
+
+
+def checked(net: Network, out: str, ranges: Sequence[Range] = ()) -> str:
+    """The end of a "Wrote" line: where the file's float weights were run."""
+    return "" if read_suffix(out) == ".nnx" else f"; weights checked {checked_on(net, ranges)}"

@@ -5,17 +5,15 @@ from typing import Annotated
 import typer
 
 from nnalg.cli import common
-from nnalg.cli.export import DtypeOption
+from nnalg.cli.export import DtypeOption, checked
 from nnalg.core import exact
-from nnalg.core.files import write_atomically
 from nnalg.core.network import Network
 from nnalg.formats import interpolation, storage
+from nnalg.formats.words import plural
 from nnalg.language import read_number
 
 #: Past this many dense parameters, an ONNX file for one input holds the one-layer form.
 _DENSE_PARAMS = 1_000_000
-#: Float weights may err by this share of the largest value. A large L costs digits.
-_ROUNDING = 1e-6
 
 
 def command(
@@ -45,15 +43,14 @@ def command(
     is_compact &= convolution.params > _DENSE_PARAMS
     net: Network = interpolation.one_layer_form(samples, slope) if is_compact else convolution
     if out is not None:
-        tolerance = _ROUNDING * exact.to_float(abs(samples.values).max())
-        write_atomically(out, storage.encoded(net, out, samples.ranges(), dtype, tolerance))
+        storage.save(net, out, *samples.ranges(), dtype=dtype)
     if as_json:
         facts = {"samples": len(samples.values), "L": exact.to_float(exact.from_sympy(slope))}
         common.print_json({**facts, "path": out, **common.sizes(net)})
         return
     origin = "the smallest Lipschitz constant that fits" if given is None else "as given"
     shown = f"{float(slope):.12g}" if given is None else lipschitz
-    print(f"{len(samples.values):,} samples, L = {shown} ({origin})")
+    print(f"{plural(len(samples.values), 'sample')}, L = {shown} ({origin})")
     print(f"{'MC in one hidden layer' if is_compact else 'MC'}: {common.summary(net)}")
     if out is not None:
-        print(f"Wrote {out}")
+        print(f"Wrote {out}{checked(net, out, samples.ranges())}")

@@ -23,8 +23,8 @@ def command(
 ) -> None:
     """Plot a network's function, and its error if there is a target.
 
-    Ranges and target default to the certificate's; without one, x and y run from -1 to 1. A range
-    with equal ends, such as z=0.5:0.5, holds its input fixed.
+    Ranges and target default to the certificate's. Without one, x and y run over an interpolant's
+    samples, or from -1 to 1. A range with equal ends, such as z=0.5:0.5, holds its input fixed.
     """
     from nnalg.pictures.plots import plot
     from nnalg.pictures.view import usual_ranges

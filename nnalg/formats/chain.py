@@ -1,4 +1,4 @@
-"""Building a network from another program's list of steps, without rounding any weight."""
+"""Building a network from another program's list of steps, which are composed exactly."""
 
 from typing import Any
 
@@ -31,6 +31,13 @@ def entrywise(sources: np.ndarray, columns: int, factors: Any = 1.0, offsets: An
     kept = factors.astype(bool)
     starts = np.concatenate([[0], np.cumsum(kept)])
     return Affine(columns, starts, sources.ravel()[kept], factors[kept], offsets)
+
+
+def normalising_factors(scale: np.ndarray, variance: np.ndarray, eps: float) -> np.ndarray:
+    """Batch normalisation's scale / sqrt(variance + eps). It is irrational, so it is rounded."""
+    if not (variance + eps > 0).all():
+        raise NnalgError("A variance of a batch normalisation is not positive.")
+    return finite(scale / np.sqrt(variance + eps), "A factor of a batch normalisation")
 
 
 def leaky_steps(slope: float, width: int) -> list[Step]:

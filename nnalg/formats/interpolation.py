@@ -12,6 +12,7 @@ from flint import fmpq
 
 from nnalg.catalog import MC
 from nnalg.core import exact, limits
+from nnalg.core.activations import RELU
 from nnalg.core.affine import Affine
 from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError
@@ -178,7 +179,7 @@ def one_layer_form(samples: Samples, lipschitz: sp.Expr) -> Network:
         valley = (left + right + (start - end) / slope) / 2
         for place, change in ((valley, 2 * slope), (right, -2 * slope)):
             bends[place] = bends.get(place, exact.ZERO) + change
-    kinks = [(place, change) for place, change in bends.items() if change]
+    kinks = [(place, change) for place, change in bends.items() if change or place == xs[-1]]
     # The changes alternate in sign, and a program adds every 4th or 8th term in one register.
     # Swapping neighbours by the Thue-Morse sequence keeps those sums small too.
     for index in range(len(kinks) // 2):
@@ -188,3 +189,21 @@ def one_layer_form(samples: Samples, lipschitz: sp.Expr) -> Network:
     hidden = Affine.from_rows(signs, [*(-place for place, _ in kinks), xs[0]], 1)
     changes = dict(enumerate([*(change for _, change in kinks), -slope]))
     return Leaf([hidden, Affine.from_rows([changes], [ys[0]], len(signs))])
+
+
+def one_layer_peaks(leaf: Leaf) -> np.ndarray | None:
+    """If the leaf is a `one_layer_form`, its samples: the peaks and both ends, in one row."""
+    if (
+        leaf.input_dim != 1
+        or leaf.output_dim != 1
+        or tuple(leaf.between) != (RELU,)
+        or leaf.is_complex
+    ):
+        return None
+    (signs, bias), last = leaf.maps[0].floats, leaf.maps[1]
+    places = -bias[:-1]
+    if len(places) < 2 or signs.tolist() != [1] * len(places) + [-1] or bias[-1] != places.min():
+        return None
+    is_sample = (last.dense()[0, :-1] < 0) | (places == bias[-1]) | (places == places.max())
+    peaks: np.ndarray = places[None, is_sample]
+    return peaks

@@ -12,7 +12,7 @@ from nnalg.core import exact, limits
 from nnalg.core.activations import BUILT_IN
 from nnalg.core.affine import Affine
 from nnalg.core.errors import NnalgError
-from nnalg.formats.chain import Step, entrywise, finite, leaky_steps
+from nnalg.formats.chain import Step, entrywise, finite, leaky_steps, normalising_factors
 from nnalg.formats.onnx_activations import OPERATORS
 
 _exactly = np.frompyfunc(exact.from_float, 1, 1)
@@ -174,6 +174,17 @@ class Operators:
     def Scaler(self, x: Value, offset: Any = 0.0, scale: Any = 1.0) -> Value:
         return self.Mul(self.Sub(x, np.array(offset)), np.array(scale))
 
+    def BatchNormalization(
+        self, x: Value, *statistics: Value, epsilon: float = 1e-5, **settings: Any
+    ) -> Value:
+        if settings.get("training_mode") or not settings.get("spatial", 1):
+            raise NnalgError("it is in training mode or not spatial. Export it after model.eval().")
+        shape = (-1, *[1] * (_flow(x).places.ndim - 2))
+        scale, bias, mean, variance = (_weights(array).reshape(shape) for array in statistics)
+        return self._entrywise(
+            self.Sub(x, mean), normalising_factors(scale, variance, epsilon), bias
+        )
+
     def _are_constants(self, a: Value, b: Value) -> bool:
         if isinstance(a, Flow) or isinstance(b, Flow):
             return False
@@ -239,7 +250,7 @@ class Operators:
         self._spend(x.size)
         return move(x)
 
-    # What exporters use to compute a shape
+    # What exporters use to compute a shape, or to pick columns
 
     def Constant(self, **attribute: Any) -> Value:
         ((kind, value),) = attribute.items()
@@ -252,12 +263,23 @@ class Operators:
         return np.array(shape[start:end], np.int64)
 
     def Gather(self, x: Value, indices: Value, axis: int = 0) -> Value:
-        self._spend(_constant(x).size * _constant(indices).size)
-        return np.take(x, indices, axis)
+        entries = x.places if isinstance(x, Flow) else x
+        self._spend(entries.size // max(entries.shape[axis], 1) * _constant(indices).size)
+        picked = np.take(entries, indices, axis)
+        if not isinstance(x, Flow):
+            return picked
+        if axis % entries.ndim == 0:
+            self._mix_rows()
+        return x.then(entrywise(np.asarray(picked), entries.size), picked.shape)
 
-    def Slice(self, x: Value, starts: Any, ends: Any, axes: Any = (0,), steps: Any = (1,)) -> Value:
-        (start,), (end,), (step,) = _axes(starts), _axes(ends), _axes(steps)
-        return _constant(x).swapaxes(0, *_axes(axes))[start:end:step].swapaxes(0, *_axes(axes))
+    def Slice(self, x: Value, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Value:
+        count = len(_axes(starts))
+        axes = range(count) if axes is None else _axes(axes)
+        steps = [1] * count if steps is None else _axes(steps)
+        for axis, start, end, step in zip(axes, _axes(starts), _axes(ends), steps, strict=True):
+            size = (x.places if isinstance(x, Flow) else x).shape[axis]
+            x = self.Gather(x, np.arange(size)[max(start, -size) : end : step], axis)
+        return x
 
     def Concat(self, *parts: Value, axis: int) -> Value:
         self._spend(sum(_constant(part).size for part in parts))

@@ -34,10 +34,7 @@ _MALFORMED = (
     onnx.checker.ValidationError,
 )
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
-_ADVICE = {
-    "Softmax": " Export the model without its last step, so that it gives logits.",
-    "BatchNormalization": " Fold the normalisation into the dense layer before exporting.",
-}
+_ADVICE = {"Softmax": " Export the model without its last step, so that it gives logits."}
 
 
 class _Compound(NamedTuple):

@@ -10,7 +10,7 @@ from nnalg.core.activations import BUILT_IN
 from nnalg.core.affine import Affine
 from nnalg.core.errors import NnalgError, brief
 from nnalg.core.network import Network
-from nnalg.formats.chain import Step, chained, finite, leaky_steps
+from nnalg.formats.chain import Step, chained, entrywise, finite, leaky_steps, normalising_factors
 from nnalg.formats.rounding import checked_layers, read_dtype, require_exportable
 
 _MODULES = {
@@ -65,8 +65,10 @@ def from_torch(module: Any) -> Network:
     steps: list[Step] = []
     for place, kind, part in parts:
         if kind == "Linear":
-            steps.append(layer := _linear(part, place, width, torch))
+            steps.append(layer := _linear(part, place, width))
             width = layer.rows
+        elif kind == "BatchNorm1d":
+            steps += _normalisation(part, place, width)
         elif kind == "LeakyReLU":
             steps += leaky_steps(part.negative_slope, width)
         elif kind == "Softplus" and (part.beta != 1 or part.threshold < 20):
@@ -78,7 +80,7 @@ def from_torch(module: Any) -> Network:
 
 def _parts(module: Any, place: str, nn: Any) -> Iterator[tuple[str, str, Any]]:
     """Each step with its place and kind. A subclass counts only if it computes the same."""
-    kinds = ("Sequential", "Linear", *_MODULES.values(), *_NO_EFFECT)
+    kinds = ("Sequential", "Linear", "BatchNorm1d", *_MODULES.values(), *_NO_EFFECT)
     forward = getattr(module.forward, "__func__", None)
     kind = next((kind for kind in kinds if forward is getattr(nn, kind).forward), None)
     if kind is None:
@@ -86,8 +88,16 @@ def _parts(module: Any, place: str, nn: Any) -> Iterator[tuple[str, str, Any]]:
             f"from_torch cannot read {place}, a {type(module).__name__}. It reads "
             f"{', '.join(kinds)}; for a model with its own forward, go through torch.onnx.export."
         )
+    if any(map(nn.parameter.is_lazy, module.parameters(recurse=False))):
+        raise NnalgError(f"There are no weights in {place} yet, as it is lazy. Run the model once.")
     if module._forward_hooks or module._forward_pre_hooks:
-        raise NnalgError(f"A hook may change what {place} computes. Remove it first.")
+        pruned = [name[:-5] for name, _ in module.named_buffers() if name.endswith("_mask")]
+        raise NnalgError(
+            f"Make the pruning of {place} permanent first, with "
+            f"torch.nn.utils.prune.remove(layer, {pruned[0]!r})."
+            if pruned
+            else f"A hook may change what {place} computes. Remove it first."
+        )
     if kind != "Sequential":
         yield place, kind, module
         return
@@ -95,21 +105,43 @@ def _parts(module: Any, place: str, nn: Any) -> Iterator[tuple[str, str, Any]]:
         yield from _parts(part, f"{place.removeprefix('the ')}[{index}]", nn)
 
 
-def _linear(module: Any, place: str, width: int, torch: Any) -> Affine:
-    def floats(tensor: Any) -> np.ndarray:
-        if tensor.is_meta or not tensor.numel():
-            raise NnalgError(f"There are no weights in {place}. Load or initialise them first.")
-        wide = tensor.detach().cpu().to(torch.complex128 if tensor.is_complex() else torch.float64)
-        return finite(wide.numpy(), f"A parameter of {place}")
-
-    weights = floats(module.weight)
-    if weights.shape[1] != width:
-        raise NnalgError(
-            f"Dimensions {weights.shape[1]} and {width} do not match: {place} takes "
-            f"{weights.shape[1]} but the layer before it gives {width}."
-        )
-    bias = np.zeros(len(weights)) if module.bias is None else floats(module.bias)
+def _linear(module: Any, place: str, width: int) -> Affine:
+    weights = _floats(module.weight, place)
+    _require_width(weights.shape[1], width, place)
+    bias = np.zeros(len(weights)) if module.bias is None else _floats(module.bias, place)
     return Affine.from_arrays(weights, bias)
+
+
+def _normalisation(module: Any, place: str, width: int) -> list[Step]:
+    if module.running_mean is None:
+        raise NnalgError(
+            f"The result of {place} depends on the rest of the batch, as it keeps no running "
+            "statistics. Train it with track_running_stats=True."
+        )
+    _require_width(module.num_features, width, place)
+    tensors = (module.weight, module.bias, module.running_mean, module.running_var)
+    scale, bias, mean, variance = (
+        np.array(default) if tensor is None else _floats(tensor, place)
+        for tensor, default in zip(tensors, (1.0, 0.0, 0.0, 1.0), strict=True)
+    )
+    factors, every = normalising_factors(scale, variance, module.eps), np.arange(width)
+    return [entrywise(every, width, offsets=-mean), entrywise(every, width, factors, bias)]
+
+
+def _floats(tensor: Any, place: str) -> np.ndarray:
+    if tensor.is_meta or not tensor.numel():
+        raise NnalgError(f"There are no weights in {place}. Load or initialise them first.")
+    values = tensor.detach().cpu()
+    wide = values.cdouble() if values.is_complex() else values.double()
+    return finite(wide.numpy(), f"A parameter of {place}")
+
+
+def _require_width(taken: int, given: int, place: str) -> None:
+    if taken != given:
+        raise NnalgError(
+            f"Dimensions {taken} and {given} do not match: {place} takes {taken} but the layer "
+            f"before it gives {given}."
+        )
 
 
 def _torch() -> Any:

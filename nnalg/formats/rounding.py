@@ -14,11 +14,16 @@ from nnalg.core.lowering import affine_layers
 from nnalg.core.network import Network
 from nnalg.core.precise import PreciseValues
 from nnalg.core.ranges import Range, is_rectangle, read_ranges
+from nnalg.core.scalar_text import scalar_source
 from nnalg.formats.accuracy import output_eps, smallest_eps
+from nnalg.formats.domains import around, in_input_order, sample_points
+from nnalg.formats.words import plural
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 #: Ordinary rounding, relative to the size of an output.
 ORDINARY = {SINGLE: 3e-4, DOUBLE: 1e-9}
+#: The same for an interpolant, relative to its largest sample. A large L costs digits.
+INTERPOLANT = 1e-6
 #: Other points, and programs that add in another order, err somewhat more than the sample.
 MARGIN = 2
 
@@ -37,6 +42,10 @@ _SECONDS = 30  # for tightening a certificate
 class RoundingError(NnalgError):
     """Floats would compute something other than the network."""
 
+    def __init__(self, message: str, rounding: float = np.inf) -> None:
+        super().__init__(message)
+        self.rounding = rounding
+
 
 class _Damage(NamedTuple):
     """At the point and output where rounding is largest against what is allowed."""
@@ -45,6 +54,7 @@ class _Damage(NamedTuple):
     allowed: float
     #: What sets the allowance, as words that follow "more than".
     reason: str
+    where: str
 
 
 def read_dtype(dtype: Any) -> np.dtype:
@@ -77,11 +87,9 @@ def rounded(layer: Affine, dtype: np.dtype) -> Affine:
     return Affine(layer.columns, starts, layer.indices[kept], weights[kept], bias)
 
 
-def checked_layers(
-    net: Network, ranges: Sequence[Any], dtype: np.dtype, tolerance: float = 0
-) -> list[Affine]:
-    """The layers in floats. A `tolerance` widens what counts as ordinary rounding."""
-    box = _box(net, ranges)
+def checked_layers(net: Network, ranges: Sequence[Any], dtype: np.dtype) -> list[Affine]:
+    """The layers in floats."""
+    boxes = _boxes(net, ranges)
     try:
         doubles = list(affine_layers(net, rounded=True))
     except LimitError:
@@ -91,24 +99,47 @@ def checked_layers(
             f"{net.outline()} has a weight too large for any float. Save to .nnx, which is exact."
         ) from None
     layers = [rounded(layer, dtype) for layer in doubles]
-    damage = _damage(net, layers, box, dtype, tolerance)
+    damage = _worst_damage(net, layers, boxes, dtype)
     if damage.rounding <= damage.allowed:
         return layers
     advice = "Save to .nnx, which is exact"
-    if dtype == SINGLE and (other := _damage(net, doubles, box, DOUBLE, tolerance))[0] <= other[1]:
+    if dtype == SINGLE and (other := _worst_damage(net, doubles, boxes, DOUBLE))[0] <= other[1]:
         advice = f"Use dtype float64, where it is {other.rounding:.2g}"
     elif net.is_complex:
         advice = "Save to .npz or .nnx, which keep every digit"
     elif net.written_pairs:
         advice += "; a larger q or eps, or approximate(...), gives weights that floats can run"
-    elif net.certificate and net.certificate.tol is not None:
-        advice += ", or approximate with a larger tol"
-    where = ", ".join(f"[{low}, {high}]" for _, low, high in box[:3]) + ", ..." * (len(box) > 3)
+    if net.certificate and (tol := net.certificate.tol) is not None:
+        if smaller := tol_with_room(float(tol), damage.rounding):
+            advice += (
+                f". A smaller tol would leave room: approximate with tol={smaller:.2g}, and save "
+                f"net.with_certificate(certify(net, target, *ranges, tol={float(tol):.4g})); "
+                "the command nnalg approximate -o does both"
+            )
+        elif damage.rounding > tol:
+            advice += ", or approximate with a larger tol"
     raise RoundingError(
         f"In {_element(dtype, net.is_complex)} the weights of {net.outline()} compute something "
-        f"else: rounding reaches {damage.rounding:.2g} on {where}, more than {damage.reason}. "
-        f"{advice}."
+        f"else: rounding reaches {damage.rounding:.2g} {damage.where}, more than {damage.reason}. "
+        f"{advice}.",
+        damage.rounding,
     )
+
+
+def tol_with_room(tol: float, rounding: float) -> float | None:
+    """A tolerance to build for, so that this much rounding, and a little more, stays in `tol`."""
+    smaller = 0.95 * tol - 1.25 * rounding
+    return float(f"{smaller:.2g}") if smaller > tol / 20 else None
+
+
+def checked_on(net: Network, ranges: Sequence[Any]) -> str:
+    """Words for where `checked_layers` runs the weights."""
+    return " and ".join(dict.fromkeys(map(_box_text, _boxes(net, ranges))))
+
+
+def _box_text(box: Sequence[Range]) -> str:
+    sides = (f"[{scalar_source(low)}, {scalar_source(high)}]" for _, low, high in box[:3])
+    return f"on {', '.join(sides)}" + ", ..." * (len(box) > 3)
 
 
 def _element(dtype: np.dtype, is_complex: bool) -> np.dtype:
@@ -119,27 +150,29 @@ def _takes_complex(net: Network) -> bool:
     return net.is_complex and all(kind.is_complex for kind in net.kinds)
 
 
-def _box(net: Network, ranges: Sequence[Any]) -> Sequence[Range]:
-    """The user's ranges, else the certificate's, else [-1, 1] or its square for each input."""
+def _boxes(net: Network, ranges: Sequence[Any]) -> list[Sequence[Range]]:
+    """The user's ranges, else the certificate's, else [-1, 1] and the box around any samples."""
     limits.require(net.input_dim, limits.WIDTH, "inputs")
     if not ranges:
         own = net.certificate.ranges if net.certificate else ()
         if len(own) == net.input_dim:
-            return [_bounded(*given) for given in own]
+            return [[_bounded(*given) for given in own]]
         corner = 1 + sp.I if _takes_complex(net) else sp.S.One
-        return [(sp.Symbol("x"), -corner, corner)] * net.input_dim
-    box = read_ranges(ranges)
+        names, samples = [sp.Symbol("x")] * net.input_dim, sample_points(net)
+        usual = [(name, -corner, corner) for name in names]
+        return [usual, around(samples, names)] if samples.size else [usual]
+    box = in_input_order(net, read_ranges(ranges))
     if len(box) != net.input_dim:
         raise NnalgError(
             f"Dimensions {net.input_dim} and {len(box)} do not match: {net.outline()} takes "
-            f"{net.input_dim} inputs. Give one range for each, in order, or none."
+            f"{plural(net.input_dim, 'input')}. Give one range for each, in order, or none."
         )
     for symbol, *ends in box:
         if not all(end.is_number and end.is_finite and abs(end) < 1e300 for end in ends):
             raise NnalgError(f"Floats are checked on finite ranges. Give {symbol} two numbers.")
     if any(map(is_rectangle, box)) and not all(kind.is_complex for kind in net.kinds):
         raise NnalgError(f"{net.outline()} has a real activation, so its ranges must be real.")
-    return box
+    return [box]
 
 
 def _bounded(symbol: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Range:
@@ -148,10 +181,15 @@ def _bounded(symbol: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Range:
     return symbol, low, sp.Max(1, low + 2) if high == sp.oo else high
 
 
+def _corners(box: Sequence[Range]) -> np.ndarray:
+    """The low and the high corner, each as a complex column."""
+    as_floats = {ends: tuple(map(complex, ends)) for ends in {given[1:] for given in box}}
+    return np.array([as_floats[given[1:]] for given in box]).T[:, :, None]
+
+
 def _sample(box: Sequence[Range], count: int, dtype: np.dtype) -> np.ndarray:
     """An (inputs, points) array: the two extreme corners, then seeded points inside."""
-    as_floats = {ends: tuple(map(complex, ends)) for ends in {given[1:] for given in box}}
-    low, high = np.array([as_floats[given[1:]] for given in box]).T[:, :, None]
+    low, high = _corners(box)
     shares = np.random.default_rng(0).random((2, len(box), count))
     shares[:, :, :2] = [0, 1]
     points = low + (high - low).real * shares[0] + 1j * (high - low).imag * shares[1]
@@ -161,25 +199,48 @@ def _sample(box: Sequence[Range], count: int, dtype: np.dtype) -> np.ndarray:
     return np.where(np.isfinite(stored), stored, points)
 
 
-def _damage(
-    net: Network, layers: Sequence[Affine], box: Sequence[Range], dtype: np.dtype, tolerance: float
+def _worst_damage(
+    net: Network, layers: Sequence[Affine], boxes: Sequence[Sequence[Range]], dtype: np.dtype
 ) -> _Damage:
     work = sum(_work(layer) + 50 * layer.rows + _PRODUCTS_FOR_A_LAYER for layer in layers)
-    count = int(np.clip(_PRODUCTS // (work + 500 * len(box)), _FEWEST_POINTS, _MOST_POINTS))
+    count = int(np.clip(_PRODUCTS // (work + 500 * net.input_dim), _FEWEST_POINTS, _MOST_POINTS))
+    places = {_box_text(box): _sample(box, count, dtype) for box in boxes}
+    samples, floor = sample_points(net), np.zeros(1)
+    if samples.size:
+        # Between far samples an interpolant is huge, which would excuse missing the samples.
+        low, high = _corners(boxes[-1]).real
+        samples = np.where(np.isnan(samples), (low + high) / 2, samples)
+        samples = np.random.default_rng(0).permutation(samples, axis=1)
+        floor = INTERPOLANT * np.abs(net(*samples[:, :count])).reshape(-1, net.output_dim).max(0)
+        if (inside := ((low <= samples) & (samples <= high)).all(axis=0)).any():
+            places[f"at its samples {_box_text(boxes[-1])}"] = samples[:, inside][:, :count]
+    found = (_damage(net, layers, points, dtype, floor, where) for where, points in places.items())
+    return max(found, key=lambda damage: (damage.rounding > damage.allowed, damage.rounding))
+
+
+def _damage(
+    net: Network,
+    layers: Sequence[Affine],
+    points: np.ndarray,
+    dtype: np.dtype,
+    floor: np.ndarray,
+    where: str,
+) -> _Damage:
+    """Rounding up to `floor` counts as ordinary."""
     with np.errstate(all="ignore"):
-        points, truth = _true_values(net, layers, _sample(box, count, dtype))
+        points, truth = _true_values(net, layers, points)
         element = _element(dtype, net.is_complex or np.iscomplexobj(points))
         runs, terms = _runs(net, layers, points, element)
         errors = np.abs(runs - truth).max(axis=0)
         errors = MARGIN * np.where(np.isfinite(errors), errors, np.inf)
         # An output near zero may be the difference of larger terms.
         size = np.fmax(np.abs(truth).max(axis=1), np.fmin(terms, 1))
-        ordinary = np.fmin(np.fmax(ORDINARY[dtype] * size, tolerance), 1e300)
+        ordinary = np.fmin(np.fmax(ORDINARY[dtype] * size, floor), 1e300)
         found = []
         for allowed, reason in _allowances(net, points, ordinary, float(errors.max())):
             output = np.argmax(np.nan_to_num(errors.max(axis=1) / allowed, nan=0, posinf=np.inf))
             limit = float(allowed[output])
-            found.append(_Damage(float(errors[output].max()), limit, reason.format(limit)))
+            found.append(_Damage(float(errors[output].max()), limit, reason.format(limit), where))
     return max(found, key=lambda damage: damage.rounding > damage.allowed)
 
 

@@ -85,7 +85,7 @@ def _vetted(text: str) -> Iterator[str]:
     z3 runs the commands that it parses, and some read or write files, so it is given only known
     words. It also lacks exponents in numbers, which these files use.
     """
-    line, depth, command = 1, 0, None
+    line, depth, command, end = 1, 0, None, None
     for match in _TOKEN.finditer(text):
         token = match[0]
         line += (breaks := token.count("\n"))
@@ -101,7 +101,14 @@ def _vetted(text: str) -> Iterator[str]:
                     "consists of declare-const and assert."
                 )
             if command in _COMMANDS:
+                if end:
+                    raise NnalgError(
+                        f"line {line} has {command} after {end}, where it would not count. "
+                        "Move it up, or delete it."
+                    )
                 yield from ("(", command)
+            if command in ("check-sat", "exit"):
+                end = end or f"the ({command}) in line {line}"
             continue
         depth += (token == "(") - (token == ")")
         limits.require(depth, PROPERTY_NESTING, f"nested brackets in line {line}")

@@ -19,16 +19,14 @@ SUFFIXES = (".nnx", ".onnx", ".npz")
 def save(net: Network, path: PathLike, *ranges: Any, dtype: Any = "float64") -> None:
     """Write a `.nnx`, `.onnx` or `.npz` file. A failure leaves an existing file whole.
 
-    Float weights are first run on the ranges, by default the certificate's or else [-1, 1] for
-    each input, and are refused if rounding makes them compute something else.
+    Float weights are first run on the ranges, by default the certificate's, or else [-1, 1] for
+    each input and the box around an interpolant's samples. They are refused if rounding makes them
+    compute something else.
     """
-    write_atomically(path, encoded(net, path, ranges, dtype))
+    write_atomically(path, _encoded(net, path, ranges, dtype))
 
 
-def encoded(
-    net: Network, path: PathLike, ranges: Sequence[Any], dtype: Any, tolerance: float = 0
-) -> bytes:
-    """What `save` writes. Rounding up to `tolerance` counts as ordinary."""
+def _encoded(net: Network, path: PathLike, ranges: Sequence[Any], dtype: Any) -> bytes:
     if not isinstance(net, Network):
         raise NnalgError(f"save takes a network and then a path, not {brief(net)} first.")
     suffix, precision = read_suffix(path), rounding.read_dtype(dtype)
@@ -36,22 +34,20 @@ def encoded(
         return nnx.nnx_bytes(net)
     rounding.require_exportable(net, "save")
     if suffix == ".npz":
-        layers = _npz_layers(net, ranges, precision, tolerance)
+        layers = _npz_layers(net, ranges, precision)
         return npz.npz_bytes(net, layers, precision, nnx.notes_for(net, layers))
     from nnalg.formats.onnx_writer import onnx_bytes, require_fit
 
     require_fit(net, precision, {})
-    layers = rounding.checked_layers(net, ranges, precision, tolerance)
+    layers = rounding.checked_layers(net, ranges, precision)
     require_fit(net, precision, notes := nnx.notes_for(net, layers))
     return onnx_bytes(net, layers, precision, notes)
 
 
-def _npz_layers(
-    net: Network, ranges: Sequence[Any], dtype: np.dtype, tolerance: float
-) -> list[Affine]:
+def _npz_layers(net: Network, ranges: Sequence[Any], dtype: np.dtype) -> list[Affine]:
     """A complex network that needs more digits than complex128 has keeps all of them."""
     try:
-        return rounding.checked_layers(net, ranges, dtype, tolerance)
+        return rounding.checked_layers(net, ranges, dtype)
     except rounding.RoundingError:
         if dtype != rounding.DOUBLE or not any(kind.is_complex for kind in net.kinds):
             raise

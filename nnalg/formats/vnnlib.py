@@ -15,6 +15,7 @@ from nnalg.core.files import PathLike, prefixed, read_file
 from nnalg.core.network import Network
 from nnalg.core.ranges import Range
 from nnalg.formats.smtlib import Assertion, Junction, Order, read_assertions, variable
+from nnalg.formats.words import plural
 
 PROPERTY_BYTES = 8 * 2**20
 PROPERTY_CASES = 10_000
@@ -60,8 +61,8 @@ def read_claims(net: Network, path: PathLike) -> list[tuple[tuple[Range, ...], B
     text = read_file(path, PROPERTY_BYTES).decode("utf-8-sig", errors="replace")
     with prefixed(str(path)):
         names, unsafe = read_assertions(text)
-        xs = _variables(names, "X", "inputs", net.input_dim)
-        ys = _variables(names, "Y", "outputs", net.output_dim)
+        xs = _variables(names, "X", "input", net.input_dim)
+        ys = _variables(names, "Y", "output", net.output_dim)
         by_box = defaultdict(list)
         for conditions in _cases(unsafe, frozenset(xs)):
             ranges, others = _box(conditions, xs)
@@ -81,9 +82,9 @@ def _variables(names: set[str], letter: str, side: str, size: int) -> list[sp.Sy
     """A property for another network would get a worthless verdict, so the counts must agree."""
     indices = {int(name[2:]) for name in names if name.startswith(letter)}
     if len(indices) != size or max(indices) >= size:
-        found = f"{len(indices)} {side}" if len(indices) != size else f"{letter}_{max(indices)}"
+        found = plural(len(indices), side) if len(indices) != size else f"{letter}_{max(indices)}"
         raise NnalgError(
-            f"it declares {found}, but the network has {size} {side}. "
+            f"it declares {found}, but the network has {plural(size, side)}. "
             f"Declare {letter}_0 to {letter}_{size - 1}."
         )
     return [variable(f"{letter}_{index}") for index in range(size)]

@@ -1,5 +1,6 @@
 """Formulas, numbers and ranges that come as text, such as a command's options."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -28,7 +29,10 @@ def read_formula(text: str, variables: Iterable[sp.Symbol] = ()) -> Any:
             raise NnalgError(f"Expected one formula, not {brief(text)}.")
         value = evaluate(nodes[0], Scope(source, advice_on_letters=advice), names)
     except SourceError as error:
-        raise NnalgError(f"In {brief(text)}, column {error.column}: {error.reason}") from None
+        reason = error.reason
+        if (unit := re.match(r"[\d.]*([ij])\b", text[error.column - 1 :])) and unit[1] not in names:
+            reason = f"{unit[1]} has no value. The imaginary unit is I, as in 1+I or 1+2*I."
+        raise NnalgError(f"In {brief(text)}, column {error.column}: {reason}") from None
     entries = value if isinstance(value, Items) and value else [value]
     formulas = [scalar(entry, brief(text)) for entry in entries]
     for formula in formulas:

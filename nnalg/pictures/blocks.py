@@ -110,7 +110,8 @@ class Planner:
         if self._boxes > MOST_BOXES:
             raise Crowded
         if isinstance(node, Scale):
-            label = Label(f"\N{MULTIPLICATION SIGN} {scalar_text(node.factor)}")
+            factor = ("({})" if node.factor.is_Add else "{}").format(scalar_text(node.factor))
+            label = Label(f"\N{MULTIPLICATION SIGN} {factor}")
             return [Box(label, _inputs(link), _outputs(link), "factor")]
         if not isinstance(node, Stack | Sum):
             return [self._named(node, levels, nesting)]

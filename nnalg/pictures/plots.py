@@ -24,8 +24,8 @@ def plot(net: Network, *ranges: Any, target: Any = None, path: PathLike | None =
 
     One input gives curves; two inputs, or a complex one, give heat maps. A range with equal ends
     holds its input fixed. `target` is a sympy expression, a list of them, a network or a function.
-    Ranges and target default to the certificate's; without one, each range is [-1, 1].
-    `path` ends in .svg, .png or .pdf.
+    Ranges and target default to the certificate's; without one, the ranges are the box around an
+    interpolant's samples, or [-1, 1]. `path` ends in .svg, .png or .pdf.
     """
     return produce(net, path, lambda: _picture(read_view(net, ranges, target)))
 
@@ -63,7 +63,7 @@ def _summary(view: View, found: Measurement) -> list[str]:
     ]
     if view.bound:
         lines[0] += f"; certified at most {short_text(float(view.bound[1]))}"
-    if view.is_complex and len(view.axes) == 2:
+    if view.is_complex and len(view.axes) == 2 and view.target.name != "target":
         lines.insert(0, f"target: {view.target.name}")
     floor = _ROUNDING * np.nanmax(np.abs(found.targets.values))
     if not view.target.is_exact and largest < 50 * floor:

@@ -44,7 +44,9 @@ class Formulas(Target):
     def __init__(self, formulas: Sequence[sp.Expr], symbols: Sequence[sp.Symbol]) -> None:
         self._formulas, self._symbols = formulas, symbols
         self._batch = cache(BallBatch)
-        self.name = scalar_text(formulas[0], _LONGEST_NAME) if len(formulas) == 1 else "targets"
+        self.name = printable(
+            ", ".join(scalar_text(f, _LONGEST_NAME) for f in formulas), _LONGEST_NAME
+        )
         calls = sp.Tuple(*formulas).atoms(Application)
         self.networks = [call.net for call in calls if tuple(call.inputs) == tuple(symbols)]
 

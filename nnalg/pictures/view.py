@@ -12,6 +12,8 @@ from nnalg.core.errors import NnalgError, brief
 from nnalg.core.network import Network
 from nnalg.core.numbers import exact_number
 from nnalg.core.ranges import Range, is_rectangle, read_ranges
+from nnalg.formats.domains import around, in_input_order, sample_points
+from nnalg.formats.words import plural
 from nnalg.pictures.labels import printable, scalar_text
 from nnalg.pictures.targets import Formulas, OtherNetwork, PythonFunction, Target
 
@@ -61,11 +63,11 @@ def read_view(net: Network, given_ranges: Sequence[Any], given_target: Any) -> V
     net.require_numbers("A plot")
     certificate = net.certificate
     formulas = None if given_target is None else _formulas(given_target)
-    ranges = read_ranges(given_ranges) or usual_ranges(net, formulas or ())
+    ranges = in_input_order(net, read_ranges(given_ranges)) or usual_ranges(net, formulas or ())
     if len(ranges) != net.input_dim:
         raise NnalgError(
             f"Dimensions {net.input_dim} and {len(ranges)} do not match: {net.outline()} takes "
-            f"{net.input_dim} inputs. Give one range for each, in order."
+            f"{plural(net.input_dim, 'input')}. Give one range for each, in order."
         )
     axes, origin = _axes(net, ranges)
     symbols = [symbol for symbol, _, _ in ranges]
@@ -109,7 +111,7 @@ def _formulas(target: Any) -> tuple[sp.Expr, ...] | None:
 
 
 def usual_ranges(net: Network, formulas: Sequence[sp.Expr] = ()) -> tuple[Range, ...]:
-    """The certificate's ranges, or else [-1, 1], for the target's symbols in alphabetical order."""
+    """The certificate's ranges, else the samples' box, else [-1, 1], with the target's symbols."""
     net.require_numbers("A plot")
     used = sorted({symbol.name for formula in formulas for symbol in formula.free_symbols})
     certified = net.certificate.ranges if net.certificate else ()
@@ -118,9 +120,13 @@ def usual_ranges(net: Network, formulas: Sequence[sp.Expr] = ()) -> tuple[Range,
         _refuse_axes(net.input_dim)
     names = ["z"] if corner != 1 and net.input_dim == 1 else ["x", "y"][: net.input_dim]
     ranges = certified or tuple((sp.Symbol(name), -corner, corner) for name in names)
+    if not certified and (samples := sample_points(net)).size:
+        box = around(samples, [symbol for symbol, _, _ in ranges])
+        ranges = tuple((s, a, b) if a < b else (s, a - 1, b + 1) for s, a, b in box)
     if len(used) != len(ranges) or set(used) == {symbol.name for symbol, _, _ in ranges}:
         return ranges
-    return tuple((sp.Symbol(name), *given[1:]) for name, given in zip(used, ranges, strict=True))
+    named = in_input_order(net, [(sp.Symbol(name), -corner, corner) for name in used])
+    return tuple((new[0], *given[1:]) for new, given in zip(named, ranges, strict=True))
 
 
 def _axes(net: Network, ranges: Sequence[Range]) -> tuple[tuple[Axis, ...], np.ndarray]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import z3
 
 from nnalg import MC, Id, Leaf, Pwr, load, random_network, save
 from tests.formats import models
@@ -95,6 +96,17 @@ def test_check_gives_a_counterexample_exactly(run):
     }
 
 
+@pytest.mark.parametrize("bounds", ["(<= 0 X_0 1)", "(<= -1 X_0 0)"])
+def test_z3_reads_an_irrational_counterexample(run, bounds):
+    write_property([bounds, "(= (* 2 Y_0 Y_0) 1)"])
+    status, out, _ = run('check "Id()" p.vnnlib')
+    value = re.search(r"X_0 (.*)\)", out)[1]
+    (holds,) = z3.parse_smt2_string(
+        f"(assert (let ((X_0 {value})) (and {bounds.replace('-1', '(- 1)')} (= (* 2 X_0 X_0) 1))))"
+    )
+    assert (status, z3.is_true(z3.simplify(holds))) == (1, True)
+
+
 @pytest.mark.parametrize("path", ["net.onnx", "~/net.npz"])
 def test_check_speaks_of_the_floats_in_the_file(run, path, monkeypatch):
     monkeypatch.setenv("HOME", os.getcwd())
@@ -114,7 +126,7 @@ def test_check_without_a_verdict(run):
 @pytest.mark.parametrize(
     ("arguments", "reason"),
     [
-        ('"Mxm(2)" p.vnnlib', "declares 1 inputs"),
+        ('"Mxm(2)" p.vnnlib', "declares 1 input,"),
         ('"Id()" absent.vnnlib', "No such file"),
         ('"Id()" p.vnnlib --timeout 0', "positive"),
         ("p.vnnlib p.vnnlib", "must end in"),
@@ -134,6 +146,33 @@ def test_interpolate(run, suffix):
     assert status == 0
     assert out.startswith("3 samples, L = 2 (the smallest Lipschitz constant that fits)")
     assert load(f"fit{suffix}") == MC([0, 1, 3], [0, 2, 1], 2)
+
+
+def test_an_export_is_checked_on_the_samples_and_says_so(run):
+    Path("s.csv").write_text("x,y\n1700000000,1.5\n1700000060,2.5\n1700000120,0.1\n")
+    box = "on [1700000000, 1700000120]\n"
+    assert run("interpolate s.csv -o a.onnx")[1].endswith(f"Wrote a.onnx; weights checked {box}")
+    assert run("export a.onnx b.onnx --dtype float32")[0] == 2
+    assert run("export a.onnx b.npz")[1].endswith(f"; weights checked on [-1, 1] and {box}")
+    assert "checked" not in run("export a.onnx b.nnx")[1]
+
+
+def test_complex_cells_reach_only_a_network_that_takes_them(run):
+    Path("p.csv").write_text("z\n0.5j\n1+2j\n")
+    assert run('eval "Aff(I, 0)" --csv p.csv --json --exact')[1].split() == [
+        "[",
+        '"-1/2",',
+        '"-2',
+        "+",
+        'I"',
+        "]",
+    ]
+    assert "row 2, column 1 holds '0.5j'" in run('eval "Id()" --csv p.csv')[2]
+
+
+@pytest.mark.parametrize("ends", ["-1-i:1+i", "0:1+2i", "0:j"])
+def test_a_small_i_points_to_the_imaginary_unit(run, ends):
+    assert "The imaginary unit is I" in run(f'export "Aff(I, 0)" a.npz --on z={ends}')[2]
 
 
 def test_interpolate_with_a_given_constant_and_no_file(run):

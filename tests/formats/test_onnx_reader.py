@@ -74,6 +74,14 @@ GRAPHS = {
         ("Reshape", "in", X),
         ("MatMul", X, weights(3)),
     ),
+    "picked columns": (["N", 5], ("Gather", X, [4, 0, -1], {"axis": 1}), *DENSE),
+    "one column": (["N", 2, 3], ("Relu", X), ("Gather", X, 1, {"axis": -2}), *DENSE),
+    "sliced": (["N", 4, 5], ("Slice", X, [-1, 1], [-99, 4], [1, 2], [-2, 1]), *DENSE),
+    "batch norm": (
+        ["N", 2, 3],
+        *DENSE,
+        ("BatchNormalization", X, *weights(3, 2), abs(weights(2)), {"epsilon": 0.1}),
+    ),
     "constant node": (
         ["N", 1, 3],
         ("Constant", {"value": onnx.numpy_helper.from_array(W.T)}),

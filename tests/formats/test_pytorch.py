@@ -60,8 +60,19 @@ def test_reads_nested_and_unusual_sequences(torch):
     )
 
 
-def test_refuses_what_it_would_misread(torch):
+def test_batch_normalisation_uses_its_running_statistics(torch):
     nn = torch.nn
+    module = nn.Sequential(
+        nn.BatchNorm1d(3, affine=False), nn.Linear(3, 4), nn.BatchNorm1d(4, eps=0.1), nn.ReLU()
+    ).double()
+    for parameter in module[2].parameters():
+        nn.init.normal_(parameter)
+    module(x := 5 + 3 * torch.randn(30, 3, dtype=torch.float64))
+    np.testing.assert_allclose(from_torch(module)(x.numpy()), module.eval()(x).detach(), atol=1e-13)
+
+
+def test_refuses_what_it_would_misread(torch):
+    nn, prune = torch.nn, pytest.importorskip("torch.nn.utils.prune")
 
     class Residual(nn.Sequential):
         def forward(self, x):
@@ -76,6 +87,9 @@ def test_refuses_what_it_would_misread(torch):
         (nn.Sequential(nn.Linear(2, 2), nn.Linear(3, 1)), "Dimensions 3 and 2"),
         (nn.Linear(2, 2, device="meta"), "no weights"),
         (hooked, "hook"),
+        (nn.LazyLinear(2), "Run the model once"),
+        (prune.l1_unstructured(nn.Linear(2, 2), "weight", 1), r"prune.remove\(layer, 'weight'\)"),
+        (nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2, track_running_stats=False)), "batch"),
         (nn.ReLU(), "no Linear"),
         ({"weight": 1}, "takes a torch.nn.Sequential"),
     ]:
@@ -85,7 +99,7 @@ def test_refuses_what_it_would_misread(torch):
 
 def test_without_torch_the_error_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(NnalgError, match=r'pip install "nnalg\[torch\]"'):
+    with pytest.raises(NnalgError, match="pip install torch"):
         to_torch(Id())
 
 

@@ -130,6 +130,8 @@ def test_random_properties_agree_with_z3(saved):
         ("; only a note", "asserts nothing"),
         (DECLARED, "asserts nothing"),
         (CLEAN[:-3], "still open at line 8"),
+        (CLEAN + "(check-sat)\n(assert false)", r"line 10 has assert after the \(check-sat\)"),
+        (f"{DECLARED}(exit){SQUARE}", r"line 4 has assert after the \(exit\)"),
         (CLEAN + ")", r"line 9 has '\)'"),
         ("x,y\n1,2\n", "line 1 has 'x,y'"),
         ("(vnnlib-version <2.0>)", "VNN-LIB 1.0"),

@@ -83,6 +83,10 @@ def test_a_power_opens_into_its_definition_in_the_order_in_which_it_runs():
     assert shown(Prd(3, 0.01) @ (Tun(29) | Pwr(2)) @ Cpy(2, 1)) == inside
 
 
+def test_a_factor_that_is_a_sum_has_brackets():
+    assert shown((1 + 2j) * Id())[-1] == f"{TIMES} (1 + 2·i)"
+
+
 def test_each_level_opens_one_more_power():
     for levels in range(4):
         assert words(page(Pwr(5, 3, 0.01), levels)).count("Pwr") == levels + 1

@@ -179,3 +179,8 @@ def test_a_range_with_equal_ends_holds_its_input_fixed():
 def test_bad_requests_say_what_is_wrong(net, ranges, target, message):
     with pytest.raises(NnalgError, match=message):
         plot(net, *ranges, target=target)
+
+
+def test_the_caption_names_each_target():
+    picture = plot(Aff([[1], [I]], 0), (z, -1 - I, 1 + I), target=[z, I * z])
+    assert picture.get_supxlabel().startswith("target: z, i·z\n")
