@@ -14,6 +14,8 @@ from nnalg.core.errors import NnalgError, brief, suggestion
 from nnalg.core.exact import Exact
 from nnalg.core.expansions import Offsets, Part, power_part
 
+_NEAR_CIRCLE = 2.0**-6
+
 
 class Activation(ABC):
     """What a hidden layer applies to each neuron. A built-in one equals its name."""
@@ -28,6 +30,8 @@ class Activation(ABC):
     radius: float
     #: Whether its networks hold their information in the digits of their biases.
     reads_long_biases = False
+    #: Whether it is known to have a value at every input.
+    is_total = True
 
     @abstractmethod
     def floats(self, values: np.ndarray) -> np.ndarray:
@@ -165,7 +169,14 @@ class ModRelu(Gained):
     point, radius = sp.Integer(2), 2.0
 
     def floats(self, values: np.ndarray) -> np.ndarray:
-        return values * (1 - 1 / np.maximum(np.abs(values), 1))
+        size = np.abs(values)
+        gain = 1 - 1 / np.maximum(size, 1)
+        # Near the unit circle that cancels, so |u|^2 - 1 is taken in doubled floats.
+        if (is_near := np.abs(size - 1) < _NEAR_CIRCLE).any():
+            x, y, near = Doubled(values.real[is_near]), Doubled(values.imag[is_near]), size[is_near]
+            excess = (x * x + Doubled(-1.0) + y * y).floats()
+            gain[is_near] = np.maximum(excess, 0) / (near * (near + 1))
+        return values * gain
 
     def ball(self, value: Ball) -> Ball:
         return acb(value) * (1 - 1 / abs(value).max(1))
@@ -194,11 +205,17 @@ class Cardioid(Gained):
 
     def floats(self, values: np.ndarray) -> np.ndarray:
         size = np.abs(values)
-        return values * (0.5 + 0.5 * values.real / np.where(size > 0, size, 1))
+        cosine, sine = (part / np.where(size > 0, size, 1) for part in (values.real, values.imag))
+        # 1 + cos cancels near the negative real axis, where it equals sin^2 / (1 - cos).
+        larger = 1 + np.abs(cosine)
+        return np.where(cosine < 0, values * sine * sine / (2 * larger), values * (larger / 2))
 
     def ball(self, value: Ball) -> Ball:
         size = abs(value)
         cosine = value.real / size if size > 0 else arb(0, 1)
+        if cosine < 0 and value.imag.rel_accuracy_bits() > 8:
+            sine = value.imag / size
+            return acb(value) * (sine * sine / (2 - 2 * cosine))
         return acb(value) * ((1 + cosine) / 2)
 
     def formula(self, value: sp.Expr) -> sp.Expr:
@@ -228,6 +245,11 @@ def read_activation(activation: Any) -> Activation:
         return activation
     if isinstance(activation, str) and activation.lower() in BUILT_IN:
         return BUILT_IN[activation.lower()]
+    if callable(activation) or isinstance(activation, sp.Expr):
+        raise NnalgError(
+            f"An activation is one of {', '.join(BUILT_IN)}, not {brief(activation)}. For a "
+            "complex one of your own, write cvnn.Activation(expr, u) with a sympy expression in u."
+        )
     raise NnalgError(
         f"Unknown activation {brief(activation)}.{suggestion(str(activation), BUILT_IN)} "
         f"The built-in ones are {', '.join(BUILT_IN)}."

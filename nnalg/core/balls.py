@@ -21,6 +21,9 @@ _METHODS = {
     )
 } | {sp.ceiling: "ceil"}
 
+#: The functions with branch cuts, besides powers and the logarithm.
+WITH_CUTS = (sp.asin, sp.acos, sp.atan, sp.asinh, sp.acosh, sp.atanh)
+
 _RULES: dict[type, Callable[..., Ball]] = {
     sp.Add: lambda *terms: sum(terms[1:], terms[0]),
     sp.Mul: lambda *factors: reduce(lambda a, b: a * b, factors),
@@ -33,7 +36,7 @@ _RULES: dict[type, Callable[..., Ball]] = {
     sp.im: lambda z: z.imag,
     sp.conjugate: lambda z: z.conjugate() if isinstance(z, acb) else z,
     sp.factorial: lambda n: (n + 1).gamma(),
-    sp.log: lambda x: _off_the_real_line(x).log(),
+    sp.log: lambda x: _by_sides(x, lambda w: w.log(), lambda w, k: w + acb(0, k * arb.pi())),
     type(sp.pi): lambda: arb.pi(),
     type(sp.E): lambda: arb(1).exp(),
     type(sp.I): lambda: acb(0, 1),
@@ -75,6 +78,11 @@ def integer_power(base: Ball, exponent: int) -> Ball:
     return ends.union(arb(0))
 
 
+def principal_power(base: Ball, exponent: Ball) -> Ball:
+    """`base ** exponent`, which on the negative real axis is its limit from above."""
+    return _by_sides(base, lambda w: w**exponent, lambda w, k: w * acb(k * exponent).exp_pi_i())
+
+
 def _apply(part: sp.Expr, arguments: list[Ball]) -> Ball:
     if part.is_Pow:
         base, exponent = arguments
@@ -82,14 +90,38 @@ def _apply(part: sp.Expr, arguments: list[Ball]) -> Ball:
             return integer_power(base, int(part.exp))
         if base.is_zero() and exponent.real > 0:
             return arb(0)
-        return _off_the_real_line(base) ** exponent
+        return principal_power(base, exponent)
     if part.func in _RULES:
         return _RULES[part.func](*arguments)
     if part.func in _METHODS:
-        return getattr(arguments[0], _METHODS[part.func])()
+        value = _past_the_axes(arguments[0]) if part.func in WITH_CUTS else arguments[0]
+        return getattr(value, _METHODS[part.func])()
     raise Undecided(f"There is no rigorous way here to compute {brief(part)}.")
 
 
-def _off_the_real_line(value: Ball) -> Ball:
-    """Roots and logarithms of negative numbers take sympy's principal, complex, value."""
-    return acb(value) if isinstance(value, arb) and value < 0 else value
+def _by_sides(
+    value: Ball, function: Callable[[Ball], Ball], turned: Callable[[Ball, int], Ball]
+) -> Ball:
+    """A function with a cut along the negative real axis, which belongs to the upper side.
+
+    `turned(function(-w), k)` is its value at w above the cut if k is 1, and below it if k is -1.
+    """
+    if value.imag.is_zero():
+        return function(acb(value) if value.real < 0 else value)
+    if not (value.real < 0 and value.imag.contains(0)):
+        return function(_past_the_axes(value))
+    mirrored = function(-value)
+    above = turned(mirrored, 1)
+    return above if value.imag >= 0 else above.union(turned(mirrored, -1))
+
+
+def _past_the_axes(value: Ball) -> Ball:
+    """A ball that touches an axis, widened so that it crosses it.
+
+    flint's square root, on which its powers and inverse functions rest, leaves out the values on
+    its cut for a ball that only touches the cut from below.
+    """
+    if not isinstance(value, acb):
+        return value
+    parts = value.real, value.imag
+    return acb(*(x + arb(0, x.rad() / 2**20) if x.contains(0) else x for x in parts))

@@ -27,6 +27,13 @@ class Certificate:
     tol: sp.Expr | None = None
     sampled: bool = False
 
+    def __post_init__(self) -> None:
+        if self.lower > self.upper:
+            raise AssertionError(
+                f"A fault in nnalg: {self.method} gave the bounds {self.lower} > {self.upper} for "
+                f"{self.target} on {self.ranges}. Trust neither, and please report this."
+            )
+
     def __repr__(self) -> str:
         where = ", ".join(f"{symbol} in [{low}, {high}]" for symbol, low, high in self.ranges)
         if self.sampled:

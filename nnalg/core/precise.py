@@ -15,6 +15,9 @@ from nnalg.core.exact import Exact
 from nnalg.core.flow import Machine, Values
 from nnalg.core.network import Network
 
+# A ball that is still not finite with this many bits is more likely undefined than cancelling.
+_DOUBTFUL_BITS = 2**14
+
 
 class ExactMachine(Machine):
     def activate(self, activation: Activation, values: Values) -> Sequence[Exact]:
@@ -51,14 +54,21 @@ class PreciseValues:
 
     def __call__(self, point: Sequence[Exact]) -> list[complex]:
         if self._net.kinds <= {"relu", "leaky_relu"}:
-            return [exact.to_float(value) for value in ExactMachine().run(self._net, point)]
+            return self._exactly(point)
         while True:
             with ctx.workprec(self._bits):
                 values = self._balls.run(self._net, [exact.to_ball(entry) for entry in point])
             if all(v.rel_accuracy_bits() > 56 or abs(v) < 1e-30 for v in values):
                 return [complex(v) if isinstance(v, acb) else float(v) for v in values]
+            may_be_undefined = not all(kind.is_total for kind in self._net.kinds)
+            is_doubtful = self._bits >= _DOUBTFUL_BITS and not all(v.is_finite() for v in values)
+            if may_be_undefined and is_doubtful:
+                return self._exactly(point)
             self._bits *= 2
             limits.require(self._bits, limits.PRECISION_BITS, "bits needed for the value")
+
+    def _exactly(self, point: Sequence[Exact]) -> list[complex]:
+        return [exact.to_float(value) for value in ExactMachine().run(self._net, point)]
 
 
 def _layer_in_balls(layer: Affine, bits: int) -> tuple[list[list[tuple[int, Any]]], list[Ball]]:

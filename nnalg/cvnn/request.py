@@ -26,9 +26,12 @@ from nnalg.verify.complex.callables import call_on
 from nnalg.verify.complex.cells import Region
 from nnalg.verify.complex.certification import CELLS
 from nnalg.verify.complex.interpolation import grid_axes, on_grid
+from nnalg.verify.complex.jumps import find_jump
+from nnalg.verify.complex.meaning import require_meaning
 from nnalg.verify.complex.models import Models
 from nnalg.verify.complex.reading import Reader
-from nnalg.verify.complex.targets import read_targets, require_bounded
+from nnalg.verify.complex.targets import read_targets
+from nnalg.verify.complex.terms import Term
 
 _SPARE_BITS = 128
 # With no tolerance to settle, a certificate gets this many cells: in one variable, and in more.
@@ -62,11 +65,23 @@ class Request:
         self.target = read_targets(expr, region.symbols)
         targets = self.target if isinstance(self.target, tuple) else (self.target,)
         expressions = [target for target in targets if isinstance(target, sp.Expr)]
+        reader, models = Reader(region.symbols, clock), Models(region, clock)
+        require_meaning(expressions, reader, models)
         #: One for each output; none for a bare callable.
-        self.terms = list(map(Reader(region.symbols, clock).read, expressions))
-        for expression, term in zip(expressions, self.terms, strict=True):
-            require_bounded(expression, term, Models(region, clock))
+        self.terms = list(map(reader.read, expressions))
+        if self.tol is not None:
+            for expression, term in zip(expressions, self.terms, strict=True):
+                self._refuse_jump(expression, term, models)
         self._grids: dict[tuple[int, bool, int], list[np.ndarray]] = {}
+
+    def _refuse_jump(self, expression: sp.Expr, term: Term, models: Models) -> None:
+        if (jump := find_jump(term, models, 2 * self.goal)) is not None:
+            size, cause = float(jump.size), ", on a branch cut" if jump.is_a_cut else ""
+            raise NnalgError(
+                f"tol={float(self.goal):.3g} cannot be met for {brief(expression)}: it jumps by "
+                f"{size:.3g} near {models.region.near(jump.place)}{cause}. A network is "
+                "continuous, so it misses by half of that. Choose ranges that stay off the jump."
+            )
 
     def require_one_goal(self, name: str) -> None:
         if (self.tol is None) == (self.neurons is None):

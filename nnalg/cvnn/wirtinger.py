@@ -77,7 +77,7 @@ class CauchySeries(Series):
         whose degrees are higher by multiples of `count`, each damped by a power of shrink^count.
         """
         count = order + 1
-        wanted = ctx.prec + max(0, ceil(tensors.log2(self.size))) + 8 * order
+        wanted = ctx.prec + ceil(max(0, tensors.log2(self.size))) + 8 * order
         shrink = arb(2) ** -ceil(wanted / count)
         with ctx.workprec(2 * wanted + count + 32):
             turns = [acb(fmpq(2 * k, count)).exp_pi_i() for k in range(count)]

@@ -4,6 +4,7 @@ import mpmath
 import numpy as np
 import sympy as sp
 
+from nnalg import Leaf
 from nnalg.core import exact
 
 z, z1, z2, u = sp.symbols("z z1 z2 u")
@@ -14,6 +15,11 @@ ACTIVATIONS = {
     "modrelu": lambda v: v - v / abs(v) if abs(v) >= 1 else mpmath.mpc(0),
     "cardioid": lambda v: v * (1 + v.real / abs(v)) / 2 if v else mpmath.mpc(0),
 }
+
+
+def neuron(activation):
+    """The network that is the activation itself."""
+    return Leaf([([[1]], [0]), ([[1]], [0])], activation)
 
 
 def grid(count, low=-1 - 1j, high=1 + 1j):

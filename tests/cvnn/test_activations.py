@@ -7,11 +7,20 @@ import sympy as sp
 from flint import acb, ctx
 from sympy import Abs, I, Max, Rational, conjugate, exp, im, re
 
-from nnalg import Aff, Leaf, NnalgError, approximate, cvnn
+from nnalg import Aff, Leaf, NnalgError, approximate, certify, cvnn, parse
 from nnalg.core.activations import read_activation
 from nnalg.cvnn.admissibility import taylor_coefficients
 from nnalg.cvnn.tiles import Tile, tile_at
-from tests.cvnn.reference import ACTIVATIONS, SQUARE, random_points, true_error, u, z
+from tests.cvnn.reference import (
+    ACTIVATIONS,
+    SQUARE,
+    forward,
+    neuron,
+    random_points,
+    true_error,
+    u,
+    z,
+)
 
 SIGMOID = 1 / (1 + exp(-re(u)))
 SPLIT_RELU = Max(re(u), 0) + I * Max(im(u), 0)
@@ -171,3 +180,32 @@ def test_cardioid_padding_lowers_to_its_tunnel():
 def test_bad_tunnels(arguments, message):
     with pytest.raises(NnalgError, match=message):
         cvnn.tunnel(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("name", "point"),
+    [
+        *(("cardioid", point) for point in (-1 + 1e-9j, -1e8 + 1j, -3 - 1e-30j, -1 + 1e-3j)),
+        *(("modrelu", point) for point in (0.6 + 0.8j, 1 + 1e-9j, -0.8 + 0.6000001j)),
+    ],
+)
+def test_small_values_keep_their_digits(name, point):
+    net = neuron(name)
+    with mpmath.workprec(400):
+        wanted = complex(forward(net, point)[0])
+    assert net(point) == pytest.approx(wanted, rel=1e-13, abs=0)
+    assert (1e18 * net)(point) == pytest.approx(1e18 * wanted, rel=1e-13, abs=0)
+
+
+def test_an_activation_that_is_zero_on_a_cell():
+    shrink = cvnn.Activation(sp.Max(sp.Abs(u) - sp.S.Half, 0) * u / sp.Abs(u), u, 2)
+    certificate = certify(neuron(shrink), z, (z, 0.2, 0.21 + 0.01j))
+    assert certificate.lower <= abs(0.21 + 0.01j) <= certificate.upper < 0.22
+
+
+def test_how_an_activation_is_written():
+    with pytest.raises(NnalgError, match=r"write cvnn\.Activation"):
+        neuron(lambda v: v)
+    own = cvnn.Activation(u / (1 + sp.Abs(u)), u, 2)
+    assert repr(own) == "cvnn.Activation(u/(Abs(u) + 1), u, 2)"
+    assert parse(str(neuron(own))) == neuron(own)

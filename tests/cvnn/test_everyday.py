@@ -133,7 +133,7 @@ def test_a_rough_target_past_the_limits_says_what_is_reached(monkeypatch):
 
 @pytest.mark.parametrize("target", [1 / z, 1 / (z - 0.3 - 1j), sp.tan(2 * z), sp.log(z - 1)])
 def test_a_pole_is_refused(target):
-    with pytest.raises(NnalgError, match="has a pole or is undefined near"):
+    with pytest.raises(NnalgError, match=r"(has a pole near|is undefined at) z = "):
         approximate(target, SQUARE, tol=1e-3, activation="modrelu")
 
 

@@ -34,17 +34,21 @@ class Cell:
         return frozenset(axis for axis, (_, half) in enumerate(self.box) if half)
 
     def balls(self) -> list[arb]:
-        def ball(center: fmpq, half: fmpq) -> arb:
-            return between(arb(center - half), arb(center + half))
-
-        return [
-            -ball(-center, half) if center < 0 else ball(center, half) for center, half in self.box
-        ]
+        return [enclosing(center - half, center + half) for center, half in self.box]
 
     def place(self, shares: Sequence[float]) -> Place:
         """The point with these coordinates, each from -1 to 1."""
         pairs = zip(self.box, shares, strict=True)
         return tuple(center + half * fmpq(round(s * 1024), 1024) for (center, half), s in pairs)
+
+    def landmark(self, number: int) -> Place:
+        """One of the corners, the middles of the sides and the centre. The corners come first."""
+        axes = sorted(self.axes)
+        stops = (-1, 1) if number < 2 ** len(axes) else (-1, 1, 0)
+        shares = {
+            axis: stops[number // len(stops) ** k % len(stops)] for k, axis in enumerate(axes)
+        }
+        return self.place([shares.get(axis, 0) for axis in range(len(self.box))])
 
     def widest(self, axes: frozenset[int]) -> int | None:
         return max(sorted(axes & self.axes), key=lambda axis: self.box[axis][1], default=None)
@@ -68,6 +72,8 @@ class Region:
             for _, low, high in ranges
             for side in zip(low.as_real_imag(), high.as_real_imag(), strict=True)
         ]
+        #: The numbers of the inputs that have real ranges.
+        self.real_inputs = {index for index, side in enumerate(self._sides[1::2]) if side == (0, 0)}
         self.has_symbolic_ends = any(end.free_symbols for side in self._sides for end in side)
         self.cell = None
         if not self.has_symbolic_ends and all(end.is_finite for s in self._sides for end in s):
@@ -93,6 +99,14 @@ class Region:
         pairs = zip(self.symbols, parts[::2], parts[1::2], strict=True)
         return {symbol: x + sp.I * y for symbol, x, y in pairs}
 
+    def near(self, place: Place) -> str:
+        """The place in a few digits, for a message."""
+        parts = [round(exact.to_float(value), 8) + 0.0 for value in place]
+        return ", ".join(
+            f"{symbol} = {x:.6g}{y:+.6g}j" if y else f"{symbol} = {x:.6g}"
+            for symbol, x, y in zip(self.symbols, parts[::2], parts[1::2], strict=True)
+        )
+
     def samples(self, count: int) -> list[Place]:
         """Two corners, the centre and seeded points; of all sizes if the ranges are unbounded."""
         axes = len(self._sides)
@@ -105,6 +119,12 @@ class Region:
             Cell(((fmpq(0), size),) * axes).place(row)
             for size, row in zip(sizes, shares, strict=True)
         ]
+
+
+def enclosing(low: exact.Exact, high: exact.Exact) -> arb:
+    """A ball from low to high, which does not pass an end that is zero."""
+    start, end = exact.to_ball(low), exact.to_ball(high)
+    return -between(-end, -start) if end <= 0 else between(start, end)
 
 
 def _bounds(end: sp.Expr) -> tuple[fmpq, fmpq]:

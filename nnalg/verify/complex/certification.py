@@ -19,9 +19,10 @@ from nnalg.core.ranges import Range
 from nnalg.verify.boxes import float_above, float_below
 from nnalg.verify.complex.callables import sampled_certificate
 from nnalg.verify.complex.cells import Cell, Place, Region
+from nnalg.verify.complex.meaning import require_meaning
 from nnalg.verify.complex.models import PROBES, Models, split_axis
 from nnalg.verify.complex.reading import Reader
-from nnalg.verify.complex.targets import read_targets, require_bounded
+from nnalg.verify.complex.targets import read_targets
 from nnalg.verify.complex.terms import Term
 from nnalg.verify.complex.values import Values
 
@@ -53,8 +54,6 @@ def certify_complex(
     _require_match(net, "input", len(ranges), "ranges")
     if region.has_symbolic_ends:
         raise NnalgError("The ends of the ranges of a certificate must be numbers.")
-    if not all(kind.is_complex for kind in net.kinds) and sp.Tuple(*ranges).has(sp.I):
-        raise NnalgError(f"{net.outline()} has a real activation, so its ranges must be real.")
     target = read_targets(target, region.symbols)
     if not isinstance(target, sp.Expr | tuple):
         return replace(sampled_certificate(net, target, ranges), tol=tol)
@@ -63,13 +62,15 @@ def certify_complex(
 
     models = Models(region, clock, _SHARPNESS[len(ranges) > 1])
     search = _Search(models, None if tol is None else float_below(exact.from_sympy(tol)))
+    doubts = []
     with suppress(OutOfTime):
-        reader = Reader(region.symbols, clock, models.stays_outside_unit_disc)
-        wanted = [reader.read(expression) for expression in targets]
-        for expression, term in zip(targets, wanted, strict=True):
-            require_bounded(expression, term, models)
-        search.run(list(map(reader.difference, reader.run(net, reader.inputs), wanted)), cells)
-    method = "the exact tunnel identities" if search.upper == 0 else _METHOD
+        reader, outputs = Reader(region.symbols, clock, models), sp.flatten([net(*region.symbols)])
+        doubts = require_meaning([*targets, *outputs], reader, models)
+        pairs = zip(map(reader.read, outputs), map(reader.read, targets), strict=True)
+        search.run([reader.difference(*pair) for pair in pairs], cells)
+    if doubts:
+        search.upper = inf  # The part in doubt may have cancelled.
+    method = "exact identities" if search.upper == 0 else _METHOD
     witness = region.point(search.witness)
     return Certificate(search.lower, search.upper, witness, target, tuple(ranges), method, tol)
 
@@ -136,7 +137,7 @@ class _Search:
         return self.upper <= self.lower * min(2, self._tight ** (1 + (step / self._patience) ** 2))
 
     def _add(self, error: Term, cell: Cell, inherited: float) -> None:
-        patch = self._models.model(error, cell).patch
+        patch, _, rest, _ = self._models.model(error, cell)
         bound = min(inherited, patch.size + patch.radius * (1 + 2**-20))
         if bound > self.lower:
             bound = min(bound, patch.largest_size())
@@ -145,6 +146,10 @@ class _Search:
             is_promising = size - patch.radius > self.lower * 1.001
             if is_promising or (bound > self.lower and len(self._cells) % 32 == 0):
                 self._look(error, cell.place(shares))
+                # A value on a branch cut may be taken only on an edge.
+                if rest is not None and not is_promising:
+                    for corner in range(min(4, 2 ** len(cell.axes))):
+                        self._look(error, cell.landmark(corner))
         heapq.heappush(self._cells, (-bound, next(self._order), error, cell))
 
     def _look(self, error: Term, place: Place) -> None:

@@ -19,6 +19,10 @@ from nnalg.verify.complex.terms import Term, postorder, weighted_sum
 from nnalg.verify.complex.values import UNDEFINED, Values, as_real, is_whole, weight_balls
 
 
+def anywhere(value: Ball) -> bool:
+    return True
+
+
 def _off_the_negatives(value: Ball) -> bool:
     return bool(value.real > 0 or not value.imag.contains(0))
 
@@ -29,8 +33,8 @@ def _off_the_real_rays(value: Ball) -> bool:
 
 #: Where each function has no branch cut. At a pole its ball is not finite.
 ANALYTIC: dict[Any, Callable[[Ball], bool]] = {
-    **dict.fromkeys((sp.exp, sp.sin, sp.cos, sp.tan, sp.cot, sp.sinh, sp.cosh), lambda _: True),
-    **dict.fromkeys((sp.tanh, sp.erf, sp.erfc, sp.gamma), lambda _: True),
+    **dict.fromkeys((sp.exp, sp.sin, sp.cos, sp.tan, sp.cot, sp.sinh, sp.cosh), anywhere),
+    **dict.fromkeys((sp.tanh, sp.erf, sp.erfc, sp.gamma), anywhere),
     **dict.fromkeys((sp.asin, sp.acos, sp.atanh), _off_the_real_rays),
     **dict.fromkeys((sp.atan, sp.asinh), lambda value: _off_the_real_rays(value * acb(0, 1))),
     sp.log: _off_the_negatives,
@@ -93,11 +97,24 @@ def _smooth_piece(term: Term, ranges: Values) -> Term | None:
             signed = weighted_sum(ZERO, {term.args[0]: ONE if args[0] >= 0 else -ONE})
             return Term("power", [signed], term.data)
         return None if args[0].contains(0) else term
-    if term.kind == "power" and not is_whole(term.data):
-        return term if _off_the_negatives(args[0]) else None
+    if term.kind == "sign":
+        return None if args[0].contains(0) else term.args[1]
+    if (term.kind == "power" and not is_whole(term.data)) or term.data is sp.log:
+        if _off_the_negatives(args[0]):
+            return term
+        return _from_above(term) if args[0].real < 0 and args[0].imag >= 0 else None
     if term.kind == "function":
         return term if term.data in ANALYTIC and ANALYTIC[term.data](args[0]) else None
     return None if term.kind == "undefined" else term
+
+
+def _from_above(term: Term) -> Term:
+    """A power or logarithm on and above its cut, through -w, which is far from the cut."""
+    mirrored = Term(term.kind, [weighted_sum(ZERO, {term.args[0]: -ONE})], term.data)
+    if term.kind == "function":
+        return weighted_sum(exact.from_sympy(sp.I * sp.pi), {mirrored: ONE})
+    turn = sp.exp(sp.I * sp.pi * exact.to_sympy(term.data))
+    return weighted_sum(ZERO, {mirrored: exact.from_sympy(turn)})
 
 
 def degrees(root: Term, axes: int) -> list[float]:

@@ -11,9 +11,10 @@ from flint import arb, ctx, fmpq
 from nnalg.core import exact
 from nnalg.core.application import Application
 from nnalg.core.clock import Clock
-from nnalg.core.errors import NnalgError, Undecided
+from nnalg.core.errors import NnalgError, Undecided, brief
 from nnalg.core.exact import Exact
 from nnalg.verify.complex.cells import Cell, Place, Region
+from nnalg.verify.complex.meaning import require_meaning
 from nnalg.verify.complex.models import Model, Models, split_axis
 from nnalg.verify.complex.reading import Reader
 from nnalg.verify.complex.terms import Term, postorder
@@ -34,11 +35,17 @@ def decide_complex(statement: Statement, clock: Clock) -> Proof:
             names = ", ".join(sorted(map(str, strays)))
             raise Undecided(f"the weights of a complex network must be numbers: fill in {names}")
         models = Models(region, clock)
-        reader = Reader(region.symbols, clock, models.stays_outside_unit_disc)
+        reader = Reader(region.symbols, clock, models)
+        doubts = require_meaning([claim], reader, models, statement.given)
+        for part, _, why_real in doubts:
+            if why_real:
+                raise Undecided(f"{brief(part)} could not be shown to be real; try re of it")
         given = list(map(reader.read, statement.given))
         verdict = _Decision(reader, reader.read(claim), given).run(models)
     except Undecided as reason:
         return unknown(str(reason))
+    if verdict and doubts:
+        return unknown(f"{brief(doubts[0].part)} could not be shown to be defined on the ranges")
     if verdict and given:
         with suppress(Undecided):
             if _Decision(reader, reader.read(sp.false), given).run(
@@ -73,7 +80,7 @@ class _Decision:
         if Values([], settled)(self._failure) is False:
             return proved(
                 "exact identities",
-                "Read from the weights, with the tunnel identities, the terms cancel exactly.",
+                "Read from the weights, with the activations' identities, the terms cancel.",
             )
         if region.has_symbolic_ends:
             return unknown("the ends of a complex claim's ranges must be numbers")
@@ -176,7 +183,9 @@ def _candidates(found: Sequence[Model], cell: Cell, count: int) -> set[Place]:
     peaks = {
         cell.place(model.patch.peak()[1]) for model in found if model.patch.coefficients.size > 1
     }
-    return peaks | {cell.place([0] * len(cell.box))}
+    # A value on a branch cut may be taken only on an edge.
+    edges = map(cell.landmark, range(4) if count == 1 else [count // 8 + count % 8])
+    return peaks | {cell.place([0] * len(cell.box)), *edges}
 
 
 def _is_real(root: Term, cell: Cell) -> bool:

@@ -3,25 +3,28 @@
 from math import ceil
 from typing import Any, NamedTuple
 
+import sympy as sp
 from flint import acb, arb, ctx
 
 from nnalg.core import exact, limits, tensors
+from nnalg.core.activations import Gained
 from nnalg.core.balls import Ball
 from nnalg.core.clock import Clock
 from nnalg.core.exact import ZERO, Exact
 from nnalg.core.gaussian import parts_of
 from nnalg.core.ridges import Ridge, RidgeSum
 from nnalg.core.tensors import log2
-from nnalg.verify.complex.cells import Cell, Region
+from nnalg.verify.complex.cells import Cell, Region, enclosing
 from nnalg.verify.complex.interpolation import interpolant
 from nnalg.verify.complex.patches import Patch
 from nnalg.verify.complex.terms import Term, postorder, weighted_sum
-from nnalg.verify.complex.values import Values, weight_balls
+from nnalg.verify.complex.values import Values, is_whole, weight_balls
 
 _CANCELLING_NEURONS, _CANCELLING_WEIGHT = 16, 1000
 #: The points at which a term is first evaluated, to learn its size.
 PROBES = 4
 _SMALLEST_GOAL = arb(2) ** -900
+_KEEP_REALS = (sp.exp, sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.asinh, sp.erf)
 
 
 class Model(NamedTuple):
@@ -42,6 +45,7 @@ class Models:
         self._values: dict[tuple[Term, tuple[Exact, ...]], Any] = {}
         self._bits: dict[Term, int] = {}
         self._nested: dict[Term, list[Term]] = {}
+        self._radicands: dict[Term, list[Term]] = {}
 
     def value(self, term: Term, values: list[Exact]) -> Any:
         """The term at a point: a ball of 20 good bits unless it is tiny, or a condition's truth."""
@@ -80,15 +84,41 @@ class Models:
         if root not in self._nested:
             stops = postorder(root.args, lambda term: () if _cancels(term) else term.args)
             self._nested[root] = list(filter(_cancels, stops))
+            self._radicands[root] = list(filter(None, map(_affine_radicand, postorder([root]))))
         known: dict[Term, Ball] = {term: self.enclosure(term, cell) for term in self._nested[root]}
-        return Values(cell.balls(), known)
+        # Rounding would push a side that lies on a branch cut across it.
+        sharper = {term: _affine_ball(term, cell) for term in self._radicands[root]}
+        return Values(cell.balls(), known, sharper)
+
+    def is_real(self, root: Term) -> bool:
+        """Whether the term's form shows it to be real on the whole region."""
+        real: set[Term] = set()
+        for term in postorder([root]):
+            args = term.args[1:] if term.kind == "choice" else term.args
+            if term.kind == "input":
+                is_real = term.data in self.region.real_inputs
+            else:
+                is_real = _is_always_real(term) or (_keeps_reals(term) and real.issuperset(args))
+            if is_real:
+                real.add(term)
+        return root in real
+
+    def real_span(self, term: Term) -> tuple[Exact, Exact] | None:
+        """The exact ends of an affine term's values, if those are all real."""
+        cell = self.region.cell
+        if cell is None or not term.is_affine:
+            return None
+        if any({2 * part.data, 2 * part.data + 1} <= cell.axes for part in term.spread()[1]):
+            return None
+        real, imaginary = _spans(term, cell)
+        return None if any(imaginary) else real
 
     def stays_outside_unit_disc(self, term: Term) -> bool:
         """Whether |term| >= 1 on the whole region is proved."""
         cell = self.region.cell
         if cell is None:
             return False
-        if term.is_affine and _least_real_part(term, cell) >= 1:
+        if term.is_affine and _spans(term, cell)[0][0] >= 1:
             return True
         pending = [cell]
         for _ in range(256):
@@ -183,14 +213,42 @@ def _cancels(term: Term) -> bool:
     return len(weights) >= _CANCELLING_NEURONS or any(is_large)
 
 
-def _least_real_part(term: Term, cell: Cell) -> Exact:
-    """Exactly, for an affine term: a tunnel's bound may be met with equality."""
+def _is_always_real(term: Term) -> bool:
+    is_a_real_neuron = term.kind == "neuron" and not term.data.is_complex
+    return is_a_real_neuron or term.kind in ("axis", "abs", "re", "im", "max", "undefined")
+
+
+def _keeps_reals(term: Term) -> bool:
+    if term.kind == "sum":
+        return not any(map(exact.is_complex, (term.data[0], *term.data[1])))
+    if term.kind == "neuron":
+        return isinstance(term.data, Gained)
+    if term.kind == "power":
+        return is_whole(term.data)
+    if term.kind == "function":
+        return term.data in _KEEP_REALS
+    return term.kind in ("product", "conj", "choice", "sign")
+
+
+def _affine_radicand(term: Term) -> Term | None:
+    has_cut = term.data is sp.log or (term.kind == "power" and not is_whole(term.data))
+    return term.args[0] if has_cut and term.args[0].is_affine else None
+
+
+def _affine_ball(term: Term, cell: Cell) -> Ball:
+    real, imaginary = (enclosing(*span) for span in _spans(term, cell))
+    return real if imaginary.is_zero() else acb(real, imaginary)
+
+
+def _spans(term: Term, cell: Cell) -> list[tuple[Exact, Exact]]:
+    """The exact ends of an affine term's real part, and of its imaginary part."""
     constant, weights = term.spread()
-    least = parts_of(constant)[0]
+    middles, reaches = list(parts_of(constant)), [ZERO, ZERO]
     for part, weight in weights.items():
         real, imaginary = parts_of(weight)
-        for slope, (center, half) in zip(
-            (real, -imaginary), cell.box[2 * part.data :], strict=False
-        ):
-            least += slope * center - abs(slope) * half
-    return least
+        sides = cell.box[2 * part.data : 2 * part.data + 2]
+        for index, slopes in enumerate([(real, -imaginary), (imaginary, real)]):
+            for slope, (center, half) in zip(slopes, sides, strict=True):
+                middles[index] += slope * center
+                reaches[index] += abs(slope) * half
+    return [(mid - reach, mid + reach) for mid, reach in zip(middles, reaches, strict=True)]

@@ -1,6 +1,8 @@
 """Turning sympy expressions, claims and the weights of networks into terms."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+import cmath
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache, reduce
 from typing import Any
 
@@ -9,7 +11,7 @@ from flint import arb, fmpq
 from sympy.logic.boolalg import BooleanFunction
 
 from nnalg.core import exact
-from nnalg.core.activations import Activation
+from nnalg.core.activations import Activation, Gained
 from nnalg.core.affine import Affine
 from nnalg.core.application import Application
 from nnalg.core.balls import ball
@@ -17,12 +19,13 @@ from nnalg.core.clock import Clock
 from nnalg.core.errors import Undecided, brief
 from nnalg.core.exact import ONE, ZERO, Exact
 from nnalg.core.flow import Machine, Values
+from nnalg.core.gaussian import parts_of, rational_parts
+from nnalg.verify.complex.models import Models
 from nnalg.verify.complex.terms import Term, weighted_sum
 
 _U = sp.Dummy("u")
 _PARTS = {sp.re: "re", sp.im: "im", sp.conjugate: "conj"}
 _SPELLED_OUT: dict[type, Callable[..., sp.Expr]] = {
-    sp.sign: lambda u: sp.Piecewise((0, sp.Eq(u, 0)), (u / sp.Abs(u), True)),
     sp.arg: lambda u: sp.im(sp.log(u), evaluate=False),
     sp.Heaviside: lambda u, tie: sp.Piecewise((0, u < 0), (1, u > 0), (tie, True)),
     sp.sec: lambda u: 1 / sp.cos(u),
@@ -30,21 +33,21 @@ _SPELLED_OUT: dict[type, Callable[..., sp.Expr]] = {
 }
 # The tunnels feed one neuron u, and another one of these multiples of u.
 _MULTIPLES = {"cardioid": (-ONE,), "modrelu": (-ONE, fmpq(2), fmpq(1, 2))}
+# A neuron is compared with this many others whose inputs seem to be multiples of its own.
+_COMPARED = 16
 
 
 class Reader(Machine):
-    """Builds terms over the symbols. It reads weights only, and applies the tunnel identities.
+    """Builds terms over the symbols. It reads weights only, and applies exact identities.
 
-    `at_least_one(term)` says whether |term| >= 1 is proved for all inputs that matter.
+    Without `models`, it uses none of those that depend on the ranges.
     """
 
     def __init__(
-        self,
-        symbols: Sequence[sp.Symbol],
-        clock: Clock,
-        at_least_one: Callable[[Term], bool] = lambda term: False,
+        self, symbols: Sequence[sp.Symbol], clock: Clock, models: Models | None = None
     ) -> None:
-        self._clock, self._at_least_one = clock, at_least_one
+        self._clock, self._models = clock, models
+        self._alike: dict[Hashable, list[Term]] = defaultdict(list)
         self._terms: dict[Hashable, Term] = {}
         self._order: dict[Term, int] = {}
         self._biases: set[complex] = set()
@@ -99,6 +102,8 @@ class Reader(Machine):
         neuron = self.term("neuron", [value], activation)
         neuron.body = cache(lambda: self._body(activation, value))
         self._biases.add(exact.to_float(value.spread()[0]))
+        if (shape := _shape(value)) is not None and value not in self._alike[shape][:_COMPARED]:
+            self._alike[shape].append(value)
         return neuron
 
     def _body(self, activation: Activation, value: Term) -> Term | None:
@@ -108,23 +113,56 @@ class Reader(Machine):
             return None
 
     def _by_identity(self, activation: Activation, value: Term) -> Term | None:
-        """f(value) in terms of a known neuron f(u), where value = scale * u.
-
-        For the cardioid f(-u) = f(u) - u. For modReLU f(-u) = -f(u), and for s > 0 also
-        f(s u) = f(u) + (s - 1) u, wherever |u| and |s u| are at least 1.
-        """
-        for scale in _MULTIPLES.get(activation.source().strip('"'), ()):
-            if exact.to_float(value.spread()[0] / scale) not in self._biases:
-                continue
-            u = self.combined([(1 / scale, value)])
+        if not isinstance(activation, Gained):
+            return None
+        if (line := self._on_the_real_axis(activation, value)) is not None:
+            return line
+        for scale in self._scales(activation, value):
+            u = self.combined([(_inverse(scale), value)])
             known = self._terms.get(_key(Term("neuron", [u], activation)))
-            if known is not None and activation == "cardioid":
-                return self.difference(known, u)
-            if known is not None and scale < 0:
-                return self.combined([(scale, known)])
-            if known is not None and self._at_least_one(u if scale > 1 else value):
-                return self.combined([(ONE, known), (scale - 1, u)])
+            if known is not None and (found := self._rescaled(known, scale, value)):
+                return found
         return None
+
+    def _on_the_real_axis(self, activation: Activation, value: Term) -> Term | None:
+        """There the cardioid is ReLU, and modReLU has three linear pieces."""
+        if self._models is None or (span := self._models.real_span(value)) is None:
+            return None
+        low, high = span
+        start, end = (ZERO, ZERO) if activation == "cardioid" else (-ONE, ONE)
+        if low >= end:
+            return self.combined([(ONE, value)], -end)
+        if activation == "modrelu" and high <= start:
+            return self.combined([(ONE, value)], -start)
+        is_idle = high <= end and (activation == "cardioid" or low >= start)
+        return self.combined([]) if is_idle else None
+
+    def _scales(self, activation: Activation, value: Term) -> Iterator[Exact]:
+        """Guesses at an s for which value / s already feeds a neuron."""
+        for scale in _MULTIPLES[activation.name]:
+            if exact.to_float(value.spread()[0] / scale) in self._biases:
+                yield scale
+        for other in self._alike.get(_shape(value), [])[:_COMPARED]:
+            own, theirs = (next(iter(term.spread()[1].values())) for term in (value, other))
+            if other is not value and rational_parts(theirs) and rational_parts(own):
+                yield own * _inverse(theirs)
+
+    def _rescaled(self, known: Term, scale: Exact, value: Term) -> Term | None:
+        """f(value) in terms of a known neuron f(u), where value = s u.
+
+        For the cardioid f(s u) = s f(u) if s > 0, and f(-u) = f(u) - u. For modReLU
+        f(s u) = s f(u) if |s| = 1, and f(s u) = f(u) + (s - 1) u if s > 0 and |u|, |s u| >= 1.
+        """
+        (u,), (x, y) = known.args, parts_of(scale)
+        if known.data == "cardioid":
+            pairs = [(x, known)] if x > 0 else [(-x, known), (x, u)]
+            return None if y else self.combined(pairs)
+        if x * x + y * y == 1:
+            return self.combined([(scale, known)])
+        if y or x < 0 or self._models is None:
+            return None
+        is_active = self._models.stays_outside_unit_disc(u if x > 1 else value)
+        return self.combined([(ONE, known), (x - 1, u)]) if is_active else None
 
     # Expressions and claims
 
@@ -167,6 +205,12 @@ class Reader(Machine):
             return self.term(_PARTS[part.func], args)
         if isinstance(part, sp.Abs):
             return args[0] if args[0] is self.combined([]) else self.term("abs", args, ONE)
+        if isinstance(part, sp.sign):
+            direction = self._product([args[0], self.term("abs", args, -ONE)])
+            return self.term("sign", [args[0], direction])
+        if isinstance(part, sp.atan2):
+            point = self.combined([(exact.gaussian(ZERO, ONE), args[0]), (ONE, args[1])])
+            return self.term("im", [self.term("function", [point], sp.log)])
         if isinstance(part, sp.Max | sp.Min):
             sign = ONE if isinstance(part, sp.Max) else -ONE
             signed = [self.combined([(sign, arg)]) for arg in args]
@@ -184,7 +228,8 @@ class Reader(Machine):
             else:
                 varying.append(factor)
         for factor in list(varying):
-            if factor.kind == "conj" and factor.args[0] in varying:  # A size is known to be real.
+            if factor.kind == "conj" and {factor, *factor.args} <= set(varying):
+                # A size is known to be real.
                 varying.remove(factor)
                 varying[varying.index(factor.args[0])] = self.term("abs", factor.args, fmpq(2))
         product = varying[0] if len(varying) == 1 else self.term("product", varying)
@@ -195,6 +240,8 @@ class Reader(Machine):
         if not exponent.is_constant or exact.is_complex(exponent.data[0]):
             logarithm = self.term("function", [base], sp.log)
             return self.term("function", [self._product([exponent, logarithm])], sp.exp)
+        if not exponent.data[0]:
+            return self.combined([], ONE)
         if base.kind == "abs":
             return self.term("abs", base.args, base.data * exponent.data[0])
         return self.term("power", [base], exponent.data[0])
@@ -221,6 +268,21 @@ class Reader(Machine):
         if isinstance(claim, BooleanFunction):
             return read(claim.to_nnf(simplify=False))
         raise Undecided(f"{brief(claim)} is not built from equations and inequalities")
+
+
+def _inverse(number: Exact) -> Exact:
+    x, y = parts_of(number)
+    return exact.gaussian(x, -y) / (x * x + y * y)
+
+
+def _shape(value: Term) -> Hashable | None:
+    """What the multiples of a term have in common, in rounded floats."""
+    constant, weights = value.spread()
+    numbers = [complex(exact.to_float(number)) for number in (*weights.values(), constant)]
+    if not weights or not numbers[0] or not all(map(cmath.isfinite, numbers)):
+        return None
+    ratios = (number / numbers[0] for number in numbers)
+    return *weights, *((round(ratio.real, 9), round(ratio.imag, 9)) for ratio in ratios)
 
 
 def _key(term: Term) -> Hashable:

@@ -13,19 +13,28 @@ import sympy as sp
 from flint import acb, arb, ctx, fmpq
 
 from nnalg.core import exact
-from nnalg.core.balls import Ball, ball, integer_power
+from nnalg.core.balls import Ball, ball, integer_power, principal_power
 from nnalg.core.exact import Exact
 from nnalg.verify.complex.terms import Term, postorder
 
 UNDEFINED = acb("nan", "nan")
+_UNIT_SQUARE = acb(arb(0, 1), arb(0, 1))
 _U = sp.Dummy("u")
 
 
 class Values:
-    """The values of terms for these values of the real axes: balls, or arrays that broadcast."""
+    """The values of terms for these values of the real axes: balls, or arrays that broadcast.
 
-    def __init__(self, axes: Sequence[Any], known: dict[Term, Any] | None = None) -> None:
-        self._axes = axes
+    `sharper` has balls for some smooth terms, to be used in place of the computed ones.
+    """
+
+    def __init__(
+        self,
+        axes: Sequence[Any],
+        known: dict[Term, Any] | None = None,
+        sharper: dict[Term, Ball] | None = None,
+    ) -> None:
+        self._axes, self._sharper = axes, sharper or {}
         self.known = dict(known or {})
 
     def __call__(self, root: Term) -> Any:
@@ -37,6 +46,8 @@ class Values:
         return known[root]
 
     def _value(self, term: Term, args: list[Any]) -> Any:
+        if term in self._sharper:
+            return self._sharper[term]
         if term.kind == "sum":
             constant, weights = weight_balls(term)
             return sum(map(operator.mul, args, weights), constant)
@@ -62,7 +73,7 @@ def weight_balls(term: Term) -> tuple[Ball, list[Ball]]:
 
 def as_real(value: Ball) -> arb:
     """The value where only a real one has a meaning; undefined unless it is surely real."""
-    return value.real if value.imag.is_zero() else UNDEFINED.real
+    return value.real if value.imag.is_zero() and value.is_finite() else UNDEFINED.real
 
 
 def is_whole(exponent: Exact) -> bool:
@@ -90,6 +101,8 @@ def _size(value: Ball) -> arb:
 
 
 def _power(exponent: Exact, base: Ball) -> Ball:
+    if not base.is_finite():
+        return UNDEFINED
     if is_whole(exponent):
         return integer_power(base, int(exponent))
     if isinstance(base, arb) and base >= 0:
@@ -97,7 +110,7 @@ def _power(exponent: Exact, base: Ball) -> Ball:
     if base.contains(0):
         reach = arb(0, size_power(exponent, abs(base)).upper())
         return acb(reach, reach)
-    return acb(base) ** exact.to_ball(exponent)
+    return principal_power(acb(base), exact.to_ball(exponent))
 
 
 @cache
@@ -106,6 +119,8 @@ def _applied(function: Any) -> sp.Expr:
 
 
 def _function(function: Any, value: Ball) -> Ball:
+    if not value.is_finite():
+        return UNDEFINED
     if function in (sp.floor, sp.ceiling):  # On a complex number they act on each part.
         x, y = (ball(_applied(function), {_U: part}) for part in (value.real, value.imag))
         return x if y.is_zero() else acb(x, y)
@@ -113,6 +128,14 @@ def _function(function: Any, value: Ball) -> Ball:
     if result.is_finite() or isinstance(value, acb):
         return result
     return ball(_applied(function), {_U: acb(value)})  # asin(2) is complex.
+
+
+def _sign(_: None, value: Ball, direction: Ball) -> Ball:
+    if not value.is_finite():
+        return UNDEFINED
+    if value.imag.is_zero():
+        return value.real.sgn()
+    return direction if direction.rad() < 1 and direction.is_finite() else _UNIT_SQUARE
 
 
 def _neuron(activation: Any, value: Ball) -> Ball:
@@ -158,6 +181,7 @@ _RULES: dict[str, Any] = {
     "im": lambda _, value: value.imag if value.is_finite() else UNDEFINED.real,
     "conj": lambda _, value: value.conjugate() if isinstance(value, acb) else value,
     "max": _max,
+    "sign": _sign,
     "function": _function,
     "neuron": _neuron,
     "choice": _choice,

@@ -143,7 +143,7 @@ def test_a_complex_multiple_of_a_real_network():
     x = sp.Symbol("x", real=True)
     certificate = certify(I * Phi(2), I * x**2, (x, 0, 1))
     assert certificate.lower <= 4.0**-3 <= certificate.upper <= 1.1 * 4.0**-3
-    with pytest.raises(NnalgError, match="ranges must be real"):
+    with pytest.raises(NnalgError, match="inputs must be real"):
         certify(Phi(2), z, SQUARE)
 
 

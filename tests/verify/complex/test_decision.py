@@ -4,7 +4,7 @@ import sympy as sp
 from sympy import Abs, Eq, I, conjugate, exp, im, re
 
 from nnalg import Aff, Leaf, NnalgError, approximate, cvnn, equivalent, prove
-from tests.cvnn.reference import SQUARE, forward, true_error, z
+from tests.cvnn.reference import SQUARE, forward, neuron, true_error, z
 
 TARGET = exp(z) * conjugate(z)
 
@@ -37,10 +37,6 @@ def test_an_empty_domain_is_an_error(fit):
         prove(Abs(fit(z)) <= 0.1, SQUARE, given=[Abs(z) >= 5])
 
 
-def test_an_order_on_complex_values_is_never_proved():
-    assert prove(sp.Le(Aff(I, 0)(z), 5, evaluate=False), SQUARE, timeout=1).status == "unknown"
-
-
 def test_the_cardioid_tunnel_is_the_identity_everywhere():
     assert prove(equivalent(cvnn.tunnel(4, "cardioid"), Aff(1, 0)))
     almost = Leaf([([[1], [-1]], [0, 1e-30]), ([[1, -1]], 0)], "cardioid")
@@ -61,3 +57,34 @@ def test_the_modrelu_tunnel_is_the_identity_up_to_its_bound():
 def test_symbolic_weights_are_unknown():
     net = sp.Symbol("a") * cvnn.tunnel(2, "cardioid")
     assert "fill in a" in prove(Abs(net(z)) <= 1, SQUARE).explain()
+
+
+CARDIOID, MODRELU = neuron("cardioid"), neuron("modrelu")
+
+
+@pytest.mark.parametrize(
+    ("claim", "holds", "fails"),
+    [
+        (Eq(CARDIOID(z), z), (z, 0, 2), (z, -0.01, 2)),
+        (Eq(CARDIOID(CARDIOID(z)), z), (z, 1, 2), (z, 1, 2 + 0.01j)),
+        (Eq(CARDIOID(z), 0), (z, -2, 0), (z, -2, 0.01)),
+        (Eq(CARDIOID(I * z), I * z), (z, -2j, -1j), (z, -2j, 1j)),
+        (Eq(MODRELU(z), z - 1), (z, 1, 2), (z, 0.99, 2)),
+        (Eq(MODRELU(z), z + 1), (z, -2, -1), (z, -2, -0.99)),
+        (Eq(MODRELU(z), 0), (z, -1, 1), (z, -1.01, 1)),
+        (Eq(MODRELU(3 * z), MODRELU(z) + 2 * z), (z, 1 - 1j, 2 + 1j), (z, 0.9, 2 + 1j)),
+        (im(sp.sqrt(z)) <= 0.5, (z, 1, 2 + 1j), (z, 1, 2 + 2j)),
+    ],
+)
+def test_claims_that_depend_on_the_range(claim, holds, fails):
+    assert prove(claim, holds)
+    assert prove(claim, fails).status == "refuted"
+
+
+@pytest.mark.parametrize("scale", [2, sp.S(1) / 3, -1, -3, I, (3 + 4 * I) / 5, 2 * I, 1 + I])
+def test_which_scales_pass_through_an_activation(scale):
+    scale, value = sp.S(scale), 3 * z + I
+    for net, passes in ((CARDIOID, scale.is_positive), (MODRELU, abs(scale) == 1)):
+        verdict = prove(Eq(net(scale * value), scale * net(value)), SQUARE)
+        assert verdict.status == ("proved" if passes else "refuted")
+    assert prove(Eq(CARDIOID(-3 * z), 3 * CARDIOID(z) - 3 * z), SQUARE)
