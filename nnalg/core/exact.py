@@ -68,7 +68,10 @@ class Combination:
         return self * (ONE / other)
 
     def __rtruediv__(self, other: Exact) -> Exact:
-        return from_sympy(1 / to_sympy(self)) * other
+        divisor = to_sympy(self)
+        if divisor.is_number and not is_complex(self) and not sign(self):
+            raise Undecided(f"{brief(self)} is zero, so nothing can be divided by it.")
+        return from_sympy(1 / divisor) * other
 
     def __abs__(self) -> Exact:
         return self * sign(self)

@@ -9,7 +9,7 @@ from nnalg.core.affine import Affine
 from nnalg.core.clock import Clock
 from nnalg.core.construction import Construction
 from nnalg.core.errors import NnalgError
-from nnalg.core.exact import ONE, ZERO, Exact
+from nnalg.core.exact import ONE, ZERO, Exact, sign
 from nnalg.core.flow import Machine, Values
 from nnalg.core.hinges import Hinges, require_few_pieces
 from nnalg.core.network import Network
@@ -44,10 +44,14 @@ class HingeMachine(Machine):
         return None if function is None else [self.through(function, values[0])]
 
     def extremes(self, value: Hinges) -> tuple[Exact, Exact]:
-        """The least and greatest value, with an infinite end taken as a very distant one."""
+        """The least and greatest value, with one past every shortcut's knots for infinity."""
         ends = [*value.knots[:1], *value.knots[-1:], self.low or ZERO, self.high or ZERO]
-        low = min(ends) - 2**4096 if self.low is None else self.low
-        return value.extremes(low, max(ends) + 2**4096 if self.high is None else self.high)
+        low = min(ends) if self.low is None else self.low
+        reached = [*value.extremes(low, max(ends) if self.high is None else self.high)]
+        for end, slope in ((self.low, -value.lines[0][0]), (self.high, value.lines[-1][0])):
+            if end is None and (direction := sign(slope)):
+                reached.append(ONE * direction * 2**4096)
+        return min(reached), max(reached)
 
     def checked(self, value: Hinges) -> Hinges:
         self.clock.check(f"{len(value.bends) + 1:,} pieces")

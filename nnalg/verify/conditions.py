@@ -14,6 +14,7 @@ from nnalg.core.errors import Undecided, brief
 from nnalg.core.exact import sign
 from nnalg.verify.circuit import Circuit
 from nnalg.verify.forms import Form
+from nnalg.verify.points import infinite_side
 
 _MOST_BRANCHES = 64
 
@@ -113,8 +114,8 @@ _DENIALS = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 
 def _at_least_zero(gap: sp.Expr, strict: bool, circuit: Circuit, room: int = _MOST_BRANCHES) -> Any:
     """Splits on the Abs, Max and Min at the top, so that |a - b| <= c keeps a - b smooth."""
-    if gap.is_infinite:
-        return TRUE if gap == sp.oo else FALSE
+    if (side := infinite_side(gap)) or gap.is_infinite:
+        return TRUE if side > 0 else FALSE
     if gap.has(sp.Piecewise):
         return _by_cases(gap, strict, circuit)
     terms = sp.Add.make_args(gap)

@@ -10,10 +10,12 @@ from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError, Undecided, brief
 from nnalg.verify.concrete import decide_concrete
 from nnalg.verify.domain import Statement
+from nnalg.verify.functions import FUNCTIONS, SPELLED_OUT
 from nnalg.verify.points import Point
 from nnalg.verify.proof import Proof, point_text
 
 _BISECTIONS = 64
+_KNOWN = {sp.Abs, *FUNCTIONS, *SPELLED_OUT}
 
 
 def require_defined(statement: Statement, clock: Clock) -> None:
@@ -38,6 +40,7 @@ def _needs(
     """Each partial function, inner ones first, with what its argument must satisfy, and when."""
     if isinstance(part, sp.Piecewise):
         for value, case in part.args:
+            yield from _needs(case, guards)
             yield from _needs(value, (*guards, case))
             guards = (*guards, ~case)
         if part.args[-1].cond != sp.true:
@@ -45,6 +48,9 @@ def _needs(
         return
     for argument in part.args:
         yield from _needs(argument, guards)
+    if isinstance(part, sp.Function) and part.free_symbols and part.func not in _KNOWN:
+        # It might cancel from the claim, and take its undefined points with it.
+        raise Undecided(f"{brief(part)} is outside what the methods can bound")
     if not part.args or not part.args[0].free_symbols:
         return
     inner = part.args[0]
@@ -56,10 +62,10 @@ def _needs(
     elif isinstance(part, sp.asin | sp.acos | sp.atanh):
         relation = sp.Lt if isinstance(part, sp.atanh) else sp.Le
         yield part, relation(sp.Abs(inner), 1, evaluate=False), guards
-    elif part.is_Pow and not (part.exp.is_integer and part.exp.is_nonnegative):
-        # A varying exponent is bounded through log(base), so it needs a positive base.
+    elif part.is_Pow and not (part.exp.is_Integer and part.exp.is_nonnegative):
+        # A varying exponent, even a whole one, is bounded through log(base).
         allows_zero = part.exp.is_number and part.exp.is_positive
-        relation = sp.Ne if part.exp.is_integer else sp.Ge if allows_zero else sp.Gt
+        relation = sp.Ne if part.exp.is_Integer else sp.Ge if allows_zero else sp.Gt
         yield part, relation(inner, 0, evaluate=False), guards
 
 

@@ -28,6 +28,13 @@ _MOST_EXACT_SMOOTH_NEURONS = 12
 _LARGEST_ARGUMENT = 2**4096
 
 
+def infinite_side(expression: sp.Expr) -> int:
+    """1 for oo plus finite terms, -1 for -oo plus finite terms, and else 0."""
+    terms = sp.Add.make_args(expression)
+    infinite = [term for term in terms if term.has(sp.oo, -sp.oo, sp.zoo, sp.nan)]
+    return (infinite == [sp.oo]) - (infinite == [-sp.oo])
+
+
 class Point:
     def __init__(self, values: Mapping[sp.Symbol, Exact]) -> None:
         self._values: dict[sp.Basic, Exact] = dict(values)
@@ -44,8 +51,11 @@ class Point:
         return bool(claim.func(*map(self.holds, claim.args)))
 
     def sign(self, expression: sp.Expr) -> int:
+        if side := infinite_side(expression):
+            self.sign(expression.xreplace({side * sp.oo: 0}))  # The other terms must be real.
+            return side
         if expression.is_infinite:
-            return 1 if expression == sp.oo else -1
+            raise Undecided(f"{brief(expression)} has no sign")
         smooth = [a.net for a in expression.atoms(Application) if not is_piecewise_linear(a.net)]
         if smooth:
             for bits in (128, 1024):

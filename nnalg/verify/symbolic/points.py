@@ -26,6 +26,7 @@ _ROOT_BITS = 900  # sympy factors a number before it takes a root
 Point = Mapping[sp.Symbol, sp.Expr]
 
 _SIGNS = {sp.Ge: (0, 1), sp.Gt: (1,), sp.Le: (-1, 0), sp.Lt: (-1,), sp.Eq: (0,), sp.Ne: (-1, 1)}
+_NEVER_THE_CAUSE = (sp.Abs, sp.exp, sp.floor, sp.ceiling, SizeFunction)
 
 
 class Undefined(Undecided):
@@ -79,8 +80,14 @@ class _Filling:
         arguments = [self.fill(argument) for argument in part.args]
         if any(argument.free_symbols for argument in arguments):
             # Unevaluated, so that nothing that the symbols' signs say is lost from a condition.
-            options = {"evaluate": False} if type(part) in _SIGNS else {}
-            return part.func(*arguments, **options)
+            if type(part) in _SIGNS:
+                return part.func(*arguments, evaluate=False)
+            # Nor may 0 * (1/x) become 0, which is defined everywhere.
+            result = part.func(*arguments)
+            is_lossy = isinstance(part, sp.Expr) and not isinstance(part, SizeFunction)
+            if is_lossy and not _partial(sp.Tuple(*arguments)) <= _partial(result):
+                return part.func(*arguments, evaluate=False)
+            return result
         return _of_numbers(part, arguments)
 
     def _piecewise(self, part: sp.Piecewise) -> sp.Expr:
@@ -143,6 +150,13 @@ class _Filling:
             return Application(Held(net), part.index, inputs)
         outputs = self._machine.run(net, [exact.from_sympy(entry) for entry in inputs])
         return exact.to_sympy(outputs[part.index])
+
+
+def _partial(expression: sp.Basic) -> set[sp.Expr]:
+    """The parts that may be undefined for some values of their symbols."""
+    powers = (p for p in expression.atoms(sp.Pow) if not (p.exp.is_Integer and p.exp >= 0))
+    calls = (f for f in expression.atoms(sp.Function) if not isinstance(f, _NEVER_THE_CAUSE))
+    return {part for part in (*powers, *calls) if part.free_symbols}
 
 
 def _of_numbers(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:

@@ -9,6 +9,7 @@ from itertools import count, islice, takewhile
 
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
+from sympy.logic.boolalg import BooleanFunction
 
 from nnalg.core import exact
 from nnalg.core.clock import Clock
@@ -21,6 +22,7 @@ _REALS = "1 1/3 0 3 -1 16 1/10 4 -4/3 2 1/2 1/100 100 -10 7/10 1/1000000 1000000
 _STEPS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 24, 33, 64, 101, 1000, 10**6)
 _SECONDS_PER_POINT = 2.0
 _SIMPLE_VALUES = 6
+_ALTERNATIVES = (BooleanFunction, sp.Piecewise, sp.Sum)
 
 
 class Search:
@@ -103,7 +105,10 @@ def restricted(
     for hypothesis in hypotheses:
         try:
             condition = filled(hypothesis, point, clock)
-        except Undefined:
+        except Undefined as error:
+            # The undefined part may lie in an alternative that other symbols' values avoid.
+            if hypothesis.free_symbols - point.keys() and hypothesis.has(*_ALTERNATIVES):
+                raise Undecided(str(error)) from None
             return None
         if condition == sp.false:
             return None

@@ -196,8 +196,10 @@ class Scope:
         if self._unrolls:
             self.theory.note("A sum is 0 if it is empty, and else its last term plus the rest.")
             for end in (last, last - 1):
-                term = self.where({index: end}, False).term(summand)
-                self.theory.assume(up_to(end).equals(up_to(end - 1) + term))
+                # Past the limits a term may be undefined, and then it has no one value.
+                scope = self.where({index: end}, False)
+                step = up_to(end).equals(up_to(end - 1) + scope.term(summand))
+                self.theory.assume(scope.defined(summand) >> step)
         return up_to(last)
 
 
