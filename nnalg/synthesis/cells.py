@@ -1,14 +1,16 @@
 """Cutting a range into as few cells as a polynomial of a given degree on each allows."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
 Curve = Callable[[np.ndarray], np.ndarray]
 
+#: Relative to the range. Shorter cells have slopes that a proof cannot tell apart in time.
+SHORTEST_CELL = 2.0**-56
 _PROBES = 4097
 _TRIALS = 12
 _BALANCING_ROUNDS = 6
@@ -18,7 +20,8 @@ _MOST_CUSPS, _ZOOMS = 200, 14
 _BETWEEN_SAMPLES = 1.004
 
 
-class Cells(NamedTuple):
+@dataclass(frozen=True)
+class Cells:
     """A continuous piecewise polynomial."""
 
     knots: np.ndarray
@@ -57,7 +60,7 @@ def fit_cells(
             cells = fit.balanced(cells)
         misses = np.abs(cells(probes) - curve(probes))
         if misses.max() <= tol * 1.01:
-            return cells._replace(error=max(cells.error, misses.max()))
+            return replace(cells, error=max(cells.error, misses.max()))
         # A narrow feature slipped between the samples of a cell. A knot on it cannot miss it.
         peaks = (misses > tol) & (misses >= np.roll(misses, 1)) & (misses >= np.roll(misses, -1))
         stops = sorted({*stops, *probes[peaks].tolist()} - {low})
@@ -105,7 +108,7 @@ class _Fit:
         for stop in stops:
             while knots[-1] < stop:
                 end, lift = self.reach(knots[-1], lifts[-1], stop, length)
-                if len(knots) > most or end == knots[-1]:
+                if len(knots) > most or end - knots[-1] <= SHORTEST_CELL * (stops[-1] - low):
                     return None
                 length = end - knots[-1]
                 knots.append(end)

@@ -113,10 +113,10 @@ class _Compiler:
         return Formula(self._request.targets, self._request.ranges, fuse, self._clock)
 
     def _certified(self, formula: Formula) -> Network | None:
-        share = _first_share(formula)
+        tol, share = max(self._tol, 1 / LARGEST_VALUE), _first_share(formula)
         for _ in range(_ATTEMPTS):
             with self._clock:
-                net = self._build(formula, self._tol, share, self._clock)
+                net, error = self._build(formula, tol, share, self._clock)
             target, ranges = self._request.given, self._request.given_ranges
             timeout = max(self._clock.remaining, 1e-3)
             certificate = certify(net, target, *ranges, tol=self._limit, timeout=timeout)
@@ -127,11 +127,13 @@ class _Compiler:
             miss = certificate.lower if certificate.lower > self._tol else certificate.upper
             if miss > _NEAR_MISS * self._tol:
                 break
-            share *= _SHARE_PER_STAGE * self._tol / miss
+            share = (error / tol or share) * _SHARE_PER_STAGE * self._tol / miss
         return None
 
-    def _build(self, formula: Formula, tol: float, share: float, clock: Clock) -> Network:
-        """A network whose estimated error leaves room for the rounding of a float64 pass."""
+    def _build(
+        self, formula: Formula, tol: float, share: float, clock: Clock
+    ) -> tuple[Network, float]:
+        """A network and its estimated error, which leaves room for rounding in a float64 pass."""
         box = tuple(tuple(map(exact.from_float, (s.low, s.high))) for s in formula.inputs)
         points = random_points(box, 600, np.random.default_rng(0))
         for _ in range(_ATTEMPTS):
@@ -139,7 +141,7 @@ class _Compiler:
             net = layout.network(in_floats=not formula.is_exact)
             rounding = 0.0 if formula.is_exact else rounding_noise(net, points)
             if error + rounding <= tol:
-                return net
+                return net, error
             if rounding > _MOST_ROUNDING * tol:
                 break
             share = min(share, 1 - rounding / tol) * _SHARE_PER_STAGE
@@ -151,7 +153,9 @@ class _Compiler:
         advice, tol, shortfall = "a larger tol, or narrower ranges", self._tol, obstacle.shortfall
         clock = self._clock.share(1, at_most=_SECONDS_FOR_ADVICE)
         with self._clock, suppress(OutOfTime):
-            while (tol := _rounded_up(max(tol * max(shortfall, 2), 1e-300))) < LARGEST_VALUE:
+            while (
+                tol := _rounded_up(max(tol, 1 / LARGEST_VALUE) * max(shortfall, 2))
+            ) < LARGEST_VALUE:
                 try:
                     self._build(formula, tol, _first_share(formula), clock)
                 except OutOfReach as again:
@@ -159,9 +163,8 @@ class _Compiler:
                 else:
                     advice = f"tol={tol:g}"
                     break
-        return NnalgError(
-            f"tol={exact.to_float(exact.from_sympy(self._limit)):g} is out of reach: {obstacle}. Try {advice}."
-        )
+        asked = exact.to_float(exact.from_sympy(self._limit))
+        return NnalgError(f"tol={asked:g} is out of reach: {obstacle}. Try {advice}.")
 
 
 def _first_share(formula: Formula) -> float:

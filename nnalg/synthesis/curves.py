@@ -10,7 +10,7 @@ from nnalg.synthesis.circuit import Neuron, Signal
 from nnalg.synthesis.floats import rounding_noise
 from nnalg.synthesis.goal import Goal
 from nnalg.synthesis.layout import Layout
-from nnalg.synthesis.splines import broken_line, gated_spline, quadratic_spline
+from nnalg.synthesis.splines import Terms, broken_line, gated_spline, quadratic_spline
 from nnalg.synthesis.squares import Approximant, short_above
 from nnalg.synthesis.symmetry import Symmetry, find_symmetry
 
@@ -118,5 +118,5 @@ class Search:
         slopes = (np.maximum(np.abs(half(points)), tol / 4) - tol / 4) / points
         steepness = short_above(8 * slopes.max() + tol / ahead.high)
         gate = Signal([(found.signal, 2), (right, side * steepness), (left, -side * steepness)])
-        terms = [(Neuron(gate, 0), 1.0), (ahead, -steepness), (found.signal, -1.0)]
+        terms: Terms = [(Neuron(gate, 0), 1.0), (ahead, -steepness), (found.signal, -1.0)]
         return Approximant(Signal(terms, level), found.error + defect, found.appetite)

@@ -83,7 +83,8 @@ class Layout:
 
     def network(self, in_floats: bool = True) -> Network:
         """One leaf for each hidden layer. If `in_floats`, each lowered weight is a float64."""
-        columns, leaves, spread = self._input_count, [], []
+        columns, leaves = self._input_count, []
+        spread: list[Affine] = []
         for banks in [*self._layers, [_Bank(form, []) for form in self._results]]:
             weights = [bank.form.weights for bank in banks]
             constants = [ZERO if bank.knots else bank.form.constant for bank in banks]

@@ -18,6 +18,8 @@ from nnalg.verify.domain import read_statement, real_stand_ins
 MOST_PARTS, DEEPEST_NESTING = 2000, 60
 #: Past this size, the square of a value does not fit a float.
 LARGEST_VALUE = 1e100
+# A divisor that only touches zero, at an irrational point, gives neither proof nor counterexample.
+_SECONDS_FOR_POLES = 10
 _JUMPS = (sp.floor, sp.ceiling, sp.frac, sp.sign, sp.Heaviside, sp.Mod)
 _ADVICE = "Use + - * /, powers, sqrt, " + ", ".join(sorted(f.__name__ for f in FUNCTIONS)) + "."
 
@@ -52,7 +54,7 @@ def read_request(formula: Any, ranges: Sequence[Range], clock: Clock) -> Request
     for target in request.targets:
         statement = read_statement(sp.Eq(target, 0, evaluate=False), request.ranges)
         try:
-            require_defined(statement, clock.share(0.25))
+            require_defined(statement, clock.share(0.5, at_most=_SECONDS_FOR_POLES))
         except Undecided as reason:
             raise NnalgError(f"{reason}. Keep the range away from poles.") from None
     return request

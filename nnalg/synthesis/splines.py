@@ -37,7 +37,7 @@ class Table:
         bends = [(n, b - a) for n, a, b in zip(self.neurons, slopes, slopes[1:], strict=False)]
         free = -1 if self.faces_left else 0
         constant = ends[free][1] - slopes[free] * ends[free][0]
-        terms = [(self.argument, slopes[free]), *bends]
+        terms: Terms = [(self.argument, slopes[free]), *bends]
         return Signal(terms, constant, (heights.min(), heights.max()))
 
 

@@ -96,6 +96,10 @@ class Extreme(Stage):
         super().__init__(expression, [first, second], bounds)
         self.sign = sign
 
+    def slopes(self, errors: Sequence[float]) -> list[float]:
+        """A proof may count an error twice: in the neuron, and in the value that passes it."""
+        return [2.0, 2.0]
+
     def build(self, signals: Sequence[Signal], tol: float, goal: Goal, clock: Clock) -> Approximant:
         # The base crosses the layer, which a constant does for free.
         other, base = sorted(signals, key=lambda signal: signal.width == 0)

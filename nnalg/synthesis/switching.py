@@ -27,6 +27,8 @@ class Sweep:
 
     def __init__(self, spans: Sequence[Span], clock: Clock) -> None:
         self._clock = clock
+        self._spans: dict[Hashable, Span]
+        self._neurons: list[tuple[Hashable, Hinges]]
         self._start_from(spans)
         self._whole = spans[0]
         self._pieces = [Hinges(ONE, ZERO)] if len(spans) == 1 else None
@@ -66,8 +68,8 @@ class Sweep:
             self._neurons.append((direction, _relu(Hinges(scale, unit.bias), (None, None))))
 
     def _start_from(self, spans: Sequence[Span]) -> None:
-        self._spans: dict[Hashable, Span] = dict(enumerate(spans))
-        self._neurons: list[tuple[Hashable, Hinges]] = [(i, Hinges(ONE, ZERO)) for i in self._spans]
+        self._spans = dict(enumerate(spans))
+        self._neurons = [(i, Hinges(ONE, ZERO)) for i in self._spans]
 
     def _function(self, unit: Unit, bias: Exact) -> Hinges:
         assert self._pieces is not None

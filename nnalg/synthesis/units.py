@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 from flint import fmpq, fmpq_mat
@@ -13,7 +13,7 @@ from nnalg.core.exact import ONE, ZERO, Combination, Exact
 
 Vector = dict[int, Exact]
 #: A rigorous bound, or None where there is none.
-End = fmpq | None
+End: TypeAlias = fmpq | None
 
 # Past this many entries, a matrix is not searched for dependent rows.
 _LARGEST_MATRIX = 250_000

@@ -37,7 +37,7 @@ _GOOD_ENOUGH = ((0, 1.001), (1000, 1.02), (2500, 1.25), (4000, 1.5), (7000, 3))
 _MOST_PIECES = 3000
 _MANY_NEURONS, _FEW_ATOMS = 80, 20
 # A method is dropped if, after this much work, it is this many times behind an earlier one.
-_TRIAL_WORK, _FAR_BEHIND = 2500, 30
+_BEHIND = ((2500, 30), (10_000, 1))
 _LOOKS_EXACT = 1e-30
 
 
@@ -173,15 +173,14 @@ class ErrorBounds:
 
     def _tighten(self, total: Total, method: str, follows_boxes: bool = True) -> None:
         assert self._search is not None
-        next_look = 4
+        next_look, earlier = 4, self.upper
         for step in count():
             side = max(SIDES, key=total.bound)
             if (bound := total.bound(side)) < self.upper:
                 self.upper, self.method = bound, method
             self._problem.clock.check(f"error between {self._seen:.3g} and {self.upper:.3g}")
-            if self._is_decided() or (
-                total.work > _TRIAL_WORK and bound > _FAR_BEHIND * self.upper
-            ):
+            is_behind = any(total.work > work and bound > lag * earlier for work, lag in _BEHIND)
+            if self._is_decided() or is_behind:
                 return
             if self._tol is None:
                 ratio = max(ratio for work, ratio in _GOOD_ENOUGH if work <= total.work)

@@ -6,7 +6,7 @@ knots s apart sum to a parabola in v, up to a gap of s/8. Reading a form from it
 back, these two identities turn a whole chain into one square of its root plus a tiny noise.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
@@ -82,7 +82,7 @@ class FoldReader:
         others: dict[Atom, Exact] = {}
         found: list[tuple[Exact, Form]] = [(ONE, Form(constant=form.constant))]
 
-        def take(terms: dict[Atom, Exact], scale: Exact) -> None:
+        def take(terms: Mapping[Atom, Exact], scale: Exact) -> None:
             for atom, weight in terms.items():
                 if isinstance(atom, Relu):
                     weights = levels.setdefault(atom.arguments[0], _Level()).weights
@@ -135,7 +135,7 @@ class FoldReader:
         if len(knots) < (1 if is_chained else _FEWEST_ALONE):
             return None
         first, weight = knots[0], level.weights[knots[0]]
-        step = knots[1] - first if knots[1:] else fold and abs(first - fold.function.heights[0])
+        step = abs(first - (fold.function.heights[0] if fold and not knots[1:] else knots[1]))
         is_even = step and all(right - left == step for left, right in pairwise(knots))
         if not is_even or any(
             abs(w - weight) > abs(weight) * _ROUNDING for w in level.weights.values()

@@ -129,7 +129,7 @@ class Stages:
             if all(isinstance(atom, Noise) for atom in groups[top].terms):
                 form, aside = form - groups[top], aside + groups[top]
                 continue
-            if (removed := self._known_zero(groups[top])) is None:
+            if (removed := self._known_zero(top, groups[top])) is None:
                 parts.append(self._part(form, top, groups))
                 removed = parts[-1].terms
             form, dust = self._without(form, removed)
@@ -143,11 +143,11 @@ class Stages:
         dust = Form({a: w for a, w in shared if self._roots.is_rounding(w, removed.terms[a])})
         return left - dust, dust
 
-    def _known_zero(self, terms: Form) -> Form | None:
+    def _known_zero(self, group: Group, terms: Form) -> Form | None:
         """A multiple of an earlier identity that cancels these terms of one group, or most."""
         for lead in sorted(self._identities.keys() & terms.terms.keys(), key=lambda a: -a.serial):
             zero = self._identities[lead] * (terms.terms[lead] / self._identities[lead].terms[lead])
-            own = self._roots.grouped(zero)[self._roots.group(lead)]
+            own = self._roots.grouped(zero)[group]
             left = self._without(terms, own)[0]
             stays = [a in left.terms for a in own.terms if a not in self._in_target]
             if 2 * sum(stays) < len(stays):

@@ -55,6 +55,9 @@ def float_error(net, formula, ranges):
         (sqrt((2 * x + y) ** 4 + 1), [(x, -0.5, 2), Y], 1e-2, 20),
         ([sin(x), cos(x) * y], [X, Y], 1e-3, 60),
         (exp(x) * y, [(x, 1, 1), Y], 1e-3, 4),
+        (sqrt(Abs(sin(2 * x))), [X], 1e-5, 70),
+        (exp(x), [X], 1e6, 0),
+        (Min(x, x * y / 2), [(x, 0, 1), (y, 0, 1)], 1e-4, 34),
     ],
     ids=lambda value: str(value)[:24],
 )
@@ -159,6 +162,8 @@ def test_an_activation_gives_a_complex_network():
         ("exp(x)", [X], {}, "sympy expression"),
         ([], [X], {}, "empty"),
         (sp.Add(*(sin(k * x) for k in range(800))), [X], {}, "too long"),
+        (sin(10**6 * x), [X], {}, "too many pieces"),
+        (exp(x), [X], {"tol": sp.Rational(1, 10**400)}, "more digits"),
         (exp(x), [X], {"tol": None}, "needs a tolerance"),
         (exp(x), [X], {"tol": 0}, "greater than 0"),
         (exp(x), [X], {"tol": y}, "must be a number"),
