@@ -71,8 +71,9 @@ def read_table(path: PathLike, columns: int | None = None, allow_complex: bool =
     limits.require(text.count("\n"), TABLE_ROWS, f"rows in {path}", "Split the file.")
     text = _COMMENT.sub(lambda line: line[0] if starts_with_error(line[1]) else "", text)
     with prefixed(str(path)):
-        separator = _separator(text)
-        if separator in ", ":
+        if declared := re.match(r'"?sep=([,;\t|])"?(?=\n)', text):
+            separator, text = declared[1], text[declared.end() :]
+        elif (separator := _separator(text)) in ", ":
             separator = _comma_or_space(text, separator, columns)
         header, rows = _header_and_body(_split(text, separator))
         rows = _rectangle(header, rows, columns)
@@ -83,8 +84,6 @@ def read_table(path: PathLike, columns: int | None = None, allow_complex: bool =
 
 def _separator(text: str) -> str:
     """The separator of the last rows, which no title can disturb."""
-    if declared := re.match(r'"?sep=([,;\t|])"?\n', text):
-        return declared[1]
     lines = [line for line in text.rstrip(" \t\n,;").rsplit("\n", 50)[-50:] if line.strip()]
     lines = [re.sub(r'"[^"]*"', "0", line[:10_000]).strip() for line in lines]
     numeric = [line for line in lines if re.match(r"\W*\d", line)] or lines

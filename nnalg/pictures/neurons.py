@@ -59,8 +59,9 @@ def _layers(net: Network) -> list[Affine]:
     advice = "Draw the block diagram instead, or a part of the network."
     limits.require(net.depth, MOST_LAYERS, "layers to draw neuron by neuron", advice)
     limits.require(max(net.layers), MOST_NEURONS_ABREAST, "neurons in one layer to draw", advice)
-    limits.require(net.nonzeros, MOST_WEIGHTS, "weights to draw", advice)
-    return list(affine_layers(net))
+    layers = list(affine_layers(net))
+    limits.require(sum(layer.nonzeros for layer in layers), MOST_WEIGHTS, "weights to draw", advice)
+    return layers
 
 
 def _connect(

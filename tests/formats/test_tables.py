@@ -70,6 +70,7 @@ def test_one_column(text, read):
         ("y\n1,5\n2,25\n", 1, [[1.5], [2.25]]),
         ("Trial,\n1,5\n2,25\n", None, [[1, 5], [2, 25]]),
         ("Trial 4\nspeed\n1\n", 1, [[1]]),
+        ("sep=,\nspeed\n1\n", 1, [[1]]),
         ("speed\nm/s\n1\n", 1, [[1]]),
         ("x\ty\n1.125\t2.375\n", None, [[1.125, 2.375]]),
         ("0,1\n1,0.5\n", None, [[0, 1], [1, 0.5]]),
