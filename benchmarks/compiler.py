@@ -84,7 +84,7 @@ def comparisons() -> Iterator[list[object]]:
 
 def smallest_of_the_paper(family: Family, points: np.ndarray, values: np.ndarray) -> Network:
     """The one with the fewest neurons whose sampled error is within the tolerance."""
-    choices = product(range(6, 13), (3, 5, 10), (10.0**-k for k in range(3, 12)))
+    choices = product(range(6, 15), (3, 5, 10), (10.0**-k for k in range(3, 16)))
     nets = sorted({family(*choice) for choice in choices}, key=lambda net: net.neurons)
     return next(net for net in nets if np.abs(net(*points.T) - values).max() <= TOL)
 
