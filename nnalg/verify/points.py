@@ -43,7 +43,10 @@ class Point:
     def holds(self, claim: Boolean) -> bool:
         """Raises `Undecided` if a tie cannot be settled."""
         if claim.is_Relational:
-            return bool(_COMPARISONS[claim.rel_op](self.sign(claim.lhs - claim.rhs), 0))
+            gap = claim.lhs - claim.rhs
+            for cancelled in claim.atoms(sp.Pow, sp.Function) - gap.atoms(sp.Pow, sp.Function):
+                self.value(cancelled)  # It must still be defined.
+            return bool(_COMPARISONS[claim.rel_op](self.sign(gap), 0))
         if isinstance(claim, sp.And | sp.Or):
             return (all if isinstance(claim, sp.And) else any)(map(self.holds, claim.args))
         if claim in (sp.true, sp.false):
@@ -108,6 +111,6 @@ class Point:
         if not all(abs(exact.to_ball(part)) < _LARGEST_ARGUMENT for part in parts):
             raise Undecided(f"{brief(expression)} has too large an argument here")
         result = expression.func(*map(exact.to_sympy, parts))
-        if result.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+        if result.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I) or result.is_extended_real is False:
             raise Undecided(f"{brief(expression)} is undefined here")
         return exact.from_sympy(result)

@@ -49,7 +49,7 @@ class Problem:
     def _condition(self, kind: type[Circuit]) -> Condition:
         """The claim holds, or some given condition fails."""
         circuit = self.circuit(kind)
-        excuses = (translated(condition, circuit, holds=False) for condition in self._given)
+        excuses = (_failure(condition, circuit) for condition in self._given)
         return group(False, [translated(self.statement.claim, circuit), *excuses])
 
     @cached_property
@@ -91,6 +91,13 @@ class Problem:
             f"A candidate came from {method}.",
             "Evaluating the networks there, with no rounding, confirms that the claim fails.",
         )
+
+
+def _failure(condition: sp.Basic, circuit: Circuit) -> Condition:
+    """Where a given condition surely fails. The form of x**y is right only where x > 0."""
+    bases = {power.base for power in condition.atoms(sp.Pow) if power.exp.free_symbols}
+    positive = (translated(sp.Gt(base, 0, evaluate=False), circuit) for base in sp.ordered(bases))
+    return group(True, [translated(condition, circuit, holds=False), *positive])
 
 
 def networks_in(expressions: Iterable[sp.Basic]) -> set[Network]:

@@ -67,3 +67,17 @@ def test_an_undefined_term_past_the_limits_of_a_sum_excludes_no_point():
     claim = Or(Ge(longer, shorter, evaluate=False) & Ne(n, 500), Ne(m, 77), n > 500)
     proof = prove(claim, given=[n >= 500, m >= 0], timeout=10)
     assert proof.counterexample == {n: 500, m: 77}
+
+
+def test_a_power_in_a_condition_is_not_taken_to_be_positive():
+    condition = Or(x**y <= 0, x > Rational(1, 2))
+    assert condition.subs({x: 0, y: 1}) and Phi(2).exact(0) == 0
+    assert not prove(Phi(2)(x) > 0, (x, 0, 1000), (y, 1, 2), given=[condition], timeout=2)
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [sqrt(x) * sqrt(y) < 1, Gt(sqrt(x) + y, sqrt(x), evaluate=False), n * sp.asin(2 * x - 1) < 1],
+)
+def test_no_counterexample_lies_where_a_condition_is_undefined(condition):
+    assert prove(Phi(2)(x) <= x, given=[condition], timeout=1).status != "refuted"

@@ -186,7 +186,10 @@ def _of_numbers(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
         if isinstance(part, SizeFunction) and not isinstance(error, Undecided | LimitError):
             raise Undefined(str(error)) from None
         raise
-    if isinstance(value, sp.Expr) and value.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+    if isinstance(value, sp.Expr) and (
+        value.has(sp.nan, sp.zoo, sp.oo, -sp.oo)
+        or (value.is_extended_real is False and all(a.is_extended_real for a in arguments))
+    ):
         raise Undefined(f"{brief(part)} is not a real number")
     return value
 
