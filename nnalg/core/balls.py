@@ -21,8 +21,8 @@ _METHODS = {
     )
 } | {sp.ceiling: "ceil"}
 
-#: The functions with branch cuts, besides powers and the logarithm.
-WITH_CUTS = (sp.asin, sp.acos, sp.atan, sp.asinh, sp.acosh, sp.atanh)
+# The functions with branch cuts, besides powers and the logarithm.
+_WITH_CUTS = (sp.asin, sp.acos, sp.atan, sp.asinh, sp.acosh, sp.atanh)
 
 _RULES: dict[type, Callable[..., Ball]] = {
     sp.Add: lambda *terms: sum(terms[1:], terms[0]),
@@ -94,7 +94,7 @@ def _apply(part: sp.Expr, arguments: list[Ball]) -> Ball:
     if part.func in _RULES:
         return _RULES[part.func](*arguments)
     if part.func in _METHODS:
-        value = _past_the_axes(arguments[0]) if part.func in WITH_CUTS else arguments[0]
+        value = _past_the_axes(arguments[0]) if part.func in _WITH_CUTS else arguments[0]
         return getattr(value, _METHODS[part.func])()
     raise Undecided(f"There is no rigorous way here to compute {brief(part)}.")
 

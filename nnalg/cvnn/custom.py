@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from flint import acb, arb, ctx
-from sympy.utilities.lambdify import implemented_function
 
 from nnalg.core import activations, exact
 from nnalg.core.application import Application
-from nnalg.core.balls import WITH_CUTS, Ball
+from nnalg.core.balls import Ball
 from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError, brief
 from nnalg.core.exact import Exact
@@ -19,6 +18,7 @@ from nnalg.core.expansions import Offsets, Part
 from nnalg.core.numbers import exact_number
 from nnalg.core.scalar_text import scalar_source, symbol_source
 from nnalg.cvnn.admissibility import hidden_defect, plain_defect, taylor_coefficients
+from nnalg.cvnn.in_floats import float_function
 from nnalg.cvnn.wirtinger import CauchySeries, InSymbols, InTwoVariables
 from nnalg.verify.complex.continuation import localised
 from nnalg.verify.complex.meaning import needs
@@ -33,11 +33,6 @@ _USUAL_POINTS = (sp.Rational(3, 2) + 2 * sp.I, sp.Rational(1, 2) + sp.I / 4, -3 
 _CHECKED_ORDER = 4
 # Centres are rounded to this many bits, so that nearby ones share a search for their radius.
 _CENTER_BITS = 30
-# Adding zero clears the sign of a zero. A NaN sends its point to ball arithmetic.
-_ABOVE = implemented_function("above", lambda v: v + 0.0)
-_OFF_AXES = implemented_function(
-    "off_axes", lambda v: np.where(np.iscomplexobj(v) & (v.real * v.imag == 0), np.nan, v)
-)
 
 
 class Activation(activations.Activation):
@@ -123,14 +118,7 @@ class Activation(activations.Activation):
 
     @cached_property
     def _in_floats(self) -> Any:
-        """NumPy picks the side of a branch cut by the sign of a zero, so it is kept off them."""
-        expr = self.expr.replace(
-            lambda part: (part.is_Pow and not part.exp.is_integer) or part.func in (sp.log, sp.arg),
-            lambda part: part.func(_ABOVE(part.args[0]), *part.args[1:]),
-        ).replace(
-            lambda part: part.func in WITH_CUTS, lambda part: part.func(_OFF_AXES(part.args[0]))
-        )
-        return sp.lambdify(_U, expr, modules=["scipy", "numpy"])
+        return float_function(self.expr, _U)
 
     def floats(self, values: np.ndarray) -> np.ndarray:
         return np.asarray(self._in_floats(values.astype(complex)), complex)
@@ -147,8 +135,8 @@ class Activation(activations.Activation):
             if not (result := self.formula(number)).has(sp.nan, sp.zoo, sp.oo, -sp.oo):
                 return exact.from_sympy(result)
         raise NnalgError(
-            f"The activation {self} is undefined at {brief(number)}. Give it a value there with "
-            "Piecewise."
+            f"The activation {self} is undefined at {brief(number)}. For u/Abs(u) write sign(u), "
+            "or give it a value there with Piecewise."
         )
 
     def __repr__(self) -> str:

@@ -4,6 +4,7 @@ import cmath
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache, reduce
+from itertools import takewhile
 from typing import Any
 
 import sympy as sp
@@ -95,6 +96,12 @@ class Reader(Machine):
         return outputs
 
     def activate(self, activation: Activation, values: Values) -> Sequence[Term]:
+        if not isinstance(activation, Gained):
+            return [self._neuron(activation, value) for value in values]
+        # All or none: neurons that cancel each other must stay together, to be summed in balls.
+        lines = list(takewhile(bool, (self._on_the_real_axis(activation, v) for v in values)))
+        if len(lines) == len(values):
+            return list(filter(None, lines))
         return [self._by_identity(activation, v) or self._neuron(activation, v) for v in values]
 
     def _neuron(self, activation: Activation, value: Term) -> Term:
@@ -113,10 +120,6 @@ class Reader(Machine):
             return None
 
     def _by_identity(self, activation: Activation, value: Term) -> Term | None:
-        if not isinstance(activation, Gained):
-            return None
-        if (line := self._on_the_real_axis(activation, value)) is not None:
-            return line
         for scale in self._scales(activation, value):
             u = self.combined([(_inverse(scale), value)])
             known = self._terms.get(_key(Term("neuron", [u], activation)))

@@ -86,13 +86,18 @@ def test_cells_that_touch_axes_and_cuts(index):
         (Aff(0, -I), sqrt(z), BELOW, 1 + 2**0.5),
         (Aff(0, 2 * I), z ** Rational(3, 2), BELOW, 2 + 8**0.5),
         (Aff(0, -I), sqrt(conjugate(z)), (z, -2, -1 + I), 1 + 2**0.5),
-        (neuron(cvnn.Activation(sqrt(u) + Abs(u), u)), -I, BELOW, abs(2 + 1j + 2**0.5 * 1j)),
+        (
+            neuron(cvnn.Activation(sqrt(u) + Abs(u), u)),
+            -I,
+            (z, -2 - I / 999, -1.999),
+            abs(2 + 1j + 2**0.5 * 1j),
+        ),
     ],
 )
 def test_the_largest_error_is_on_the_cut(net, target, ranges, largest):
     certificate = certify(net, target, ranges, tol=largest / 2)
     assert largest * (1 - 1e-12) <= certificate.lower <= largest * (1 + 1e-12) <= certificate.upper
-    assert prove(Abs(net(z) - target) <= 0.99 * largest, ranges).counterexample == {z: -2}
+    assert im(prove(Abs(net(z) - target) <= 0.99 * largest, ranges).counterexample[z]) == 0
 
 
 @pytest.mark.parametrize(

@@ -150,3 +150,9 @@ def test_a_complex_multiple_of_a_real_network():
 def test_no_time_gives_wide_bounds_that_hold():
     certificate = certify(cvnn.tunnel(2, "cardioid"), z + 1, SQUARE, timeout=1e-9)
     assert certificate.lower <= 1 <= certificate.upper
+
+
+@pytest.mark.parametrize("activation", ["modrelu", "cardioid"])
+def test_long_weights_keep_their_cancellation_on_a_real_range(activation):
+    net = cvnn.analytic(1 / (2 + z**2), (z, -1, 1), neurons=150, activation=activation)
+    assert net.certificate.upper <= 1.1 * net.certificate.lower < 0.01
