@@ -32,7 +32,8 @@ COMPARED: list[tuple[sp.Expr, Ranges, Family | None]] = [
 
 def main() -> None:
     table(["Target", "tol", "Depth", "Neurons", "Parameters", "Certified error", "CPU s"], sizes())
-    table(["Target", "Network", "Depth", "Neurons", "Parameters", "Certified error"], comparisons())
+    measures = ["Depth", "Neurons", "Parameters", "Error at least", "Certified error"]
+    table(["Target", "Network", *measures], comparisons())
     net = Xpn(6, 3, 0.01)
     both = {"Xpn(6, 3, 0.01)": net, "optimized on [-1, 1]": optimize(net, X)}
     table(["Network", "Neurons", "Parameters"], ([k, n.neurons, n.params] for k, n in both.items()))
@@ -78,8 +79,9 @@ def comparisons() -> Iterator[list[object]]:
         }
         for name, net in nets.items():
             if net is not None:
-                error = (net.certificate or certify(net, target, *ranges)).upper
-                yield [f"`{target}`", name, net.depth, net.neurons, net.params, error]
+                found = net.certificate or certify(net, target, *ranges)
+                row = [net.depth, net.neurons, net.params, found.lower, found.upper]
+                yield [f"`{target}`", name, *row]
 
 
 def smallest_of_the_paper(family: Family, points: np.ndarray, values: np.ndarray) -> Network:
