@@ -14,7 +14,6 @@ from nnalg.core.lowering import affine_layers
 from nnalg.core.network import Network
 from nnalg.core.precise import PreciseValues
 from nnalg.core.ranges import Range, is_rectangle, read_ranges
-from nnalg.core.scalar_text import scalar_source
 from nnalg.formats.accuracy import output_eps, smallest_eps
 from nnalg.formats.domains import around, in_input_order, sample_points
 from nnalg.formats.words import plural
@@ -138,7 +137,10 @@ def checked_on(net: Network, ranges: Sequence[Any]) -> str:
 
 
 def _box_text(box: Sequence[Range]) -> str:
-    sides = (f"[{scalar_source(low)}, {scalar_source(high)}]" for _, low, high in box[:3])
+    def text(end: sp.Expr) -> str:
+        return f"{float(end):.15g}" if end.is_Rational else str(end)
+
+    sides = (f"[{text(low)}, {text(high)}]" for _, low, high in box[:3])
     return f"on {', '.join(sides)}" + ", ..." * (len(box) > 3)
 
 
@@ -211,11 +213,20 @@ def _worst_damage(
         low, high = _corners(boxes[-1]).real
         samples = np.where(np.isnan(samples), (low + high) / 2, samples)
         samples = np.random.default_rng(0).permutation(samples, axis=1)
-        floor = INTERPOLANT * np.abs(net(*samples[:, :count])).reshape(-1, net.output_dim).max(0)
+        floor = INTERPOLANT * _largest_outputs(net, samples[:, : 64 * count])
         if (inside := ((low <= samples) & (samples <= high)).all(axis=0)).any():
             places[f"at its samples {_box_text(boxes[-1])}"] = samples[:, inside][:, :count]
     found = (_damage(net, layers, points, dtype, floor, where) for where, points in places.items())
     return max(found, key=lambda damage: (damage.rounding > damage.allowed, damage.rounding))
+
+
+def _largest_outputs(net: Network, points: np.ndarray) -> np.ndarray:
+    """In plain floats, which are quick enough for many points."""
+    run = net._float_program
+    batches = np.array_split(points, -(-points.shape[1] // run.points_at_once), axis=1)
+    with np.errstate(all="ignore"):
+        largest: np.ndarray = np.max([np.abs(run(batch)).max(axis=1) for batch in batches], axis=0)
+    return largest
 
 
 def _damage(

@@ -46,7 +46,7 @@ def test_weights_that_miss_the_samples_are_refused(net, tmp_path):
 
 def test_given_ranges_replace_the_samples_box(tmp_path):
     assert checked_on(FIT, ()) == "on [-1, 1] and on [10, 20]"
-    assert checked_on(FIT, [(x, 0, 0.5)]) == "on [0, 1/2]"
+    assert checked_on(FIT, [(x, 0, 0.5)]) == "on [0, 0.5]"
     save(TIMES, tmp_path / "fit.onnx", (x, 0, 1), dtype="float32")
 
 
