@@ -24,7 +24,7 @@ from nnalg.core.network import Network
 from nnalg.core.ranges import Range
 from nnalg.cvnn import limits
 from nnalg.cvnn.request import read_size
-from nnalg.verify.boxes import float_below
+from nnalg.verify.circuits.boxes import float_below
 
 Neuron = tuple[tuple[tuple[int, Exact], ...], Exact]
 

@@ -18,9 +18,9 @@ from nnalg.synthesis.floats import rounding_noise
 from nnalg.synthesis.formula import Formula
 from nnalg.synthesis.goal import MEASURES, Goal
 from nnalg.synthesis.request import LARGEST_VALUE, Request, read_request
-from nnalg.verify.boxes import float_below
 from nnalg.verify.certifying import certify
-from nnalg.verify.sampling import random_points
+from nnalg.verify.circuits.boxes import float_below
+from nnalg.verify.circuits.sampling import random_points
 
 TIMEOUT = 300
 # The share of the tolerance that a build uses: a proof is a little loose at each stage in a chain.

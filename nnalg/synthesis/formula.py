@@ -14,9 +14,9 @@ from nnalg.core.exact import Exact
 from nnalg.core.ranges import Range
 from nnalg.synthesis.request import LARGEST_VALUE
 from nnalg.synthesis.stages import Absolute, Extreme, Function, Input, Mix, Product, Stage
-from nnalg.verify.boxes import float_above, float_below
 from nnalg.verify.certifying import value_range
-from nnalg.verify.circuit import factor_halves
+from nnalg.verify.circuits.boxes import float_above, float_below
+from nnalg.verify.circuits.circuit import factor_halves
 
 
 class Formula:

@@ -16,7 +16,7 @@ from nnalg.core.ranges import is_rectangle, read_ranges
 from nnalg.synthesis.reduction import reduce_other_layer, reduce_relu_layer
 from nnalg.synthesis.switching import Span, Sweep
 from nnalg.synthesis.units import Unit
-from nnalg.verify.boxes import rational_bounds
+from nnalg.verify.circuits.boxes import rational_bounds
 
 MOST_NEURONS = 250_000
 _MOST_ROUNDS = 6

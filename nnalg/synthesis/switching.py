@@ -9,7 +9,7 @@ from nnalg.core.clock import Clock
 from nnalg.core.exact import ONE, ZERO, Combination, Exact, sign
 from nnalg.core.hinges import RELU, Hinges
 from nnalg.synthesis.units import End, Unit, sum_of_ends
-from nnalg.verify.boxes import rational_bounds
+from nnalg.verify.circuits.boxes import rational_bounds
 
 Span = tuple[End, End]
 

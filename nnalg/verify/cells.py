@@ -10,9 +10,18 @@ from nnalg.core.errors import Undecided
 from nnalg.core.exact import ONE, ZERO, Exact
 from nnalg.core.hinges import RELU, Hinges
 from nnalg.core.piecewise import HingeMachine
-from nnalg.verify.boxes import middle, rational_bounds
-from nnalg.verify.conditions import FALSE, TRUE, Condition, forms_in, narrowed, signs_in
-from nnalg.verify.forms import Atom, Chord, Form, Input, Product, Relu, atoms_under, highest_degree
+from nnalg.verify.circuits.boxes import middle, rational_bounds
+from nnalg.verify.circuits.conditions import FALSE, TRUE, Condition, forms_in, narrowed, signs_in
+from nnalg.verify.circuits.forms import (
+    Atom,
+    Chord,
+    Form,
+    Input,
+    Product,
+    Relu,
+    atoms_under,
+    highest_degree,
+)
 
 #: Coefficients, constant term first.
 Polynomial = list[Exact]

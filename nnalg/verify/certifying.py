@@ -18,15 +18,15 @@ from nnalg.core.network import Network
 from nnalg.core.numbers import exact_number
 from nnalg.core.parameters import read_real
 from nnalg.core.ranges import Range, is_rectangle, read_ranges
-from nnalg.verify.boxes import float_below
+from nnalg.verify.circuits.boxes import float_below
+from nnalg.verify.circuits.sampling import random_points
 from nnalg.verify.definedness import require_defined
 from nnalg.verify.domain import Statement, read_statement
+from nnalg.verify.enclosures.simplifier import Simplifier
 from nnalg.verify.error_bounds import ErrorBounds
 from nnalg.verify.formulas import require_network
 from nnalg.verify.problem import Problem
 from nnalg.verify.proof import point_text
-from nnalg.verify.sampling import random_points
-from nnalg.verify.simplifier import Simplifier
 
 _CALLABLE_SAMPLES = 20_000
 

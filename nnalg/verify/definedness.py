@@ -8,9 +8,9 @@ import sympy as sp
 from nnalg.core import exact
 from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError, Undecided, brief
+from nnalg.verify.circuits.functions import FUNCTIONS, SPELLED_OUT
 from nnalg.verify.concrete import decide_concrete
 from nnalg.verify.domain import Statement
-from nnalg.verify.functions import FUNCTIONS, SPELLED_OUT
 from nnalg.verify.points import Point
 from nnalg.verify.proof import Proof, point_text
 

@@ -10,12 +10,10 @@ from flint import ctx
 from nnalg.core import exact
 from nnalg.core.clock import OutOfTime
 from nnalg.core.errors import LimitError, Undecided
-from nnalg.verify.boxes import centre, float_above, float_below, rational_bounds
 from nnalg.verify.cells import as_hinges, linear_part
-from nnalg.verify.circuit import Circuit
-from nnalg.verify.concrete import decide_concrete
-from nnalg.verify.enclosures import TaylorBounds, digits_for
-from nnalg.verify.forms import (
+from nnalg.verify.circuits.boxes import centre, float_above, float_below, rational_bounds
+from nnalg.verify.circuits.circuit import Circuit
+from nnalg.verify.circuits.forms import (
     Chord,
     Curve,
     Form,
@@ -25,12 +23,14 @@ from nnalg.verify.forms import (
     atoms_under,
     has_irrational_weights,
 )
-from nnalg.verify.linear_bounds import LinearBounds
+from nnalg.verify.circuits.sampling import FloatSamples, Search, random_points
+from nnalg.verify.concrete import decide_concrete
+from nnalg.verify.enclosures.simplifier import Simplifier
+from nnalg.verify.enclosures.splitting import SIDES, Refinement, Total
+from nnalg.verify.enclosures.taylor_bounds import TaylorBounds, digits_for
+from nnalg.verify.linear.bounds import LinearBounds
 from nnalg.verify.points import Point
 from nnalg.verify.problem import Problem
-from nnalg.verify.sampling import FloatSamples, Search, random_points
-from nnalg.verify.simplifier import Simplifier
-from nnalg.verify.splitting import SIDES, Refinement, Total
 
 #: The ratio upper / lower that is good enough, once this much work has been done.
 _GOOD_ENOUGH = ((0, 1.001), (1000, 1.02), (2500, 1.25), (4000, 1.5), (7000, 3))

@@ -11,8 +11,8 @@ from flint import arb, ctx, fmpq
 
 from nnalg.core import exact
 from nnalg.core.exact import ONE, ZERO
-from nnalg.verify.conditions import TRUE, Condition, forms_in, narrowed
-from nnalg.verify.forms import Atom, Chord, Form, Product, Relu, Smooth, atoms_under
+from nnalg.verify.circuits.conditions import TRUE, Condition, forms_in, narrowed
+from nnalg.verify.circuits.forms import Atom, Chord, Form, Product, Relu, Smooth, atoms_under
 from nnalg.verify.problem import Problem
 
 _NOTHING = arb(0)
@@ -33,12 +33,10 @@ def holds_beyond(problem: Problem, condition: Condition, reach: int) -> bool:
     with ctx.workprec(64):
         usual = [_variable(low, high, reach) for low, high in problem.ends]
         for axis, ends in enumerate(problem.ends):
-            for direction in (
-                arb(side) for side, end in zip((-1, 1), ends, strict=True) if end is None
-            ):
+            for direction in [arb(-1)] * (ends[0] is None) + [arb(1)] * (ends[1] is None):
                 problem.clock.check()
                 variables = [*usual[:axis], _Growth(ONE, direction, direction), *usual[axis + 1 :]]
-                values = dict(zip(problem.inputs, variables, strict=True))
+                values: dict[Atom, _Growth] = dict(zip(problem.inputs, variables, strict=True))
                 try:
                     if _Cone(values, reach).left_of(condition) != TRUE:
                         return False

@@ -15,10 +15,10 @@ import sympy as sp
 from nnalg.core import exact, limits
 from nnalg.core.application import Application
 from nnalg.core.errors import LimitError, Undecided
-from nnalg.verify.boxes import Box, centre, halves
 from nnalg.verify.cells import Cells
-from nnalg.verify.circuit import Circuit
-from nnalg.verify.conditions import (
+from nnalg.verify.circuits.boxes import Box, centre, halves
+from nnalg.verify.circuits.circuit import Circuit
+from nnalg.verify.circuits.conditions import (
     FALSE,
     TRUE,
     Condition,
@@ -28,8 +28,7 @@ from nnalg.verify.conditions import (
     signs_in,
     with_forms,
 )
-from nnalg.verify.enclosures import TaylorBounds
-from nnalg.verify.forms import (
+from nnalg.verify.circuits.forms import (
     Chord,
     Form,
     Smooth,
@@ -37,13 +36,14 @@ from nnalg.verify.forms import (
     has_irrational_weights,
     highest_degree,
 )
+from nnalg.verify.circuits.rewriting import MaximumCircuit, NormalCircuit
+from nnalg.verify.circuits.sampling import FloatSamples, Place, Search, random_points
+from nnalg.verify.enclosures.simplifier import Simplifier
+from nnalg.verify.enclosures.taylor_bounds import TaylorBounds
 from nnalg.verify.growth import holds_beyond
-from nnalg.verify.linear_search import LinearSearch
+from nnalg.verify.linear.search import LinearSearch
 from nnalg.verify.problem import Problem
 from nnalg.verify.proof import Proof, proved
-from nnalg.verify.rewriting import MaximumCircuit, NormalCircuit
-from nnalg.verify.sampling import FloatSamples, Place, Search, random_points
-from nnalg.verify.simplifier import Simplifier
 
 Method = Generator[str | float, None, Proof]
 
@@ -173,7 +173,9 @@ def by_enclosures(problem: Problem) -> Method:
     condition = problem.condition(NormalCircuit)
     simplifier, condition = _simplified(problem, condition, box)
     yield "enclosures"
-    if len(box) > 1 and narrowed(condition, _staged(simplifier, condition).__getitem__) == TRUE:
+    if len(box) > 1:
+        condition = narrowed(condition, _staged(simplifier, condition).__getitem__)
+    if condition == TRUE:
         return proved("enclosures", *steps, *simplifier.steps(), "These bounds settle the claim.")
     bounder = TaylorBounds(
         problem.inputs, box, forms_in(condition), problem.clock, simplifier.digits

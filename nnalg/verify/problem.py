@@ -14,14 +14,14 @@ from nnalg.core.exact import Exact
 from nnalg.core.leaf import Leaf
 from nnalg.core.network import Network
 from nnalg.core.traversal import fold
-from nnalg.verify.boxes import Box, rational_bounds
-from nnalg.verify.circuit import Circuit
-from nnalg.verify.conditions import Condition, group, translated
+from nnalg.verify.circuits.boxes import Box, rational_bounds
+from nnalg.verify.circuits.circuit import Circuit
+from nnalg.verify.circuits.conditions import Condition, group, translated
+from nnalg.verify.circuits.forms import Input
+from nnalg.verify.circuits.rewriting import NormalCircuit
 from nnalg.verify.domain import Statement
-from nnalg.verify.forms import Input
 from nnalg.verify.points import Point
 from nnalg.verify.proof import Proof, refuted
-from nnalg.verify.rewriting import NormalCircuit
 
 Ends = tuple[tuple[Exact | None, Exact | None], ...]
 _DENSE_FAN_IN, _DENSE_WEIGHTS = 12, 400

@@ -16,10 +16,10 @@ from nnalg.core import exact
 from nnalg.core.balls import rational_end
 from nnalg.core.clock import Clock
 from nnalg.core.exact import Exact
-from nnalg.verify.boxes import middle, rational_bounds
-from nnalg.verify.conditions import Condition, Sign, forms_in
-from nnalg.verify.forms import Atom, Chord, Form, Input, Product, Relu, Smooth, atoms_under
-from nnalg.verify.functions import Function
+from nnalg.verify.circuits.boxes import middle, rational_bounds
+from nnalg.verify.circuits.conditions import Condition, Sign, forms_in
+from nnalg.verify.circuits.forms import Atom, Chord, Form, Input, Product, Relu, Smooth, atoms_under
+from nnalg.verify.circuits.functions import Function
 
 Ends = Sequence[tuple[Exact | None, Exact | None]]
 _HIGHEST_ROOT = 12

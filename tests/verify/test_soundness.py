@@ -18,11 +18,11 @@ from nnalg import Aff, Leaf, Phi, Pnm, Prd, Sqr, certify, prove
 from nnalg.core.clock import Clock
 from nnalg.core.errors import LimitError, Undecided
 from nnalg.verify import methods
+from nnalg.verify.circuits.rewriting import MaximumCircuit, NormalCircuit
 from nnalg.verify.domain import read_statement
-from nnalg.verify.enclosures import TaylorBounds
+from nnalg.verify.enclosures.taylor_bounds import TaylorBounds
 from nnalg.verify.growth import holds_beyond
 from nnalg.verify.problem import Problem
-from nnalg.verify.rewriting import MaximumCircuit, NormalCircuit
 from tests.trees import fraction, random_tree
 
 x, y = sp.symbols("x y", real=True)

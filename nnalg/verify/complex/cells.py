@@ -12,7 +12,7 @@ from flint import arb, fmpq
 from nnalg.core import exact
 from nnalg.core.ranges import Range
 from nnalg.core.ridges import Box
-from nnalg.verify.boxes import rational_bounds
+from nnalg.verify.circuits.boxes import rational_bounds
 from nnalg.verify.complex.values import between
 
 #: A value for each real axis.

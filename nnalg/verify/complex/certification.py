@@ -16,7 +16,7 @@ from nnalg.core.clock import Clock, OutOfTime
 from nnalg.core.errors import NnalgError
 from nnalg.core.network import Network
 from nnalg.core.ranges import Range
-from nnalg.verify.boxes import float_above, float_below
+from nnalg.verify.circuits.boxes import float_above, float_below
 from nnalg.verify.complex.callables import sampled_certificate
 from nnalg.verify.complex.cells import Cell, Place, Region
 from nnalg.verify.complex.meaning import require_meaning

@@ -14,7 +14,7 @@ import numpy as np
 from flint import acb, arb, ctx, fmpq
 
 from nnalg.core import tensors
-from nnalg.verify.boxes import float_above
+from nnalg.verify.circuits.boxes import float_above
 
 _ROUNDING = 2.0**-51  # Four times the unit roundoff, which covers complex numbers.
 _UPWARD = 1 + 2.0**-26  # Covers the rounding in sums of up to 2^24 bounds.

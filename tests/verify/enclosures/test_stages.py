@@ -11,11 +11,11 @@ from flint import fmpq
 from nnalg import Leaf, Mxm, Prd, approximate, certify
 from nnalg.core.clock import Clock
 from nnalg.verify.certifying import value_range
-from nnalg.verify.curves import Curves
-from nnalg.verify.enclosures import TaylorBounds
-from nnalg.verify.forms import Form, Input, Product, Relu
-from nnalg.verify.narrowing import NarrowingBounds
-from nnalg.verify.sampling import FloatSamples
+from nnalg.verify.circuits.forms import Form, Input, Product, Relu
+from nnalg.verify.circuits.sampling import FloatSamples
+from nnalg.verify.enclosures.curves import Curves
+from nnalg.verify.enclosures.narrowing import NarrowingBounds
+from nnalg.verify.enclosures.taylor_bounds import TaylorBounds
 
 x, y, z = sp.symbols("x y z", real=True)
 SQUARE = ((x, -1, 1), (y, -1, 1))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from nnalg.core.exact import ONE
-from nnalg.verify.forms import Atom, Form, Input, Noise, atoms_under
+from nnalg.verify.circuits.forms import Atom, Form, Input, Noise, atoms_under
 
 
 class Part(NamedTuple):

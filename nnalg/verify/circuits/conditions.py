@@ -12,8 +12,8 @@ from sympy.logic.boolalg import Boolean, BooleanFunction
 
 from nnalg.core.errors import Undecided, brief
 from nnalg.core.exact import sign
-from nnalg.verify.circuit import Circuit
-from nnalg.verify.forms import Form
+from nnalg.verify.circuits.circuit import Circuit
+from nnalg.verify.circuits.forms import Form
 from nnalg.verify.points import infinite_side
 
 _MOST_BRANCHES = 64

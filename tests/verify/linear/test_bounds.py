@@ -15,13 +15,13 @@ from nnalg.core import exact
 from nnalg.core.clock import Clock
 from nnalg.core.errors import Undecided
 from nnalg.verify import methods
-from nnalg.verify.boxes import halves
-from nnalg.verify.circuit import Circuit
+from nnalg.verify.circuits.boxes import halves
+from nnalg.verify.circuits.circuit import Circuit
+from nnalg.verify.circuits.forms import Input
+from nnalg.verify.circuits.functions import FUNCTIONS, SQUARE
 from nnalg.verify.domain import read_statement
-from nnalg.verify.forms import Input
-from nnalg.verify.functions import FUNCTIONS, SQUARE
-from nnalg.verify.linear_bounds import LinearBounds
-from nnalg.verify.linear_lines import lines_around
+from nnalg.verify.linear.bounds import LinearBounds
+from nnalg.verify.linear.lines import lines_around
 from nnalg.verify.problem import Problem
 
 x, y = sp.symbols("x y", real=True)
@@ -233,7 +233,7 @@ def test_what_floats_cannot_tell_is_never_proved(excess):
 
 
 def test_the_search_goes_on_when_its_memory_is_full(monkeypatch):
-    monkeypatch.setattr("nnalg.verify.linear_search.KEPT_FLOATS", 1)
+    monkeypatch.setattr("nnalg.verify.linear.search.KEPT_FLOATS", 1)
     net = Leaf(random_layers([2, 8, 8, 1], seed=0))
     largest = float(net(*np.meshgrid(*[np.linspace(-1, 1, 301)] * 2)).max())
     assert by_linear_bounds_alone(net(x, y) <= largest + 0.02, *SQUARE_RANGES)

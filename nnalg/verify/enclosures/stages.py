@@ -18,15 +18,15 @@ from nnalg.core import exact
 from nnalg.core.clock import Clock
 from nnalg.core.errors import Undecided
 from nnalg.core.exact import ONE, ZERO, Exact
-from nnalg.verify.boxes import Box, float_above, float_below, rational_bounds
-from nnalg.verify.curves import Curves
-from nnalg.verify.enclosures import TaylorBounds
-from nnalg.verify.forms import Atom, Form, Input, Noise, Relu, atoms_under
-from nnalg.verify.narrowing import NarrowingBounds
-from nnalg.verify.roots import Group, Roots
-from nnalg.verify.sampling import FloatSamples
-from nnalg.verify.separation import separated
-from nnalg.verify.splitting import Refinement, Total
+from nnalg.verify.circuits.boxes import Box, float_above, float_below, rational_bounds
+from nnalg.verify.circuits.forms import Atom, Form, Input, Noise, Relu, atoms_under
+from nnalg.verify.circuits.sampling import FloatSamples
+from nnalg.verify.enclosures.curves import Curves
+from nnalg.verify.enclosures.narrowing import NarrowingBounds
+from nnalg.verify.enclosures.roots import Group, Roots
+from nnalg.verify.enclosures.separation import separated
+from nnalg.verify.enclosures.splitting import Refinement, Total
+from nnalg.verify.enclosures.taylor_bounds import TaylorBounds
 
 Span = tuple[Exact, Exact]
 

@@ -13,7 +13,7 @@ from nnalg.core import exact
 from nnalg.core.balls import rational_end
 from nnalg.core.clock import Clock
 from nnalg.core.hinges import RELU, Hinges
-from nnalg.verify.boxes import (
+from nnalg.verify.circuits.boxes import (
     Box,
     Estimate,
     float_above,
@@ -21,11 +21,21 @@ from nnalg.verify.boxes import (
     simplest_between,
     widest_axis,
 )
-from nnalg.verify.curve_fit import fitted
-from nnalg.verify.forms import Atom, Chord, Curve, Form, Noise, Product, Relu, Smooth, atoms_under
-from nnalg.verify.functions import WHOLE_LINE, Function
-from nnalg.verify.sampling import working_bits
-from nnalg.verify.taylor import Model, Space
+from nnalg.verify.circuits.forms import (
+    Atom,
+    Chord,
+    Curve,
+    Form,
+    Noise,
+    Product,
+    Relu,
+    Smooth,
+    atoms_under,
+)
+from nnalg.verify.circuits.functions import WHOLE_LINE, Function
+from nnalg.verify.circuits.sampling import working_bits
+from nnalg.verify.enclosures.curve_fit import fitted
+from nnalg.verify.enclosures.taylor import Model, Space
 
 _NEGLIGIBLE, _FAINT = fmpq(1, 2**60), 2.0**-20
 _REMEMBERED_BOXES = 128

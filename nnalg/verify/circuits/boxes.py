@@ -9,7 +9,7 @@ from flint import arb, ctx, fmpq
 from nnalg.core import exact
 from nnalg.core.balls import rational_end
 from nnalg.core.exact import Exact
-from nnalg.verify.forms import Form
+from nnalg.verify.circuits.forms import Form
 
 Box = tuple[tuple[fmpq, fmpq], ...]
 

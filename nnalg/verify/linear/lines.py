@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb, ctx
 
-from nnalg.verify.boxes import float_above, float_below
-from nnalg.verify.functions import Function
+from nnalg.verify.circuits.boxes import float_above, float_below
+from nnalg.verify.circuits.functions import Function
 
 ROUNDOFF = 2.0**-52
 #: More than any sum of underflows can lose.

@@ -6,10 +6,10 @@ from functools import cache, cached_property
 
 from nnalg.core import exact
 from nnalg.core.clock import Clock
-from nnalg.verify.boxes import Box, Estimate
-from nnalg.verify.curves import Curves
-from nnalg.verify.enclosures import TaylorBounds
-from nnalg.verify.forms import Atom, Form, Noise, Relu, atoms_under
+from nnalg.verify.circuits.boxes import Box, Estimate
+from nnalg.verify.circuits.forms import Atom, Form, Noise, Relu, atoms_under
+from nnalg.verify.enclosures.curves import Curves
+from nnalg.verify.enclosures.taylor_bounds import TaylorBounds
 
 # Rewriting a form pays only if this many of its neurons go, and this share of them.
 _FEWEST, _LEAST_SHARE = 2, 0.25

@@ -10,8 +10,18 @@ from flint import arb, ctx, fmpq
 from nnalg.catalog.squares import Phi, phi_value
 from nnalg.core import exact
 from nnalg.core.balls import rational_end
-from nnalg.verify.boxes import Box, simplest_between
-from nnalg.verify.forms import Atom, Chord, Curve, Form, Noise, Product, Relu, Smooth, atoms_under
+from nnalg.verify.circuits.boxes import Box, simplest_between
+from nnalg.verify.circuits.forms import (
+    Atom,
+    Chord,
+    Curve,
+    Form,
+    Noise,
+    Product,
+    Relu,
+    Smooth,
+    atoms_under,
+)
 
 Place = tuple[fmpq, ...]
 _WORKING_FLOATS = 2**23

@@ -16,8 +16,8 @@ from nnalg.core.clock import Clock
 from nnalg.core.errors import Undecided, brief
 from nnalg.core.exact import ONE
 from nnalg.core.flow import Machine, Values
-from nnalg.verify.forms import Atom, Form, Input, Product, Relu, Smooth
-from nnalg.verify.functions import FUNCTIONS, SPELLED_OUT, STEP, Function, power
+from nnalg.verify.circuits.forms import Atom, Form, Input, Product, Relu, Smooth
+from nnalg.verify.circuits.functions import FUNCTIONS, SPELLED_OUT, STEP, Function, power
 
 _HIGHEST_POWER = 10_000
 _SUPPORTED = {sp.Add, sp.Mul, sp.Pow, sp.Abs, sp.Max, sp.Min, *FUNCTIONS}

@@ -17,7 +17,7 @@ import sympy as sp
 
 from nnalg.core.exact import ONE, ZERO, Combination, Exact, to_float
 from nnalg.core.hinges import Hinges
-from nnalg.verify.functions import Function
+from nnalg.verify.circuits.functions import Function
 
 _serial_numbers = count()
 

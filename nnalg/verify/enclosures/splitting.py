@@ -7,8 +7,8 @@ from itertools import count
 
 from nnalg.core import exact
 from nnalg.core.exact import ZERO, Exact
-from nnalg.verify.boxes import Bounder, Box, Estimate, centre, float_above, halves
-from nnalg.verify.forms import Form
+from nnalg.verify.circuits.boxes import Bounder, Box, Estimate, centre, float_above, halves
+from nnalg.verify.circuits.forms import Form
 
 #: Side 1 is the upper bound on a form, and side -1 the upper bound on its negative.
 SIDES = (1, -1)

@@ -16,8 +16,8 @@ from nnalg.core.exact import ONE, ZERO, Exact
 from nnalg.core.flow import Values
 from nnalg.core.leaf import Leaf
 from nnalg.core.network import Network
-from nnalg.verify.circuit import Circuit
-from nnalg.verify.forms import Chord, Form, Input, Maximum, Relu
+from nnalg.verify.circuits.circuit import Circuit
+from nnalg.verify.circuits.forms import Chord, Form, Input, Maximum, Relu
 
 _HALF = fmpq(1, 2)
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nnalg.core.exact import ZERO, Exact
-from nnalg.verify.forms import Atom, Form, Noise, atoms_under
-from nnalg.verify.sampling import FloatSamples
+from nnalg.verify.circuits.forms import Atom, Form, Noise, atoms_under
+from nnalg.verify.circuits.sampling import FloatSamples
 
 #: What rounding weights to floats may leave of terms that should cancel, relative to them.
 _ROUNDING = 2.0**-44

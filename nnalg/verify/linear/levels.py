@@ -9,8 +9,8 @@ import numpy as np
 from nnalg.core import limits
 from nnalg.core.clock import Clock
 from nnalg.core.errors import Undecided
-from nnalg.verify.forms import Atom, Form, Input, Product, Relu, Smooth, atoms_under
-from nnalg.verify.functions import SQUARE, Function
+from nnalg.verify.circuits.forms import Atom, Form, Input, Product, Relu, Smooth, atoms_under
+from nnalg.verify.circuits.functions import SQUARE, Function
 
 MOST_LEVELS = 80
 MOST_WEIGHTS = 40_000_000

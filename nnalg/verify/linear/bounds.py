@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nnalg.core.clock import Clock
-from nnalg.verify.boxes import Box, Estimate, float_above, float_below, halves
-from nnalg.verify.forms import Form, Input
-from nnalg.verify.linear_levels import Levels, Rows
-from nnalg.verify.linear_lines import ROUNDOFF, UNDERFLOW, Lines, lines_around
+from nnalg.verify.circuits.boxes import Box, Estimate, float_above, float_below, halves
+from nnalg.verify.circuits.forms import Form, Input
+from nnalg.verify.linear.levels import Levels, Rows
+from nnalg.verify.linear.lines import ROUNDOFF, UNDERFLOW, Lines, lines_around
 
 #: Floats that the open boxes may keep from their parents.
 KEPT_FLOATS = 2**24

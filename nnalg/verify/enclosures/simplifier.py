@@ -8,17 +8,17 @@ import numpy as np
 from nnalg.core.clock import Clock
 from nnalg.core.errors import Undecided
 from nnalg.core.exact import Exact
-from nnalg.verify.boxes import Box, float_below
-from nnalg.verify.circuit import Circuit
-from nnalg.verify.curves import Curves
-from nnalg.verify.enclosures import MOST_DIGITS, TaylorBounds, digits_for
-from nnalg.verify.folds import FoldReader, Interval
-from nnalg.verify.forms import Atom, Chord, Form, Input, Product, Relu, Smooth, atoms_under
-from nnalg.verify.narrowing import NarrowingBounds
-from nnalg.verify.rewriting import NormalCircuit
-from nnalg.verify.sampling import FloatSamples, random_points
-from nnalg.verify.splitting import SIDES, Refinement, Total
-from nnalg.verify.stages import Stages
+from nnalg.verify.circuits.boxes import Box, float_below
+from nnalg.verify.circuits.circuit import Circuit
+from nnalg.verify.circuits.forms import Atom, Chord, Form, Input, Product, Relu, Smooth, atoms_under
+from nnalg.verify.circuits.rewriting import NormalCircuit
+from nnalg.verify.circuits.sampling import FloatSamples, random_points
+from nnalg.verify.enclosures.curves import Curves
+from nnalg.verify.enclosures.folds import FoldReader, Interval
+from nnalg.verify.enclosures.narrowing import NarrowingBounds
+from nnalg.verify.enclosures.splitting import SIDES, Refinement, Total
+from nnalg.verify.enclosures.stages import Stages
+from nnalg.verify.enclosures.taylor_bounds import MOST_DIGITS, TaylorBounds, digits_for
 
 _SAMPLES = 900
 # Neurons that only just never switch are rarely worth a long proof, but the root of a square is.

@@ -9,9 +9,9 @@ import numpy as np
 
 from nnalg.core import exact
 from nnalg.core.errors import Undecided
-from nnalg.verify.boxes import Box
-from nnalg.verify.conditions import Condition, forms_in, margin, signs_in
-from nnalg.verify.linear_bounds import KEPT_FLOATS, LinearBounds, Survey, float_ends
+from nnalg.verify.circuits.boxes import Box
+from nnalg.verify.circuits.conditions import Condition, forms_in, margin, signs_in
+from nnalg.verify.linear.bounds import KEPT_FLOATS, LinearBounds, Survey, float_ends
 from nnalg.verify.problem import Problem
 from nnalg.verify.proof import Proof, proved
 

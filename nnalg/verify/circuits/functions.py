@@ -8,6 +8,7 @@ import numpy as np
 import sympy as sp
 from flint import arb, arb_series, ctx
 
+from nnalg.core import exact
 from nnalg.core.balls import ball
 
 _X = sp.Dummy("x", real=True)
@@ -75,7 +76,7 @@ def power(exponent: sp.Expr) -> Function:
         _X**exponent,
         lambda x: np.maximum(x, 0) ** nearest,
         lambda series: (series.log() * ball(exponent)).exp(),
-        direction=1 if exponent.is_positive else -1,
+        direction=exact.sign(exact.from_sympy(exponent)),
         domain=(0, None),
     )
 

@@ -5,7 +5,7 @@ from functools import cache
 
 from nnalg.core.exact import ONE, ZERO, Exact
 from nnalg.core.hinges import Hinges
-from nnalg.verify.forms import Atom, Curve, Form, Noise, Relu, atoms_under
+from nnalg.verify.circuits.forms import Atom, Curve, Form, Noise, Relu, atoms_under
 
 
 class Curves:

@@ -17,9 +17,9 @@ from flint import fmpq
 
 from nnalg.core.exact import ONE, ZERO, Exact, to_float
 from nnalg.core.hinges import Hinges
-from nnalg.verify.circuit import Circuit
-from nnalg.verify.forms import Atom, Chord, Form, Noise, Product, Relu
-from nnalg.verify.sampling import FloatSamples
+from nnalg.verify.circuits.circuit import Circuit
+from nnalg.verify.circuits.forms import Atom, Chord, Form, Noise, Product, Relu
+from nnalg.verify.circuits.sampling import FloatSamples
 
 #: What rounding a weight to a float may leave behind, relative to it.
 _ROUNDING = fmpq(1, 2**42)

@@ -1,0 +1,1 @@
+"""Bounds by linear relaxation in floats that are rounded outward, for dense networks."""
