@@ -19,6 +19,7 @@ SAMPLES = np.random.default_rng(0).uniform(-1, 1, (30, 2))
         (Xpn(16, 3, 1e-12), exp(x), 1.5),
         (Csn(3, 3, 1e-4), cos(x), 1.5),
         (Sne(3, 3, 1e-4), sin(x), 1.5),
+        (Sne(10, 3, 1e-12).scale_input(sp.pi), sin(sp.pi * x), 1.5),
         (Pwr(5, 3, 1e-6), x**5, 1.5),
         (Pwr(3, 2.1, 0.01), x**3, 1.5),
         (Prd(3, 1e-6), x * y, 1.01),

@@ -56,6 +56,10 @@ class Chord(Atom):
     even: bool = False
 
 
+class ChordGap(Chord):
+    """An even chord minus the square of its argument."""
+
+
 @dataclass(eq=False, repr=False)
 class Product(Atom):
     """The product of two arguments."""

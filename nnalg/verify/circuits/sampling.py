@@ -14,6 +14,7 @@ from nnalg.verify.circuits.boxes import Box, simplest_between
 from nnalg.verify.circuits.forms import (
     Atom,
     Chord,
+    ChordGap,
     Curve,
     Form,
     Noise,
@@ -55,7 +56,8 @@ class FloatSamples:
         if isinstance(atom, Relu):
             return np.maximum(value - exact.to_float(atom.knot), 0)
         if isinstance(atom, Chord):
-            return Phi(atom.levels).kernel().run(np.abs(value) if atom.even else value)
+            chord = Phi(atom.levels).kernel().run(np.abs(value) if atom.even else value)
+            return chord - value * value if isinstance(atom, ChordGap) else chord
         if isinstance(atom, Product):
             return value * arguments[1]
         if isinstance(atom, Smooth):
@@ -102,7 +104,8 @@ def _precise_atom(atom: Atom, value: arb, other: Any = None) -> arb:
         x = rational_end(value)
         if isinstance(atom, Curve):
             return exact.to_ball(atom.hinges(x))
-        return arb(phi_value(abs(x) if atom.even else x, atom.levels))
+        chord = phi_value(abs(x) if atom.even else x, atom.levels)
+        return arb(chord - x * x if isinstance(atom, ChordGap) else chord)
     if isinstance(atom, Product):
         return value * other
     return atom.function.ball(value) if isinstance(atom, Smooth) else value

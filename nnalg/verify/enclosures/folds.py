@@ -20,6 +20,7 @@ from nnalg.core.hinges import Hinges
 from nnalg.verify.circuits.circuit import Circuit
 from nnalg.verify.circuits.forms import Atom, Chord, Form, Noise, Product, Relu
 from nnalg.verify.circuits.sampling import FloatSamples
+from nnalg.verify.enclosures.polarisation import with_products
 
 #: What rounding a weight to a float may leave behind, relative to it.
 _ROUNDING = fmpq(1, 2**42)
@@ -114,7 +115,7 @@ class FoldReader:
         found += self._other_atoms({atom: weight for atom, weight in others.items() if weight})
         if rounding:
             found.append((rounding, Noise((), -ONE, ONE).form))
-        return Form.combined(found)
+        return with_products(Form.combined(found), self._circuit)
 
     def _drop_rounding(self, base: Form, level: _Level) -> Exact:
         """Remove the weights that only rounding has left, and bound what they add up to."""

@@ -24,6 +24,7 @@ from nnalg.verify.circuits.boxes import (
 from nnalg.verify.circuits.forms import (
     Atom,
     Chord,
+    ChordGap,
     Curve,
     Form,
     Noise,
@@ -89,7 +90,7 @@ class TaylorBounds:
         for atom in self._atoms_under(tuple(forms)):
             if atom not in values:
                 self._clock.check()
-                self.work += 1
+                self.work += 0.4 if isinstance(atom, ChordGap) else 1
                 arguments = () if isinstance(atom, Noise) else map(total, atom.arguments)
                 model, low, high = self._atom(atom, *arguments)
                 values[atom] = _Value(model and model.named(atom, self._negligible), low, high)
@@ -213,21 +214,30 @@ def _chord(atom: Chord, model: Model, low: arb, high: arb) -> _Value:
     if atom.even and start + end < 0:
         model, start, end = Model.combined(model.space, [(arb(-1), model)], arb(0)), -end, -start
     step = exact.ONE / 2**atom.levels
-    least, most = (arb(phi_value(x, atom.levels)) for x in (start, end))
     cell = (max(start, exact.ZERO) / step).floor()
+    is_in_a_cell = start >= 0 and end <= (cell + 1) * step
+    outside = [exact.ZERO, end - end * end if end > 1 else exact.ZERO]
+    outside += [-start * start] if start < 0 and not atom.even else []
+    highest = step * step / 4
+    if start >= 0 and end <= (cell + 2) * step <= 1 and not is_in_a_cell:
+        nearest = min(step / 2, max((cell + 1) * step - start, end - (cell + 1) * step))
+        highest = nearest * (step - nearest)  # Around a knot the gap is smaller.
+    gap = arb(min(outside)).lower(), arb(highest).upper()
+    if isinstance(atom, ChordGap):
+        if start >= 1:
+            return _Value(model.through([arb(0), arb(1), arb(-1)], arb(0)), *gap)
+        if is_in_a_cell:
+            middle = arb((2 * cell + 1) * step / 2)
+            return _Value(model.through([arb(highest), arb(0), arb(-1)], middle), *gap)
+        return _Value(Model(model.space, {}).plus(*gap), *gap)
     if start >= 1 or (end <= 0 and not atom.even):
         result = model if start >= 1 else Model(model.space, {})
-    elif start >= 0 and end <= (cell + 1) * step:
+    elif is_in_a_cell:
         line = [arb(-cell * (cell + 1) * step * step), arb((2 * cell + 1) * step)]
         result = model.through(line, arb(0))
     else:
-        outside = [exact.ZERO, end - end * end if end > 1 else exact.ZERO]
-        outside += [-start * start] if start < 0 and not atom.even else []
-        highest = step * step / 4
-        if start >= 0 and end <= (cell + 2) * step <= 1:  # Around a knot the gap is smaller.
-            nearest = min(step / 2, max((cell + 1) * step - start, end - (cell + 1) * step))
-            highest = nearest * (step - nearest)
-        result = (model * model).plus(arb(min(outside)), arb(highest))
+        result = (model * model).plus(*gap)
+    least, most = (arb(phi_value(x, atom.levels)) for x in (start, end))
     return _Value(result, least.lower(), most.upper())
 
 
