@@ -1,19 +1,27 @@
 """`nnalg approximate`."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated
 
+import sympy as sp
 import typer
 
 from nnalg.cli import common
-from nnalg.cli.export import DtypeOption
+from nnalg.cli.export import DtypeOption, checked
+from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError
+from nnalg.core.network import Network
+from nnalg.core.ranges import is_rectangle
 from nnalg.formats import save
+from nnalg.formats.rounding import RoundingError, tol_with_room
 from nnalg.formats.storage import read_suffix
 from nnalg.language import read_formula, read_number
 from nnalg.synthesis.compiling import TIMEOUT, approximate
 
 # A formula may start with a minus sign.
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}
+_REBUILDS = 2
 
 
 def command(
@@ -54,21 +62,45 @@ def command(
         raise NnalgError("Give the range of each variable, as in --on x=-1:1.")
     if tol is None and neurons is None:
         raise NnalgError("Give the largest error allowed, as in --tol 1e-6.")
-    net = approximate(
-        read_formula(formula, [symbol for symbol, _, _ in ranges]),
-        *ranges,
-        tol=None if tol is None else read_number(tol),
-        minimize=minimize,
-        activation=activation,
-        neurons=neurons,
-        timeout=timeout,
-    )
+    if activation == "relu" and any(map(is_rectangle, ranges)):
+        raise NnalgError("A complex range needs --activation modrelu or --activation cardioid.")
+    target, clock = read_formula(formula, [symbol for symbol, _, _ in ranges]), Clock(timeout)
+
+    def build(limit: sp.Expr | float | None) -> Network:
+        return approximate(
+            target,
+            *ranges,
+            tol=limit,
+            minimize=minimize,
+            activation=activation,
+            neurons=neurons,
+            timeout=clock.share(1).timeout,
+        )
+
+    net = build(None if tol is None else read_number(tol))
     if out is not None:
-        save(net, out, dtype=dtype)
+        net = _saved(net, out, dtype, build)
     certificate = net.certificate
     assert certificate is not None
     if as_json:
         common.print_json({"path": out, **common.sizes(net), "certificate": vars(certificate)})
     else:
-        print(common.summary(net) if out is None else f"Wrote {out}: {common.summary(net)}")
+        summary = common.summary(net)
+        print(summary if out is None else f"Wrote {out}: {summary}{checked(net, out)}")
         print(certificate)
+
+
+def _saved(net: Network, out: str, dtype: str, build: Callable[[float], Network]) -> Network:
+    """The network that was saved: this one, or a tighter one if its rounding needs more room."""
+    tol = net.certificate.tol if net.certificate else None
+    for _ in range(_REBUILDS):
+        try:
+            save(net, out, dtype=dtype)
+            return net
+        except RoundingError as error:
+            if tol is None or not (smaller := tol_with_room(float(tol), error.rounding)):
+                raise
+        net = build(smaller)
+        net = net.with_certificate(net.certificate and replace(net.certificate, tol=tol))
+    save(net, out, dtype=dtype)
+    return net

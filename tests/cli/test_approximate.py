@@ -27,6 +27,14 @@ def test_a_saved_program_proves_its_own_check(run, arguments):
     assert "proved" in output
 
 
+def test_a_float32_file_is_built_with_room_for_its_rounding(run):
+    status, output, _ = run('approximate "exp(x)" --on x=-1:1 --tol 1e-5 -o e.onnx --dtype float32')
+    assert (status, "weights checked on [-1, 1]" in output) == (0, True)
+    points = np.linspace(-1, 1, 100_001, dtype=np.float32)[:, None]
+    (values,) = onnxruntime.InferenceSession("e.onnx").run(None, {"input": points})
+    assert np.abs(values - np.exp(points.astype(float))).max() <= 1e-5
+
+
 def test_json_has_the_sizes_and_the_certificate(run):
     status, output, _ = run('approximate "x^2" --on x=0:1 --tol 0.01 --minimize depth --json')
     found = json.loads(output)
@@ -47,6 +55,7 @@ def test_a_complex_activation_takes_a_number_of_neurons(run):
         ('"exp(x)" --on x=0:1 --tol -1', "greater than 0"),
         ('"x*y" --on x=0:1 --tol 1e-3', "y"),
         ('"1/x" --on x=-1:1 --tol 1e-3', "1/x is undefined"),
+        ('"z^2" --on z=-1-I:1+I --tol 0.1', "--activation modrelu"),
         ('"exp(x" --on x=0:1 --tol 1e-3', "column"),
         ('"exp(x)" --on x=0:1 --tol 1e-9 --dtype float32', "float32"),
     ],
