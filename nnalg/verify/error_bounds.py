@@ -33,7 +33,7 @@ from nnalg.verify.points import Point
 from nnalg.verify.problem import Problem
 
 #: The ratio upper / lower that is good enough, once this much work has been done.
-_GOOD_ENOUGH = ((0, 1.001), (1000, 1.02), (2500, 1.25), (4000, 1.5), (7000, 3))
+_GOOD_ENOUGH = ((0, 1.001), (1000, 1.02), (2500, 1.25), (4000, 1.5), (6000, 3))
 _MOST_PIECES = 3000
 _MANY_NEURONS, _FEW_ATOMS = 80, 20
 # A method is dropped if, after this much work, it is this many times behind an earlier one.

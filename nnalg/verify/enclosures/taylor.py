@@ -38,26 +38,27 @@ class Space:
 
     def highest(self, polynomial: Polynomial) -> arb:
         """A ball whose upper end bounds the polynomial on the box."""
-        plain = self._highest_term_by_term(polynomial)
-        if len(self.linear) > 1 or len(polynomial) <= 3:
-            return plain
-        # In one variable, the error on a cell is a wave whose terms cancel. Bernstein sees that.
+        rest = dict(polynomial)
+        parabola = rest.pop(0, NOTHING)
+        for monomial in self.linear:
+            slope, bend = abs(rest.pop(monomial, NOTHING)), rest.pop(2 * monomial, NOTHING)
+            parabola += (
+                slope * slope / (-4 * bend) if slope < -2 * bend else _at_an_end(slope, bend)
+            )
+        terms = (abs(w) if monomial & self._odd else w.max(NOTHING) for monomial, w in rest.items())
+        tail = sum(terms, NOTHING)
+        if len(self.linear) > 1 or not 100 * tail > abs(polynomial.get(self.linear[0], NOTHING)):
+            return parabola + tail
+        return (parabola + tail).min(self._highest_by_bernstein(polynomial))
+
+    def _highest_by_bernstein(self, polynomial: Polynomial) -> arb:
+        """In one variable, the error on a cell is a wave whose terms cancel."""
         rest = dict(polynomial)
         powers = [[rest.pop(n * self.linear[0], NOTHING)] for n in range(_BERNSTEIN_DEGREE + 1)]
         values = (_to_bernstein() * arb_mat(powers)).entries()
         if not all(value.is_finite() for value in values):
-            return plain
-        return plain.min(sum(map(abs, rest.values()), max(value.upper() for value in values)))
-
-    def _highest_term_by_term(self, polynomial: Polynomial) -> arb:
-        rest = dict(polynomial)
-        total = rest.pop(0, NOTHING)
-        for monomial in self.linear:
-            slope, bend = abs(rest.pop(monomial, NOTHING)), rest.pop(2 * monomial, NOTHING)
-            total += slope * slope / (-4 * bend) if slope < -2 * bend else _at_an_end(slope, bend)
-        for monomial, weight in rest.items():
-            total += abs(weight) if monomial & self._odd else weight.max(NOTHING)
-        return total
+            return arb("inf")
+        return sum(map(abs, rest.values()), max(value.upper() for value in values))
 
 
 @cache
