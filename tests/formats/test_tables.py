@@ -40,7 +40,7 @@ def read(tmp_path):
         "0 1,5\n-2,25 1234,5\n3 0,125\n",
         "x,y\n0,1.5\n-2.25,1 234.5\n3,0.125\n",
         ",0,1\n0,0,1.5\n1,-2.25,1234.5\n2,3,0.125\n",
-        "#note\n#TODO check\n## Data\nx,y\n#1,2\n0,1.5\n-2.25,1234.5\n3,0.125\n",
+        "#note\n#to check\n## Data\nx,y\n#1,2\n0,1.5\n-2.25,1234.5\n3,0.125\n",
         "time,rate\n[fortnight],kg/m^3\n0,1.5\n-2.25,1234.5\n3,0.125\n",
         "ratio,error\n-,°C\n0,1.5\n-2.25,1234.5\n3,0.125\n",
         "Results, draft\n\ntime,error\n0,1.5\n-2.25,1234.5\n3,0.125\n",
