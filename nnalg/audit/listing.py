@@ -35,4 +35,5 @@ def items(wanted: Sequence[str] = (), path: PathLike | None = None) -> list[Item
 
 
 def _selects(name: str, item: Item) -> bool:
-    return bool(re.match(rf"{re.escape(name.strip())}($|[ (])", item.id, re.IGNORECASE))
+    number = re.sub(r"(?i)^(lemma|theorem|corollary|proposition)", "", name.strip()).strip()
+    return bool(re.match(rf"{re.escape(number)}($|[ (])", item.id, re.IGNORECASE))

@@ -43,7 +43,7 @@ COMMANDS = {
     "interpolate": ("Build a network through the samples in a table.", ["samples.csv -o fit.onnx"]),
     "audit": ("Give a verdict on each numbered claim of the paper.", ["", "--json"]),
 }
-_NEGATED_VALUE = re.compile(r"-([\d.(]|(pi|I)\b|\w+\()")
+_NEGATED_VALUE = re.compile(r"-([\d.(]|(pi|I)\b|\w+ ?[-+*/^(])")
 _FILE_NAME = re.compile(r"\.[A-Za-z]+$")
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _EXIT_STATUS = (

@@ -19,8 +19,6 @@ from nnalg.formats.storage import read_suffix
 from nnalg.language import read_formula, read_number
 from nnalg.synthesis.compiling import TIMEOUT, approximate
 
-# A formula may start with a minus sign.
-CONTEXT_SETTINGS = {"ignore_unknown_options": True}
 _REBUILDS = 2
 
 
@@ -80,14 +78,12 @@ def command(
     net = build(None if tol is None else read_number(tol))
     if out is not None:
         net = _saved(net, out, dtype, build)
-    certificate = net.certificate
-    assert certificate is not None
     if as_json:
-        common.print_json({"path": out, **common.sizes(net), "certificate": vars(certificate)})
+        common.print_json({"path": out, **common.sizes(net), **common.certified(net)})
     else:
         summary = common.summary(net)
         print(summary if out is None else f"Wrote {out}: {summary}{checked(net, out)}")
-        print(certificate)
+        print(net.certificate)
 
 
 def _saved(net: Network, out: str, dtype: str, build: Callable[[float], Network]) -> Network:

@@ -14,6 +14,7 @@ import math
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from enum import IntEnum
 from typing import Annotated, Any
 
@@ -21,6 +22,7 @@ import numpy as np
 import sympy as sp
 import typer
 
+from nnalg.core.certificate import Certificate
 from nnalg.core.errors import NnalgError, suggestion
 from nnalg.core.network import Network
 from nnalg.core.ranges import Range, read_ranges
@@ -107,6 +109,13 @@ def size_text(size: Any) -> str:
     if isinstance(size, int) and size.bit_length() < _LONGEST_JSON_INTEGER_BITS:
         return f"{size:,}"
     return shown(sp.S(size))
+
+
+def certified(net: Network) -> dict[str, Any]:
+    """The entry for the network's certificate in JSON, if it has one."""
+    names = (field.name for field in fields(Certificate))
+    found = net.certificate
+    return {"certificate": {name: getattr(found, name) for name in names}} if found else {}
 
 
 def summary(net: Network) -> str:

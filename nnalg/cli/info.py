@@ -34,9 +34,8 @@ def command(
     if as_json:
         activations = list(map(str, network.activations)) if is_listed else None
         layers = network.layers if is_listed else None
-        common.print_json(
-            {"nonzeros": None} | sizes | {"layers": layers, "activations": activations}
-        )
+        lists = {"layers": layers, "activations": activations}
+        common.print_json({"nonzeros": None} | sizes | lists | common.certified(network))
         return
     rows = {key: common.size_text(size) for key, size in sizes.items()}
     if is_listed:
@@ -45,6 +44,8 @@ def command(
     print(network.outline(100))
     for key, text in rows.items():
         print(f"  {key:<12}{text}")
+    if network.certificate:
+        print(network.certificate)
 
 
 def _is_small(net: Network) -> bool:

@@ -1,5 +1,6 @@
 """The record of a bound on a network's error."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any
@@ -51,3 +52,13 @@ class Certificate:
         lower = Context(digits, ROUND_FLOOR).create_decimal(self.lower)
         upper = Context(digits, ROUND_CEILING).create_decimal(self.upper)
         return f"{lower:g}", f"{upper:g}"
+
+
+def in_input_order(certificate: Certificate | None, ranges: Sequence[Range]) -> tuple[Range, ...]:
+    """A range with a name from the certificate goes to that input. The others fill up in order."""
+    names = [symbol.name for symbol, _, _ in certificate.ranges] if certificate else []
+    if len(names) != len(ranges):
+        return tuple(ranges)
+    named = {given[0].name: given for given in ranges if given[0].name in names}
+    others = (given for given in ranges if given[0].name not in named)
+    return tuple(named.get(name) or next(others) for name in names)

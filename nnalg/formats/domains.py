@@ -1,4 +1,4 @@
-"""Where a network is meant to be used: its samples, and the names of its inputs."""
+"""Where a network is meant to be used: at the samples of its interpolants."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -16,16 +16,6 @@ from nnalg.core.numbers import exact_number
 from nnalg.core.ranges import Range
 from nnalg.core.traversal import fold
 from nnalg.formats.interpolation import one_layer_peaks
-
-
-def in_input_order(net: Network, ranges: Sequence[Range]) -> tuple[Range, ...]:
-    """A range with a name from the certificate goes to that input. The others fill up in order."""
-    names = [symbol.name for symbol, _, _ in net.certificate.ranges] if net.certificate else []
-    if len(names) != len(ranges):
-        return tuple(ranges)
-    named = {given[0].name: given for given in ranges if given[0].name in names}
-    others = (given for given in ranges if given[0].name not in named)
-    return tuple(named.get(name) or next(others) for name in names)
 
 
 def sample_points(net: Network) -> np.ndarray:

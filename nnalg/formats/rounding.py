@@ -8,14 +8,14 @@ import sympy as sp
 
 from nnalg.core import exact, limits
 from nnalg.core.affine import Affine
-from nnalg.core.certificate import Certificate
+from nnalg.core.certificate import Certificate, in_input_order
 from nnalg.core.errors import LimitError, NnalgError, brief
 from nnalg.core.lowering import affine_layers
 from nnalg.core.network import Network
 from nnalg.core.precise import PreciseValues
 from nnalg.core.ranges import Range, is_rectangle, read_ranges
 from nnalg.formats.accuracy import output_eps, smallest_eps
-from nnalg.formats.domains import around, in_input_order, sample_points
+from nnalg.formats.domains import around, sample_points
 from nnalg.formats.words import plural
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
@@ -111,12 +111,14 @@ def checked_layers(net: Network, ranges: Sequence[Any], dtype: np.dtype) -> list
     if net.certificate and (tol := net.certificate.tol) is not None:
         if smaller := tol_with_room(float(tol), damage.rounding):
             advice += (
-                f". A smaller tol would leave room: approximate with tol={smaller:.2g}, and save "
+                f". A smaller tol may leave room: approximate with tol={smaller:.2g}, and save "
                 f"net.with_certificate(certify(net, target, *ranges, tol={float(tol):.4g})); "
                 "the command nnalg approximate -o does both"
             )
         elif damage.rounding > tol:
             advice += ", or approximate with a larger tol"
+        if net.hidden > 1 and not net.is_complex:
+            advice += '. With minimize="depth" (--minimize depth) a network rounds less'
     raise RoundingError(
         f"In {_element(dtype, net.is_complex)} the weights of {net.outline()} compute something "
         f"else: rounding reaches {damage.rounding:.2g} {damage.where}, more than {damage.reason}. "
@@ -163,7 +165,7 @@ def _boxes(net: Network, ranges: Sequence[Any]) -> list[Sequence[Range]]:
         names, samples = [sp.Symbol("x")] * net.input_dim, sample_points(net)
         usual = [(name, -corner, corner) for name in names]
         return [usual, around(samples, names)] if samples.size else [usual]
-    box = in_input_order(net, read_ranges(ranges))
+    box = in_input_order(net.certificate, read_ranges(ranges))
     if len(box) != net.input_dim:
         raise NnalgError(
             f"Dimensions {net.input_dim} and {len(box)} do not match: {net.outline()} takes "

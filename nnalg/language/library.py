@@ -172,6 +172,7 @@ def _names() -> dict[str, Any]:
         "binomial": scalars.binomial,
         "sqrt": lambda x: scalars.power(x, sp.S.Half),
         "log2": lambda x: scalars.applied(sp.log, x, sp.Integer(2)),
+        "log10": lambda x: scalars.applied(sp.log, x, sp.Integer(10)),
         "relu": lambda x: scalars.extreme(sp.Max, [sp.S.Zero, x]),
         "sigmoid": lambda x: scalars.arithmetic("/", sp.S.One, 1 + scalars.applied(sp.exp, -x)),
         "Rational": lambda p, q: scalars.arithmetic("/", p, q),

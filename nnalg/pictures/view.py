@@ -8,11 +8,12 @@ import numpy as np
 import sympy as sp
 
 from nnalg.core import exact, limits
+from nnalg.core.certificate import in_input_order
 from nnalg.core.errors import NnalgError, brief
 from nnalg.core.network import Network
 from nnalg.core.numbers import exact_number
 from nnalg.core.ranges import Range, is_rectangle, read_ranges
-from nnalg.formats.domains import around, in_input_order, sample_points
+from nnalg.formats.domains import around, sample_points
 from nnalg.formats.words import plural
 from nnalg.pictures.labels import printable, scalar_text
 from nnalg.pictures.targets import Formulas, OtherNetwork, PythonFunction, Target
@@ -63,7 +64,9 @@ def read_view(net: Network, given_ranges: Sequence[Any], given_target: Any) -> V
     net.require_numbers("A plot")
     certificate = net.certificate
     formulas = None if given_target is None else _formulas(given_target)
-    ranges = in_input_order(net, read_ranges(given_ranges)) or usual_ranges(net, formulas or ())
+    ranges = in_input_order(net.certificate, read_ranges(given_ranges)) or usual_ranges(
+        net, formulas or ()
+    )
     if len(ranges) != net.input_dim:
         raise NnalgError(
             f"Dimensions {net.input_dim} and {len(ranges)} do not match: {net.outline()} takes "
@@ -125,7 +128,7 @@ def usual_ranges(net: Network, formulas: Sequence[sp.Expr] = ()) -> tuple[Range,
         ranges = tuple((s, a, b) if a < b else (s, a - 1, b + 1) for s, a, b in box)
     if len(used) != len(ranges) or set(used) == {symbol.name for symbol, _, _ in ranges}:
         return ranges
-    named = in_input_order(net, [(sp.Symbol(name), -corner, corner) for name in used])
+    named = in_input_order(net.certificate, [(sp.Symbol(name), -corner, corner) for name in used])
     return tuple((new[0], *given[1:]) for new, given in zip(named, ranges, strict=True))
 
 

@@ -9,7 +9,7 @@ import sympy as sp
 
 from nnalg.core import exact
 from nnalg.core.clock import Clock, OutOfTime
-from nnalg.core.errors import NnalgError, brief, suggestion
+from nnalg.core.errors import NnalgError, brief
 from nnalg.core.network import Network
 from nnalg.core.parameters import read_real
 from nnalg.core.ranges import read_ranges
@@ -50,10 +50,7 @@ def approximate(
     is shallow; `neurons` may then stand in place of `tol`.
     """
     if not isinstance(minimize, str) or minimize not in MEASURES:
-        raise NnalgError(
-            f'minimize must be "neurons", "params" or "depth", not {brief(minimize)}.'
-            + suggestion(str(minimize), MEASURES)
-        )
+        raise NnalgError(f'minimize must be "neurons", "params" or "depth", not {brief(minimize)}.')
     if not (activation is None or (isinstance(activation, str) and activation == "relu")):
         from nnalg.cvnn.everyday import approximate_complex
 

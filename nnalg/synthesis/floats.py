@@ -30,6 +30,7 @@ FUNCTIONS: dict[type, Callable[..., Any]] = {
     **{getattr(sp, name): getattr(np, name) for name in ("atan", "asinh", "atanh")},
     sp.asin: lambda values: np.asin(np.clip(values, -1, 1)),
     sp.acos: lambda values: np.acos(np.clip(values, -1, 1)),
+    sp.acosh: lambda values: np.acosh(np.maximum(values, 1)),
     sp.cot: lambda values: 1 / np.tan(values),
     sp.erf: _special("erf"),
     sp.erfc: _special("erfc"),

@@ -7,12 +7,13 @@ import sympy as sp
 from nnalg.core import exact, limits
 from nnalg.core.activations import RELU, Activation
 from nnalg.core.affine import Affine
+from nnalg.core.certificate import in_input_order
 from nnalg.core.clock import Clock
 from nnalg.core.errors import NnalgError, brief
 from nnalg.core.leaf import Leaf
 from nnalg.core.lowering import affine_layers
 from nnalg.core.network import Network
-from nnalg.core.ranges import is_rectangle, read_ranges
+from nnalg.core.ranges import Range, is_rectangle, read_ranges
 from nnalg.synthesis.reduction import reduce_other_layer, reduce_relu_layer
 from nnalg.synthesis.switching import Span, Sweep
 from nnalg.synthesis.units import Unit
@@ -26,12 +27,14 @@ def optimize(net: Network, *ranges: Any) -> Network:
     """A network no larger that computes exactly the same function, everywhere or on the ranges.
 
     Dead, duplicate and pass-through neurons go, and so do those that are proved never to switch.
-    Ranges are written (x, low, high), one for each input, in order.
+    Ranges are written (x, low, high), one for each input, in order. A certificate is kept if the
+    ranges contain its own.
     """
     if not isinstance(net, Network):
         raise NnalgError(f"optimize needs a network, not {brief(net)}.")
     net.require_numbers("optimize")
-    spans = _read_spans(net, ranges)
+    known = in_input_order(net.certificate, read_ranges(ranges))
+    spans = _read_spans(net, known)
     limits.require(net.neurons, MOST_NEURONS, "neurons to optimize", "Optimize its parts.")
     layers = _Layers(net)
     with Clock(task="Optimizing") as clock:
@@ -42,8 +45,18 @@ def optimize(net: Network, *ranges: Any) -> Network:
             if layers.neurons == before:
                 break
     smaller = layers.network()
+    if net.certificate and all(map(_contains, known, net.certificate.ranges)):
+        smaller = smaller.with_certificate(net.certificate)
     sizes = [(option.neurons, option.params) for option in (smaller, net)]
     return smaller if sizes[0] < sizes[1] and smaller.params <= net.params else net
+
+
+def _contains(outer: Range, inner: Range) -> bool:
+    """Whether the function stays the same on `inner`. A rectangle narrows nothing."""
+    if is_rectangle(outer):
+        return True
+    gaps = (inner[1] - outer[1], outer[2] - inner[2])
+    return not is_rectangle(inner) and all(g.is_infinite or exact.from_sympy(g) >= 0 for g in gaps)
 
 
 class _Layers:
@@ -102,8 +115,7 @@ class _Layers:
         return reduced is not None
 
 
-def _read_spans(net: Network, given: tuple[Any, ...]) -> list[Span]:
-    ranges = read_ranges(given)
+def _read_spans(net: Network, ranges: tuple[Range, ...]) -> list[Span]:
     if not ranges:
         return [(None, None)] * net.input_dim
     if len(ranges) != net.input_dim:

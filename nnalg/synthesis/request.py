@@ -56,7 +56,9 @@ def read_request(formula: Any, ranges: Sequence[Range], clock: Clock) -> Request
         try:
             require_defined(statement, clock.share(0.5, at_most=_SECONDS_FOR_POLES))
         except Undecided as reason:
-            raise NnalgError(f"{reason}. Keep the range away from poles.") from None
+            raise NnalgError(
+                f"{reason}. Keep the range a little away from poles and roots of 0."
+            ) from None
     return request
 
 

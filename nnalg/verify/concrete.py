@@ -35,8 +35,8 @@ def decide_concrete(statement: Statement, clock: Clock) -> Proof:
 def _at_one_point(statement: Statement) -> Proof:
     point = Point({})
     if not all(map(point.holds, statement.given)) or point.holds(statement.claim):
-        return proved("exact evaluation", "The claim has no variables, and is exactly true.")
-    return refuted("exact evaluation", {}, "The claim has no variables, and is exactly false.")
+        return proved("exact evaluation", "Computed with no rounding, the claim is true.")
+    return refuted("exact evaluation", {}, "Computed with no rounding, the claim is false.")
 
 
 def _take_turns(statement: Statement, clock: Clock) -> Proof:

@@ -59,6 +59,8 @@ def _needs(
     elif isinstance(part, sp.tan | sp.cot):
         divisor = sp.cos(inner) if isinstance(part, sp.tan) else sp.sin(inner)
         yield part, sp.Ne(divisor, 0, evaluate=False), guards
+    elif isinstance(part, sp.acosh):
+        yield part, sp.Ge(inner, 1, evaluate=False), guards
     elif isinstance(part, sp.asin | sp.acos | sp.atanh):
         relation = sp.Lt if isinstance(part, sp.atanh) else sp.Le
         yield part, relation(sp.Abs(inner), 1, evaluate=False), guards

@@ -66,3 +66,10 @@ def test_bad_input_is_refused_and_leaves_the_file_alone(run, arguments, message)
     assert (status, output) == (2, "")
     assert message in errors
     assert Path("a.onnx").read_text() == "kept"
+
+
+@pytest.mark.parametrize("formula", ["-x^2", "-x + log10(x)", "acosh(x)"])
+def test_a_saved_formula_shows_its_certificate(run, formula):
+    assert run(f'approximate "{formula}" --on x=1:2 --tol 0.01 -o net.onnx')[0] == 0
+    assert "for x in [1, 2]" in run("info net.onnx")[1]
+    assert json.loads(run("info net.onnx --json")[1])["certificate"]["upper"] <= 0.01

@@ -3,7 +3,8 @@ import pytest
 import sympy as sp
 
 from nnalg import MC, Aff, Id, Mxm, NnalgError, Phi, certify, load, plot, save
-from nnalg.formats.domains import in_input_order, sample_points
+from nnalg.core.certificate import in_input_order
+from nnalg.formats.domains import sample_points
 from nnalg.formats.interpolation import one_layer_form, read_samples
 from nnalg.formats.rounding import checked_on
 
@@ -57,9 +58,9 @@ def test_a_plot_shows_the_samples():
 
 def test_the_certificates_names_place_the_ranges():
     net, first, second = Aff([[1, -2]], 0), (x, 0, 1), (y, 5, 6)
-    assert in_input_order(net, [second, first]) == (second, first)
+    assert in_input_order(net.certificate, [second, first]) == (second, first)
     net = net.with_certificate(certify(net, x - 2 * y, first, second))
-    assert in_input_order(net, [second, (t, 0, 1)]) == ((t, 0, 1), second)
+    assert in_input_order(net.certificate, [second, (t, 0, 1)]) == ((t, 0, 1), second)
     assert checked_on(net, [second, first]) == "on [0, 1], [5, 6]"
     assert plot(net, second, first).encoded("svg") == plot(net).encoded("svg")
     assert checked_on(Mxm(2), [second, first]) == "on [5, 6], [0, 1]"

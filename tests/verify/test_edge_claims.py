@@ -43,7 +43,7 @@ def test_the_condition_of_a_case_must_be_defined():
         prove(Phi(2)(x) + Piecewise((1, sqrt(x) >= 0), (0, True)) >= 1, (x, -1, 1))
 
 
-@pytest.mark.parametrize("function", [sp.acosh, sp.coth, sp.gamma])
+@pytest.mark.parametrize("function", [sp.asech, sp.coth, sp.gamma])
 def test_an_undefined_function_does_not_cancel(function):
     assert not prove(Gt(Phi(2)(x) + function(x) + 1, function(x), evaluate=False), (x, -1, 1))
 

@@ -128,6 +128,7 @@ SPELLED_OUT: dict[type, Callable[..., sp.Expr]] = {
     sp.erfc: lambda x: 1 - sp.erf(x),
     sp.acos: lambda x: sp.pi / 2 - sp.asin(x),
     sp.asinh: lambda x: sp.log(x + sp.sqrt(x**2 + 1)),
+    sp.acosh: lambda x: sp.log(x + sp.sqrt(x**2 - 1)),
     sp.atanh: lambda x: (sp.log(1 + x) - sp.log(1 - x)) / 2,
     sp.sign: lambda x: sp.Piecewise((1, x > 0), (-1, x < 0), (0, True)),
     sp.Heaviside: lambda x, at_zero: sp.Piecewise((1, x > 0), (0, x < 0), (at_zero, True)),
