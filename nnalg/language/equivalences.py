@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from nnalg.core.ranges import Range
+from nnalg.core.ranges import Range, is_rectangle
 from nnalg.verify.equivalence import Equivalent, input_symbols
 
 
@@ -22,7 +22,6 @@ def with_inputs_named(
         equations = (part.on(inputs) if isinstance(part, Equivalent) else part for part in parts)
         return sp.And(*equations) if claim.has(Equivalent) else claim, list(ranges), []
     strays = [given for given in ranges if given[0] in assumed and not inputs]
-    conditions = [
-        bound for symbol, low, high in strays for bound in (low <= symbol, symbol <= high)
-    ]
+    intervals = (given for given in strays if not is_rectangle(given))
+    conditions = [bound for s, low, high in intervals for bound in (low <= s, s <= high)]
     return claim, [given for given in ranges if given not in strays], conditions

@@ -136,3 +136,11 @@ def test_the_label_the_text_and_fixed_values():
     assert check.claim({"n": 6}) is None
     with pytest.raises(NnalgError, match="no variable m"):
         check.claim({"m": 1})
+
+
+@pytest.mark.parametrize(
+    ("other", "status"), [("I * Aff(1, 0)", "proved"), ("Aff(1, 0)", "refuted")]
+)
+def test_an_unused_parameter_on_a_rectangle_narrows_no_input(other, status):
+    text = f'z = Symbol("z")\ncheck Aff(I, 0) == {other} for z in [-1-I, 1+I]'
+    assert verdict(text).status == status
