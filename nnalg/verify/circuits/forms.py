@@ -50,14 +50,13 @@ class Relu(Atom):
 
 @dataclass(eq=False, repr=False)
 class Chord(Atom):
-    """Phi(levels) of the argument, or of its absolute value if `even`."""
+    """Phi(levels) of the argument."""
 
     levels: int
-    even: bool = False
 
 
 class ChordGap(Chord):
-    """An even chord minus the square of its argument."""
+    """Phi(levels) of the absolute value of the argument, minus its square."""
 
 
 @dataclass(eq=False, repr=False)

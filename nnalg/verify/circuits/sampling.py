@@ -56,8 +56,8 @@ class FloatSamples:
         if isinstance(atom, Relu):
             return np.maximum(value - exact.to_float(atom.knot), 0)
         if isinstance(atom, Chord):
-            chord = Phi(atom.levels).kernel().run(np.abs(value) if atom.even else value)
-            return chord - value * value if isinstance(atom, ChordGap) else chord
+            phi = Phi(atom.levels).kernel().run
+            return phi(np.abs(value)) - value * value if isinstance(atom, ChordGap) else phi(value)
         if isinstance(atom, Product):
             return value * arguments[1]
         if isinstance(atom, Smooth):
@@ -104,8 +104,9 @@ def _precise_atom(atom: Atom, value: arb, other: Any = None) -> arb:
         x = rational_end(value)
         if isinstance(atom, Curve):
             return exact.to_ball(atom.hinges(x))
-        chord = phi_value(abs(x) if atom.even else x, atom.levels)
-        return arb(chord - x * x if isinstance(atom, ChordGap) else chord)
+        if isinstance(atom, ChordGap):
+            return arb(phi_value(abs(x), atom.levels) - x * x)
+        return arb(phi_value(x, atom.levels))
     if isinstance(atom, Product):
         return value * other
     return atom.function.ball(value) if isinstance(atom, Smooth) else value

@@ -20,7 +20,7 @@ from nnalg.core.hinges import Hinges
 from nnalg.verify.circuits.circuit import Circuit
 from nnalg.verify.circuits.forms import Atom, Chord, Form, Noise, Product, Relu
 from nnalg.verify.circuits.sampling import FloatSamples
-from nnalg.verify.enclosures.polarisation import with_products
+from nnalg.verify.enclosures.polarisation import as_products
 
 #: What rounding a weight to a float may leave behind, relative to it.
 _ROUNDING = fmpq(1, 2**42)
@@ -115,7 +115,7 @@ class FoldReader:
         found += self._other_atoms({atom: weight for atom, weight in others.items() if weight})
         if rounding:
             found.append((rounding, Noise((), -ONE, ONE).form))
-        return with_products(Form.combined(found), self._circuit)
+        return Form.combined(found)
 
     def _drop_rounding(self, base: Form, level: _Level) -> Exact:
         """Remove the weights that only rounding has left, and bound what they add up to."""
@@ -164,20 +164,20 @@ class FoldReader:
     def _other_atoms(self, terms: dict[Atom, Exact]) -> list[tuple[Exact, Form]]:
         """The atoms with their arguments read. Phi(u) + Phi(-u) becomes Phi(|u|)."""
         chords = {(a.arguments[0], a.levels): a for a in terms if isinstance(a, Chord)}
-        found = []
+        found, paired = [], []
         for atom, weight in terms.items():
             if isinstance(atom, Chord):
                 (u,) = atom.arguments
                 mirror = chords.get((-u, atom.levels))
-                is_paired = mirror is not None and terms[mirror] == weight
-                if not is_paired or u.terms[u.latest] > 0:
-                    chord = self._circuit.atom(Chord, (self.read(u),), atom.levels, is_paired)
-                    found.append((weight, chord))
+                if mirror is None or terms[mirror] != weight:
+                    found.append((weight, self._circuit.copy(atom, [self.read(u)])))
+                elif u.terms[u.latest] > 0:
+                    paired.append((weight, self.read(u), atom.levels))
             elif atom.arguments:
                 found.append((weight, self._circuit.copy(atom, map(self.read, atom.arguments))))
             else:
                 found.append((weight, atom.form))
-        return found
+        return [*found, (ONE, as_products(paired, self._circuit))]
 
 
 def _as_fold(base: Form) -> Fold | None:

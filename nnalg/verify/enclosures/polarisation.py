@@ -4,14 +4,16 @@ Phi(|u|) is u^2 plus its gap, and (a + b)^2 is a^2 + b^2 + 2 a b. In Prd only th
 gaps are then left. Enclosing its squares one by one fails where b is much larger than a.
 """
 
+from collections.abc import Sequence
+
+from nnalg.core.exact import Exact
 from nnalg.verify.circuits.circuit import Circuit
-from nnalg.verify.circuits.forms import Atom, Chord, ChordGap, Form
+from nnalg.verify.circuits.forms import ChordGap, Form
 
 
-def with_products(form: Form, circuit: Circuit) -> Form:
-    """An equal form, with products and gaps in place of its even chords."""
-    chords = [atom for atom in form.terms if type(atom) is Chord and atom.even]
-    weights = {u: form.terms[c] for c in chords for u in (c.arguments[0], -c.arguments[0])}
+def as_products(chords: Sequence[tuple[Exact, Form, int]], circuit: Circuit) -> Form:
+    """The sum of weight * Phi(levels)(|u|) over each (weight, u, levels), in products and gaps."""
+    weights = {signed: weight for weight, u, _ in chords for signed in (u, -u)}
 
     def square(total: Form) -> Form:
         for a, weight in weights.items():
@@ -21,9 +23,6 @@ def with_products(form: Form, circuit: Circuit) -> Form:
                 return circuit.product(a, a) + circuit.product(b, b) + circuit.product(a, b) * 2
         return circuit.product(total, total)
 
-    images: dict[Atom, Form] = {
-        chord: square(*chord.arguments)
-        + circuit.atom(ChordGap, chord.arguments, chord.levels, True)
-        for chord in chords
-    }
-    return form.replaced(lambda atom: images.get(atom, atom.form)) if images else form
+    return Form.combined(
+        (weight, square(u) + circuit.atom(ChordGap, (u,), levels)) for weight, u, levels in chords
+    )

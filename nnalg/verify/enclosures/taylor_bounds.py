@@ -211,26 +211,27 @@ def _curve(function: Hinges, model: Model, low: arb, high: arb) -> _Value:
 def _chord(atom: Chord, model: Model, low: arb, high: arb) -> _Value:
     """Phi joins points of u^2 on [0, 1] by chords, and is relu(u) elsewhere."""
     start, end = rational_end(low), rational_end(high)
-    if atom.even and start + end < 0:
+    is_gap = isinstance(atom, ChordGap)
+    if is_gap and start + end < 0:
         model, start, end = Model.combined(model.space, [(arb(-1), model)], arb(0)), -end, -start
     step = exact.ONE / 2**atom.levels
     cell = (max(start, exact.ZERO) / step).floor()
     is_in_a_cell = start >= 0 and end <= (cell + 1) * step
     outside = [exact.ZERO, end - end * end if end > 1 else exact.ZERO]
-    outside += [-start * start] if start < 0 and not atom.even else []
+    outside += [-start * start] if start < 0 and not is_gap else []
     highest = step * step / 4
     if start >= 0 and end <= (cell + 2) * step <= 1 and not is_in_a_cell:
         nearest = min(step / 2, max((cell + 1) * step - start, end - (cell + 1) * step))
         highest = nearest * (step - nearest)  # Around a knot the gap is smaller.
     gap = arb(min(outside)).lower(), arb(highest).upper()
-    if isinstance(atom, ChordGap):
+    if is_gap:
         if start >= 1:
             return _Value(model.through([arb(0), arb(1), arb(-1)], arb(0)), *gap)
         if is_in_a_cell:
             middle = arb((2 * cell + 1) * step / 2)
             return _Value(model.through([arb(highest), arb(0), arb(-1)], middle), *gap)
         return _Value(Model(model.space, {}).plus(*gap), *gap)
-    if start >= 1 or (end <= 0 and not atom.even):
+    if start >= 1 or end <= 0:
         result = model if start >= 1 else Model(model.space, {})
     elif is_in_a_cell:
         line = [arb(-cell * (cell + 1) * step * step), arb((2 * cell + 1) * step)]
