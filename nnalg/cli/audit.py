@@ -24,7 +24,7 @@ def command(
     source: Annotated[
         bool, typer.Option("--source", help="Print the .nnx text of the claims, and stop.")
     ] = False,
-    explain: Annotated[bool, typer.Option("--explain", help="Give each proof's steps.")] = False,
+    explain: common.ExplainOption = False,
     timeout: common.TimeoutOption = 60,
     as_json: common.JsonOption = False,
 ) -> None:

@@ -58,6 +58,7 @@ OnOption = Annotated[
     typer.Option("--on", metavar="x=LOW:HIGH", help="The range of an input. Give one for each."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ExplainOption = Annotated[bool, typer.Option("--explain", help="Give each proof's steps.")]
 TimeoutOption = Annotated[
     float, typer.Option("--timeout", metavar="SECONDS", help="The time for each proof.")
 ]

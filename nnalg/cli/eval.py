@@ -10,11 +10,10 @@ import typer
 from nnalg.cli import common
 from nnalg.core import exact as exact_numbers
 from nnalg.core.clock import Clock
-from nnalg.core.errors import NnalgError, brief
+from nnalg.core.errors import NnalgError, brief, plural
 from nnalg.core.limits import require
 from nnalg.core.network import Network
 from nnalg.core.numbers import exact_number
-from nnalg.formats.words import plural
 from nnalg.language import read_formula
 from nnalg.language.display import shown
 

@@ -7,9 +7,9 @@ import typer
 from nnalg.cli import common
 from nnalg.cli.export import DtypeOption, checked
 from nnalg.core import exact
+from nnalg.core.errors import plural
 from nnalg.core.network import Network
 from nnalg.formats import interpolation, storage
-from nnalg.formats.words import plural
 from nnalg.language import read_number
 
 #: Past this many dense parameters, an ONNX file for one input holds the one-layer form.

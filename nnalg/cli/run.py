@@ -19,7 +19,7 @@ _COUNTED_NETWORKS = 1000
 
 def command(
     file: Annotated[str, typer.Argument(metavar="FILE.nnx", help="The program.")],
-    explain: Annotated[bool, typer.Option("--explain", help="Give each proof's steps.")] = False,
+    explain: common.ExplainOption = False,
     timeout: common.TimeoutOption = 60,
     as_json: common.JsonOption = False,
 ) -> None:

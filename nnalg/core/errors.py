@@ -30,3 +30,7 @@ def brief(value: object, length: int = 60) -> str:
     except ValueError:  # Python refuses to print integers of thousands of digits.
         return "a number of thousands of digits"
     return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import sympy as sp
 
-from nnalg.core.errors import NnalgError, brief
+from nnalg.core.errors import NnalgError, brief, plural
 from nnalg.core.numbers import Scalar, Size
 
 if TYPE_CHECKING:
@@ -206,6 +206,14 @@ class Network(ABC):
             raise NnalgError(
                 f"{purpose} needs a value for {', '.join(names)}. Write it out, or fill it in with "
                 f".subs({', '.join(f'{name}=...' for name in names)}).{advice}"
+            )
+
+    def require_ranges(self, ranges: Sequence[object]) -> None:
+        """Refuse ranges that are not one for each input."""
+        if len(ranges) != self.input_dim:
+            raise NnalgError(
+                f"Dimensions {self.input_dim} and {len(ranges)} do not match: {self.outline()} "
+                f"takes {plural(self.input_dim, 'input')}. Give one range for each, in order."
             )
 
     # Sizes

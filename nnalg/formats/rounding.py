@@ -16,7 +16,6 @@ from nnalg.core.precise import PreciseValues
 from nnalg.core.ranges import Range, is_rectangle, read_ranges
 from nnalg.formats.accuracy import output_eps, smallest_eps
 from nnalg.formats.domains import around, sample_points
-from nnalg.formats.words import plural
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 #: Ordinary rounding, relative to the size of an output.
@@ -166,11 +165,7 @@ def _boxes(net: Network, ranges: Sequence[Any]) -> list[Sequence[Range]]:
         usual = [(name, -corner, corner) for name in names]
         return [usual, around(samples, names)] if samples.size else [usual]
     box = in_input_order(net.certificate, read_ranges(ranges))
-    if len(box) != net.input_dim:
-        raise NnalgError(
-            f"Dimensions {net.input_dim} and {len(box)} do not match: {net.outline()} takes "
-            f"{plural(net.input_dim, 'input')}. Give one range for each, in order, or none."
-        )
+    net.require_ranges(box)
     for symbol, *ends in box:
         if not all(end.is_number and end.is_finite and abs(end) < 1e300 for end in ends):
             raise NnalgError(f"Floats are checked on finite ranges. Give {symbol} two numbers.")

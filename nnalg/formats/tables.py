@@ -12,7 +12,7 @@ import numpy as np
 from flint import fmpq
 
 from nnalg.core import exact, limits
-from nnalg.core.errors import NnalgError, brief
+from nnalg.core.errors import NnalgError, brief, plural
 from nnalg.core.files import PathLike, prefixed, read_file
 from nnalg.formats.cells import (
     CELL_LENGTH,
@@ -26,7 +26,6 @@ from nnalg.formats.cells import (
     is_value,
     starts_with_error,
 )
-from nnalg.formats.words import plural
 
 TABLE_BYTES = 100 * 2**20
 TABLE_ROWS = 1_100_000

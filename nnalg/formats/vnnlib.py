@@ -10,12 +10,11 @@ from sympy.logic.boolalg import Boolean
 
 from nnalg.core import limits
 from nnalg.core.clock import Clock
-from nnalg.core.errors import NnalgError
+from nnalg.core.errors import NnalgError, plural
 from nnalg.core.files import PathLike, prefixed, read_file
 from nnalg.core.network import Network
 from nnalg.core.ranges import Range
 from nnalg.formats.smtlib import Assertion, Junction, Order, read_assertions, variable
-from nnalg.formats.words import plural
 
 PROPERTY_BYTES = 8 * 2**20
 PROPERTY_CASES = 10_000

@@ -14,7 +14,6 @@ from nnalg.core.network import Network
 from nnalg.core.numbers import exact_number
 from nnalg.core.ranges import Range, is_rectangle, read_ranges
 from nnalg.formats.domains import around, sample_points
-from nnalg.formats.words import plural
 from nnalg.pictures.labels import printable, scalar_text
 from nnalg.pictures.targets import Formulas, OtherNetwork, PythonFunction, Target
 
@@ -67,11 +66,7 @@ def read_view(net: Network, given_ranges: Sequence[Any], given_target: Any) -> V
     ranges = in_input_order(net.certificate, read_ranges(given_ranges)) or usual_ranges(
         net, formulas or ()
     )
-    if len(ranges) != net.input_dim:
-        raise NnalgError(
-            f"Dimensions {net.input_dim} and {len(ranges)} do not match: {net.outline()} takes "
-            f"{plural(net.input_dim, 'input')}. Give one range for each, in order."
-        )
+    net.require_ranges(ranges)
     axes, origin = _axes(net, ranges)
     symbols = [symbol for symbol, _, _ in ranges]
     target = None if given_target is None else _target(net, given_target, symbols)

@@ -118,11 +118,7 @@ class _Layers:
 def _read_spans(net: Network, ranges: tuple[Range, ...]) -> list[Span]:
     if not ranges:
         return [(None, None)] * net.input_dim
-    if len(ranges) != net.input_dim:
-        raise NnalgError(
-            f"Dimensions {net.input_dim} and {len(ranges)} do not match: {net.outline()} takes "
-            f"{net.input_dim} inputs. Give one range for each, in order, or none at all."
-        )
+    net.require_ranges(ranges)
     spans = []
     for symbol, low, high in ranges:
         if low.free_symbols or high.free_symbols:

@@ -75,11 +75,7 @@ def value_range(expression: sp.Expr, ranges: Sequence[Range], clock: Clock) -> t
 
 
 def _require_a_box(net: Network, ranges: Sequence[Range]) -> None:
-    if len(ranges) != net.input_dim:
-        raise NnalgError(
-            f"Dimensions {net.input_dim} and {len(ranges)} do not match: {net.outline()} takes "
-            f"{net.input_dim} input(s). Give certify a range (x, low, high) for each, in order."
-        )
+    net.require_ranges(ranges)
     for symbol, low, high in ranges:
         if not all(end.is_number and end.is_finite for end in (low, high)):
             raise NnalgError(

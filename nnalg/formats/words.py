@@ -1,5 +1,0 @@
-"""Wording that the messages about files share."""
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
