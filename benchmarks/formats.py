@@ -11,9 +11,9 @@ import onnxruntime
 
 from benchmarks.measure import seconds, table, timed
 from nnalg import Mxm, Network, load, random_network, save
-from nnalg.formats import vnnlib
+from nnalg.formats.csv.tables import read_table
 from nnalg.formats.interpolation import interpolant, read_samples
-from nnalg.formats.tables import read_table
+from nnalg.formats.vnnlib import properties
 
 Row = tuple[object, ...]
 
@@ -77,7 +77,7 @@ def bound_property(net: Network, radius: float, slack: float) -> str:
     )
 
 
-def properties(folder: Path) -> Iterator[Row]:
+def verification(folder: Path) -> Iterator[Row]:
     for widths, radius, slack in [
         ([5, *[50] * 6, 5], 0.2, 0.05),
         ([5, *[50] * 6, 5], 0.35, 0.05),
@@ -86,7 +86,7 @@ def properties(folder: Path) -> Iterator[Row]:
     ]:
         net, path = random_network(widths, seed=0), folder / "p.vnnlib"
         path.write_text(bound_property(net, radius, slack))
-        verdict, took = timed(partial(vnnlib.check, net, path))
+        verdict, took = timed(partial(properties.check, net, path))
         yield "-".join(map(str, widths)), radius, slack, verdict.result, took
 
 
@@ -95,7 +95,7 @@ def main() -> None:
         folder = Path(name)
         header = ["Job", "nnalg (s)", "Compared with", "That (s)", "Times as long"]
         table(header, [*weight_files(folder), *tables(folder)])
-        table(["Network", "Radius", "Slack", "Verdict", "nnalg check (s)"], properties(folder))
+        table(["Network", "Radius", "Slack", "Verdict", "nnalg check (s)"], verification(folder))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.network import Network
+from nnalg.algebra.nodes import Compose, Scale, Stack
+from nnalg.algebra.parameters import eps, q
 from nnalg.catalog import (
     MC,
     Act,
@@ -26,18 +30,15 @@ from nnalg.catalog import (
     Xpn,
     random_network,
 )
-from nnalg.core.errors import NnalgError
-from nnalg.core.leaf import Leaf
-from nnalg.core.network import Network
-from nnalg.core.nodes import Compose, Scale, Stack
-from nnalg.core.parameters import eps, q
+from nnalg.support.errors import NnalgError
 
 if TYPE_CHECKING:
     from nnalg import cvnn
+    from nnalg.compiler import approximate
     from nnalg.formats import from_torch, load, save, to_torch
     from nnalg.language import parse
+    from nnalg.optimizer import optimize
     from nnalg.pictures import draw, plot
-    from nnalg.synthesis import approximate, optimize
     from nnalg.verify import certify, equivalent, pieces, prove, to_sympy
 
 __version__ = "0.1.0"
@@ -53,7 +54,8 @@ __all__ = [
 # These load on first use, which keeps `import nnalg` and the command quick.
 _PACKAGES = {
     "verify": ("certify", "equivalent", "pieces", "prove", "to_sympy"),
-    "synthesis": ("approximate", "optimize"),
+    "compiler": ("approximate",),
+    "optimizer": ("optimize",),
     "language": ("parse",),
     "formats": ("from_torch", "load", "save", "to_torch"),
     "pictures": ("draw", "plot"),

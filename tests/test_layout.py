@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parent.parent / "nnalg"
-ORDER = ["core", "catalog", "verify", "cvnn", "synthesis", "language"]
+ORDER = ["support", "scalars", "catalog", "verify", "cvnn", "compiler", "optimizer", "language"]
 ORDER += ["audit", "formats", "pictures", "cli"]
 
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from nnalg.audit.asymptotics import RATES, Rate
 from nnalg.audit.findings import Checked
-from nnalg.audit.rates import RATES, Rate
-from nnalg.core.errors import NnalgError, brief, suggestion
-from nnalg.core.files import PathLike
 from nnalg.language import read_program
+from nnalg.support.errors import NnalgError, brief, suggestion
+from nnalg.support.files import PathLike
 
 CLAIMS = Path(__file__).with_name("claims.nnx")
 

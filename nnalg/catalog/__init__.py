@@ -1,12 +1,12 @@
 """The named constructions, each written in the public algebra."""
 
+from nnalg.algebra.construction import Cpy
+from nnalg.algebra.nodes import Sum
 from nnalg.catalog.basic import Act, Aff, Id, Tun, random_network
 from nnalg.catalog.maxima import MC, Mxm, Nrm
 from nnalg.catalog.quadrature import Etr, Trp
 from nnalg.catalog.series import Csn, E, Pnm, Pwr, Sne, Xpn
 from nnalg.catalog.squares import Phi, Prd, Sqr
-from nnalg.core.construction import Cpy
-from nnalg.core.nodes import Sum
 
 __all__ = [
     "MC",

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from nnalg.core import limits
-from nnalg.core.affine import Affine
-from nnalg.core.construction import Construction
-from nnalg.core.errors import NnalgError, brief
-from nnalg.core.leaf import Leaf
-from nnalg.core.network import Network
-from nnalg.core.nodes import Compose, Stack
-from nnalg.core.numbers import Scalar
-from nnalg.core.parameters import counted, read_count
-from nnalg.core.weights import read_layer
-from nnalg.core.widths import Run
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.construction import Construction
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.network import Network
+from nnalg.algebra.nodes import Compose, Stack
+from nnalg.algebra.parameters import counted, read_count
+from nnalg.algebra.weights import read_layer
+from nnalg.algebra.widths import Run
+from nnalg.scalars.numbers import Scalar
+from nnalg.support import limits
+from nnalg.support.errors import NnalgError, brief
 
 
 def Aff(W: Any, b: Any) -> Network:

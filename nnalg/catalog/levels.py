@@ -9,8 +9,8 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.core import exact
-from nnalg.core.parameters import SizeFunction, read_real
+from nnalg.algebra.parameters import SizeFunction, read_real
+from nnalg.scalars import exact
 
 
 class Levels(SizeFunction):

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.construction import Adder, Construction, Cpy, Kernel
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.network import Network
+from nnalg.algebra.nodes import Stack
+from nnalg.algebra.parameters import SizeFunction, counted, read_count, read_real
+from nnalg.algebra.weights import read_array
+from nnalg.algebra.widths import Run, staircase
 from nnalg.catalog.basic import Aff, Id
-from nnalg.core import exact
-from nnalg.core.affine import Affine
-from nnalg.core.construction import Adder, Construction, Cpy, Kernel
-from nnalg.core.errors import NnalgError, brief
-from nnalg.core.exact import Exact
-from nnalg.core.leaf import Leaf
-from nnalg.core.network import Network
-from nnalg.core.nodes import Stack
-from nnalg.core.numbers import Scalar, Size
-from nnalg.core.parameters import SizeFunction, counted, read_count, read_real
-from nnalg.core.weights import read_array
-from nnalg.core.widths import Run, staircase
+from nnalg.scalars import exact
+from nnalg.scalars.exact import Exact
+from nnalg.scalars.numbers import Scalar, Size
+from nnalg.support.errors import NnalgError, brief
 
 
 class Nrm(Construction):

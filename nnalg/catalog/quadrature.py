@@ -1,11 +1,11 @@
 """The trapezoid rule."""
 
+from nnalg.algebra.construction import Construction
+from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import counted, read_count, read_real
 from nnalg.catalog.basic import Aff
-from nnalg.core import limits
-from nnalg.core.construction import Construction
-from nnalg.core.network import Network
-from nnalg.core.numbers import Scalar
-from nnalg.core.parameters import counted, read_count, read_real
+from nnalg.scalars.numbers import Scalar
+from nnalg.support import limits
 
 
 class Trp(Construction):

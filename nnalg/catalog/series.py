@@ -6,19 +6,20 @@ from typing import Any
 
 import sympy as sp
 
+from nnalg.algebra.construction import Construction, Cpy
+from nnalg.algebra.network import Network
+from nnalg.algebra.nodes import Sum
+from nnalg.algebra.parameters import counted, read_accuracy, read_count
+from nnalg.algebra.weights import read_array
+from nnalg.algebra.widths import Run, staircase
 from nnalg.catalog.basic import Aff, Tun
 from nnalg.catalog.levels import M_prd
 from nnalg.catalog.quadrature import Etr
 from nnalg.catalog.squares import Prd
-from nnalg.core import exact, limits
-from nnalg.core.construction import Construction, Cpy
-from nnalg.core.errors import NnalgError, brief
-from nnalg.core.network import Network
-from nnalg.core.nodes import Sum
-from nnalg.core.numbers import Scalar, Size, plain
-from nnalg.core.parameters import counted, read_accuracy, read_count
-from nnalg.core.weights import read_array
-from nnalg.core.widths import Run, staircase
+from nnalg.scalars import exact
+from nnalg.scalars.numbers import Scalar, Size, plain
+from nnalg.support import limits
+from nnalg.support.errors import NnalgError, brief
 
 
 class Series(Construction):

@@ -12,19 +12,20 @@ import numpy as np
 import sympy as sp
 from flint import arb, ctx, fmpq
 
+from nnalg.algebra.construction import Construction, Kernel
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import counted, read_accuracy, read_count, read_real
+from nnalg.algebra.widths import Run
 from nnalg.catalog.basic import Aff
 from nnalg.catalog.levels import M_phi, M_prd, M_sqr, shrink_factor, square_accuracy
-from nnalg.core import exact, limits
-from nnalg.core.balls import ball
-from nnalg.core.construction import Construction, Kernel
-from nnalg.core.errors import NnalgError
-from nnalg.core.exact import Exact
-from nnalg.core.hinges import Hinges, require_few_pieces
-from nnalg.core.leaf import Leaf
-from nnalg.core.network import Network
-from nnalg.core.numbers import Scalar
-from nnalg.core.parameters import counted, read_accuracy, read_count, read_real
-from nnalg.core.widths import Run
+from nnalg.scalars import exact
+from nnalg.scalars.balls import ball
+from nnalg.scalars.exact import Exact
+from nnalg.scalars.hinges import Hinges, require_few_pieces
+from nnalg.scalars.numbers import Scalar
+from nnalg.support import limits
+from nnalg.support.errors import NnalgError
 
 _SMALLEST_FLOAT = 5e-324
 

@@ -19,7 +19,7 @@ import typer
 
 import nnalg
 from nnalg.cli.common import Status
-from nnalg.core.errors import NnalgError
+from nnalg.support.errors import NnalgError
 
 #: What each subcommand does, and examples of its arguments.
 COMMANDS = {

@@ -7,17 +7,17 @@ from typing import Annotated
 import sympy as sp
 import typer
 
+from nnalg.algebra.network import Network
 from nnalg.cli import common
 from nnalg.cli.export import DtypeOption, checked
-from nnalg.core.clock import Clock
-from nnalg.core.errors import NnalgError
-from nnalg.core.network import Network
-from nnalg.core.ranges import is_rectangle
+from nnalg.compiler.compiling import TIMEOUT, approximate
 from nnalg.formats import save
 from nnalg.formats.rounding import RoundingError, tol_with_room
 from nnalg.formats.storage import read_suffix
 from nnalg.language import read_formula, read_number
-from nnalg.synthesis.compiling import TIMEOUT, approximate
+from nnalg.scalars.ranges import is_rectangle
+from nnalg.support.clock import Clock
+from nnalg.support.errors import NnalgError
 
 _REBUILDS = 2
 

@@ -7,7 +7,7 @@ import typer
 
 from nnalg.audit import CLAIMS, Finding, items
 from nnalg.cli import common
-from nnalg.core.clock import Clock
+from nnalg.support.clock import Clock
 
 _MARGIN = " " * 4
 

@@ -10,11 +10,12 @@ import numpy as np
 import sympy as sp
 import typer
 
+from nnalg.algebra.network import Network
 from nnalg.cli import common
-from nnalg.core import exact
-from nnalg.core.network import Network
-from nnalg.core.precise import PreciseValues
-from nnalg.formats import storage, vnnlib
+from nnalg.formats import storage
+from nnalg.formats.vnnlib import properties
+from nnalg.passes.values.precise import PreciseValues
+from nnalg.scalars import exact
 
 _STATUS = {"unsat": "proved", "sat": "refuted", "unknown": "unknown"}
 
@@ -31,7 +32,7 @@ def command(
 ) -> None:
     """Print unsat if the property holds, sat with a counterexample if not, or unknown."""
     network = _as_stored(net, name)
-    verdict = vnnlib.check(network, vnnlib_file, timeout)
+    verdict = properties.check(network, vnnlib_file, timeout)
     values: dict[str, Any] = {f"X_{i}": value for i, value in enumerate(verdict.inputs)}
     if values:
         outputs = PreciseValues(network)(list(map(exact.from_sympy, verdict.inputs)))

@@ -22,12 +22,12 @@ import numpy as np
 import sympy as sp
 import typer
 
-from nnalg.core.certificate import Certificate
-from nnalg.core.errors import NnalgError, suggestion
-from nnalg.core.network import Network
-from nnalg.core.ranges import Range, read_ranges
+from nnalg.algebra.certificate import Certificate
+from nnalg.algebra.network import Network
 from nnalg.language import SourceError, parse, read_range
 from nnalg.language.display import shown
+from nnalg.scalars.ranges import Range, read_ranges
+from nnalg.support.errors import NnalgError, suggestion
 
 _PATH = re.compile(r"[^()\[\]=]*\.[A-Za-z][A-Za-z0-9]*|[.~]*[/\\][^()]*|.*\.(nnx|onnx|npz)")
 _LONGEST_JSON_INTEGER_BITS = 14_000  # Python reads no longer ones.

@@ -7,15 +7,15 @@ import numpy as np
 import sympy as sp
 import typer
 
+from nnalg.algebra.network import Network
 from nnalg.cli import common
-from nnalg.core import exact as exact_numbers
-from nnalg.core.clock import Clock
-from nnalg.core.errors import NnalgError, brief, plural
-from nnalg.core.limits import require
-from nnalg.core.network import Network
-from nnalg.core.numbers import exact_number
 from nnalg.language import read_formula
 from nnalg.language.display import shown
+from nnalg.scalars import exact as exact_numbers
+from nnalg.scalars.numbers import exact_number
+from nnalg.support.clock import Clock
+from nnalg.support.errors import NnalgError, brief, plural
+from nnalg.support.limits import require
 
 PRINTED_VALUES = 10_000_000
 
@@ -78,7 +78,7 @@ def _point(text: str, net: Network) -> list[sp.Expr]:
 
 
 def _table(path: str, net: Network, exact: bool) -> np.ndarray:
-    from nnalg.formats.tables import read_table
+    from nnalg.formats.csv.tables import read_table
 
     table = read_table(path, net.input_dim, all(kind.is_complex for kind in net.kinds))
     return table.exact() if exact else table.values

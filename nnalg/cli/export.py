@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
+from nnalg.algebra.network import Network
 from nnalg.cli import common
-from nnalg.core.errors import NnalgError
-from nnalg.core.network import Network
-from nnalg.core.ranges import Range
 from nnalg.formats import save
 from nnalg.formats.rounding import checked_on
 from nnalg.formats.storage import read_suffix
+from nnalg.scalars.ranges import Range
+from nnalg.support.errors import NnalgError
 
 DtypeOption = Annotated[
     str, typer.Option("--dtype", metavar="TYPE", help="float64 or float32, for .onnx and .npz.")

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import sympy as sp
 import typer
 
+from nnalg.algebra.network import Network
 from nnalg.cli import common
-from nnalg.core.network import Network
 from nnalg.language.display import shown
 
 # Past these, a size is left out unless it is asked for, so that the command stays quick.

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
+from nnalg.algebra.network import Network
 from nnalg.cli import common
 from nnalg.cli.export import DtypeOption, checked
-from nnalg.core import exact
-from nnalg.core.errors import plural
-from nnalg.core.network import Network
 from nnalg.formats import interpolation, storage
 from nnalg.language import read_number
+from nnalg.scalars import exact
+from nnalg.support.errors import plural
 
 #: Past this many dense parameters, an ONNX file for one input holds the one-layer form.
 _DENSE_PARAMS = 1_000_000

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from nnalg.cli import common
-from nnalg.core.clock import Clock
-from nnalg.core.errors import NnalgError
 from nnalg.language import Built, Check, Print, read_program
+from nnalg.support.clock import Clock
+from nnalg.support.errors import NnalgError
 
 # Counting parameters walks the whole expression. In a file that builds a network up over more
 # lines than this, that would take quadratic time, so only the last network gets a count.

@@ -7,10 +7,10 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from nnalg.core import exact
-from nnalg.core.activations import Activation
-from nnalg.core.errors import NnalgError
-from nnalg.core.expansions import Offsets, taylor_table
+from nnalg.algebra.activations import Activation
+from nnalg.scalars import exact
+from nnalg.scalars.complex.expansions import Offsets, taylor_table
+from nnalg.support.errors import NnalgError
 
 _LAPLACIANS_TRIED = 3
 _NEAR_THE_POINT = 2.0**-40

@@ -6,14 +6,15 @@ from math import ceil, comb, factorial, prod
 import numpy as np
 from flint import acb, arb, ctx, fmpq, fmpq_mat, fmpz_mat
 
-from nnalg.core import exact, tensors
-from nnalg.core.balls import rational_end
-from nnalg.core.leaf import Leaf
-from nnalg.core.limits import require
+from nnalg.algebra.leaf import Leaf
 from nnalg.cvnn import limits
 from nnalg.cvnn.polynomials import Polynomials, in_powers
 from nnalg.cvnn.request import Request, shallow
 from nnalg.cvnn.tiles import SpecialActivation, Tile
+from nnalg.scalars import exact
+from nnalg.scalars.balls import rational_end
+from nnalg.scalars.complex import tensors
+from nnalg.support.limits import require
 
 _USUAL_BITS = 40
 

@@ -5,11 +5,11 @@ from math import ceil, hypot, pi, sqrt
 import numpy as np
 from flint import ctx
 
-from nnalg.core import exact
-from nnalg.core.activations import Activation
-from nnalg.core.leaf import Leaf
+from nnalg.algebra.activations import Activation
+from nnalg.algebra.leaf import Leaf
 from nnalg.cvnn.request import Request, complex_grid
-from nnalg.verify.complex.interpolation import grid_axes
+from nnalg.scalars import exact
+from nnalg.verify.complex.chebyshev import grid_axes
 
 _RIDGE = 1e-16
 _SAMPLES_PER_NEURON = 4

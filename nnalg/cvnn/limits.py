@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 
-from nnalg.core.limits import require
+from nnalg.support.limits import require
 
 VARIABLES = 4  # complex inputs of a construction
 NEURONS = 100_000

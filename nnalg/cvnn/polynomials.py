@@ -5,12 +5,12 @@ from math import inf
 import numpy as np
 from flint import acb, acb_mat, arb, ctx, fmpq
 
-from nnalg.core import tensors
-from nnalg.core.errors import NnalgError, brief
 from nnalg.cvnn.limits import require_room
 from nnalg.cvnn.request import Request, largest
+from nnalg.scalars.complex import tensors
+from nnalg.support.errors import NnalgError, brief
+from nnalg.verify.complex.chebyshev import chebyshev_points, transformed
 from nnalg.verify.complex.continuation import degrees
-from nnalg.verify.complex.interpolation import chebyshev_points, transformed
 
 Polynomials = list[np.ndarray]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.core.errors import NnalgError, brief
+from nnalg.support.errors import NnalgError, brief
 
 m, n, k = sp.symbols("m n k", integer=True, positive=True)
 _FUNCTIONS = "The worst f with C^k norm at most 1 is meant, on n unit squares."

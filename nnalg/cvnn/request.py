@@ -10,26 +10,27 @@ import numpy as np
 import sympy as sp
 from flint import acb, arb, ctx
 
-from nnalg.core import exact, tensors
-from nnalg.core.activations import Activation
-from nnalg.core.affine import Affine
-from nnalg.core.clock import Clock, OutOfTime
-from nnalg.core.errors import LimitError, NnalgError, brief
-from nnalg.core.exact import Exact
-from nnalg.core.leaf import Leaf
-from nnalg.core.limits import require
-from nnalg.core.parameters import read_count, read_real
-from nnalg.core.ranges import read_ranges
+from nnalg.algebra.activations import Activation
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.parameters import read_count, read_real
 from nnalg.cvnn import limits
+from nnalg.scalars import exact
+from nnalg.scalars.complex import tensors
+from nnalg.scalars.exact import Exact
+from nnalg.scalars.ranges import read_ranges
+from nnalg.support.clock import Clock, OutOfTime
+from nnalg.support.errors import LimitError, NnalgError, brief
+from nnalg.support.limits import require
 from nnalg.verify.complex import certify_complex
-from nnalg.verify.complex.callables import call_on
-from nnalg.verify.complex.cells import Region
 from nnalg.verify.complex.certification import CELLS
-from nnalg.verify.complex.interpolation import grid_axes, on_grid
+from nnalg.verify.complex.chebyshev import grid_axes, on_grid
 from nnalg.verify.complex.jumps import find_jump
 from nnalg.verify.complex.meaning import require_meaning
-from nnalg.verify.complex.models import Models
+from nnalg.verify.complex.patch_models import Models
 from nnalg.verify.complex.reading import Reader
+from nnalg.verify.complex.rectangles import Region
+from nnalg.verify.complex.sampled_targets import call_on
 from nnalg.verify.complex.targets import read_targets
 from nnalg.verify.complex.terms import Term
 

@@ -11,16 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from flint import acb, acb_mat, arb, ctx, fmpq
 
-from nnalg.core import exact, tensors
-from nnalg.core.activations import Activation
-from nnalg.core.gaussian import short_value
-from nnalg.core.leaf import Leaf
-from nnalg.core.limits import require
+from nnalg.algebra.activations import Activation
+from nnalg.algebra.leaf import Leaf
 from nnalg.cvnn import limits
 from nnalg.cvnn.admissibility import taylor_coefficients
 from nnalg.cvnn.limits import neuron_count, require_room
 from nnalg.cvnn.polynomials import Polynomials, in_powers
 from nnalg.cvnn.request import Request, shallow
+from nnalg.scalars import exact
+from nnalg.scalars.complex import tensors
+from nnalg.scalars.complex.gaussian import short_value
+from nnalg.support.limits import require
 
 # The rule for the step holds for activations whose series converge at least this far.
 _USUAL_RADIUS = 2

@@ -6,16 +6,16 @@ from typing import Any
 
 from flint import arb
 
-from nnalg.core.activations import Activation
-from nnalg.core.errors import NnalgError
-from nnalg.core.network import Network
+from nnalg.algebra.activations import Activation
+from nnalg.algebra.network import Network
 from nnalg.cvnn import directions, polynomials
-from nnalg.cvnn.custom import read_admissible
 from nnalg.cvnn.limits import neuron_count
+from nnalg.cvnn.order import Family, by_neurons, by_tolerance, is_within, out_of_reach
 from nnalg.cvnn.polynomials import Polynomials
 from nnalg.cvnn.request import Request, deadline
-from nnalg.cvnn.search import Family, by_neurons, by_tolerance, is_within, out_of_reach
 from nnalg.cvnn.stencil import Stencil, differenced, mass_of, stencil_for
+from nnalg.cvnn.user_activations import read_admissible
+from nnalg.support.errors import NnalgError
 
 # What the differences may add to the polynomial's error, for a target of size 1.
 _SMOOTH_SLACK, _ANALYTIC_SLACK = 1e-6, 1e-15

@@ -13,15 +13,16 @@ import numpy as np
 import sympy as sp
 from flint import acb, acb_mat, acb_poly, arb, ctx, fmpq
 
-from nnalg.core import exact, tensors
-from nnalg.core.activations import Activation
-from nnalg.core.balls import Ball, rational_end
-from nnalg.core.exact import Exact
-from nnalg.core.expansions import Offsets, Part, Series
-from nnalg.core.gaussian import parts_of
-from nnalg.core.limits import require
+from nnalg.algebra.activations import Activation
 from nnalg.cvnn import limits
-from nnalg.verify.complex.values import UNDEFINED
+from nnalg.scalars import exact
+from nnalg.scalars.balls import Ball, rational_end
+from nnalg.scalars.complex import tensors
+from nnalg.scalars.complex.expansions import Offsets, Part, Series
+from nnalg.scalars.complex.gaussian import parts_of
+from nnalg.scalars.exact import Exact
+from nnalg.support.limits import require
+from nnalg.verify.complex.term_balls import UNDEFINED
 
 # The cutoff is 1 up to the first distance from a tile's centre, and 0 from the second.
 _FLAT, _EDGE = fmpq(11, 10), fmpq(14, 10)

@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from nnalg.core import exact, limits
-from nnalg.core.activations import read_activation
-from nnalg.core.affine import Affine
-from nnalg.core.errors import NnalgError
-from nnalg.core.leaf import Leaf
-from nnalg.core.lowering import tunnel_maps
-from nnalg.core.network import Network
-from nnalg.core.parameters import read_real
-from nnalg.core.weights import read_layer
+from nnalg.algebra.activations import read_activation
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import read_real
+from nnalg.algebra.weights import read_layer
 from nnalg.cvnn.request import read_size
+from nnalg.passes.lowering.layers import tunnel_maps
+from nnalg.scalars import exact
+from nnalg.support import limits
+from nnalg.support.errors import NnalgError
 
 
 def tunnel(depth: Any, activation: Any, bound: Any = None) -> Network:

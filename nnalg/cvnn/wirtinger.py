@@ -9,10 +9,11 @@ import numpy as np
 import sympy as sp
 from flint import acb, acb_mat, arb, ctx, fmpq
 
-from nnalg.core import exact, tensors
-from nnalg.core.exact import Exact
-from nnalg.core.expansions import Series
-from nnalg.core.gaussian import short_value
+from nnalg.scalars import exact
+from nnalg.scalars.complex import tensors
+from nnalg.scalars.complex.expansions import Series
+from nnalg.scalars.complex.gaussian import short_value
+from nnalg.scalars.exact import Exact
 from nnalg.verify.complex.continuation import Continuation
 from nnalg.verify.complex.terms import Term
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from nnalg.algebra.activations import Activation
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.construction import Construction
+from nnalg.algebra.flow import Machine, Values
+from nnalg.algebra.network import Network
+from nnalg.algebra.traversal import fold
 from nnalg.catalog import Phi
-from nnalg.core.activations import Activation
-from nnalg.core.affine import Affine
-from nnalg.core.construction import Construction
-from nnalg.core.float_program import layer_step
-from nnalg.core.flow import Machine, Values
-from nnalg.core.network import Network
-from nnalg.core.traversal import fold
+from nnalg.passes.values.float_program import layer_step
 
 _PROBE = 1e-6
 

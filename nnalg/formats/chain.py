@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from nnalg.core import exact
-from nnalg.core.activations import BUILT_IN, RELU, Activation
-from nnalg.core.affine import Affine
-from nnalg.core.errors import NnalgError
-from nnalg.core.leaf import Leaf
-from nnalg.core.network import Network
-from nnalg.core.nodes import Compose
+from nnalg.algebra.activations import BUILT_IN, RELU, Activation
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.network import Network
+from nnalg.algebra.nodes import Compose
+from nnalg.scalars import exact
+from nnalg.support.errors import NnalgError
 
 Step = Affine | Activation
 

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
+from nnalg.algebra.activations import Activation
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.flow import Machine, Values
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.network import Network
+from nnalg.algebra.traversal import fold
 from nnalg.catalog import MC
-from nnalg.core.activations import Activation
-from nnalg.core.affine import Affine
-from nnalg.core.flow import Machine, Values
-from nnalg.core.leaf import Leaf
-from nnalg.core.network import Network
-from nnalg.core.numbers import exact_number
-from nnalg.core.ranges import Range
-from nnalg.core.traversal import fold
 from nnalg.formats.interpolation import one_layer_peaks
+from nnalg.scalars.numbers import exact_number
+from nnalg.scalars.ranges import Range
 
 
 def sample_points(net: Network) -> np.ndarray:

@@ -10,17 +10,18 @@ import numpy as np
 import sympy as sp
 from flint import fmpq
 
+from nnalg.algebra.activations import RELU
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.network import Network
 from nnalg.catalog import MC
-from nnalg.core import exact, limits
-from nnalg.core.activations import RELU
-from nnalg.core.affine import Affine
-from nnalg.core.clock import Clock
-from nnalg.core.errors import NnalgError
-from nnalg.core.files import PathLike
-from nnalg.core.leaf import Leaf
-from nnalg.core.network import Network
-from nnalg.core.ranges import Range
-from nnalg.formats.tables import read_table
+from nnalg.formats.csv.tables import read_table
+from nnalg.scalars import exact
+from nnalg.scalars.ranges import Range
+from nnalg.support import limits
+from nnalg.support.clock import Clock
+from nnalg.support.errors import NnalgError
+from nnalg.support.files import PathLike
 
 #: Pairs of samples times inputs, when there are several inputs.
 COMPARISONS = 10**10

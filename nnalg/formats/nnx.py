@@ -3,21 +3,21 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from nnalg.core import limits
-from nnalg.core.activations import Activation
-from nnalg.core.affine import Affine
-from nnalg.core.construction import Construction
-from nnalg.core.errors import NnalgError, brief
-from nnalg.core.files import prefixed
-from nnalg.core.leaf import Leaf
-from nnalg.core.lowering import affine_layers
-from nnalg.core.network import Network
-from nnalg.core.traversal import fold
+from nnalg.algebra.activations import Activation
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.construction import Construction
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.network import Network
+from nnalg.algebra.traversal import fold
 from nnalg.formats import versions
-from nnalg.formats.certificates import check_text, with_claim
 from nnalg.formats.rounding import DOUBLE, rounded
+from nnalg.formats.stored_certificates import check_text, with_claim
 from nnalg.language import parse, parse_program
 from nnalg.language.limits import FILE_BYTES
+from nnalg.passes.lowering.layers import affine_layers
+from nnalg.support import limits
+from nnalg.support.errors import NnalgError, brief
+from nnalg.support.files import prefixed
 
 #: Written weights, zeros included, in a .nnx file and in the note of another file.
 NNX_WEIGHTS, NOTE_WEIGHTS = 10_000_000, 300_000

@@ -12,14 +12,15 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from nnalg.core import exact, limits
-from nnalg.core.activations import BUILT_IN, Activation
-from nnalg.core.affine import Affine
-from nnalg.core.errors import NnalgError, brief
-from nnalg.core.leaf import Leaf
-from nnalg.core.network import Network
+from nnalg.algebra.activations import BUILT_IN, Activation
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.network import Network
 from nnalg.formats import versions
 from nnalg.formats.chain import finite
+from nnalg.scalars import exact
+from nnalg.support import limits
+from nnalg.support.errors import NnalgError, brief
 
 NPZ_BYTES = 2**30  # packed or unpacked
 NPZ_ARRAYS = 500_000

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnalg.core.activations import Activation
-from nnalg.core.affine import Affine
-from nnalg.core.errors import NnalgError
+from nnalg.algebra.activations import Activation
+from nnalg.algebra.affine import Affine
+from nnalg.support.errors import NnalgError
 
 
 def real_values(activations: Sequence[Activation]) -> int:

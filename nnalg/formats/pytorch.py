@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from nnalg.core import limits
-from nnalg.core.activations import BUILT_IN
-from nnalg.core.affine import Affine
-from nnalg.core.errors import NnalgError, brief
-from nnalg.core.network import Network
+from nnalg.algebra.activations import BUILT_IN
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.network import Network
 from nnalg.formats.chain import Step, chained, entrywise, finite, leaky_steps, normalising_factors
 from nnalg.formats.rounding import checked_layers, read_dtype, require_exportable
+from nnalg.support import limits
+from nnalg.support.errors import NnalgError, brief
 
 _MODULES = {
     "relu": "ReLU",

@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from nnalg.core import exact, limits
-from nnalg.core.affine import Affine
-from nnalg.core.certificate import Certificate, in_input_order
-from nnalg.core.errors import LimitError, NnalgError, brief
-from nnalg.core.lowering import affine_layers
-from nnalg.core.network import Network
-from nnalg.core.precise import PreciseValues
-from nnalg.core.ranges import Range, is_rectangle, read_ranges
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.certificate import Certificate, in_input_order
+from nnalg.algebra.network import Network
 from nnalg.formats.accuracy import output_eps, smallest_eps
 from nnalg.formats.domains import around, sample_points
+from nnalg.passes.lowering.layers import affine_layers
+from nnalg.passes.values.precise import PreciseValues
+from nnalg.scalars import exact
+from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
+from nnalg.support import limits
+from nnalg.support.errors import LimitError, NnalgError, brief
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 #: Ordinary rounding, relative to the size of an output.

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from nnalg.core.affine import Affine
-from nnalg.core.errors import NnalgError, brief
-from nnalg.core.files import PathLike, prefixed, read_file, read_path, write_atomically
-from nnalg.core.lowering import affine_layers
-from nnalg.core.network import Network
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.network import Network
 from nnalg.formats import nnx, npz, rounding
 from nnalg.language.source import Source
+from nnalg.passes.lowering.layers import affine_layers
+from nnalg.support.errors import NnalgError, brief
+from nnalg.support.files import PathLike, prefixed, read_file, read_path, write_atomically
 
 SUFFIXES = (".nnx", ".onnx", ".npz")
 
@@ -36,7 +36,7 @@ def _encoded(net: Network, path: PathLike, ranges: Sequence[Any], dtype: Any) ->
     if suffix == ".npz":
         layers = _npz_layers(net, ranges, precision)
         return npz.npz_bytes(net, layers, precision, nnx.notes_for(net, layers))
-    from nnalg.formats.onnx_writer import onnx_bytes, require_fit
+    from nnalg.formats.onnx.writer import onnx_bytes, require_fit
 
     require_fit(net, precision, {})
     layers = rounding.checked_layers(net, ranges, precision)
@@ -72,8 +72,8 @@ def read_weights(path: PathLike) -> tuple[Network, dict[str, str]]:
         data = read_file(path, npz.NPZ_BYTES)
         with prefixed(f"Cannot load {path}"):
             return npz.read_npz(data, nnx.read_activation_text)
-    from nnalg.formats.onnx_reader import read_onnx
-    from nnalg.formats.onnx_writer import ONNX_BYTES
+    from nnalg.formats.onnx.reader import read_onnx
+    from nnalg.formats.onnx.writer import ONNX_BYTES
 
     data = read_file(path, ONNX_BYTES)
     with prefixed(f"Cannot load {path}"):

@@ -1,6 +1,6 @@
 """The version of each file format. Every release reads all earlier versions."""
 
-from nnalg.core.errors import NnalgError, brief
+from nnalg.support.errors import NnalgError, brief
 
 NNX = NPZ = ONNX = 1
 

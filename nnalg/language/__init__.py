@@ -24,12 +24,12 @@ A `Check` has a `label` (or None), its source `text`, its `line` and the names o
 An error in a text is a `SourceError`, with a `line`, a `column` and a one-line `reason`.
 """
 
-from nnalg.core.files import PathLike
-from nnalg.core.network import Network
+from nnalg.algebra.network import Network
 from nnalg.language.checks import Check, Claim, Domain
-from nnalg.language.formulas import read_formula, read_number, read_range
+from nnalg.language.fragments import read_formula, read_number, read_range
 from nnalg.language.program import Built, Print, Program
 from nnalg.language.source import Source, SourceError
+from nnalg.support.files import PathLike
 
 __all__ = [
     "Built", "Check", "Claim", "Domain", "Print", "Program", "SourceError", "parse",

@@ -8,16 +8,16 @@ import sympy as sp
 from sympy.core.assumptions import check_assumptions
 from sympy.logic.boolalg import Boolean
 
-from nnalg.core.clock import Clock
-from nnalg.core.errors import NnalgError, suggestion
-from nnalg.core.numbers import Scalar, exact_number
-from nnalg.core.ranges import Range, is_rectangle, read_ranges
-from nnalg.core.scalar_text import symbol_source
-from nnalg.language import logic, scalars
+from nnalg.language import arithmetic, logic
 from nnalg.language.evaluator import evaluate
 from nnalg.language.scope import Scope
 from nnalg.language.syntax import Node
 from nnalg.language.values import scalar
+from nnalg.passes.text.scalar_text import symbol_source
+from nnalg.scalars.numbers import Scalar, exact_number
+from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
+from nnalg.support.clock import Clock
+from nnalg.support.errors import NnalgError, suggestion
 
 if TYPE_CHECKING:
     from nnalg.verify.proof import Proof
@@ -84,7 +84,7 @@ class Domain:
             logic.settled(logic.compare(sign if strict else sign + "=", part, end))
             for part, *ends in sides
             for sign, end, strict in zip("><", ends, is_open, strict=True)
-            if (strict or closed_ends_too) and not scalars.is_infinite(end)
+            if (strict or closed_ends_too) and not arithmetic.is_infinite(end)
         ]
 
     def is_empty(self) -> bool:
@@ -226,6 +226,6 @@ class Check:
                 raise NnalgError(f"An interval has two ends, not {len(entries)}. {_FORMS}")
             values = tuple(scalar(entry, "An end of a range") for entry in entries)
             for end in values if brackets == ".." else ():
-                if end.is_number and not (end.is_Integer or scalars.is_infinite(end)):
+                if end.is_number and not (end.is_Integer or arithmetic.is_infinite(end)):
                     raise NnalgError(f"a..b counts whole numbers, and {end} is none. {_FORMS}")
             return Domain(brackets, values)

@@ -7,13 +7,13 @@ import numpy as np
 import sympy as sp
 from flint import ctx
 
-from nnalg.core import exact
-from nnalg.core.errors import Undecided
-from nnalg.core.network import Network
-from nnalg.core.parameters import bare, whole
-from nnalg.core.scalar_text import scalar_source
-from nnalg.language import logic, scalars
+from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import bare, whole
+from nnalg.language import arithmetic, logic
 from nnalg.language.values import Items, describe, is_condition
+from nnalg.passes.text.scalar_text import scalar_source
+from nnalg.scalars import exact
+from nnalg.support.errors import Undecided
 
 
 def shown(value: Any, exactly: bool = False) -> str:
@@ -27,7 +27,7 @@ def shown(value: Any, exactly: bool = False) -> str:
             return formula_text(value)
         if exactly and value.is_Rational:
             return str(exact.from_sympy(value))
-        is_plain = exactly or value.is_Integer or scalars.is_infinite(value)
+        is_plain = exactly or value.is_Integer or arithmetic.is_infinite(value)
         return scalar_source(value) if is_plain else decimal_text(value)
     if is_condition(value):
         return str(logic.settled(value))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from nnalg.core.ranges import Range, is_rectangle
-from nnalg.verify.equivalence import Equivalent, input_symbols
+from nnalg.scalars.ranges import Range, is_rectangle
+from nnalg.verify.claims.equivalence import Equivalent, input_symbols
 
 
 def with_inputs_named(

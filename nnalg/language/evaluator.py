@@ -9,12 +9,9 @@ from typing import Any, TypeAlias
 
 import sympy as sp
 
-from nnalg.core.errors import LimitError, NnalgError, brief
-from nnalg.core.limits import require
-from nnalg.core.network import Network
-from nnalg.core.parameters import SizeFunction
-from nnalg.language import definitions, library, limits, logic, operators, scalars
-from nnalg.language.collector import collector_paused
+from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import SizeFunction
+from nnalg.language import arithmetic, definitions, library, limits, logic, operations
 from nnalg.language.numerals import numeral, table
 from nnalg.language.scope import Scope
 from nnalg.language.source import SourceError
@@ -29,6 +26,9 @@ from nnalg.language.values import (
     require_manageable,
     whole_number,
 )
+from nnalg.support.collector import collector_paused
+from nnalg.support.errors import LimitError, NnalgError, brief
+from nnalg.support.limits import require
 
 Names: TypeAlias = Mapping[str, Any]
 Rule: TypeAlias = Generator[tuple[Node, Names], Any, Any]
@@ -132,11 +132,11 @@ class _Evaluator:
             right, left = (yield second, local), (yield first, local)
         else:
             left, right = (yield first, local), (yield second, local)
-        return operators.binary(node.word, left, right)
+        return operations.binary(node.word, left, right)
 
     def unary(self, node: Node, local: Names) -> Rule:
         value = yield node.parts[0], local
-        return logic.negated(value) if node.word == "not" else operators.signed(node.word, value)
+        return logic.negated(value) if node.word == "not" else operations.signed(node.word, value)
 
     def comparison(self, node: Node, local: Names) -> Rule:
         sides = yield from self._all(node.parts, local)
@@ -158,7 +158,7 @@ class _Evaluator:
             first, second = (yield if_true, local), (yield if_false, local)
             # A size would narrow a claim to its construction's domain, in the other branch too.
             if all(isinstance(v, sp.Expr) and not v.has(SizeFunction) for v in (first, second)):
-                return scalars.applied(sp.Piecewise, (first, holds), (second, True))
+                return arithmetic.applied(sp.Piecewise, (first, holds), (second, True))
         raise _undecided(holds)
 
     def span(self, node: Node, local: Names) -> Rule:
@@ -197,16 +197,16 @@ class _Evaluator:
                 values.append((yield element, names))
 
     def attribute(self, node: Node, local: Names) -> Rule:
-        return operators.attribute((yield node.parts[0], local), node.word)
+        return operations.attribute((yield node.parts[0], local), node.word)
 
     def index(self, node: Node, local: Names) -> Rule:
-        return operators.entry_at(*(yield from self._all(node.parts, local)))
+        return operations.entry_at(*(yield from self._all(node.parts, local)))
 
     def slice(self, node: Node, local: Names) -> Rule:
         items, *written = yield from self._all(node.parts, local)
         ends = iter(written)
         start = next(ends) if node.word else None
-        return operators.entries_between(items, start, next(ends, None))
+        return operations.entries_between(items, start, next(ends, None))
 
     def keyword(self, node: Node, local: Names) -> Rule:
         return (yield node.parts[0], local)
@@ -223,7 +223,7 @@ class _Evaluator:
                     "A network takes only its inputs here. Another activation gives rounded "
                     'values, so it can only be printed: print net(x, activation="tanh").'
                 )
-            return operators.network_values(function, arguments)
+            return operations.network_values(function, arguments)
         if not isinstance(function, Builtin):
             advice = " A product needs its *." if isinstance(function, sp.Expr) else ""
             raise NnalgError(f"Cannot call {describe(function)}: it is no function.{advice}")

@@ -10,13 +10,12 @@ import sympy as sp
 from sympy.core.assumptions import assumptions
 
 from nnalg import catalog
+from nnalg.algebra import parameters
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.nodes import Compose, Scale, Stack
 from nnalg.catalog.levels import M_phi, M_prd, M_sqr
 from nnalg.catalog.maxima import halvings
-from nnalg.core import parameters
-from nnalg.core.errors import NnalgError, brief, suggestion
-from nnalg.core.leaf import Leaf
-from nnalg.core.nodes import Compose, Scale, Stack
-from nnalg.language import logic, operators, scalars
+from nnalg.language import arithmetic, logic, operations
 from nnalg.language.values import (
     Builtin,
     Items,
@@ -27,6 +26,7 @@ from nnalg.language.values import (
     scalar,
     whole_number,
 )
+from nnalg.support.errors import NnalgError, brief, suggestion
 
 #: The constructions whose omitted q and eps a binding fills in.
 _TAKE_ACCURACY = frozenset({"Sqr", "Prd", "Pwr", "Pnm", "Xpn", "Csn", "Sne", "E"})
@@ -81,8 +81,8 @@ def _remembered(run: Callable[..., Any], /, *arguments: Any, **keywords: Any) ->
     return run(*arguments, **keywords)
 
 
-def _from_synthesis(name: str) -> Any:
-    return getattr(import_module("nnalg.synthesis"), name)
+def _on_first_use(name: str) -> Any:
+    return getattr(import_module("nnalg"), name)
 
 
 def _symbol(name: Any, /, **facts: Any) -> sp.Symbol:
@@ -119,7 +119,7 @@ def _piecewise(*pieces: Any) -> sp.Expr:
         (scalar(value, "A piece"), logic.condition(test, "A piece's condition"))
         for value, test in pieces
     ]
-    return scalars.applied(sp.Piecewise, *pairs)
+    return arithmetic.applied(sp.Piecewise, *pairs)
 
 
 def _length(items: Any) -> sp.Integer:
@@ -132,7 +132,7 @@ def _extreme(kind: Any, values: Items) -> sp.Expr:
     name = kind.__name__.lower()
     if not values:
         raise NnalgError(f"{name} needs at least one value.")
-    return scalars.extreme(kind, [scalar(value, f"Each value of {name}") for value in values])
+    return arithmetic.extreme(kind, [scalar(value, f"Each value of {name}") for value in values])
 
 
 def _on_numbers(name: str, function: Callable[..., sp.Expr]) -> Builtin:
@@ -164,26 +164,28 @@ def _names() -> dict[str, Any]:
     networks |= {node.__name__: node for node in (Leaf, Compose, Stack)}
     networks["Scale"] = _scale
     on_numbers: dict[str, Callable[..., sp.Expr]] = {
-        **{f.__name__: partial(scalars.applied, f) for f in _SYMPY_FUNCTIONS},
-        "abs": scalars.absolute,
-        "sign": scalars.sign_of,
-        "floor": scalars.floor,
-        "ceil": scalars.ceiling,
-        "binomial": scalars.binomial,
-        "sqrt": lambda x: scalars.power(x, sp.S.Half),
-        "log2": lambda x: scalars.applied(sp.log, x, sp.Integer(2)),
-        "log10": lambda x: scalars.applied(sp.log, x, sp.Integer(10)),
-        "relu": lambda x: scalars.extreme(sp.Max, [sp.S.Zero, x]),
-        "sigmoid": lambda x: scalars.arithmetic("/", sp.S.One, 1 + scalars.applied(sp.exp, -x)),
-        "Rational": lambda p, q: scalars.arithmetic("/", p, q),
-        "Mod": lambda p, q: scalars.applied(sp.Mod, p, q),
+        **{f.__name__: partial(arithmetic.applied, f) for f in _SYMPY_FUNCTIONS},
+        "abs": arithmetic.absolute,
+        "sign": arithmetic.sign_of,
+        "floor": arithmetic.floor,
+        "ceil": arithmetic.ceiling,
+        "binomial": arithmetic.binomial,
+        "sqrt": lambda x: arithmetic.power(x, sp.S.Half),
+        "log2": lambda x: arithmetic.applied(sp.log, x, sp.Integer(2)),
+        "log10": lambda x: arithmetic.applied(sp.log, x, sp.Integer(10)),
+        "relu": lambda x: arithmetic.extreme(sp.Max, [sp.S.Zero, x]),
+        "sigmoid": lambda x: arithmetic.arithmetic(
+            "/", sp.S.One, 1 + arithmetic.applied(sp.exp, -x)
+        ),
+        "Rational": lambda p, q: arithmetic.arithmetic("/", p, q),
+        "Mod": lambda p, q: arithmetic.applied(sp.Mod, p, q),
         "whole": _whole,
     }
     on_many: dict[str, Callable[[Items], Any]] = {
-        "sum": partial(operators.chained, "+"),
-        "prod": partial(operators.chained, "*"),
-        "stack": partial(operators.chained, "|"),
-        "compose": partial(operators.chained, "@"),
+        "sum": partial(operations.chained, "+"),
+        "prod": partial(operations.chained, "*"),
+        "stack": partial(operations.chained, "|"),
+        "compose": partial(operations.chained, "@"),
         "max": partial(_extreme, sp.Max),
         "min": partial(_extreme, sp.Min),
         "all": partial(logic.joined, "and"),
@@ -193,7 +195,7 @@ def _names() -> dict[str, Any]:
         *(library_function(name, function) for name, function in networks.items()),
         *(_on_numbers(name, function) for name, function in on_numbers.items()),
         *(_on_many(name, function) for name, function in on_many.items()),
-        *(Builtin(name, partial(_from_synthesis, name)) for name in _SYNTHESIS),
+        *(Builtin(name, partial(_on_first_use, name)) for name in _SYNTHESIS),
         Builtin("Symbol", _symbol),
         Builtin("len", _length),
         # These are how sympy spells a formula with cases.

@@ -12,12 +12,12 @@ import sympy as sp
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
-from nnalg.core import exact
-from nnalg.core.errors import NnalgError, Undecided, brief
-from nnalg.core.network import Network
-from nnalg.language import scalars
-from nnalg.language.operators import paired
+from nnalg.algebra.network import Network
+from nnalg.language import arithmetic
+from nnalg.language.operations import paired
 from nnalg.language.values import Items, Outputs, describe, is_condition, scalar
+from nnalg.scalars import exact
+from nnalg.support.errors import NnalgError, Undecided, brief
 
 RELATIONS = {"==": sp.Eq, "!=": sp.Ne, "<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge}
 _TESTS = {sign: getattr(operator, name) for sign, name in zip(
@@ -30,7 +30,7 @@ def compare(sign: str, left: Any, right: Any) -> Boolean:
         return _compare_others(sign, left, right)
     if sign not in ("==", "!="):
         for side in (left, right):
-            if side.is_number and scalars.is_complex(side):
+            if side.is_number and arithmetic.is_complex(side):
                 raise NnalgError(f"{brief(side)} is complex, so it has no order. Compare its abs.")
     return RELATIONS[sign](left, right, evaluate=False)
 
@@ -90,7 +90,7 @@ def _order(left: sp.Expr, right: sp.Expr) -> int:
         return int(left.p > right.p) - int(left.p < right.p)
     if left == right:
         return 0
-    if scalars.is_infinite(left) or scalars.is_infinite(right):
+    if arithmetic.is_infinite(left) or arithmetic.is_infinite(right):
         return 1 if left is sp.oo or right is sp.S.NegativeInfinity else -1
     gap = exact.from_sympy(left) - exact.from_sympy(right)
     if not exact.is_complex(gap):

@@ -7,9 +7,9 @@ import numpy as np
 import sympy as sp
 from flint import fmpq, fmpz
 
-from nnalg.core import exact
-from nnalg.core.errors import NnalgError, brief
 from nnalg.language.values import Items, require_bits
+from nnalg.scalars import exact
+from nnalg.support.errors import NnalgError, brief
 
 _BITS_PER_DIGIT = 3.3219
 _ROW = re.compile(r"\[([^][]*)\]")

@@ -10,12 +10,12 @@ from typing import Any
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
 
-from nnalg.core.errors import LimitError, brief, suggestion
-from nnalg.core.limits import require
 from nnalg.language import limits
-from nnalg.language.collector import collector_paused
 from nnalg.language.source import Source, SourceError
 from nnalg.language.syntax import Misplaced, Node, TreeBuilder
+from nnalg.support.collector import collector_paused
+from nnalg.support.errors import LimitError, brief, suggestion
+from nnalg.support.limits import require
 
 _OPENING, _CLOSING = ("LPAR", "LSQB", "LBRACE"), ("RPAR", "RSQB", "RBRACE")
 _PARTNER = {"(": ")", "[": "]", "{": "}"}

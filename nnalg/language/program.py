@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from nnalg.core import exact
-from nnalg.core.errors import NnalgError, suggestion
-from nnalg.core.network import Network
+from nnalg.algebra.network import Network
 from nnalg.language import definitions
 from nnalg.language.checks import Check
 from nnalg.language.display import fits_floats, shown
@@ -18,6 +16,8 @@ from nnalg.language.scope import Scope
 from nnalg.language.source import Source
 from nnalg.language.syntax import STATEMENTS, Node
 from nnalg.language.values import Items, describe, is_condition, to_python
+from nnalg.scalars import exact
+from nnalg.support.errors import NnalgError, suggestion
 
 
 class Built(NamedTuple):

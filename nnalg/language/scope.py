@@ -9,14 +9,14 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.core.clock import Clock
-from nnalg.core.errors import NnalgError, suggestion
-from nnalg.core.network import Network
-from nnalg.core.parameters import OMITTED
-from nnalg.core.traversal import substituted
+from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import OMITTED
+from nnalg.algebra.traversal import substituted
 from nnalg.language.library import NAMES
 from nnalg.language.source import Source
 from nnalg.language.values import Items
+from nnalg.support.clock import Clock
+from nnalg.support.errors import NnalgError, suggestion
 
 _LETTER = re.compile(r"[^\W\d]_?\d*")
 _ADVICE = {

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from nnalg.core.errors import LimitError, NnalgError, Undecided, brief
-from nnalg.core.files import PathLike, read_file
-from nnalg.core.limits import require
 from nnalg.language import limits
+from nnalg.support.errors import LimitError, NnalgError, Undecided, brief
+from nnalg.support.files import PathLike, read_file
+from nnalg.support.limits import require
 
 _SHOWN_BEFORE, _SHOWN_AFTER = 60, 40
 _TEXT_OR_COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|#.*|\\""")

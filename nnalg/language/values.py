@@ -12,11 +12,11 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from nnalg.core.errors import NnalgError, brief
-from nnalg.core.limits import require
-from nnalg.core.network import Network
+from nnalg.algebra.network import Network
 from nnalg.language import limits
 from nnalg.language.syntax import Node
+from nnalg.support.errors import NnalgError, brief
+from nnalg.support.limits import require
 
 
 class Items(tuple[Any, ...]):

@@ -6,12 +6,12 @@ from dataclasses import replace
 import sympy as sp
 from sympy.core.relational import Relational
 
-from nnalg.core.clock import Clock, OutOfTime
-from nnalg.core.errors import LimitError, NnalgError, Undecided
-from nnalg.core.scalar_text import scalar_source
 from nnalg.language import limits
 from nnalg.language.checks import Check, Claim, Domain
 from nnalg.language.display import decimal_text
+from nnalg.passes.text.scalar_text import scalar_source
+from nnalg.support.clock import Clock, OutOfTime
+from nnalg.support.errors import LimitError, NnalgError, Undecided
 from nnalg.verify import prove
 from nnalg.verify.proof import Proof, point_text, proved, refuted, unknown
 

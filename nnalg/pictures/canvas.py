@@ -9,9 +9,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from nnalg.core.errors import NnalgError, brief
-from nnalg.core.files import read_path, write_atomically
-from nnalg.core.network import Network
+from nnalg.algebra.network import Network
+from nnalg.support.errors import NnalgError, brief
+from nnalg.support.files import read_path, write_atomically
 
 INK, FAINT = "#1d2733", "#5d6b7a"
 BLUE, ORANGE = "#2268b2", "#d9661f"

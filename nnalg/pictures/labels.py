@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy.printing.str import StrPrinter
 
-from nnalg.core.errors import brief
-from nnalg.core.latex import (
+from nnalg.algebra.network import Network
+from nnalg.passes.text.latex import (
     Notation,
     abridged,
     decimal_text,
@@ -16,8 +16,8 @@ from nnalg.core.latex import (
     shown_sizes,
     without_wholes,
 )
-from nnalg.core.network import Network
 from nnalg.pictures.scene import Text, text_width
+from nnalg.support.errors import brief
 
 MINUS = "\N{MINUS SIGN}"
 _LONGEST_SCALAR = 26

@@ -1,8 +1,8 @@
 """Exact formulas, proofs and certified errors."""
 
 from nnalg.verify.certifying import certify, value_range
-from nnalg.verify.equivalence import equivalent
-from nnalg.verify.formulas import pieces, to_sympy
+from nnalg.verify.claims.equivalence import equivalent
+from nnalg.verify.exact_function import pieces, to_sympy
 from nnalg.verify.proof import Proof
 from nnalg.verify.proving import prove
 

@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from nnalg.core import exact
-from nnalg.core.certificate import Certificate
-from nnalg.core.clock import Clock, OutOfTime
-from nnalg.core.errors import NnalgError, Undecided, brief
-from nnalg.core.exact import Exact
-from nnalg.core.network import Network
-from nnalg.core.numbers import exact_number
-from nnalg.core.parameters import read_real
-from nnalg.core.ranges import Range, is_rectangle, read_ranges
-from nnalg.verify.circuits.boxes import float_below
-from nnalg.verify.circuits.sampling import random_points
-from nnalg.verify.definedness import require_defined
-from nnalg.verify.domain import Statement, read_statement
-from nnalg.verify.enclosures.simplifier import Simplifier
-from nnalg.verify.error_bounds import ErrorBounds
-from nnalg.verify.formulas import require_network
-from nnalg.verify.problem import Problem
+from nnalg.algebra.certificate import Certificate
+from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import read_real
+from nnalg.scalars import exact
+from nnalg.scalars.exact import Exact
+from nnalg.scalars.numbers import exact_number
+from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
+from nnalg.support.clock import Clock, OutOfTime
+from nnalg.support.errors import NnalgError, Undecided, brief
+from nnalg.verify.claims.definedness import require_defined
+from nnalg.verify.claims.statement import Statement, read_statement
+from nnalg.verify.exact_function import require_network
 from nnalg.verify.proof import point_text
+from nnalg.verify.real.circuits.sampling import random_points
+from nnalg.verify.real.enclosures.simplifier import Simplifier
+from nnalg.verify.real.error_bounds import ErrorBounds
+from nnalg.verify.real.problem import Problem
+from nnalg.verify.search.boxes import float_below
 
 _CALLABLE_SAMPLES = 20_000
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import sympy as sp
 
-from nnalg.core.errors import brief
+from nnalg.support.errors import brief
 
 
 @dataclass(frozen=True, repr=False)

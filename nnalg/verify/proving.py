@@ -6,16 +6,16 @@ from typing import Any
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
 
-from nnalg.core.application import Held
-from nnalg.core.clock import Clock
-from nnalg.core.errors import NnalgError, Undecided
-from nnalg.core.parameters import SizeFunction
-from nnalg.core.ranges import is_rectangle
-from nnalg.verify.concrete import decide_concrete
-from nnalg.verify.definedness import require_defined
-from nnalg.verify.domain import Statement, read_statement
-from nnalg.verify.equivalence import Equivalent, input_symbols, spelled_out
+from nnalg.algebra.application import Held
+from nnalg.algebra.parameters import SizeFunction
+from nnalg.scalars.ranges import is_rectangle
+from nnalg.support.clock import Clock
+from nnalg.support.errors import NnalgError, Undecided
+from nnalg.verify.claims.definedness import require_defined
+from nnalg.verify.claims.equivalence import Equivalent, input_symbols, spelled_out
+from nnalg.verify.claims.statement import Statement, read_statement
 from nnalg.verify.proof import Proof, point_text, proved, unknown
+from nnalg.verify.real.decision import decide_concrete
 
 _DISCRETE = (SizeFunction, sp.ceiling, sp.floor, sp.factorial, sp.Sum, sp.Mod, sp.binomial)
 
@@ -91,7 +91,7 @@ def _decide_real(statement: Statement, clock: Clock) -> Proof:
 
 
 def _decide_symbolic(statement: Statement, clock: Clock) -> Proof:
-    from nnalg.verify.symbolic import decide_symbolic
+    from nnalg.verify.parametric import decide_symbolic
 
     return decide_symbolic(statement, clock, decide_concrete)
 

@@ -7,7 +7,7 @@ import sympy as sp
 
 from nnalg import MC
 from nnalg.audit import CLAIMS, items
-from nnalg.audit.rates import RATES
+from nnalg.audit.asymptotics import RATES
 from nnalg.language import parse_program
 from tests import reference
 

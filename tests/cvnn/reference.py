@@ -5,7 +5,7 @@ import numpy as np
 import sympy as sp
 
 from nnalg import Leaf
-from nnalg.core import exact
+from nnalg.scalars import exact
 
 z, z1, z2, u = sp.symbols("z z1 z2 u")
 SQUARE = (z, -1 - 1j, 1 + 1j)

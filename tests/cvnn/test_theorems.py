@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Abs, I, conjugate, exp
 
 from nnalg import NnalgError, cvnn
-from nnalg.core.errors import LimitError
+from nnalg.support.errors import LimitError
 from tests.cvnn.reference import (
     SQUARE,
     SQUARES,

@@ -3,7 +3,7 @@ import pytest
 import sympy as sp
 
 from nnalg import MC, Aff, Id, Mxm, NnalgError, Phi, certify, load, plot, save
-from nnalg.core.certificate import in_input_order
+from nnalg.algebra.certificate import in_input_order
 from nnalg.formats.domains import sample_points
 from nnalg.formats.interpolation import one_layer_form, read_samples
 from nnalg.formats.rounding import checked_on

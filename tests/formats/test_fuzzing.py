@@ -12,11 +12,11 @@ import onnx
 import pytest
 
 from nnalg import Mxm, NnalgError, load, save
-from nnalg.formats.tables import read_table
-from nnalg.formats.vnnlib import read_claims
+from nnalg.formats.csv.tables import read_table
+from nnalg.formats.vnnlib.properties import read_claims
 from tests.formats.models import model, random_leaf
+from tests.formats.onnx.test_reader import GRAPHS
 from tests.formats.test_npz import DELICATE
-from tests.formats.test_onnx_reader import GRAPHS
 
 ROUNDS = int(os.environ.get("NNALG_FUZZ_ROUNDS", 400))
 ARRAYS = [

@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 
 from nnalg import Act, Aff, Id, Leaf, NnalgError, Phi, Prd, Pwr, Sqr, random_network, save
-from nnalg.core.certificate import Certificate
+from nnalg.algebra.certificate import Certificate
 from nnalg.formats.accuracy import output_eps
 from nnalg.formats.rounding import DOUBLE, SINGLE, RoundingError, checked_layers, read_dtype
 

@@ -6,7 +6,7 @@ import sympy as sp
 import z3
 
 from nnalg import Aff, Id, Mxm, NnalgError, Sqr
-from nnalg.formats.vnnlib import check, read_claims
+from nnalg.formats.vnnlib.properties import check, read_claims
 
 DECLARED = "".join(f"(declare-const {name} Real)\n" for name in ("X_0", "X_1", "Y_0"))
 SQUARE = "".join(f"(assert (>= X_{i} -1))\n(assert (<= X_{i} 1.0))\n" for i in range(2))

@@ -3,8 +3,8 @@
 import pytest
 
 from nnalg import parse
-from nnalg.core.errors import LimitError
 from nnalg.language import limits, read_number
+from nnalg.support.errors import LimitError
 
 REFUSED = {
     "tower": ("a = 9^9^9", "bits in a number"),

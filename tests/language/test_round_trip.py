@@ -1,4 +1,4 @@
-"""`parse(str(net)) == net`, which ties `nnalg.core.printing` to the language."""
+"""`parse(str(net)) == net`, which ties `nnalg.passes.text.printing` to the language."""
 
 import random
 from fractions import Fraction
@@ -60,7 +60,7 @@ def assert_reads_back(net):
 
 def formula(rng, depth, atoms):
     if not depth or rng.random() < 0.2:
-        return nnalg.core.numbers.exact_number(rng.choice(atoms))
+        return nnalg.scalars.numbers.exact_number(rng.choice(atoms))
     u, v = formula(rng, depth - 1, atoms), formula(rng, depth - 1, atoms)
     if rng.random() < 0.3:
         function = rng.choice([sp.sin, sp.cos, sp.Abs, sp.tanh, sp.sqrt, sp.conjugate, sp.re])

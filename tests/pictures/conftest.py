@@ -1,9 +1,9 @@
 import pytest
 
-from nnalg.pictures import sampling
+from nnalg.pictures.plots import plotted_values
 
 
 @pytest.fixture(autouse=True)
 def few_samples(monkeypatch):
-    monkeypatch.setattr(sampling, "_LINE_SIZES", [2048])
-    monkeypatch.setattr(sampling, "_MAP_SIZES", [33**2])
+    monkeypatch.setattr(plotted_values, "_LINE_SIZES", [2048])
+    monkeypatch.setattr(plotted_values, "_MAP_SIZES", [33**2])

@@ -5,7 +5,7 @@ import sympy as sp
 from sympy import Abs, Eq, Ge, Gt, Max, Ne, Or, Piecewise, Rational, Sum, log, oo, sign, sqrt
 
 from nnalg import Aff, Nrm, Phi, pieces, prove
-from nnalg.core.errors import NnalgError
+from nnalg.support.errors import NnalgError
 
 x, y = sp.symbols("x y", real=True)
 k, m, n = sp.symbols("k m n", integer=True)

@@ -15,14 +15,14 @@ import sympy as sp
 from flint import fmpq
 
 from nnalg import Aff, Leaf, Phi, Pnm, Prd, Sqr, certify, prove
-from nnalg.core.clock import Clock
-from nnalg.core.errors import LimitError, Undecided
-from nnalg.verify import methods
-from nnalg.verify.circuits.rewriting import MaximumCircuit, NormalCircuit
-from nnalg.verify.domain import read_statement
-from nnalg.verify.enclosures.taylor_bounds import TaylorBounds
-from nnalg.verify.growth import holds_beyond
-from nnalg.verify.problem import Problem
+from nnalg.support.clock import Clock
+from nnalg.support.errors import LimitError, Undecided
+from nnalg.verify.claims.statement import read_statement
+from nnalg.verify.real import methods
+from nnalg.verify.real.circuits.rewriting import MaximumCircuit, NormalCircuit
+from nnalg.verify.real.enclosures.taylor_bounds import TaylorBounds
+from nnalg.verify.real.growth import holds_beyond
+from nnalg.verify.real.problem import Problem
 from tests.trees import fraction, random_tree
 
 x, y = sp.symbols("x y", real=True)

@@ -10,21 +10,21 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.core import exact
-from nnalg.core.certificate import Certificate
-from nnalg.core.clock import Clock, OutOfTime
-from nnalg.core.errors import NnalgError
-from nnalg.core.network import Network
-from nnalg.core.ranges import Range
-from nnalg.verify.circuits.boxes import float_above, float_below
-from nnalg.verify.complex.callables import sampled_certificate
-from nnalg.verify.complex.cells import Cell, Place, Region
+from nnalg.algebra.certificate import Certificate
+from nnalg.algebra.network import Network
+from nnalg.scalars import exact
+from nnalg.scalars.ranges import Range
+from nnalg.support.clock import Clock, OutOfTime
+from nnalg.support.errors import NnalgError
 from nnalg.verify.complex.meaning import require_meaning
-from nnalg.verify.complex.models import PROBES, Models, split_axis
+from nnalg.verify.complex.patch_models import PROBES, Models, split_axis
 from nnalg.verify.complex.reading import Reader
+from nnalg.verify.complex.rectangles import Cell, Place, Region
+from nnalg.verify.complex.sampled_targets import sampled_certificate
 from nnalg.verify.complex.targets import read_targets
+from nnalg.verify.complex.term_balls import Values
 from nnalg.verify.complex.terms import Term
-from nnalg.verify.complex.values import Values
+from nnalg.verify.search.boxes import float_above, float_below
 
 # The search stops at this upper / lower. After each so many cells it settles for a wider one.
 # The first pair is for up to two real axes, and the second for more.

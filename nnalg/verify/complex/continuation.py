@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import sympy as sp
 from flint import acb, arb
 
-from nnalg.core import exact
-from nnalg.core.balls import Ball
-from nnalg.core.exact import ONE, ZERO, Exact
+from nnalg.scalars import exact
+from nnalg.scalars.balls import Ball
+from nnalg.scalars.exact import ONE, ZERO, Exact
+from nnalg.verify.complex.term_balls import UNDEFINED, Values, as_real, is_whole, weight_balls
 from nnalg.verify.complex.terms import Term, postorder, weighted_sum
-from nnalg.verify.complex.values import UNDEFINED, Values, as_real, is_whole, weight_balls
 
 
 def anywhere(value: Ball) -> bool:

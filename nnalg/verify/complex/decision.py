@@ -8,18 +8,18 @@ from typing import Any
 import sympy as sp
 from flint import arb, ctx, fmpq
 
-from nnalg.core import exact
-from nnalg.core.application import Application
-from nnalg.core.clock import Clock
-from nnalg.core.errors import NnalgError, Undecided, brief
-from nnalg.core.exact import Exact
-from nnalg.verify.complex.cells import Cell, Place, Region
+from nnalg.algebra.application import Application
+from nnalg.scalars import exact
+from nnalg.scalars.exact import Exact
+from nnalg.support.clock import Clock
+from nnalg.support.errors import NnalgError, Undecided, brief
+from nnalg.verify.claims.statement import Statement
 from nnalg.verify.complex.meaning import require_meaning
-from nnalg.verify.complex.models import Model, Models, split_axis
+from nnalg.verify.complex.patch_models import Model, Models, split_axis
 from nnalg.verify.complex.reading import Reader
+from nnalg.verify.complex.rectangles import Cell, Place, Region
+from nnalg.verify.complex.term_balls import UNDEFINED, Values, between, size_power
 from nnalg.verify.complex.terms import Term, postorder
-from nnalg.verify.complex.values import UNDEFINED, Values, between, size_power
-from nnalg.verify.domain import Statement
 from nnalg.verify.proof import Proof, proved, refuted, unknown
 
 _CONDITIONS = ("all", "not")

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import sympy as sp
 from flint import arb, fmpq
 
-from nnalg.verify.complex.cells import Cell, Place
 from nnalg.verify.complex.continuation import ANALYTIC, anywhere
-from nnalg.verify.complex.models import Models
+from nnalg.verify.complex.patch_models import Models
+from nnalg.verify.complex.rectangles import Cell, Place
+from nnalg.verify.complex.term_balls import is_whole
 from nnalg.verify.complex.terms import Term, postorder
-from nnalg.verify.complex.values import is_whole
 
 _LINES, _STEPS, _HALVINGS = 6, 4, 80
 

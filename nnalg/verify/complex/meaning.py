@@ -10,12 +10,12 @@ from typing import NamedTuple
 import sympy as sp
 from flint import ctx, fmpq
 
-from nnalg.core.application import Application
-from nnalg.core.balls import Ball
-from nnalg.core.errors import NnalgError, brief
-from nnalg.verify.complex.cells import Cell, Place
-from nnalg.verify.complex.models import Models
+from nnalg.algebra.application import Application
+from nnalg.scalars.balls import Ball
+from nnalg.support.errors import NnalgError, brief
+from nnalg.verify.complex.patch_models import Models
 from nnalg.verify.complex.reading import Reader
+from nnalg.verify.complex.rectangles import Cell, Place
 from nnalg.verify.proof import point_text
 
 _CELLS, _HALVINGS, _SAMPLES = 4000, 40, 8

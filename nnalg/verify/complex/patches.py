@@ -13,8 +13,8 @@ from math import cos, inf, pi, prod
 import numpy as np
 from flint import acb, arb, ctx, fmpq
 
-from nnalg.core import tensors
-from nnalg.verify.circuits.boxes import float_above
+from nnalg.scalars.complex import tensors
+from nnalg.verify.search.boxes import float_above
 
 _ROUNDING = 2.0**-51  # Four times the unit roundoff, which covers complex numbers.
 _UPWARD = 1 + 2.0**-26  # Covers the rounding in sums of up to 2^24 bounds.

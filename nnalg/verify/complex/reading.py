@@ -11,17 +11,17 @@ import sympy as sp
 from flint import arb, fmpq
 from sympy.logic.boolalg import BooleanFunction
 
-from nnalg.core import exact
-from nnalg.core.activations import Activation, Gained
-from nnalg.core.affine import Affine
-from nnalg.core.application import Application
-from nnalg.core.balls import ball
-from nnalg.core.clock import Clock
-from nnalg.core.errors import Undecided, brief
-from nnalg.core.exact import ONE, ZERO, Exact
-from nnalg.core.flow import Machine, Values
-from nnalg.core.gaussian import parts_of, rational_parts
-from nnalg.verify.complex.models import Models
+from nnalg.algebra.activations import Activation, Gained
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.application import Application
+from nnalg.algebra.flow import Machine, Values
+from nnalg.scalars import exact
+from nnalg.scalars.balls import ball
+from nnalg.scalars.complex.gaussian import parts_of, rational_parts
+from nnalg.scalars.exact import ONE, ZERO, Exact
+from nnalg.support.clock import Clock
+from nnalg.support.errors import Undecided, brief
+from nnalg.verify.complex.patch_models import Models
 from nnalg.verify.complex.terms import Term, weighted_sum
 
 _U = sp.Dummy("u")

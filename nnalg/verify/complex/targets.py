@@ -5,9 +5,9 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.core.errors import NnalgError, brief
-from nnalg.core.network import Network
-from nnalg.core.numbers import exact_number
+from nnalg.algebra.network import Network
+from nnalg.scalars.numbers import exact_number
+from nnalg.support.errors import NnalgError, brief
 
 
 def read_targets(target: Any, symbols: Sequence[sp.Symbol]) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from nnalg.core.exact import ONE, ZERO, Exact
+from nnalg.scalars.exact import ONE, ZERO, Exact
 
 
 class Term:

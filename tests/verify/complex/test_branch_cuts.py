@@ -8,12 +8,12 @@ from flint import acb, ctx
 from sympy import Abs, I, Rational, conjugate, im, log, re, sqrt
 
 from nnalg import Aff, NnalgError, approximate, certify, cvnn, prove
-from nnalg.core.certificate import Certificate
-from nnalg.core.clock import Clock
-from nnalg.core.ranges import read_ranges
-from nnalg.verify.complex.cells import Region
-from nnalg.verify.complex.models import Models
+from nnalg.algebra.certificate import Certificate
+from nnalg.scalars.ranges import read_ranges
+from nnalg.support.clock import Clock
+from nnalg.verify.complex.patch_models import Models
 from nnalg.verify.complex.reading import Reader
+from nnalg.verify.complex.rectangles import Region
 from tests.cvnn.reference import ACTIVATIONS, SQUARE, neuron, u, z
 
 BELOW = (z, -2 - I, -1)

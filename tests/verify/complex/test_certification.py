@@ -7,9 +7,9 @@ from flint import fmpq
 from sympy import Abs, I, Max, Rational, conjugate, exp, im, re
 
 from nnalg import Aff, Leaf, NnalgError, Phi, approximate, certify, cvnn
-from nnalg.core.affine import Affine
-from nnalg.core.clock import Clock
-from nnalg.core.ranges import read_ranges
+from nnalg.algebra.affine import Affine
+from nnalg.scalars.ranges import read_ranges
+from nnalg.support.clock import Clock
 from nnalg.verify.complex import certify_complex
 from tests.cvnn.reference import SQUARE, SQUARES, grid, random_points, true_error, z, z1, z2
 

@@ -1,0 +1,125 @@
+"""A network applied to sympy symbols, as it stands in a claim."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sympy as sp
+
+from nnalg.algebra.network import Network
+from nnalg.algebra.traversal import substituted
+from nnalg.passes.text.latex import network_latex
+from nnalg.scalars.numbers import exact_number
+from nnalg.support.errors import NnalgError
+
+
+class Held(sp.Atom):
+    """A network as a leaf of a sympy expression."""
+
+    __slots__ = ("net",)
+    net: Network
+
+    def __new__(cls, net: Network) -> "Held":
+        held: Held = super().__new__(cls)
+        held.net = net
+        return held
+
+    def __getnewargs__(self) -> tuple[Network]:
+        return (self.net,)
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return (_Ordered(self.net),)
+
+    def _sympystr(self, printer: Any) -> str:
+        text = self.net.outline(80)
+        return f"({text})" if self.net.parts else text
+
+
+class _Ordered:
+    """sympy sorts the terms of a sum, so what they hold needs an order."""
+
+    def __init__(self, net: Network) -> None:
+        self.net = net
+
+    def __hash__(self) -> int:
+        return hash(self.net)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Ordered) and self.net == other.net
+
+    def __lt__(self, other: "_Ordered") -> bool:
+        return hash(self) < hash(other)
+
+    def __gt__(self, other: "_Ordered") -> bool:
+        return hash(self) > hash(other)
+
+
+def held_with_symbols(held: Held, values: Sequence[sp.Expr] | None) -> tuple[Held, sp.Tuple]:
+    """The network with its symbols listed beside it, where sympy's `subs` can reach them.
+
+    `values` is such a list after a substitution, which is then carried into the network.
+    """
+    net = held.net
+    if values is not None and list(values) != list(sp.ordered(net.free_symbols)):
+        net = substituted(net, dict(zip(sp.ordered(net.free_symbols), values, strict=True)))
+    return Held(net), sp.Tuple(*sp.ordered(net.free_symbols))
+
+
+class Application(sp.Expr):
+    """Output `index` of `net` at `inputs`. It becomes its exact value once it has no symbols."""
+
+    is_commutative = True
+    is_finite = True
+
+    def __new__(cls, held: Held, index: Any, inputs: Any, symbols: Any = None) -> Any:
+        held, symbols = held_with_symbols(held, symbols)
+        inputs = sp.Tuple(*inputs)
+        if not symbols and not inputs.free_symbols:
+            value = held.net.exact(*inputs)
+            return value if held.net.output_dim == 1 else value[int(index)]
+        return super().__new__(cls, held, sp.Integer(index), inputs, symbols)
+
+    @property
+    def net(self) -> Network:
+        net: Network = self.args[0].net
+        return net
+
+    @property
+    def index(self) -> int:
+        return int(self.args[1])
+
+    @property
+    def inputs(self) -> tuple[sp.Expr, ...]:
+        return tuple(self.args[2])
+
+    def doit(self, **hints: Any) -> sp.Expr:
+        from nnalg.passes.values.sympy_form import formulas
+
+        return formulas(self.net, [entry.doit(**hints) for entry in self.inputs])[self.index]
+
+    def _eval_is_extended_real(self) -> bool | None:
+        has_real_activation = any(not kind.is_complex for kind in self.net.kinds)
+        takes_reals = has_real_activation or all(entry.is_extended_real for entry in self.inputs)
+        return True if takes_reals and not self.net.is_complex else None
+
+    def _sympystr(self, printer: Any) -> str:
+        call = f"{printer._print(self.args[0])}({printer.stringify(self.inputs, ', ')})"
+        return call if self.net.output_dim == 1 else f"{call}[{self.index}]"
+
+    def _latex(self, printer: Any) -> str:
+        inputs = ", ".join(map(printer._print, self.inputs))
+        name = network_latex(self.net, bracketed=True)
+        index = "" if self.net.output_dim == 1 else f"_{{{self.index}}}"
+        return rf"{name}\!\left({inputs}\right){index}"
+
+
+def apply_to_symbols(net: Network, inputs: Sequence[Any]) -> Any:
+    if not isinstance(net.input_dim + net.output_dim, int):
+        net.require_numbers("Applying a network whose dimensions are symbols")
+    if len(inputs) != net.input_dim:
+        raise NnalgError(
+            f"Dimensions {net.input_dim} and {len(inputs)} do not match: {net.outline()} takes "
+            f"{net.input_dim} inputs, and was given {len(inputs)}."
+        )
+    arguments = [exact_number(entry, "An input") for entry in inputs]
+    outputs = tuple(Application(Held(net), index, arguments) for index in range(net.output_dim))
+    return outputs[0] if net.output_dim == 1 else outputs

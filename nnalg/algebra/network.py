@@ -1,0 +1,332 @@
+"""The base class of every network: its operators, and the questions it answers.
+
+The nodes and passes build on this class, so its methods import them when called.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import sympy as sp
+
+from nnalg.scalars.numbers import Scalar, Size
+from nnalg.support.errors import NnalgError, brief, plural
+
+if TYPE_CHECKING:
+    from nnalg.algebra.activations import Activation
+    from nnalg.algebra.certificate import Certificate
+
+Change = Callable[[sp.Expr], sp.Expr]
+
+
+class _NoFormula(sp.SympifyError, NnalgError):
+    """sympy's operators expect its own error, and then leave `c * net` to the network."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.expr} is a network, not a formula. Apply it to symbols, as in net(x), or "
+            "compare two networks with equivalent(a, b)."
+        )
+
+
+class Network(ABC):
+    """An immutable expression for a neural network. Building one computes no weights.
+
+    `a @ b` runs b and then a, `a | b` stacks, `a + b` adds, `c * a` scales the output, and
+    `a & b` runs both on one input.
+    """
+
+    # These make NumPy and sympy leave `c * net` to the network.
+    __array_ufunc__ = None
+    _op_priority = 100.0
+
+    input_dim: Size
+    output_dim: Size
+    depth: Size
+    certificate: Certificate | None = None
+
+    free_symbols: frozenset[sp.Symbol] = frozenset()
+    #: The activations that occur, in any layer.
+    kinds: frozenset[Activation] = frozenset()
+    #: Whether real inputs can give complex outputs.
+    is_complex = False
+    #: Whether its weights are those of the ReLU tunnel that pads a stack.
+    is_tunnel = False
+    #: The (q, eps) pairs that the user wrote out.
+    written_pairs: frozenset[tuple[sp.Expr, sp.Expr]] = frozenset()
+    #: How many leaves and constructions run one after another.
+    chain_length = 1
+    _hash: int
+
+    @property
+    def parts(self) -> tuple[Network, ...]:
+        """The networks directly below this node, as written."""
+        return ()
+
+    @property
+    def label(self) -> Hashable:
+        """What, besides its type and parts, tells this node from others."""
+        return None
+
+    @classmethod
+    @abstractmethod
+    def assemble(cls, label: Any, parts: Sequence[Network]) -> Network:
+        """The node with this label and these parts."""
+
+    def changed_label(self, change: Change) -> Hashable:
+        """The label with `change` applied to each sympy expression in it."""
+        return self.label
+
+    def _set(self, **fields: Any) -> None:
+        self.__dict__.update(fields)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"A network is immutable: build a new one instead of setting {name}.")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"A network is immutable, so {name} cannot be deleted.")
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Network) or type(self) is not type(other):
+            return False
+        if self is other or not self.parts:
+            return self is other or self.label == other.label
+        from nnalg.algebra.traversal import same_tree
+
+        return same_tree(self, other)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from nnalg.algebra.traversal import flattened, unflattened
+
+        return unflattened, (flattened(self), self.certificate)
+
+    def with_certificate(self, certificate: Certificate | None) -> Self:
+        """An equal network that carries this certificate."""
+        twin = object.__new__(type(self))
+        twin._set(**{**self.__dict__, "certificate": certificate})
+        return twin
+
+    # Operators
+
+    def __matmul__(self, other: Network) -> Network:
+        return _algebra().join("@", self, other)
+
+    def __or__(self, other: Network) -> Network:
+        return _algebra().join("|", self, other)
+
+    def __and__(self, other: Network) -> Network:
+        return _algebra().fan_out(self, other)
+
+    def __rmatmul__(self, other: Any) -> Network:
+        return _algebra().join("@", other, self)
+
+    def __ror__(self, other: Any) -> Network:
+        return _algebra().join("|", other, self)
+
+    def __rand__(self, other: Any) -> Network:
+        return _algebra().fan_out(other, self)
+
+    def __add__(self, other: Any) -> Network:
+        if isinstance(other, Network):
+            return _algebra().join("+", self, other)
+        return _algebra().shift(self, other)
+
+    def __radd__(self, other: Any) -> Network:
+        return self + other
+
+    def __sub__(self, other: Any) -> Network:
+        if isinstance(other, Network):
+            return self + -other
+        return _algebra().shift(self, other, sign=-1)
+
+    def __rsub__(self, other: Any) -> Network:
+        return -self + other
+
+    def __mul__(self, factor: Scalar) -> Network:
+        return _algebra().multiply(self, factor)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: Scalar) -> Network:
+        return _algebra().divide(self, divisor)
+
+    def __rtruediv__(self, other: Any) -> Network:
+        raise NnalgError("Nothing can be divided by a network. Try approximate(1/x, ...) @ net.")
+
+    def __pow__(self, exponent: Any) -> Network:
+        raise NnalgError("A power of a network is only approximate. Try Pwr(n, q, eps) @ net.")
+
+    def __neg__(self) -> Network:
+        return self * -1
+
+    def __pos__(self) -> Network:
+        return self
+
+    def scale_input(self, factor: Scalar) -> Network:
+        """The paper's right multiplication: x -> self(factor * x)."""
+        return _algebra().Scale(factor, self, of_input=True)
+
+    def output(self, index: int) -> Network:
+        """The network for one output, counted from 0."""
+        return _algebra().select(self, index)
+
+    def subs(self, *given: Any, **values: Scalar) -> Network:
+        """Fill in symbols by name: `net.subs(n=3, q=3)`, `net.subs({n: 3})` or `net.subs(n, 3)`."""
+        from nnalg.algebra.traversal import filled_in
+
+        try:
+            mapping = dict([given]) if len(given) == 2 else dict(*given)
+        except (TypeError, ValueError):
+            raise NnalgError(f"Write .subs(n=3), not .subs with {brief(given)}.") from None
+        return filled_in(self, {str(k): v for k, v in mapping.items()} | values)
+
+    def expand(self) -> Network:
+        """The expression with each named construction replaced by one level of its definition."""
+        from nnalg.algebra.traversal import fold
+
+        return fold(self, lambda node, parts: node.rebuilt(parts) if parts else node.unfolded())
+
+    def unfolded(self) -> Network:
+        """A construction's definition; any other node as it is."""
+        return self
+
+    def rebuilt(self, parts: Sequence[Network]) -> Network:
+        return self.assemble(self.label, parts)
+
+    def require_numbers(self, purpose: str, advice: str = "") -> None:
+        """Refuse a network that still has symbols, naming them."""
+        if self.free_symbols:
+            names = sorted({symbol.name for symbol in self.free_symbols})
+            raise NnalgError(
+                f"{purpose} needs a value for {', '.join(names)}. Write it out, or fill it in with "
+                f".subs({', '.join(f'{name}=...' for name in names)}).{advice}"
+            )
+
+    def require_ranges(self, ranges: Sequence[object]) -> None:
+        """Refuse ranges that are not one for each input."""
+        if len(ranges) != self.input_dim:
+            raise NnalgError(
+                f"Dimensions {self.input_dim} and {len(ranges)} do not match: {self.outline()} "
+                f"takes {plural(self.input_dim, 'input')}. Give one range for each, in order."
+            )
+
+    # Sizes
+
+    @property
+    def hidden(self) -> Size:
+        """The number of hidden layers."""
+        return self.depth - 1
+
+    @cached_property
+    def params(self) -> Size:
+        """The number of weights and biases, zeros included."""
+        return _sizes().params(self)
+
+    @cached_property
+    def neurons(self) -> Size:
+        """The number of hidden neurons."""
+        return _sizes().neurons(self)
+
+    @cached_property
+    def layers(self) -> tuple[Size, ...]:
+        """The widths, from the input to the output."""
+        return tuple(_sizes().layers(self))
+
+    def width(self, index: Size) -> Size:
+        """The width of layer `index`: the input is layer 0, and past the output it is 0."""
+        return _sizes().width(self, index)
+
+    @cached_property
+    def nonzeros(self) -> int:
+        """The number of weights and biases that are not zero."""
+        from nnalg.passes.lowering.layers import nonzeros
+
+        return nonzeros(self)
+
+    @cached_property
+    def bias_bits(self) -> int:
+        """The most bits in the whole part of a bias."""
+        from nnalg.passes.lowering.layers import bias_bits
+
+        return bias_bits(self)
+
+    @property
+    def activations(self) -> tuple[Activation, ...]:
+        """The activation of each hidden layer. A built-in one equals its name."""
+        from nnalg.algebra.layering import activation_list
+
+        return activation_list(self)
+
+    # Values and weights
+
+    def __call__(self, *inputs: Any, activation: Any = None) -> Any:
+        """Float64 values. On sympy symbols or numbers, an exact expression for use in claims."""
+        from nnalg.passes.values.evaluation import call
+
+        return call(self, inputs, activation)
+
+    def exact(self, *inputs: Any) -> Any:
+        """The value with no rounding: a sympy number, or a tuple of them for several outputs."""
+        from nnalg.passes.values.evaluation import call_exactly
+
+        return call_exactly(self, inputs)
+
+    def lower(self, sparse: bool = False, exact: bool = False) -> tuple[tuple[Any, Any], ...]:
+        """The (W, b) of each layer: NumPy arrays, SciPy CSR if `sparse`, sympy if `exact`."""
+        from nnalg.passes.lowering.layers import lower
+
+        return lower(self, sparse, exact)
+
+    @cached_property
+    def _float_program(self) -> Any:
+        from nnalg.passes.values.float_program import FloatProgram
+
+        return FloatProgram(self)
+
+    def __str__(self) -> str:
+        from nnalg.passes.text.printing import network_source
+
+        return network_source(self)
+
+    def outline(self, length: int = 50) -> str:
+        """The expression in one short line, for messages and labels."""
+        from nnalg.passes.text.printing import outline
+
+        return outline(self, length)
+
+    def _sympy_(self) -> sp.Basic:
+        raise _NoFormula(self.outline())
+
+    def _latex(self, printer: Any) -> str:
+        from nnalg.passes.text.latex import network_latex
+
+        return network_latex(self)
+
+    def _repr_latex_(self) -> str:
+        from nnalg.passes.text.latex import network_display
+
+        return network_display(self)
+
+    def __repr__(self) -> str:
+        sizes = f"{self.input_dim} -> {self.output_dim}, depth {self.depth}"
+        if any(kind.reads_long_biases for kind in self.kinds) and not self.free_symbols:
+            sizes += f", {self.neurons} neurons with biases of {self.bias_bits:,} bits"
+        return f"<{self.outline(100)}: {sizes}>"
+
+
+def _algebra() -> Any:
+    from nnalg.algebra import operators
+
+    return operators
+
+
+def _sizes() -> Any:
+    from nnalg.passes import sizes
+
+    return sizes

@@ -1,0 +1,271 @@
+"""The nodes that operators build. Each checks its dimensions when it is built."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, ClassVar, Self
+
+import sympy as sp
+
+from nnalg.algebra import parameters
+from nnalg.algebra.activations import Activations
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.construction import Adder
+from nnalg.algebra.layering import require_side_by_side
+from nnalg.algebra.network import Change, Network
+from nnalg.algebra.parameters import OMITTED, bare
+from nnalg.algebra.traversal import substituted
+from nnalg.scalars import exact
+from nnalg.scalars.numbers import Scalar, Size, exact_number, is_scalar, plain
+from nnalg.support import limits
+from nnalg.support.errors import NnalgError, brief
+
+
+class Scale(Network):
+    """`factor * net`; with `of_input`, x -> net(factor * x)."""
+
+    factor: sp.Expr
+    net: Network
+    of_input: bool
+
+    def __init__(self, factor: Scalar, net: Network, of_input: bool = False) -> None:
+        _require_networks("Scale", [net])
+        factor = exact_number(factor, "The factor of a network")
+        is_complex = exact.is_complex(exact.from_sympy(factor))
+        if is_complex and of_input:
+            _require_complex_inputs(net)
+        self._set(
+            factor=factor,
+            net=net,
+            of_input=of_input,
+            is_complex=is_complex or net.is_complex,
+            free_symbols=net.free_symbols | factor.free_symbols,
+            chain_length=net.chain_length + 1,
+            _hash=hash((factor, net, of_input)),
+            **{
+                name: getattr(net, name)
+                for name in ("input_dim", "output_dim", "depth", "kinds", "written_pairs")
+            },
+        )
+
+    @property
+    def parts(self) -> tuple[Network, ...]:
+        return (self.net,)
+
+    @property
+    def label(self) -> tuple[sp.Expr, bool]:
+        return self.factor, self.of_input
+
+    @cached_property
+    def map(self) -> Affine:
+        size = self.input_dim if self.of_input else self.output_dim
+        return Affine.identity(size, exact.from_sympy(self.factor))
+
+    @classmethod
+    def assemble(cls, label: Any, parts: Sequence[Network]) -> Network:
+        return cls(label[0], parts[0], label[1])
+
+    def changed_label(self, change: Change) -> tuple[sp.Expr, bool]:
+        return change(self.factor), self.of_input
+
+    def merge_activations(self, parts: list[Activations]) -> Activations:
+        return parts[0]
+
+
+class Joined(Network):
+    """Several networks under one operator.
+
+    `a + b + c` extends the node `a + b`. The new node only points at the old one, so that a long
+    chain is built in linear time; `parts` lists the whole chain on demand.
+    """
+
+    sign: ClassVar[str]
+    _earlier: Joined | None = None
+    _added: tuple[Network, ...]
+
+    def __init__(self, *parts: Network) -> None:
+        _require_networks(type(self).__name__, parts)
+        parts = with_omitted_pair_filled(parts)
+        self._gather(parts, hash(self.sign), parts)
+
+    def extended(self, last: Network) -> Self:
+        longer = object.__new__(type(self))
+        longer._set(_earlier=self)
+        longer._gather((self, last), self._hash, (last,))
+        return longer
+
+    def _gather(self, operands: Sequence[Network], seed: int, added: tuple[Network, ...]) -> None:
+        for part in added:
+            seed = hash((seed, part))
+        self._set(
+            _added=added,
+            _hash=seed,
+            is_complex=any(part.is_complex for part in operands),
+            **{
+                name: _union([getattr(part, name) for part in operands])
+                for name in ("free_symbols", "kinds", "written_pairs")
+            },
+        )
+        self._measure(operands)
+
+    def _measure(self, operands: Sequence[Network]) -> None:
+        """Check the operands and set the dimensions. This version is for parts side by side."""
+        require_side_by_side(operands)
+        self._set(
+            depth=_greatest([part.depth for part in operands]),
+            chain_length=max(part.chain_length for part in operands),
+        )
+
+    @cached_property
+    def parts(self) -> tuple[Network, ...]:
+        groups, node = [self._added], self
+        while node._earlier is not None:
+            node = node._earlier
+            groups.append(node._added)
+        return tuple(part for group in reversed(groups) for part in group)
+
+    @classmethod
+    def assemble(cls, label: Any, parts: Sequence[Network]) -> Network:
+        return cls(*parts)
+
+    def merge_activations(self, parts: list[Activations]) -> Activations:
+        return max(parts, key=len)
+
+
+class Compose(Joined):
+    """`a @ b @ c`: the last part runs first, and the touching layers merge."""
+
+    sign = "@"
+
+    def _measure(self, operands: Sequence[Network]) -> None:
+        complex_so_far = False
+        for inner, outer in pairwise(reversed(operands)):
+            if not _same(outer.input_dim, inner.output_dim):
+                raise NnalgError(
+                    f"Dimensions {outer.input_dim} and {inner.output_dim} do not match: "
+                    f"{outer.outline()} takes {outer.input_dim} but {inner.outline()} gives "
+                    f"{inner.output_dim}. In a @ b, b runs first and its outputs feed a."
+                )
+            complex_so_far |= inner.is_complex
+            if complex_so_far:
+                _require_complex_inputs(outer)
+        chain_length = sum(part.chain_length for part in operands)
+        limits.require(chain_length, limits.CHAIN_LENGTH, "networks in a row")
+        self._set(
+            input_dim=operands[-1].input_dim,
+            output_dim=operands[0].output_dim,
+            depth=plain(sum(part.hidden for part in operands) + 1),
+            chain_length=chain_length,
+        )
+
+    def merge_activations(self, parts: list[Activations]) -> Activations:
+        return tuple(activation for part in reversed(parts) for activation in part)
+
+
+class Stack(Joined):
+    """`a | b`: side by side, each on its own inputs. The shallower is padded at its output."""
+
+    sign = "|"
+
+    def _measure(self, operands: Sequence[Network]) -> None:
+        super()._measure(operands)
+        self._set(
+            input_dim=plain(sum(part.input_dim for part in operands)),
+            output_dim=plain(sum(part.output_dim for part in operands)),
+        )
+
+
+class Sum(Joined):
+    """`a + b`: the same input, outputs added. `Sum(n, k)` of two integers is the paper's adder."""
+
+    sign = "+"
+
+    def __new__(cls, *parts: Any) -> Any:
+        if len(parts) == 2 and all(map(is_scalar, parts)):
+            return Adder(*parts)
+        return super().__new__(cls)
+
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
+
+    def _measure(self, operands: Sequence[Network]) -> None:
+        for side in ("input", "output"):
+            require_equal_dimensions(operands, side, "added")
+        super()._measure(operands)
+        self._set(input_dim=operands[0].input_dim, output_dim=operands[0].output_dim)
+
+    @cached_property
+    def adder(self) -> Affine:
+        return Affine.adder(len(self.parts), self.output_dim)
+
+
+def with_omitted_pair_filled(parts: Sequence[Network]) -> tuple[Network, ...]:
+    """The parts, with omitted q and eps set to the one pair that is written beside them."""
+    open_parts = [
+        p for p in parts if not OMITTED.isdisjoint(p.free_symbols) and not p.written_pairs
+    ]
+    pairs = _union([part.written_pairs for part in parts]) if open_parts else frozenset()
+    if len(pairs) > 1:
+        shown = " and ".join(sorted(f"({q}, {eps})" for q, eps in pairs)[:3])
+        raise NnalgError(
+            f"{open_parts[0].outline()} omits q or eps, but the networks beside it use {shown}. "
+            "Write out the (q, eps) that you mean."
+        )
+    if not pairs:
+        return tuple(parts)
+    values = dict(zip((parameters.q, parameters.eps), *pairs, strict=True))
+    return tuple(part if part.written_pairs else substituted(part, values) for part in parts)
+
+
+def require_equal_dimensions(parts: Sequence[Network], side: str, joined: str) -> None:
+    first = getattr(parts[0], f"{side}_dim")
+    for part in parts[1:]:
+        if not _same(first, other := getattr(part, f"{side}_dim")):
+            raise NnalgError(
+                f"Dimensions {first} and {other} do not match: networks that are {joined} need the "
+                f"same number of {side}s, but {parts[0].outline()} has {first} and "
+                f"{part.outline()} has {other}. To run them on separate inputs, use a | b."
+            )
+
+
+def _require_networks(name: str, parts: Sequence[Any]) -> None:
+    if not parts:
+        raise NnalgError(f"{name} needs at least one network.")
+    for part in parts:
+        if not isinstance(part, Network):
+            raise NnalgError(f"{name} takes networks, not {brief(part)}.")
+
+
+def _require_complex_inputs(net: Network) -> None:
+    for kind in net.kinds:
+        if not kind.is_complex:
+            raise NnalgError(
+                f"Complex values would enter {net.outline()}, whose activation {kind} is real. "
+                "Only an affine network or one with a complex activation can take them."
+            )
+
+
+def _same(first: Size, second: Size) -> bool:
+    return bool(bare(first - second) == 0)
+
+
+def _union(sets: list[frozenset[Any]]) -> frozenset[Any]:
+    """The union. It reuses the largest set where it can, as long chains would else copy it."""
+    largest = max(sets, key=len)
+    return largest if all(s is largest or s <= largest for s in sets) else largest.union(*sets)
+
+
+def _greatest(depths: list[Size]) -> Size:
+    greatest = depths[0]
+    for depth in depths[1:]:
+        if isinstance(gap := depth - greatest, int):
+            greatest = max(depth, greatest)
+        elif gap.is_nonpositive or sp.S(bare(gap)).is_nonpositive:
+            continue
+        elif gap.is_nonnegative or sp.S(bare(gap)).is_nonnegative:
+            greatest = depth
+        else:
+            greatest = sp.Max(greatest, depth)
+    return greatest

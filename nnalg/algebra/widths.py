@@ -1,0 +1,172 @@
+"""Sequences of hidden widths, short even when the depth is huge or symbolic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from nnalg.algebra.cases import Case
+from nnalg.algebra.parameters import SizeFunction, bare
+from nnalg.scalars.numbers import Size, plain
+from nnalg.support import limits
+
+BLOCK = sp.Dummy("j", integer=True, nonnegative=True)
+
+
+class total(SizeFunction):
+    """`total(f, n)` is f(0) + ... + f(n - 1). It adds up as soon as it has no symbols."""
+
+    @classmethod
+    def eval(cls, term: sp.Lambda, count: sp.Expr) -> sp.Expr | None:
+        if not count.is_Integer or term.free_symbols:
+            return None
+        limits.require(int(count), limits.LISTED_LAYERS, "layers to add up")
+        return sp.Add(*map(term, range(count)))
+
+    def meaning(self) -> sp.Expr:
+        term, count = self.args
+        return sp.Sum(term.expr, (term.variables[0], 0, count - 1))
+
+
+class Run(NamedTuple):
+    """`blocks` blocks of `repeat` equal layers. `width` may depend on the block's index, BLOCK."""
+
+    width: Size
+    repeat: Size
+    blocks: Size = 1
+
+    @property
+    def length(self) -> Size:
+        return self.repeat * self.blocks
+
+    @property
+    def is_level(self) -> bool:
+        return isinstance(self.width, int) or not self.width.has(BLOCK)
+
+    def at(self, block: Size) -> Size:
+        return self.width if self.is_level else plain(self.width.xreplace({BLOCK: sp.S(block)}))
+
+    def layer_by_layer(self) -> Run:
+        return Run(self.at(sp.floor(BLOCK / self.repeat)), 1, self.length)
+
+    def cut(self, length: Size) -> tuple[Run, Run]:
+        """The first `length` layers, and the rest."""
+        if self.is_level:
+            return Run(self.width, length), Run(self.width, self.length - length)
+        blocks = sp.cancel(sp.S(length) / self.repeat)
+        if not blocks.is_integer and self.repeat != 1:
+            return self.layer_by_layer().cut(length)
+        rest = Run(self.at(BLOCK + blocks), self.repeat, self.blocks - blocks)
+        return Run(self.width, self.repeat, blocks), rest
+
+    def beside(self, other: Run) -> Run:
+        """The sum with a run of the same length."""
+        if not (self.is_level or other.is_level) and bare(self.repeat - other.repeat) != 0:
+            return self.layer_by_layer().beside(other.layer_by_layer())
+        return (other if self.is_level else self)._replace(width=self.width + other.width)
+
+
+def staircase(blocks: Size, repeat: Size, width: Callable[[Any], Size]) -> list[Run]:
+    """Blocks j = 1, 2, ... of `repeat` layers, each `width(j)` wide."""
+    if isinstance(blocks, int):
+        return [Run(plain(width(block)), repeat) for block in range(1, blocks + 1)]
+    return [Run(width(BLOCK + 1), repeat, blocks)]
+
+
+class Widths:
+    """Hidden layers in order, with the sums that the sizes need kept up to date."""
+
+    def __init__(self, pieces: Sequence[Run | Widths]) -> None:
+        """Join runs and sequences that are not empty."""
+        self._pieces = pieces
+        self.run_count = 0
+        self.first: Size = None
+        self.last: Size = None
+        self.length: Size = 0
+        self.neurons: Size = 0
+        #: The weights between consecutive hidden layers.
+        self.links: Size = 0
+        for piece in pieces:
+            if isinstance(piece, Run):
+                first, last, count = piece.at(0), piece.at(piece.blocks - 1), 1
+                neurons, links = _sums(piece)
+            else:
+                first, last, count = piece.first, piece.last, piece.run_count
+                neurons, links = piece.neurons, piece.links
+            self.links += links + (self.last * first if self.run_count else 0)
+            self.first = self.first if self.run_count else first
+            self.last = last
+            self.length += piece.length
+            self.neurons += neurons
+            self.run_count += count
+
+    def runs(self) -> list[Run]:
+        limits.require(self.run_count, limits.LISTED_LAYERS, "changes of width")
+        runs: list[Run] = []
+        pending: list[Run | Widths] = [self]
+        while pending:
+            piece = pending.pop()
+            if isinstance(piece, Widths):
+                pending.extend(reversed(piece._pieces))
+            elif runs and piece.is_level and runs[-1].width == piece.width:
+                runs[-1] = Run(piece.width, runs[-1].length + piece.length)
+            else:
+                runs.append(piece)
+        return runs
+
+
+def side_by_side(parts: Sequence[tuple[Widths, Size]], case: Case) -> Widths:
+    """The widths of stacked networks, each given with its number of outputs."""
+    lanes = [(widths.runs(), widths.length, outputs) for widths, outputs in parts]
+    while len(lanes) > 1:  # Merging in pairs keeps a wide stack from being quadratic.
+        pairs = [lanes[start : start + 2] for start in range(0, len(lanes), 2)]
+        lanes = [_merged(pair[0], pair[1], case) if pair[1:] else pair[0] for pair in pairs]
+    return Widths(lanes[0][0])
+
+
+_Lane = tuple[list[Run], Size, Size]
+
+
+def _merged(first: _Lane, second: _Lane, case: Case) -> _Lane:
+    if case.positive(second[1] - first[1]):
+        first, second = second, first
+    (deep, length, deep_outputs), (shallow, shallow_length, outputs) = first, second
+    if case.positive(length - shallow_length):
+        shallow = [*shallow, Run(2 * outputs, length - shallow_length)]
+    merged, left, right = [], deep[::-1], shallow[::-1]
+    while left and right:
+        one, other = left.pop(), right.pop()
+        if case.positive(one.length - other.length):
+            one, rest = one.cut(other.length)
+            left.append(rest)
+        elif case.positive(other.length - one.length):
+            other, rest = other.cut(one.length)
+            right.append(rest)
+        merged.append(one.beside(other))
+    return merged, length, deep_outputs + outputs
+
+
+def _sums(run: Run) -> tuple[Size, Size]:
+    """The neurons of a run, and the weights between its layers."""
+    width, repeat, blocks = run
+    if run.is_level:
+        return width * run.length, width * width * (run.length - 1)
+    steps = _summed(width * run.at(BLOCK + 1), blocks) - run.at(blocks - 1) * run.at(blocks)
+    return repeat * _summed(width, blocks), (repeat - 1) * _summed(width**2, blocks) + steps
+
+
+def _summed(term: sp.Expr, count: Size) -> sp.Expr:
+    """The sum over BLOCK < count: in closed form for a polynomial, also one for each parity."""
+    if term.is_polynomial(BLOCK):
+        return sp.Add(
+            *(
+                weight * (sp.bernoulli(power + 1, count) - sp.bernoulli(power + 1, 0)) / (power + 1)
+                for (power,), weight in sp.Poly(term, BLOCK).terms()
+            )
+        )
+    paired = sp.expand(sum(term.xreplace({BLOCK: 2 * BLOCK + parity}) for parity in (0, 1)))
+    if (sp.S(count) / 2).is_integer and paired.is_polynomial(BLOCK):
+        return _summed(paired, sp.S(count) / 2)
+    return total(sp.Lambda(BLOCK, term), count)

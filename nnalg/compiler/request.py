@@ -1,0 +1,113 @@
+"""What `approximate` was asked for, checked before any work starts."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from nnalg.compiler.floats import FUNCTIONS, nearest_float
+from nnalg.scalars import exact
+from nnalg.scalars.numbers import exact_number
+from nnalg.scalars.ranges import Range, is_rectangle
+from nnalg.support.clock import Clock
+from nnalg.support.errors import NnalgError, Undecided, brief
+from nnalg.verify.claims.definedness import require_defined
+from nnalg.verify.claims.statement import read_statement, real_stand_ins
+
+#: Subexpressions of a formula, and how deeply they nest.
+MOST_PARTS, DEEPEST_NESTING = 2000, 60
+#: Past this size, the square of a value does not fit a float.
+LARGEST_VALUE = 1e100
+# A divisor that only touches zero, at an irrational point, gives neither proof nor counterexample.
+_SECONDS_FOR_POLES = 10
+_JUMPS = (sp.floor, sp.ceiling, sp.frac, sp.sign, sp.Heaviside, sp.Mod)
+_ADVICE = "Use + - * /, powers, sqrt, " + ", ".join(sorted(f.__name__ for f in FUNCTIONS)) + "."
+
+
+class Request(NamedTuple):
+    """Formulas and their ranges, in real symbols and with no floats."""
+
+    targets: tuple[sp.Expr, ...]
+    ranges: tuple[Range, ...]
+    #: The same in the user's own symbols, for the certificate.
+    given: Any
+    given_ranges: tuple[Range, ...]
+
+
+def read_request(formula: Any, ranges: Sequence[Range], clock: Clock) -> Request:
+    is_list = isinstance(formula, list | tuple | sp.Tuple | sp.MatrixBase)
+    listed = list(formula) if is_list else [formula]
+    if not listed:
+        raise NnalgError("approximate needs a formula, but the list is empty.")
+    _require_modest(listed)
+    targets = [exact_number(entry, "The formula") for entry in listed]
+    _require_ranges(targets, ranges)
+    stand_ins = real_stand_ins(sp.Tuple(*targets, *ranges).free_symbols, ranges)
+    request = Request(
+        tuple(target.xreplace(stand_ins) for target in targets),
+        tuple((stand_ins[symbol], low, high) for symbol, low, high in ranges),
+        targets if is_list else targets[0],
+        tuple(ranges),
+    )
+    for target in request.targets:
+        _require_supported(target)
+    for target in request.targets:
+        statement = read_statement(sp.Eq(target, 0, evaluate=False), request.ranges)
+        try:
+            require_defined(statement, clock.share(0.5, at_most=_SECONDS_FOR_POLES))
+        except Undecided as reason:
+            raise NnalgError(
+                f"{reason}. Keep the range a little away from poles and roots of 0."
+            ) from None
+    return request
+
+
+def _require_modest(formulas: Sequence[Any]) -> None:
+    level = {formula for formula in formulas if isinstance(formula, sp.Basic)}
+    parts: set[sp.Basic] = set()
+    for _ in range(DEEPEST_NESTING + 1):
+        parts |= level
+        level = {argument for part in level for argument in part.args}
+    if level or len(parts) > MOST_PARTS:
+        raise NnalgError(
+            f"The formula is too long: the limits are {MOST_PARTS:,} subexpressions, nested "
+            f"{DEEPEST_NESTING} deep. Approximate its parts, and join them with @ and +."
+        )
+
+
+def _require_ranges(targets: Sequence[sp.Expr], ranges: Sequence[Range]) -> None:
+    names = {symbol.name for symbol, _, _ in ranges}
+    for stray in sp.ordered(sp.Tuple(*targets).free_symbols):
+        if str(stray) not in names and stray not in (symbol for symbol, _, _ in ranges):
+            raise NnalgError(f"{stray} has no range. Give it one, such as ({stray}, -1, 1).")
+    if not ranges:
+        raise NnalgError("approximate needs a range for each input, such as (x, -1, 1).")
+    for symbol, low, high in ranges:
+        shown = f"The range ({symbol}, {brief(low)}, {brief(high)})"
+        if is_rectangle((symbol, low, high)):
+            raise NnalgError(f'{shown} is complex. Add activation="modrelu" or "cardioid".')
+        if not (low.is_number and high.is_number):
+            raise NnalgError(f"{shown} must have numbers as ends.")
+        if any(end.is_infinite or abs(nearest_float(end)) > LARGEST_VALUE for end in (low, high)):
+            raise NnalgError(
+                f"{shown} is unbounded or too wide. Give it finite ends, of size at most "
+                f"{LARGEST_VALUE:g}."
+            )
+        if symbol.is_integer:
+            raise NnalgError(f"A network covers whole intervals, but {symbol} is an integer.")
+
+
+def _require_supported(part: sp.Expr) -> None:
+    if not part.free_symbols:
+        if not isinstance(exact.to_float(exact.from_sympy(part)), float):
+            raise NnalgError(f"{brief(part)} is not real. For complex values, give an activation.")
+    elif isinstance(part, _JUMPS):
+        raise NnalgError(
+            f"{brief(part)} has jumps, and a network is continuous. Write the value that it takes "
+            "on the range, or a steep ramp such as Min(1, Max(0, 100*x))."
+        )
+    elif part.func in (sp.Add, sp.Mul, sp.Pow, *FUNCTIONS):
+        for argument in part.args:
+            _require_supported(argument)
+    elif not part.is_Symbol:
+        raise NnalgError(f"{brief(part)} is not supported. {_ADVICE}")

@@ -1,0 +1,122 @@
+"""The smallest circuit found for a function of one value."""
+
+import math
+
+import numpy as np
+
+from nnalg.compiler.floats import rounding_noise
+from nnalg.compiler.folding import Approximant, short_above
+from nnalg.compiler.goal import Goal
+from nnalg.compiler.partition import Cells, Curve, fit_cells
+from nnalg.compiler.scheduling import Layout
+from nnalg.compiler.splines import Terms, broken_line, gated_spline, quadratic_spline
+from nnalg.compiler.symmetry import Symmetry, find_symmetry
+from nnalg.compiler.wiring import Neuron, Signal
+from nnalg.support.clock import Clock
+
+#: The most cells of a piecewise polynomial of degree 2 or more.
+MOST_CELLS = 500
+#: The most cells that a proof has to visit, with folds undone and a high degree counted in full.
+MOST_PROVED_CELLS = 5000
+_GATED_DEGREES = (4, 6, 8, 12, 16)
+# The parts of the tolerance that may go to a symmetry's defect, and to rounding in a float pass.
+_ASYMMETRY, _NOISE = 1 / 16, 1 / 2
+# Rounding is only measured for tolerances below this, relative to the values.
+_DELICATE = 1e-8
+# Below this size, a fold can cost more than it saves.
+_SMALL = 100
+# Nothing beats a broken line with so few cells, and at such a tolerance anything looks symmetric.
+_FEW_CELLS = 3
+
+
+class Search:
+    """Tries constructions for `curve(argument)` on the argument's range, and keeps the best."""
+
+    def __init__(
+        self, curve: Curve, argument: Signal, goal: Goal, clock: Clock, copies: int = 1
+    ) -> None:
+        """Folds have laid `copies` parts of the original range onto this one."""
+        self._copies = copies
+        self.curve, self.argument, self.goal, self.clock = curve, argument, goal, clock
+        self._points = np.linspace(argument.low, argument.high, 257)
+        self._best: Approximant | None = None
+        self._rank: tuple[float, ...] = (math.inf,) * 3
+
+    def run(self, tol: float, may_be_odd: bool = True) -> Approximant | None:
+        if self._copies > MOST_PROVED_CELLS:
+            return None
+        low, high = self.argument.low, self.argument.high
+        if cells := fit_cells(self.curve, low, high, 1, tol, _FEW_CELLS):
+            return broken_line(self.argument, cells)
+        for odd in (False, True) if may_be_odd else (False,):
+            if symmetry := find_symmetry(self.curve, low, high, tol * _ASYMMETRY, odd):
+                folded = self._fold(symmetry, tol, may_be_odd)
+                if folded is None:
+                    return None
+                self._offer(folded, tol)
+                break
+        if self._best is None or self.goal.minimize == "depth" or self._rank[1] < _SMALL:
+            self._splines(tol)
+        return self._best
+
+    def _offer(self, candidate: Approximant, tol: float) -> None:
+        layout = Layout([self.argument], [candidate.signal])
+        rank = self.goal.rank(layout.size)
+        if rank >= self._rank:
+            return
+        is_delicate = tol < _DELICATE * np.abs(self.curve(self._points)).max()
+        if is_delicate and rounding_noise(layout.network(), self._points[None]) > tol * _NOISE:
+            return
+        self._best, self._rank = candidate, rank
+
+    def _fit(self, degree: int, tol: float) -> Cells | None:
+        """Cells, unless there are so many that they cannot beat the best candidate."""
+        self.clock.check()
+        neurons_each, least_depth = {1: (1, 2), 2: (1, 3)}.get(degree, (2, 5))
+        most: float = self.goal.widest if degree == 1 else min(self.goal.widest, MOST_CELLS)
+        most = min(most, MOST_PROVED_CELLS / self._copies / (1 if degree <= 2 else degree))
+        if self.goal.minimize != "depth":
+            cost_each = neurons_each * (3 if self.goal.minimize == "params" else 1)
+            most = min(most, self._rank[0] / cost_each)
+        elif self._rank[0] < least_depth:
+            return None
+        return fit_cells(self.curve, self.argument.low, self.argument.high, degree, tol, int(most))
+
+    def _splines(self, tol: float) -> None:
+        # High degrees have few cells, so they are quick to try, and then cut the others short.
+        for degree in reversed(_GATED_DEGREES):
+            if cells := self._fit(degree, tol / 2):
+                self._offer(gated_spline(self.argument, cells, tol, self.goal), tol)
+        # One cell more leaves more of the tolerance to the squares, which may save two neurons.
+        allowed = 0.85 * tol
+        for _ in range(3):
+            if allowed < tol / 12 or not (cells := self._fit(2, allowed)):
+                break
+            self._offer(quadratic_spline(self.argument, cells, tol, self.goal), tol)
+            allowed = cells.error * min(0.75, (cells.count / (cells.count + 0.9)) ** 3)
+        if cells := self._fit(1, tol):
+            self._offer(broken_line(self.argument, cells), tol)
+
+    def _fold(self, symmetry: Symmetry, tol: float, may_be_odd: bool) -> Approximant | None:
+        """The curve from its longer half, as a function of the distance from the centre."""
+        centre, odd, defect = symmetry
+        right, left = Neuron(self.argument, centre), Neuron(self.argument, centre, faces_left=True)
+        side, ahead = (1, right) if right.high >= left.high else (-1, left)
+        level = float(self.curve(np.array([centre]))[0]) if odd else 0.0
+
+        def half(points: np.ndarray) -> np.ndarray:
+            return self.curve(centre + side * points) - level
+
+        distance = Signal([(right, 1), (left, 1)], bounds=(0, ahead.high))
+        search = Search(half, distance, self.goal, self.clock, 2 * self._copies)
+        found = search.run(tol - defect, may_be_odd and not odd)
+        if found is None or not odd:
+            return found and found._replace(error=found.error + defect)
+
+        # sign(u) g(|u|) = relu(2 g + M u) - M relu(u) - g, if |g(u)| is below M u / 2.
+        points = ahead.high * np.append(np.geomspace(1e-30, 1, 257), np.linspace(0, 1, 1025)[1:])
+        slopes = (np.maximum(np.abs(half(points)), tol / 4) - tol / 4) / points
+        steepness = short_above(8 * slopes.max() + tol / ahead.high)
+        gate = Signal([(found.signal, 2), (right, side * steepness), (left, -side * steepness)])
+        terms: Terms = [(Neuron(gate, 0), 1.0), (ahead, -steepness), (found.signal, -1.0)]
+        return Approximant(Signal(terms, level), found.error + defect, found.appetite)

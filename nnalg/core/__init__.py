@@ -1,1 +1,0 @@
-"""The expression tree, and the passes that a network's own methods need."""

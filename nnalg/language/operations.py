@@ -1,0 +1,190 @@
+"""What the operators, indices and attributes do with each kind of value."""
+
+import operator
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any
+
+import sympy as sp
+
+from nnalg.algebra.application import apply_to_symbols
+from nnalg.algebra.network import Network
+from nnalg.algebra.nodes import Compose, Stack, Sum
+from nnalg.language import arithmetic, limits
+from nnalg.language.values import (
+    Builtin,
+    Items,
+    Module,
+    Outputs,
+    describe,
+    from_python,
+    library_function,
+    require_list_length,
+    scalar,
+    to_python,
+    whole_number,
+)
+from nnalg.support.errors import NnalgError, suggestion
+from nnalg.support.limits import require
+
+_ON_NETWORKS = {
+    **{"@": operator.matmul, "|": operator.or_, "&": operator.and_, "**": operator.pow},
+    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv},
+}
+_BESIDE_NETWORKS = (Network, Items)
+_ONLY_ON_NETWORKS = ("@", "|", "&", "◁")
+_NODES = {node.sign: node for node in (Compose, Stack, Sum)}
+
+# Nothing else of a Python object can be reached from a program.
+_SIZES = (
+    *("depth", "hidden", "params", "input_dim", "output_dim", "layers"),
+    *("neurons", "nonzeros", "bias_bits"),
+)
+_METHODS = ("width", "output", "scale_input", "expand")
+_OTHER_ATTRIBUTES = ("subs", "exact", "activations")
+_CVNN = ("Activation", "SpecialActivation", "tunnel", "polynomial", "smooth", "analytic", "special")
+
+
+def binary(sign: str, left: Any, right: Any) -> Any:
+    if isinstance(left, sp.Expr) and isinstance(right, sp.Expr) and sign not in _ONLY_ON_NETWORKS:
+        return arithmetic.arithmetic(sign, left, right)
+    if isinstance(left, Network) or isinstance(right, Network):
+        return _on_networks(sign, left, right)
+    if sign in _ONLY_ON_NETWORKS:
+        advice = {"|": " For conditions, write or.", "&": " For conditions, write and."}
+        raise NnalgError(
+            f"{sign} joins networks, not {describe(left)} and {describe(right)}."
+            + advice.get(sign, "")
+        )
+    if isinstance(left, Outputs) or isinstance(right, Outputs):
+        return Outputs(binary(sign, *pair) for pair in paired(left, right))
+    if sign == "+" and isinstance(left, Items) and isinstance(right, Items):
+        require_list_length(len(left) + len(right))
+        return Items((*left, *right))
+    if sign == "*" and isinstance(left, Items) != isinstance(right, Items):
+        items, count = (left, right) if isinstance(left, Items) else (right, left)
+        times = max(0, whole_number(count, "The number of times that a list is repeated"))
+        require_list_length(max(1, len(items)) * times)
+        return Items(tuple(items) * times)
+    odd = right if isinstance(left, sp.Expr) else left
+    return scalar(odd, f"Each side of {'^' if sign == '**' else sign}")
+
+
+def _on_networks(sign: str, left: Any, right: Any) -> Network:
+    net: Network
+    if sign == "◁" and isinstance(left, Network):
+        return left.scale_input(scalar(right, "The right side of ◁"))
+    if sign not in _ON_NETWORKS or (sign == "**" and not isinstance(left, Network)):
+        raise NnalgError(f"{sign} is not defined for {describe(left)} and {describe(right)}.")
+    for side in (left, right):
+        if not isinstance(side, _BESIDE_NETWORKS):
+            scalar(side, f"Beside a network, the other side of {sign}")
+    if isinstance(left, Network):
+        net = _ON_NETWORKS[sign](left, to_python(right))
+    else:
+        net = getattr(right, f"__r{_ON_NETWORKS[sign].__name__.rstrip('_')}__")(to_python(left))
+    for dimension in (net.input_dim, net.output_dim):
+        if isinstance(dimension, int):
+            require(dimension, limits.DIMENSION, "inputs or outputs")
+    return net
+
+
+def signed(sign: str, value: Any) -> Any:
+    if isinstance(value, Outputs):
+        return Outputs(signed(sign, entry) for entry in value)
+    if not isinstance(value, Network):
+        scalar(value, f"What follows {sign}")
+    return -value if sign == "-" else value
+
+
+def chained(sign: str, values: Items) -> Any:
+    """`values[0] sign values[1] sign ...`, in one step where that gives the same."""
+    if sign in "+*" and all(isinstance(value, sp.Expr) for value in values):
+        return arithmetic.combined(sign, values)
+    if sign in _NODES and all(isinstance(value, Network) for value in values):
+        node = _NODES[sign]
+        if len(values) != 1 and not (values and isinstance(values[0], node)):
+            return node(*values)
+    elif sign in "@|":
+        return _NODES[sign](*map(to_python, values))  # It names the part that is no network.
+    return reduce(lambda left, right: binary(sign, left, right), values)
+
+
+def paired(left: Any, right: Any) -> Iterable[tuple[Any, Any]]:
+    """The entries of two lists, or each entry of one list with a lone value."""
+    if not isinstance(left, Items):
+        return ((left, entry) for entry in right)
+    if not isinstance(right, Items):
+        return ((entry, right) for entry in left)
+    if len(left) != len(right):
+        raise NnalgError(
+            f"Dimensions {len(left)} and {len(right)} do not match: the two sides need the same "
+            "number of entries."
+        )
+    return zip(left, right, strict=True)
+
+
+def entry_at(items: Any, index: Any) -> Any:
+    position = whole_number(index, "An index")
+    if not -len(_indexed(items)) <= position < len(items):
+        raise NnalgError(f"A list of {len(items)} has no entry {index}. Entries count from 0.")
+    return items[position]
+
+
+def entries_between(items: Any, start: Any, stop: Any) -> Items:
+    ends = (None if end is None else whole_number(end, "An index") for end in (start, stop))
+    return type(_indexed(items))(items[slice(*ends)])
+
+
+def _indexed(items: Any) -> Items:
+    if not isinstance(items, Items):
+        advice = " For one output, write net.output(i)." if isinstance(items, Network) else ""
+        raise NnalgError(f"Only a list has entries, not {describe(items)}.{advice}")
+    return items
+
+
+def attribute(value: Any, name: str) -> Any:
+    known: tuple[str, ...] = ()
+    if isinstance(value, Network):
+        if name in _SIZES:
+            return from_python(getattr(value, name))
+        if name in _METHODS:
+            return library_function(name, getattr(value, name))
+        if name == "subs":
+            return library_function(name, lambda **values: value.subs(**values))
+        if name == "exact":
+            return Builtin(name, lambda *inputs: network_values(value, inputs))
+        if name == "activations":
+            return Items(activation.name for activation in value.activations)
+        known = _SIZES + _METHODS + _OTHER_ATTRIBUTES
+    elif isinstance(value, Module):
+        if name in _CVNN:
+            import nnalg.cvnn
+
+            return library_function(f"cvnn.{name}", getattr(nnalg.cvnn, name))
+        known = _CVNN
+    advice = suggestion(name, known) or (known and f" It has {', '.join(known)}.") or ""
+    raise NnalgError(f"There is no .{name} on {describe(value)}.{advice}")
+
+
+def network_values(net: Network, inputs: tuple[Any, ...]) -> Any:
+    """`net(x)`, never rounded."""
+    if isinstance(net.output_dim, int):
+        require_list_length(net.output_dim)
+    if len(inputs) == 1 and isinstance(inputs[0], Items):
+        (items,) = inputs
+        is_batch = items.nesting > 1 or (net.input_dim == 1 and len(items) != 1)
+        if is_batch:
+            return Outputs(network_values(net, (point,)) for point in items)
+        inputs = items
+    numbers = [input_number(entry) for entry in inputs]
+    is_known = not net.free_symbols and not any(number.free_symbols for number in numbers)
+    if is_known and len(numbers) == net.input_dim:
+        return from_python(net.exact(*numbers), Outputs)
+    return from_python(apply_to_symbols(net, numbers), Outputs)
+
+
+def input_number(value: Any) -> sp.Expr:
+    if isinstance(value, Network):
+        raise NnalgError("A network's input must be a number. To compose networks, write a @ b.")
+    return scalar(value, "A network's input")

@@ -1,0 +1,90 @@
+"""Layers as lists of exact units, and the linear algebra on them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import sympy as sp
+from flint import fmpq, fmpq_mat
+
+from nnalg.scalars.exact import ONE, ZERO, Combination, Exact
+
+Vector = dict[int, Exact]
+#: A rigorous bound, or None where there is none.
+End: TypeAlias = fmpq | None
+
+# Past this many entries, a matrix is not searched for dependent rows.
+_LARGEST_MATRIX = 250_000
+
+
+@dataclass
+class Unit:
+    """What a neuron takes in: weights on the layer before, a bias, and proved bounds on the sum."""
+
+    weights: Vector
+    bias: Exact
+    low: End = None
+    high: End = None
+
+    def times(self, factor: fmpq) -> Unit:
+        low, high = (None if end is None else end * factor for end in (self.low, self.high))
+        weights = {column: weight * factor for column, weight in self.weights.items()}
+        return Unit(weights, self.bias * factor, *((low, high) if factor > 0 else (high, low)))
+
+    def plus(self, other: Unit) -> Unit:
+        weights = dict(self.weights)
+        add_into(weights, other.weights, ONE)
+        low, high = sum_of_ends(self.low, other.low), sum_of_ends(self.high, other.high)
+        return Unit(weights, self.bias + other.bias, low, high)
+
+    def narrow(self, low: End, high: End) -> None:
+        self.low = max((end for end in (self.low, low) if end is not None), default=None)
+        self.high = min((end for end in (self.high, high) if end is not None), default=None)
+
+    def direction(self) -> tuple[fmpq, Hashable]:
+        """A rational scale, and a key that is the same for all multiples of these weights."""
+        first = self.weights[min(self.weights)]
+        scale = (
+            first.terms[next(sp.ordered(first.terms))] if isinstance(first, Combination) else first
+        )
+        return scale, frozenset((column, w / scale) for column, w in self.weights.items())
+
+
+def sum_of_ends(first: End, second: End) -> End:
+    return None if first is None or second is None else first + second
+
+
+def add_into(total: Vector, vector: Mapping[int, Exact], factor: Exact) -> None:
+    for index, entry in vector.items():
+        if value := total.get(index, ZERO) + entry * factor:
+            total[index] = value
+        else:
+            total.pop(index, None)
+
+
+def dependencies(vectors: Sequence[Vector]) -> dict[int, dict[int, fmpq]]:
+    """For each vector that is a rational combination of earlier ones, their factors."""
+    places: dict[Any, int] = {}
+    entries = []
+    for position, vector in enumerate(vectors):
+        for index, entry in vector.items():
+            terms = entry.terms if isinstance(entry, Combination) else {sp.S.One: entry}
+            for term, weight in terms.items():
+                entries.append((places.setdefault((index, term), len(places)), position, weight))
+    if not 0 < len(places) * len(vectors) <= _LARGEST_MATRIX:
+        return {position: {} for position, vector in enumerate(vectors) if not vector}
+    matrix = fmpq_mat(len(places), len(vectors))
+    for row, column, weight in entries:
+        matrix[row, column] = weight
+    reduced, rank = matrix.rref()
+    pivots: list[int] = []
+    found = {}
+    for column in range(len(vectors)):
+        if len(pivots) < rank and reduced[len(pivots), column]:
+            pivots.append(column)
+        else:
+            factors = {pivot: reduced[row, column] for row, pivot in enumerate(pivots)}
+            found[column] = {pivot: factor for pivot, factor in factors.items() if factor}
+    return found

@@ -1,0 +1,1 @@
+"""What is computed from an expression: sizes, weights, values and text."""

@@ -1,0 +1,82 @@
+"""A network's sizes, from its expression alone."""
+
+from collections.abc import Callable
+
+import sympy as sp
+
+from nnalg.algebra.cases import Case, by_cases
+from nnalg.algebra.construction import Construction
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.network import Network
+from nnalg.algebra.nodes import Compose, Scale
+from nnalg.algebra.parameters import bare, counted, read_count
+from nnalg.algebra.traversal import fold
+from nnalg.algebra.widths import Run, Widths, side_by_side
+from nnalg.scalars.numbers import Size, plain
+from nnalg.support import limits
+
+
+def params(net: Network) -> Size:
+    def count(hidden: Widths, case: Case) -> Size:
+        if not hidden.run_count:
+            return net.output_dim * (net.input_dim + 1)
+        ends = net.input_dim * hidden.first + net.output_dim * (hidden.last + 1)
+        return ends + hidden.links + hidden.neurons
+
+    return _measure(net, count)
+
+
+def neurons(net: Network) -> Size:
+    return _measure(net, lambda hidden, case: hidden.neurons)
+
+
+def layers(net: Network) -> list[Size]:
+    if not isinstance(net.depth, int):
+        net.require_numbers("A list of layers")
+    limits.require(net.depth, limits.LISTED_LAYERS, "layers to list", "Ask for one with .width(i).")
+    runs = hidden_widths(net, Case({})).runs()
+    return [net.input_dim, *(plain(r.width) for r in runs for _ in range(r.length)), net.output_dim]
+
+
+def width(net: Network, index: Size) -> Size:
+    index = counted(read_count(index, "The index of a layer", 0), 0)
+
+    def find(hidden: Widths, case: Case) -> Size:
+        if not case.positive(index):
+            return net.input_dim
+        if case.positive(index - hidden.length):
+            return 0 if case.positive(index - hidden.length - 1) else net.output_dim
+        if index == 1 or bare(index - hidden.length) == 0:
+            return hidden.first if index == 1 else hidden.last
+        position = index - 1
+        for run in hidden.runs():
+            if case.positive(run.length - position):
+                break
+            position -= run.length
+        return run.at(sp.floor(sp.S(position) / run.repeat))
+
+    return _measure(net, find)
+
+
+def hidden_widths(net: Network, case: Case) -> Widths:
+    def combine(node: Network, parts: list[Widths]) -> Widths:
+        if isinstance(node, Leaf):
+            return Widths([Run(layer.rows, 1) for layer in node.maps[:-1]])
+        if isinstance(node, Construction):
+            return Widths([run for run in node.hidden_runs() if case.positive(run.length)])
+        if isinstance(node, Compose | Scale):
+            return Widths([part for part in reversed(parts) if part.run_count])
+        outputs = (part.output_dim for part in node.parts)
+        return side_by_side(list(zip(parts, outputs, strict=True)), case)
+
+    return fold(net, combine)
+
+
+def _measure(net: Network, size: Callable[[Widths, Case], Size]) -> Size:
+    def compute(case: Case) -> Size:
+        value = size(hidden_widths(net, case), case)
+        if isinstance(value, int):
+            return value
+        return sp.expand(value, power_base=False, power_exp=False, log=False)
+
+    return by_cases(compute)

@@ -1,0 +1,1 @@
+"""Networks and numbers as `.nnx` text and as LaTeX."""

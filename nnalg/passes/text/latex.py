@@ -1,0 +1,304 @@
+"""The paper's notation for a network, and its LaTeX. It stays short however large the network is.
+
+Only commands that both MathJax and KaTeX know are used.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from textwrap import shorten
+from typing import Any, NamedTuple
+
+import sympy as sp
+from sympy.printing.latex import LatexPrinter, accepted_latex_functions, greek_letters_set
+
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.certificate import Certificate
+from nnalg.algebra.construction import Construction
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.network import Network
+from nnalg.algebra.nodes import Compose, Joined, Scale, Stack
+from nnalg.algebra.parameters import whole
+from nnalg.scalars import exact
+from nnalg.scalars.numbers import Size
+from nnalg.scalars.ranges import Range, is_rectangle
+from nnalg.support.errors import LimitError, brief
+
+_MOST_NAMES = 9  # leaves and constructions in one formula
+_DEEPEST_NESTING = 6
+_LONGEST_LIST = 6
+_LONGEST_FRACTION = 10  # digits, above and below the bar together
+_MOST_TERMS = 60  # nodes of a sympy expression that is written out
+_STACK, _SUM, _SCALE, _COMPOSE, _ATOM = range(5)
+_LETTER = re.compile(rf"([A-Za-z]|{'|'.join(greek_letters_set)})(_?[0-9]+|_[A-Za-z])?")
+_ESCAPES = {c: "\\" + c for c in "#$%&_{} "} | {
+    "\\": r"\backslash ",
+    "^": r"{\wedge}",
+    "~": r"{\sim}",
+    "<": r"{\lt}",
+    ">": r"{\gt}",
+    "-": r"\text{-}",
+    "'": r"\text{'}",
+}
+
+
+class Notation(NamedTuple):
+    """A name with its subscripts and superscripts: numbers, tuples of them, or plain text."""
+
+    name: str
+    below: Sequence[Any] = ()
+    above: Sequence[Any] = ()
+
+
+def _series(name: str) -> Callable[..., Notation]:
+    return lambda n, q, eps: Notation(name, [n], [q, eps])
+
+
+# A construction that is not listed has all its arguments as subscripts.
+_PAPER: dict[str, Callable[..., Notation]] = {
+    "Act": lambda d: Notation("i", [d]),
+    "Tun": lambda n, d: Notation("Tun", [n], [] if d == 1 else [d]),
+    "Phi": lambda k, eps: Notation("Φ", [k]) if eps is None else Notation("Φ", [], [eps]),
+    "Sqr": lambda q, eps: Notation("Sqr", [], [q, eps]),
+    "Prd": lambda q, eps: Notation("Prd", [], [q, eps]),
+    "Pnm": lambda c, q, eps, n: Notation("Pnm", [len(c) - 1 if n is None else n, c], [q, eps]),
+    "Trp": lambda h: Notation("Trp", [], [h]),
+    "Etr": lambda N, h: Notation("Etr", [], [N, h]),
+    "E": lambda n, N, h, q, eps: Notation("E", [n], [N, h, q, eps]),
+    "Nrm": lambda d: Notation("Nrm", [1], [d]),
+    "Mxm": lambda d: Notation("Mxm", [], [d]),
+    "MC": lambda samples, L: Notation("MC", sp.symbols("x y"), [samples.rows, samples.columns, L]),
+    **{name: _series(name) for name in ("Pwr", "Xpn", "Csn", "Sne")},
+}
+
+
+def notation(node: Network) -> Notation:
+    """How the paper names a construction or a leaf. A deep leaf shows its widths."""
+    if isinstance(node, Construction):
+        known = _PAPER.get(node.name)
+        return known(*node.arguments) if known else Notation(node.name, node.arguments)
+    assert isinstance(node, Leaf)
+    if node.depth == 1:
+        return affine_notation(node.maps[0])
+    return Notation("Leaf", [(node.input_dim, *(layer.rows for layer in node.maps))])
+
+
+def affine_notation(layer: Affine) -> Notation:
+    """Aff with its weights and bias if it is one short row, and else with its shape."""
+    if layer.rows > 1 or layer.columns > 3:
+        return Notation("Aff", [f"{layer.rows}\N{MULTIPLICATION SIGN}{layer.columns}"])
+    (row,) = layer.sympy_rows()
+    return Notation("Aff", [tuple(row) if row[1:] else row[0], exact.to_sympy(layer.exact_bias[0])])
+
+
+def abridged(entries: Sequence[Any], write: Callable[[Any], str], dots: str) -> list[str]:
+    """A list's entries as text, with `dots` for the middle of a long one."""
+    if len(entries) <= _LONGEST_LIST:
+        return list(map(write, entries))
+    return [*map(write, entries[:3]), dots, write(entries[-1])]
+
+
+def rounded_text(value: float | sp.Expr, digits: int) -> str:
+    """A real number of any size as 0.25, 4.2e6 or 1e-400."""
+    rounded = Context(digits, Emin=MIN_EMIN, Emax=MAX_EMAX).normalize(Decimal(str(sp.N(value, 20))))
+    return f"{rounded:{'f' if -5 < rounded.adjusted() < 4 else 'e'}}".replace("e+", "e")
+
+
+def decimal_text(value: sp.Expr) -> str | None:
+    """A real number as 0.01, 1e-6 or ≈2.76e-7, unless it reads better as a fraction or formula."""
+    numbers = value.atoms(sp.Rational)
+    is_short = sum((n.p * n.q).bit_length() for n in numbers) <= 3.33 * _LONGEST_FRACTION
+    if not value.is_number or not value.is_finite or value.has(sp.I):
+        return None
+    if is_short and not (value.is_Rational and value.q % 5 == 0):
+        return None
+    text = rounded_text(value, 4)
+    if value.is_Rational and sp.Rational(text) == value:
+        return text
+    return None if is_short else f"≈{text}"
+
+
+def is_long(value: sp.Basic) -> bool:
+    """Whether an expression has too many parts, or numbers too long, to be written out."""
+    return any(
+        count > _MOST_TERMS or (part.is_Rational and (part.p * part.q).bit_length() > 200)
+        for count, part in enumerate(sp.preorder_traversal(value))
+    )
+
+
+def without_wholes(value: sp.Expr) -> sp.Expr:
+    """An expression without the marks that say which of its symbols are counts."""
+    return value.replace(whole, lambda count, least: count)
+
+
+def shown_sizes(net: Network) -> dict[str, Size]:
+    """The depth, neurons and parameters, as far as they are short enough to show."""
+    sizes = {}
+    for name in ("depth", "neurons", "params"):
+        with suppress(LimitError):
+            size = without_wholes(sp.S(getattr(net, name)))
+            if size.is_Integer or not is_long(size):
+                sizes[name] = size
+    return sizes
+
+
+def escaped(text: str) -> str:
+    """Text in upright letters, with nothing in it read as a command."""
+    letters = (_ESCAPES.get(c, c) if c.isprintable() else "?" for c in text)
+    return rf"\mathrm{{{''.join(letters)}}}"
+
+
+class _Printer(LatexPrinter):
+    """sympy's own printer copies names unchanged, and reads "local" as a calligraphic "lo"."""
+
+    def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
+        if symbol.name in ("eps", "ε"):
+            return r"\varepsilon"
+        is_ordinary = _LETTER.fullmatch(symbol.name)
+        return str(super()._print_Symbol(symbol)) if is_ordinary else escaped(symbol.name)
+
+    _print_Dummy = _print_Symbol
+
+    def _hprint_Function(self, name: str) -> str:
+        is_ordinary = _LETTER.fullmatch(name) or name in accepted_latex_functions
+        if name.startswith("M_") and name[2:].isalpha():
+            return rf"M_{{{escaped(name[2:])}}}"
+        if is_ordinary:
+            return str(super()._hprint_Function(name))
+        return escaped(name).replace("%", "%%")  # sympy uses it as a format string.
+
+
+def scalar_latex(value: Any) -> str:
+    if isinstance(value, str):
+        shape = re.fullmatch("([0-9]+)\N{MULTIPLICATION SIGN}([0-9]+)", value)
+        return r"\times ".join(shape.groups()) if shape else escaped(value)
+    if isinstance(value, tuple):
+        return "(" + ",".join(abridged(value, scalar_latex, r"\dots")) + ")"
+    value = sp.Integer(value) if isinstance(value, int) else value
+    if not isinstance(value, sp.Expr):
+        return r"\cdot"
+    if decimal := decimal_text(value):
+        return _decimal_latex(decimal)
+    if is_long(value) and value.is_number:
+        return rf"{{\approx}}{_Printer().doprint(value.evalf(4))}"
+    return r"\cdots" if is_long(value) else str(_Printer().doprint(without_wholes(value)))
+
+
+def _decimal_latex(text: str) -> str:
+    text = re.sub(r"e\+?(-?)0*(\d+)", r"\\cdot 10^{\1\2}", text)
+    return re.sub(r"(?<![\d.])1\\cdot ", "", text).replace("≈", r"{\approx}")
+
+
+def _name_latex(node: Network) -> str:
+    name, below, above = notation(node)
+    text = {"Φ": r"\Phi", "i": r"\mathfrak{i}"}.get(name, rf"\mathsf{{{name}}}")
+    for mark, scripts in (("_", below), ("^", above)):
+        if scripts:
+            text += mark + "{" + r",\,".join(map(scalar_latex, scripts)) + "}"
+    return text
+
+
+def network_latex(net: Network, bracketed: bool = False) -> str:
+    """The expression, with dots for what does not fit. A lone name is never `bracketed`."""
+
+    def write(node: Network, names: int, nesting: int, context: int) -> str:
+        if not node.parts:
+            return _name_latex(node)
+        if nesting == _DEEPEST_NESTING or (names < 2 and isinstance(node, Joined)):
+            return r"(\cdots)"
+        if isinstance(node, Scale):
+            factor, scaled = scalar_latex(node.factor), write(node.net, names, nesting + 1, _ATOM)
+            if node.factor.is_Add or node.factor.could_extract_minus_sign():
+                factor = rf"\left({factor}\right)"
+            sides = [scaled, factor] if node.of_input else [factor, scaled]
+            sign = r"\triangleleft" if node.of_input else r"\triangleright"
+            text, binding = f" {sign} ".join(sides), _SCALE
+        else:
+            sign, binding = _operator(node)
+            fits = len(node.parts) <= names
+            parts = node.parts if fits else (*node.parts[: min(names - 1, 3)], node.parts[-1])
+            compound = sum(bool(part.parts) for part in parts)
+            share = (names - len(parts) + compound) // max(compound, 1)
+            # Two names for each part keep a sum of products from being nothing but dots.
+            share = max(share, 2) if nesting == 0 and len(parts) <= 5 else share
+            texts = [write(part, share, nesting + 1, max(binding, _SUM) + 1) for part in parts]
+            text = f" {sign} ".join(texts if fits else [*texts[:-1], r"\cdots", texts[-1]])
+        return text if binding >= context else rf"\left({text}\right)"
+
+    return write(net, _MOST_NAMES, 0, _ATOM if bracketed else _STACK)
+
+
+def _operator(node: Network) -> tuple[str, int]:
+    if isinstance(node, Compose):
+        return r"\bullet", _COMPOSE
+    return (r"\boxminus", _STACK) if isinstance(node, Stack) else (r"\oplus", _SUM)
+
+
+def network_display(net: Network) -> str:
+    """What a notebook shows: the expression, its dimensions and its sizes."""
+    field = r"\mathbb{C}" if net.is_complex else r"\mathbb{R}"
+    spaces = [
+        field if size == 1 else f"{field}^{{{scalar_latex(size)}}}"
+        for size in (net.input_dim, net.output_dim)
+    ]
+    sizes = [rf"\text{{{name}}}\ {_count_latex(size)}" for name, size in shown_sizes(net).items()]
+    if net.kinds - {"relu"}:
+        sizes.append(escaped(", ".join(sorted(brief(kind, 30) for kind in net.kinds))))
+    lines = [rf"{network_latex(net)} \;:\; {spaces[0]} \to {spaces[1]}"]
+    lines += sizes if sum(map(len, sizes)) > 160 else [r",\quad ".join(sizes)]
+    if net.certificate is not None and not net.certificate.sampled:
+        lines.append(_bound_latex(net.certificate))
+    return _display(lines)
+
+
+def certificate_display(certificate: Certificate) -> str:
+    """What a notebook shows: the bounds, how they were found and where the error is large."""
+    how = "sampled, not certified" if certificate.sampled else f"certified by {certificate.method}"
+    lines = [_bound_latex(certificate), escaped(shorten(how, 100))]
+    if certificate.witness:
+        places = abridged(
+            list(certificate.witness.items()),
+            lambda place: " = ".join(map(scalar_latex, place)).replace(r"= {\approx}", r"\approx "),
+            r"\dots",
+        )
+        lines[-1] += r";\ \text{the lower bound is met at}\ " + r",\ ".join(places)
+    return _display(lines)
+
+
+def _bound_latex(certificate: Certificate) -> str:
+    lower, upper = (
+        r"\infty" if "inf" in bound.lower() else _decimal_latex(bound)
+        for bound in certificate.rounded_bounds()
+    )
+    target = certificate.target
+    inputs = ",".join(abridged([s for s, _, _ in certificate.ranges], scalar_latex, r"\dots"))
+    goal = f"f({inputs})" if callable(target) and not hasattr(target, "args") else None
+    if isinstance(target, sp.Expr) and (target.is_Add or target.could_extract_minus_sign()):
+        goal = rf"\left({scalar_latex(target)}\right)"
+    where = r",\ ".join(abridged(certificate.ranges, _range_latex, r"\dots"))
+    gap = rf"\left|\nu({inputs}) - {goal or scalar_latex(target)}\right|"
+    claim = rf"{lower} \;\le\; \sup_{{{where}}} {gap}"
+    return claim if certificate.sampled else rf"{claim} \;\le\; {upper}"
+
+
+def _range_latex(given: Range) -> str:
+    def interval(low: sp.Expr, high: sp.Expr) -> str:
+        left, right = "(" if low.is_infinite else "[", ")" if high.is_infinite else "]"
+        return f"{left}{scalar_latex(low)},{scalar_latex(high)}{right}"
+
+    symbol, low, high = given
+    sides = zip(low.as_real_imag(), high.as_real_imag(), strict=True)
+    intervals = [interval(*side) for side in (sides if is_rectangle(given) else [(low, high)])]
+    return rf"{scalar_latex(symbol)} \in {' + i'.join(intervals)}"
+
+
+def _count_latex(size: sp.Expr) -> str:
+    if size.is_Integer and size < 10**18:
+        return f"{int(size):,}".replace(",", "{,}")
+    return scalar_latex(size)
+
+
+def _display(lines: Sequence[str]) -> str:
+    rows = r" \\[4pt] ".join(rf"\displaystyle {line}" for line in lines)
+    return rf"$\begin{{array}}{{l}} {rows} \end{{array}}$"

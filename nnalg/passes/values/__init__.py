@@ -1,0 +1,1 @@
+"""A network's values: in floats, exactly, in balls, as pieces and as a formula."""

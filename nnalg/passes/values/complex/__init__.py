@@ -1,0 +1,1 @@
+"""Values of complex networks whose neurons nearly cancel each other."""

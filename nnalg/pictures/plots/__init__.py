@@ -1,0 +1,1 @@
+"""Plots of a network's function and its error."""

@@ -1,0 +1,1 @@
+"""Numbers, ranges and functions of them. Nothing here knows of networks."""

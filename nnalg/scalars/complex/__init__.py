@@ -1,0 +1,1 @@
+"""The number types and series that only complex networks need."""

@@ -1,0 +1,83 @@
+"""What the numbers that users write mean, exactly."""
+
+import cmath
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Integral, Number
+from typing import Any, TypeAlias
+
+import numpy as np
+import sympy as sp
+from flint import fmpq, fmpz
+
+from nnalg.support.errors import NnalgError, brief
+
+Scalar: TypeAlias = Any  # a Python, NumPy or sympy number, or a sympy expression
+Size: TypeAlias = Any  # an int, or a sympy expression when there are symbols
+
+_SHORT_BINARY_BITS = 24
+_DOUBLE_BITS = 53
+
+
+def is_scalar(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim == 0
+    if isinstance(value, sp.Expr):
+        return not value.is_Matrix
+    return isinstance(value, Number | fmpq | fmpz) and not isinstance(value, bool)
+
+
+def exact_number(value: Scalar, name: str = "A number") -> sp.Expr:
+    """The exact sympy form of a finite scalar. `name` says in an error whose value it is."""
+    if not is_scalar(value):
+        raise NnalgError(f"{name} must be a number or a sympy expression, not {brief(value)}.")
+    if isinstance(value, sp.Expr):
+        if value.is_Rational:
+            return value
+        if not value.has(sp.nan, sp.oo, -sp.oo, sp.zoo):
+            return without_floats(value)
+    elif isinstance(value, Integral | fmpz):
+        return sp.Integer(int(value))
+    elif isinstance(value, Fraction | fmpq):
+        return sp.Rational(int(value.numerator), int(value.denominator))
+    elif isinstance(value, Decimal):
+        if value.is_finite():
+            return sp.Rational(*value.as_integer_ratio())
+    elif isinstance(value, np.ndarray):
+        return binary_number(value[()], name)
+    elif cmath.isfinite(value):
+        return _written_float(float(value.real)) + sp.I * _written_float(float(value.imag))
+    raise NnalgError(f"{name} must be finite, not {value}.")
+
+
+def binary_number(value: Scalar, name: str = "A number") -> sp.Expr:
+    """An entry of a NumPy array: a float there means its exact binary value."""
+    if isinstance(value, np.inexact) and np.isfinite(value):
+        real, imaginary = (sp.Rational(*p.as_integer_ratio()) for p in (value.real, value.imag))
+        return real + sp.I * imaginary
+    return exact_number(value, name)
+
+
+def without_floats(expression: sp.Basic) -> sp.Basic:
+    """The expression with each float replaced by the exact number that it stands for."""
+    floats = expression.atoms(sp.Float)
+    return expression.xreplace({f: _sympy_float(f) for f in floats}) if floats else expression
+
+
+def plain(size: Size) -> Size:
+    """A Python int where the size is known, else the sympy expression."""
+    return int(size) if isinstance(size, sp.Integer) else size
+
+
+def _sympy_float(value: sp.Float) -> sp.Rational:
+    if value._prec <= _DOUBLE_BITS and sp.Float(float(value)) == value:
+        return _written_float(float(value))
+    return sp.Rational(*Decimal(str(value)).as_integer_ratio())
+
+
+def _written_float(value: float) -> sp.Rational:
+    numerator, denominator = value.as_integer_ratio()
+    odd_part = numerator // (numerator & -numerator) if numerator else 0
+    if odd_part.bit_length() > _SHORT_BINARY_BITS:
+        numerator, denominator = Decimal(repr(value)).as_integer_ratio()
+    return sp.Rational(numerator, denominator)

@@ -1,0 +1,1 @@
+"""What every folder needs: errors, limits, the clock and files."""

@@ -1,0 +1,129 @@
+"""The claim that two networks compute the same function."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from nnalg.algebra.application import Held, apply_to_symbols, held_with_symbols
+from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import OMITTED, bare
+from nnalg.passes.lowering.layers import affine_layers
+from nnalg.scalars.ranges import Range
+from nnalg.support import limits
+from nnalg.support.errors import NnalgError, Undecided
+from nnalg.verify.claims.statement import Statement
+from nnalg.verify.exact_function import require_network
+
+_MOST_NEURONS_TO_COMPARE = 20_000
+
+
+class Equivalent(Boolean):
+    def __new__(cls, first: Held, second: Held, *symbols: Any) -> Any:
+        first_symbols, second_symbols = symbols or (None, None)
+        first, first_symbols = held_with_symbols(first, first_symbols)
+        second, second_symbols = held_with_symbols(second, second_symbols)
+        return super().__new__(cls, first, second, first_symbols, second_symbols)
+
+    @property
+    def first(self) -> Network:
+        net: Network = self.args[0].net
+        return net
+
+    @property
+    def second(self) -> Network:
+        net: Network = self.args[1].net
+        return net
+
+    @property
+    def has_known_dimensions(self) -> bool:
+        nets = (self.first, self.second)
+        return all(isinstance(net.input_dim + net.output_dim, int) for net in nets)
+
+    def has_equal_weights(self) -> bool:
+        first, second = self.first, self.second
+        if self.free_symbols:
+            return False
+        if first == second:
+            return True
+        if first.neurons > _MOST_NEURONS_TO_COMPARE or first.neurons != second.neurons:
+            return False
+        if first.layers != second.layers or first.activations != second.activations:
+            return False
+        return all(a == b for a, b in zip(affine_layers(first), affine_layers(second), strict=True))
+
+    def on(self, inputs: Sequence[sp.Expr]) -> Boolean:
+        """The claim as equations between the outputs at these inputs."""
+        if (count := self.first.input_dim) != len(inputs):
+            raise NnalgError(
+                f"Dimensions {count} and {len(inputs)} do not match: the networks take {count} "
+                "inputs. Give a range for each input, in order, or none."
+            )
+        sides = (apply_to_symbols(net, inputs) for net in (self.first, self.second))
+        pairs = zip(*sides, strict=True) if self.first.output_dim > 1 else [sides]
+        return sp.And(*(sp.Eq(left, right, evaluate=False) for left, right in pairs))
+
+    def everywhere(self, taken: set[str]) -> list[Range]:
+        """A new, unbounded variable for each input, with a name that is not `taken`."""
+        count, nets = self.first.input_dim, (self.first, self.second)
+        limits.require(count, limits.VARIABLES, "inputs to compare")
+        is_real = not any(net.is_complex for net in nets) or any(
+            not kind.is_complex for net in nets for kind in net.kinds
+        )
+        letter, end = ("x", sp.oo) if is_real else ("z", sp.oo + sp.I * sp.oo)
+        names = [letter] if count == 1 else [f"{letter}{index}" for index in range(count)]
+        while not taken.isdisjoint(names):
+            names = [f"input {name}" for name in names]
+        return [(sp.Symbol(name, real=is_real or None), -end, end) for name in names]
+
+    def __bool__(self) -> bool:
+        raise NnalgError("equivalent(a, b) is a claim, not a verdict. Pass it to prove.")
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"equivalent({self.first.outline(80)}, {self.second.outline(80)})"
+
+
+def equivalent(first: Network, second: Network) -> Boolean:
+    """The claim, for `prove`, that two networks agree on all inputs, or on the ranges given."""
+    for net in (first, second):
+        require_network(net, "equivalent")
+    for side in ("input", "output"):
+        one, other = (getattr(net, f"{side}_dim") for net in (first, second))
+        if bare(one - other) != 0:
+            raise NnalgError(
+                f"Dimensions {one} and {other} do not match: {first.outline()} and "
+                f"{second.outline()} have different numbers of {side}s, so they cannot be compared."
+            )
+    return Equivalent(Held(first), Held(second))
+
+
+def input_symbols(claim: Boolean, ranges: Sequence[Range]) -> list[sp.Symbol]:
+    """Which of the ranges that the user wrote are those of the inputs of `equivalent`."""
+    if not claim.has(Equivalent):
+        return []
+    names = {symbol.name for symbol in claim.free_symbols | OMITTED}
+    for symbol, low, high in reversed(ranges):
+        if symbol.name in names or symbol.is_integer:
+            names |= {other.name for other in sp.Tuple(symbol, low, high).free_symbols}
+    return [symbol for symbol, _, _ in ranges if symbol.name not in names]
+
+
+def spelled_out(statement: Statement, inputs: Sequence[sp.Symbol] = ()) -> Statement:
+    """The statement with each equivalence as equations: on these inputs, or else on new ones."""
+    parts, ranges = list(sp.And.make_args(statement.claim)), dict.fromkeys(statement.ranges)
+    if not statement.claim.has(Equivalent):
+        return statement
+    taken = {symbol.name for symbol in statement.symbols}
+    for index, part in enumerate(parts):
+        if not isinstance(part, Equivalent):
+            if part.has(Equivalent):
+                raise Undecided("an equivalence cannot be denied, or used as an alternative")
+        elif inputs:
+            parts[index] = part.on(inputs)
+        elif part.has_known_dimensions:
+            added = part.everywhere(taken)
+            ranges |= dict.fromkeys(added)
+            parts[index] = part.on([symbol for symbol, _, _ in added])
+    return replace(statement, claim=sp.And(*parts), ranges=tuple(ranges))

@@ -1,0 +1,322 @@
+"""Trying relaxations of a problem in turn, each with more facts and then with more time."""
+
+import heapq
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count, product
+
+import sympy as sp
+from flint import fmpq
+
+from nnalg.algebra.application import Held
+from nnalg.algebra.parameters import SizeFunction
+from nnalg.catalog.levels import Levels
+from nnalg.catalog.squares import Phi, Prd, Sqr
+from nnalg.scalars import exact
+from nnalg.support.clock import Clock, OutOfTime
+from nnalg.support.errors import Undecided
+from nnalg.verify.parametric.exponentials import Exponentials
+from nnalg.verify.parametric.network_values import Lemmas, NetworkValues, View
+from nnalg.verify.parametric.problem import Problem
+from nnalg.verify.parametric.relaxation import Scope, factorial_facts
+from nnalg.verify.parametric.sign_conditions import Formula, Poly, Values, every
+from nnalg.verify.parametric.solver import Answer, Engine, solve
+from nnalg.verify.parametric.substitution import Point
+from nnalg.verify.parametric.theory import Theory
+from nnalg.verify.proof import Proof, proved, unknown
+
+# Questions are cut off by z3's count of steps, so that a busy machine takes the same path. The
+# time is a fallback for work that z3 does not count.
+_FIRST_EFFORT = 50_000
+_SLOWEST_STEPS_PER_SECOND = 150_000
+_LARGEST_EFFORT = 2**32 - 1
+_FIRST_ROUND = 0.5
+_HEAD_START = 0.02
+_GROWTH = 4
+_CORRECTIONS = 16
+_ENGINES: tuple[Engine, ...] = ("linear", "products", "cells", "integers")
+_ALSO_SATISFIED: dict[Engine, tuple[Engine, ...]] = {
+    "linear": ("linear",),
+    "products": ("products", "cells"),
+    "cells": ("products", "cells"),
+    "integers": _ENGINES,
+}
+_OPENED: dict[View, set[type]] = {
+    View.PLAIN_LEMMAS: {Sqr, Prd},
+    View.LEMMAS: {Sqr, Prd, Levels},
+    View.SQUARES: {Prd},
+    View.LEVELS: {Phi, Sqr, Prd},
+}
+
+
+class Relaxation:
+    """A problem's hypotheses and claim as sign conditions. If they cannot clash, it is proved."""
+
+    def __init__(self, problem: Problem, view: View, lemmas: Lemmas, clock: Clock) -> None:
+        opens_levels = view >= View.LEMMAS or _compares_levels(problem)
+        self.problem, self.theory = problem, Theory(clock, opens_levels)
+        self.exponentials = Exponentials(self.theory, _prefers_base_2(problem))
+        self.networks = NetworkValues(view, lemmas)
+        values = {symbol: self._variable(symbol) for symbol in problem.symbols}
+        self.scope = Scope(self.exponentials, self.networks, values)
+        # Simple conditions go first: they tell which denominators and bases are positive.
+        self._hypotheses = sorted(problem.hypotheses, key=lambda h: len(h.atoms(sp.Basic)))
+        for hypothesis in self._hypotheses:
+            self.theory.assume(self.scope.holds(hypothesis))
+        self.goal = self.scope.holds(problem.claim)
+        self.induction: sp.Symbol | None = None
+
+    @property
+    def closed_parts(self) -> set[type]:
+        """The kinds of parts that a deeper view may treat differently."""
+        calls = (key for key in self.theory.calls if isinstance(key, tuple))
+        return {*self.networks.met, *(Levels for key in calls if key[0] == "levels")}
+
+    def _variable(self, symbol: sp.Symbol) -> Poly:
+        """A real above a strict bound becomes that bound plus a positive variable."""
+        bounds = self.problem.bounds[symbol]
+        low, high = (
+            exact.from_sympy(end) if end.is_Rational else None for end in (bounds.low, bounds.high)
+        )
+        shift = low if low is not None and bounds.excludes_low else fmpq(0)
+        value = self.theory.new(
+            integer=symbol in self.problem.integers,
+            nonnegative=low is not None and low >= 0,
+            positive=low is not None and (low > 0 or bounds.excludes_low),
+        )
+        for corner, ends in zip(self.theory.corners, ((low, high), (high, low)), strict=True):
+            for end in reversed(ends):
+                if end is not None:
+                    corner[self.theory.variables[-1]] = end - shift
+        return value + shift
+
+    def add_induction(self, symbol: sp.Symbol) -> None:
+        """Assume the claim at symbol - 1, if that is in the domain. It must be bounded below."""
+        earlier = self.scope.where({symbol: self.scope.values[symbol] - 1})
+        for hypothesis in self._hypotheses:
+            earlier.premise &= earlier.holds(hypothesis)
+        self.theory.assume(earlier.premise >> earlier.holds(self.problem.claim))
+        self.induction = symbol
+
+    def stages(self) -> Iterator[list[Formula]]:
+        """Ever larger sets of true facts, each with the denial of the claim."""
+        theory, exponentials = self.theory, self.exponentials
+        theory.assume(*factorial_facts(theory))
+        calls = [key for key in theory.calls if isinstance(key, tuple) and key[0] in _CALLS]
+        theory.assume(*(fact for key in calls for fact in theory.equal_calls(key)))
+        yield [*theory.facts, ~self.goal]
+        for note, facts in (
+            (
+                "Powers are bounded by monotonicity and by the binomial theorem.",
+                lambda: [*exponentials.growth_facts(self.goal), *exponentials.power_facts()],
+            ),
+            ("Logarithms are bounded by monotonicity.", lambda: list(exponentials.order_facts())),
+            (
+                "Products of powers are compared by their logarithms.",
+                lambda: list(exponentials.comparison_facts(self.goal)),
+            ),
+            ("exp(u) >= 1 + u for every u.", lambda: list(exponentials.convexity_facts())),
+        ):
+            if every(added := facts()) != every([]):
+                theory.assume(*added)
+                theory.note(note)
+                yield [*theory.facts, ~self.goal]
+
+    def corrected(self, values: Values) -> list[Formula] | None:
+        """The last stage with facts that rule out a solution that is none of the real problem."""
+        facts = [
+            (Poly.of(v) <= fmpq(x.floor())) | (Poly.of(v) >= fmpq(x.ceil()))
+            for v, x in values.items()
+            if v.integer and x.denominator != 1
+        ]
+        if not facts and (facts := list(self.exponentials.corrections(values))):
+            self.theory.note("Tangents and chords, rounded outward, enclose each exponential.")
+        self.theory.assume(*facts)
+        return [*self.theory.facts, ~self.goal] if facts else None
+
+    def point(self, values: Values) -> Point:
+        """The symbols' values in a solution. It may or may not be a counterexample."""
+        complete = {v: values.get(v, fmpq(1)) for v in self.theory.variables}
+        return {s: exact.to_sympy(poly.at(complete)) for s, poly in self.scope.values.items()}
+
+
+_CALLS = ("network", "sum")
+
+
+@dataclass(eq=False)
+class _Query:
+    formulas: list[Formula]
+    notes: tuple[str, ...]
+    engines: list[Engine]
+
+
+class _Attempt:
+    """The stages of one relaxation, with what has been learnt about each."""
+
+    def __init__(self, relaxation: Relaxation) -> None:
+        self.relaxation = relaxation
+        self._stages = relaxation.stages()
+        self._open: list[_Query] = []
+        self._last: _Query | None = None
+        self._solution: Values | None = None
+        self._corrections = 0
+
+    def steps(self, clock: Clock) -> Iterator[Proof | Point | None]:
+        """One for each question to z3. Those that it leaves open come again, with more time."""
+        effort = _FIRST_EFFORT
+        while not self._open or any(query.engines for query in self._open):
+            for position in count():
+                if position == len(self._open) and not self._extend():
+                    break
+                query = self._open[position]
+                for engine in _ENGINES:
+                    if engine in query.engines:
+                        yield self._ask(query, engine, effort, clock)
+            effort = min(effort * _GROWTH, _LARGEST_EFFORT)
+
+    def _ask(
+        self, query: _Query, engine: Engine, effort: int, clock: Clock
+    ) -> Proof | Point | None:
+        answer = _within(query.formulas, engine, effort, clock)
+        if answer.status == "unsat":
+            return self._proof(query)
+        if answer.status == "unknown":
+            return None
+        # A solution also satisfies every earlier query, whose facts are among these.
+        for earlier in self._open[: self._open.index(query) + 1]:
+            earlier.engines = [e for e in earlier.engines if e not in _ALSO_SATISFIED[engine]]
+        if engine == "linear":
+            return None
+        self._solution = answer.values if query is self._last else self._solution
+        return self.relaxation.point(answer.values)
+
+    def _extend(self) -> bool:
+        formulas = next(self._stages, None)
+        if formulas is None and self._solution is not None and self._corrections < _CORRECTIONS:
+            self._corrections += 1
+            formulas = self.relaxation.corrected(self._solution)
+        self._solution = None
+        if formulas is not None:
+            theory = self.relaxation.theory
+            engines = [e for e in _ENGINES if e != "integers" or theory.divides_integers]
+            self._last = _Query(formulas, tuple(theory.notes), engines)
+            self._open.append(self._last)
+        return formulas is not None
+
+    def _proof(self, query: _Query) -> Proof:
+        symbol = self.relaxation.induction
+        steps = list(query.notes)
+        if symbol is not None:
+            steps.append(
+                f"Induction on {symbol}: the claim is assumed at {symbol} - 1 wherever that is in "
+                "the domain, so the least value has no such help."
+            )
+        steps.append(
+            "z3 shows, in exact arithmetic, that no values satisfy this and deny the claim."
+        )
+        return proved("symbolic bounds" if symbol is None else f"induction on {symbol}", *steps)
+
+
+def attempts(
+    problem: Problem, views: Sequence[View], lemmas: Lemmas, clock: Clock
+) -> Generator[Point | None, None, Proof]:
+    """Yields points that may be counterexamples, and None after each round. Never refutes.
+
+    The relaxation that has had the least time goes next. Each has a head start on the one
+    after it and a larger share, so an easy claim builds only the first.
+    """
+    reasons: list[str] = []
+    waiting = _relaxations(problem, views, lemmas, clock, reasons)
+    turns: list[tuple[float, int, Iterator[Proof | Point | None] | None]] = [(0.0, 0, None)]
+    spent, round_end, has_run_dry = 0.0, _FIRST_ROUND, False
+    while turns:
+        clock.check("bounding the claim for all parameters")
+        used, rank, steps = heapq.heappop(turns)
+        if steps is None:
+            if (relaxation := next(waiting, None)) is not None:
+                heapq.heappush(turns, (0.0, rank, _Attempt(relaxation).steps(clock)))
+                heapq.heappush(turns, (used + _HEAD_START, rank + 1, None))
+            continue
+        started = time.thread_time()
+        try:
+            outcome = next(steps)
+        except StopIteration:
+            has_run_dry = True
+            continue
+        except Undecided as error:
+            clock.check()
+            reasons.append(str(error))
+            continue
+        if isinstance(outcome, Proof):
+            return outcome
+        seconds = time.thread_time() - started
+        heapq.heappush(turns, (used + seconds * (1 + rank / 2), rank, steps))
+        if outcome is not None:
+            yield outcome
+        if (spent := spent + seconds) > round_end:
+            round_end *= _GROWTH
+            yield None
+    weak = "The bounds known for the claim's parts are too weak to prove it."
+    return unknown(weak if has_run_dry else reasons[0])
+
+
+def settle(problem: Problem, views: Sequence[View], lemmas: Lemmas, clock: Clock) -> Proof:
+    """`attempts`, for a caller with no use for counterexamples."""
+    running = attempts(problem, views, lemmas, clock)
+    try:
+        while True:
+            next(running)
+    except StopIteration as finished:
+        proof: Proof = finished.value
+        return proof
+
+
+def _relaxations(
+    problem: Problem, views: Sequence[View], lemmas: Lemmas, clock: Clock, reasons: list[str]
+) -> Iterator[Relaxation]:
+    inductive = [
+        symbol
+        for symbol in problem.integers
+        if problem.bounds[symbol].low.is_finite and symbol in problem.claim.free_symbols
+    ]
+    met: set[type] | None = None
+    useful = []
+    try:
+        for view in views:
+            if met is None or met & _OPENED[view]:
+                relaxation = Relaxation(problem, view, lemmas, clock)
+                met = {*(met or ()), *relaxation.closed_parts}
+                useful.append(view)
+                yield relaxation
+    except Undecided as error:
+        clock.check()
+        reasons.append(str(error))
+    for view, symbol in product(useful, inductive):
+        with suppress(Undecided):
+            relaxation = Relaxation(problem, view, lemmas, clock)
+            relaxation.add_induction(symbol)
+            yield relaxation
+
+
+def _within(formulas: list[Formula], engine: Engine, effort: int, clock: Clock) -> Answer:
+    try:
+        return solve(formulas, engine, clock.share(1, effort / _SLOWEST_STEPS_PER_SECOND), effort)
+    except OutOfTime:
+        clock.check()
+        return Answer("unknown")
+
+
+def _compares_levels(problem: Problem) -> bool:
+    """Whether the q or eps of an M also stands outside it, so that its formula is needed."""
+    levels = problem.claim.atoms(Levels)
+    outside = problem.claim.xreplace({level: sp.Dummy(integer=True) for level in levels})
+    return any(level.free_symbols & outside.free_symbols for level in levels)
+
+
+def _prefers_base_2(problem: Problem) -> bool:
+    parts = sp.Tuple(problem.claim, *problem.hypotheses)
+    if parts.has(sp.log(2), SizeFunction, Held):
+        return True
+    return not parts.has(sp.log, sp.exp)

@@ -1,0 +1,188 @@
+"""Looking for counterexamples, simple values first. Each one found is exact."""
+
+import math
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from itertools import count, islice, takewhile
+
+import sympy as sp
+from sympy.core.assumptions import check_assumptions
+from sympy.logic.boolalg import BooleanFunction
+
+from nnalg.scalars import exact
+from nnalg.support.clock import Clock
+from nnalg.support.errors import NnalgError, Undecided
+from nnalg.verify.parametric.problem import Bounds, Problem
+from nnalg.verify.parametric.substitution import Point, Undefined, filled
+from nnalg.verify.proof import Proof, point_text, refuted
+
+_REALS = "1 1/3 0 3 -1 16 1/10 4 -4/3 2 1/2 1/100 100 -10 7/10 1/1000000 1000000 -1000"
+_STEPS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 24, 33, 64, 101, 1000, 10**6)
+_SECONDS_PER_POINT = 2.0
+_SIMPLE_VALUES = 6
+_ALTERNATIVES = (BooleanFunction, sp.Piecewise, sp.Sum)
+
+
+class Search:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        #: Points of the domain at which the claim was seen to hold.
+        self.confirmed = 0
+        #: Whether a point of the domain has been seen.
+        self.is_inhabited = False
+        self._seen: set[tuple[sp.Expr, ...]] = set()
+        self._points = points(problem, problem.symbols)
+
+    def run(self, tries: int, clock: Clock, seconds: float = math.inf) -> Proof | None:
+        """Try more points. None is begun after `seconds`, or once the clock has run out."""
+        end = min(clock.elapsed + seconds, clock.timeout)
+        for point in islice(self._points, tries):
+            if (proof := self.test(point, clock)) is not None or clock.elapsed > end:
+                return proof
+        return None
+
+    def test_near(self, point: Point, clock: Clock) -> Proof | None:
+        """Try a solver's suggestion, first with shorter numbers."""
+        for denominator in (1, 4, 100, 0):
+            rounded = {s: _shortened(value, denominator) for s, value in point.items()}
+            if (proof := self.test(rounded, clock)) is not None:
+                return proof
+        return None
+
+    def test(self, point: Point, clock: Clock) -> Proof | None:
+        step = clock.share(1, _SECONDS_PER_POINT)
+        try:
+            if not self._fails(point, step):
+                return None
+        except Undefined as error:
+            raise undefined_at(point, error) from None
+        except Undecided:
+            return None
+        point = self._simplest(point, clock.share(0.5, _SECONDS_PER_POINT))
+        return refuted("exact evaluation", point, *_failure(self.problem.claim, point, clock))
+
+    def _fails(self, point: Point, clock: Clock) -> bool:
+        """Whether the point is a counterexample. One that was tried before is none."""
+        key = tuple(point[symbol] for symbol in self.problem.symbols)
+        if key in self._seen:
+            return False
+        self._seen.add(key)
+        if restricted(self.problem.hypotheses, point, clock) != ():
+            return False
+        self.is_inhabited = True
+        truth = filled(self.problem.claim, point, clock)
+        self.confirmed += truth == sp.true
+        return bool(truth == sp.false)
+
+    def _simplest(self, point: Point, clock: Clock) -> Point:
+        """A counterexample in which each value in turn is as simple as it can be."""
+        for symbol in self.problem.symbols:
+            options = _candidates(self.problem.bounds[symbol], symbol in self.problem.integers)
+            for value in takewhile(point[symbol].__ne__, options[:_SIMPLE_VALUES]):
+                with suppress(Undecided):
+                    if self._fails(simpler := {**point, symbol: value}, clock):
+                        point = simpler
+                        break
+        return point
+
+
+def undefined_at(point: Point, error: Undefined) -> NnalgError:
+    return NnalgError(
+        f"The claim is undefined at {point_text(point)}: {str(error).rstrip('.')}. "
+        "Narrow the range, or add a condition with given."
+    )
+
+
+def restricted(
+    hypotheses: Sequence[sp.Basic], point: Point, clock: Clock
+) -> tuple[sp.Basic, ...] | None:
+    """The hypotheses that the point leaves open, or None if it is outside the domain."""
+    if not all(check_assumptions(value, symbol) for symbol, value in point.items()):
+        return None
+    left = []
+    for hypothesis in hypotheses:
+        try:
+            condition = filled(hypothesis, point, clock)
+        except Undefined as error:
+            # The undefined part may lie in an alternative that other symbols' values avoid.
+            if hypothesis.free_symbols - point.keys() and hypothesis.has(*_ALTERNATIVES):
+                raise Undecided(str(error)) from None
+            return None
+        if condition == sp.false:
+            return None
+        left += [] if condition == sp.true else [condition]
+    return tuple(left)
+
+
+def points(problem: Problem, symbols: Sequence[sp.Symbol]) -> Iterator[Point]:
+    """Values within the bounds: orderly ones, and random ones that vary every symbol."""
+    options = [_candidates(problem.bounds[s], s in problem.integers) for s in symbols]
+    chance = random.Random(0)
+    for places in _by_total([len(values) for values in options]):
+        yield {s: values[i] for s, values, i in zip(symbols, options, places, strict=True)}
+        if len(symbols) > 1:
+            yield {
+                s: values[int(len(values) * chance.random() ** 2)]
+                for s, values in zip(symbols, options, strict=True)
+            }
+
+
+def _by_total(lengths: Sequence[int]) -> Iterator[tuple[int, ...]]:
+    """Every tuple of positions, by rising sum."""
+    layer = {(0,) * len(lengths)} if all(lengths) else set()
+    for _ in count():
+        if not layer:
+            return
+        yield from sorted(layer)
+        layer = {
+            (*places[:axis], places[axis] + 1, *places[axis + 1 :])
+            for places in layer
+            for axis, length in enumerate(lengths)
+            if places[axis] + 1 < length
+        }
+
+
+def _candidates(bounds: Bounds, integer: bool) -> list[sp.Expr]:
+    ends = [(end, way) for end, way in ((bounds.low, 1), (bounds.high, -1)) if end.is_finite]
+    if integer:
+        starts = ends or [(sp.S.Zero, 1), (sp.S.Zero, -1)]
+        values = [start + way * step for step in _STEPS for start, way in starts]
+    else:
+        span = bounds.high - bounds.low if len(ends) == 2 else sp.S.One
+        steps = map(sp.Rational, ("0", "1/2", "1/4", "1/3", "1/100"))
+        near = [end + way * span * step for step in steps for end, way in ends]
+        common = list(map(sp.Rational, _REALS.split()))
+        values = [*common[:8], *near, *common[8:], *(end + way * 10 * span for end, way in ends)]
+
+    def is_inside(value: sp.Expr) -> bool:
+        if bounds.excludes_low and value == bounds.low:
+            return False
+        return all(exact.sign(exact.from_sympy(way * (value - end))) >= 0 for end, way in ends)
+
+    return list(filter(is_inside, dict.fromkeys(values)))
+
+
+def _shortened(value: sp.Expr, denominator: int) -> sp.Expr:
+    if not denominator:
+        return value
+    return sp.Rational(Fraction(value.p, value.q).limit_denominator(denominator))
+
+
+def _failure(claim: sp.Basic, point: Point, clock: Clock) -> list[str]:
+    """The two sides of the comparison that fails, if there is time to compute them."""
+    steps = ["The claim is false there, by exact arithmetic or by intervals rounded outward."]
+    with suppress(Undecided):
+        while isinstance(claim, sp.And):
+            claim = next(part for part in claim.args if filled(part, point, clock) == sp.false)
+        if claim.is_Relational:
+            left, right = (_number_text(filled(side, point, clock)) for side in claim.args)
+            steps.append(f"The left side is {left} and the right side is {right}.")
+    return steps
+
+
+def _number_text(value: sp.Expr) -> str:
+    if value.is_infinite or (value.is_Rational and max(abs(value.p), value.q) < 10**15):
+        return str(value)
+    return f"about {exact.to_float(exact.from_sympy(value)):.12g}"

@@ -1,0 +1,185 @@
+"""The order in which the methods are tried on a claim with symbolic parameters."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+import sympy as sp
+
+from nnalg.algebra.application import Held
+from nnalg.scalars.ranges import is_rectangle
+from nnalg.support.clock import Clock, OutOfTime
+from nnalg.support.errors import LimitError, NnalgError, Undecided, brief
+from nnalg.verify.claims.definedness import require_defined
+from nnalg.verify.claims.statement import Statement
+from nnalg.verify.parametric.attempts import attempts, settle
+from nnalg.verify.parametric.counterexamples import Search, points
+from nnalg.verify.parametric.equal_functions import with_tunnels_compared
+from nnalg.verify.parametric.instances import as_statement, bounded_integers, instance, listed
+from nnalg.verify.parametric.lemmas import CatalogLemmas
+from nnalg.verify.parametric.network_values import View
+from nnalg.verify.parametric.problem import Problem, read_problem
+from nnalg.verify.parametric.substitution import Point
+from nnalg.verify.proof import Proof, point_text, proved, unknown
+
+Decide = Callable[[Statement, Clock], Proof]
+
+_FIRST_POINTS = 6
+_POINTS_PER_ROUND = 150
+_INSTANCES_PER_ROUND = 4
+_SECONDS_PER_INSTANCE = 3.0
+
+
+def decide_symbolic(statement: Statement, clock: Clock, decide_concrete: Decide) -> Proof:
+    """The verdict for all values of the parameters. `decide_concrete` settles single instances."""
+    if any(map(is_rectangle, statement.ranges)):
+        return unknown("A claim over complex ranges needs numbers for all its parameters.")
+    try:
+        written, domain = read_problem(statement)
+        decision = _Decision(with_tunnels_compared(written), CatalogLemmas(clock), decide_concrete)
+        proof = decision.run(clock)
+        if not decision.search.is_inhabited and proof.status != "refuted":
+            proof = decision.with_domain_checked(proof, clock)
+    except (Undecided, LimitError) as reason:
+        return unknown(str(reason))
+    if proof.counterexample is not None:
+        in_order = dict.fromkeys([*statement.symbols, *proof.counterexample])
+        return replace(proof, counterexample={s: proof.counterexample[s] for s in in_order})
+    if proof and domain:
+        first = f"The constructions are defined for {_conditions_text(domain)}."
+        return replace(proof, steps=(first, *proof.steps))
+    return proof
+
+
+class _Decision:
+    def __init__(self, problem: Problem, lemmas: CatalogLemmas, decide_concrete: Decide) -> None:
+        self.problem, self.lemmas, self.decide_concrete = problem, lemmas, decide_concrete
+        self.search = Search(problem)
+        self._instances = points(problem, problem.parameters)
+
+    def run(self, clock: Clock) -> Proof:
+        try:
+            return next(proof for proof in self._outcomes(clock) if proof is not None)
+        except OutOfTime:
+            if clock.remaining > 0:
+                raise
+            return self._unknown(f"No proof was found in {clock.timeout:.3g} s.")
+
+    def _outcomes(self, clock: Clock) -> Iterator[Proof | None]:
+        """One for each step, and the last is never None."""
+        yield self.search.run(_FIRST_POINTS, clock.share(0.2))
+        ranges = bounded_integers(self.problem)
+        running = attempts(self.problem, list(View), self.lemmas, clock)
+        has_networks = self.problem.claim.has(Held)
+        failure: Proof | None = None
+        while failure is None:
+            try:
+                # Networks of known size are much easier than symbolic ones, so those go first.
+                while not (ranges and has_networks) and (suggestion := next(running)) is not None:
+                    yield self.search.test_near(suggestion, clock)
+            except StopIteration as finished:
+                failure = finished.value
+                yield failure if failure else None
+            if ranges:
+                yield self._one_by_one(ranges, clock.share(0.9))
+                ranges = {}
+            # While a proof may still come, the search gets only a part of the time used so far.
+            seconds = clock.elapsed / 4 if failure is None else math.inf
+            yield self.search.run(_POINTS_PER_ROUND, clock.share(0.25), seconds)
+            yield self._refuted_instance(clock.share(0.25, seconds))
+        yield self.search.run(4 * _POINTS_PER_ROUND, clock.share(0.25, 4.0))
+        yield self._unknown(failure.steps[-1])
+
+    def _unknown(self, reason: str) -> Proof:
+        seen = self.search.confirmed
+        return unknown(*[f"The claim holds at the {seen} points that were tried."][:seen], reason)
+
+    def _one_by_one(self, ranges: dict[sp.Symbol, range], clock: Clock) -> Proof | None:
+        methods: dict[str, None] = {}
+        cases = 0
+        try:
+            for point in listed(ranges):
+                clock.check(point_text(point))
+                if (problem := instance(self.problem, point, clock)) is None:
+                    continue
+                proof = self._decide_instance(problem, clock)
+                if not proof:
+                    return _at(point, proof)
+                cases += 1
+                methods[proof.method] = None
+        except Undecided:
+            return None
+        spans = ", ".join(f"{s} from {r.start} to {r.stop - 1}" for s, r in ranges.items())
+        step = f"Each of the {cases:,} cases, {spans}, is proved by {' or '.join(methods)}."
+        return proved("cases", step if cases else "No case is in the domain.")
+
+    def _decide_instance(self, problem: Problem, clock: Clock) -> Proof:
+        if problem.claim == sp.true:
+            return proved("exact evaluation")
+        if (
+            not problem.parameters
+            and problem.claim.has(Held)
+            and not self._is_empty(problem, clock)
+        ):
+            statement, step = as_statement(problem), clock.share(0.5)
+            with suppress(Undecided):
+                require_defined(statement, step)
+                if (proof := self.decide_concrete(statement, step)).status != "unknown":
+                    return proof
+        return _Decision(problem, self.lemmas, self.decide_concrete).run(clock)
+
+    def _refuted_instance(self, clock: Clock) -> Proof | None:
+        """Give the parameters values, and search all real inputs at once."""
+        if not self.problem.parameters or not self.problem.claim.has(Held):
+            return None
+        for point in islice(self._instances, _INSTANCES_PER_ROUND):
+            step = clock.share(0.5, _SECONDS_PER_INSTANCE)
+            try:
+                problem = instance(self.problem, point, step)
+                if not problem or not problem.claim.has(Held) or self._is_empty(problem, step):
+                    continue
+                proof = self.decide_concrete(as_statement(problem), step)
+                if proof.status == "refuted":
+                    return _at(point, proof)
+            except (Undecided, LimitError):
+                if clock.remaining < 0:
+                    break
+        return None
+
+    def _is_empty(self, problem: Problem, clock: Clock) -> bool:
+        """True only if the hypotheses are shown to contradict each other."""
+        nothing = replace(problem, claim=sp.false)
+        try:
+            return bool(settle(nothing, list(View), self.lemmas, clock.share(0.5, 2.0)))
+        except Undecided:
+            return False
+
+    def with_domain_checked(self, proof: Proof, clock: Clock) -> Proof:
+        """No point of the domain has turned up, so the verdict may be about nothing."""
+        domain = replace(self.problem, claim=sp.false)
+        outcome = _Decision(domain, self.lemmas, self.decide_concrete).run(clock.share(0.9))
+        if outcome:
+            raise NnalgError(
+                f"The domain is empty: no values satisfy {_conditions_text(domain.hypotheses)}. "
+                "Check the ranges and conditions against the constructions' own."
+            )
+        if proof and outcome.status == "unknown":
+            doubt = "No exact point was found that meets all the conditions: there may be none."
+            return replace(proof, steps=(*proof.steps, doubt))
+        return proof
+
+
+def _at(point: Point, proof: Proof) -> Proof | None:
+    """The refutation of an instance, as one of the whole problem."""
+    if proof.status != "refuted":
+        return None
+    return replace(proof, counterexample={**point, **(proof.counterexample or {})})
+
+
+def _conditions_text(conditions: Sequence[sp.Basic]) -> str:
+    texts = (
+        f"whole {c.args[0]}" if isinstance(c, sp.Contains) else brief(c) for c in conditions[:12]
+    )
+    return ", ".join(dict.fromkeys(texts))

@@ -1,0 +1,180 @@
+"""What is known of Tun, Phi, Sqr and Prd for all parameters.
+
+Nothing here is assumed. Each lemma is proved from the construction's weights or definition when a
+claim first needs it, and is remembered for as long as those stay the same.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import cast
+
+import sympy as sp
+from flint import fmpq
+
+from nnalg.algebra.construction import Construction
+from nnalg.algebra.leaf import Leaf
+from nnalg.catalog.basic import Id, Tun
+from nnalg.catalog.squares import Phi, Prd, Sqr
+from nnalg.support.clock import Clock
+from nnalg.verify.parametric.attempts import Relaxation, settle
+from nnalg.verify.parametric.network_values import EPS, Q, SymbolicMachine, View, X, Y, tent
+from nnalg.verify.parametric.problem import Problem
+from nnalg.verify.parametric.sign_conditions import Formula, Poly, every
+from nnalg.verify.parametric.solver import solve
+from nnalg.verify.parametric.theory import Theory
+
+_WEIGHT = sp.Dummy("c", real=True)
+_COMPARED_LEVELS = 4
+
+_SUMMARIES = {
+    Tun: "Tun(n) is a chain of copies of Id, whose weights give relu(x) - relu(-x) = x.",
+    Phi: "Induction over the layers of Phi(k), with the step read from a layer's matrix: on "
+    "[0, 1], Phi(k)(x) = x^2 + g (1 - g) / 4^k <= x, where g is the k-fold tent map of x, "
+    "or equally the fractional part of 2^k x. Elsewhere it is relu(x).",
+    Sqr: "From that and its definition, for all q and eps: Sqr(0) = 0, 0 <= Sqr(x) <= x^2 + eps, "
+    "and |Sqr(x) - x^2| <= eps max(1, |x|^q).",
+    Prd: "From that and its definition: Prd is 0 on the axes, |Prd(x, y)| <= eps + 2 x^2 + 2 y^2, "
+    "and |Prd(x, y) - x y| <= eps max(1, |x|^q, |y|^q).",
+}
+_RESTS_ON: dict[type, list[type[Construction]]] = {Sqr: [Phi], Prd: [Phi, Sqr]}
+
+_proved: dict[Hashable, Sequence[sp.Basic]] = {}
+
+
+class CatalogLemmas:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._statements: dict[type, Sequence[sp.Basic] | None] = {}
+
+    def about(self, kind: type[Construction], theory: Theory) -> Sequence[sp.Basic] | None:
+        if kind not in self._statements:
+            self._statements[kind] = self._established(kind)
+        if self._statements[kind] is not None:
+            for used in [*_RESTS_ON.get(kind, []), kind]:
+                theory.note(_SUMMARIES[used])
+        return self._statements[kind]
+
+    def _established(self, kind: type[Construction]) -> Sequence[sp.Basic] | None:
+        key = tuple(self._source(part) for part in [*_RESTS_ON.get(kind, []), kind])
+        if key not in _proved and self._prove(kind):
+            _proved[key] = [*_statements(kind), *_corollaries(kind)]
+        return _proved.get(key)
+
+    def _source(self, kind: type[Construction]) -> Hashable:
+        """Everything that a lemma's proof reads."""
+        if kind is Tun:
+            return Id().unfolded()
+        if kind is Phi:
+            return self._phi_layers, Phi(_COMPARED_LEVELS).unfolded()
+        net = kind.assemble((Q, EPS), [])
+        return net.unfolded(), net.hidden.meaning()
+
+    @cached_property
+    def _phi_layers(self) -> tuple[Leaf, ...]:
+        return tuple(Leaf([layer]) for layer in Phi.layers_around(_WEIGHT))
+
+    def _prove(self, kind: type[Construction]) -> bool:
+        if kind is Phi:
+            return self._phi_is_these_layers() and all(
+                solve(query, "cells", self._clock).status == "unsat" for query in self._phi_steps()
+            )
+        if kind is Tun:
+            return self._follow([sp.Eq(Id().unfolded()(X), X)], [], View.CLOSED)
+        steps, statements = _stepping_stones(kind), _statements(kind)
+        # This view opens the construction, so its lemma plays no part in its own proof.
+        opened = View.SQUARES if kind is Prd else View.LEVELS
+        return (
+            self._follow(steps, [], View.CLOSED)
+            and self._follow(statements, steps, opened)
+            and self._follow(_corollaries(kind), statements[-1:], View.CLOSED)
+        )
+
+    def _follow(self, claims: Sequence[sp.Basic], known: Sequence[sp.Basic], view: View) -> bool:
+        problems = (Problem(c, (Q, EPS, X, Y), (Q > 2, EPS > 0, *known)) for c in claims)
+        return all(settle(problem, [view], self, self._clock) for problem in problems)
+
+    def _phi_is_these_layers(self) -> bool:
+        first, middle, last = self._phi_layers
+        for k in range(1, _COMPARED_LEVELS + 1):
+            levels = enumerate([*[middle] * (k - 1), last], start=1)
+            layers = [first, *(net.subs(c=fmpq(2, 4**j)) for j, net in levels)]
+            if Phi(k).unfolded() != Leaf([cast(Leaf, layer).maps[0] for layer in layers]):
+                return False
+        return not first.free_symbols
+
+    def _phi_steps(self) -> Iterator[list[Formula]]:
+        """The ways in which the induction could fail. Level j has the weight c = 2 / 4^j."""
+        relaxation = Relaxation(
+            Problem(sp.true, (X, Y, _WEIGHT), (_WEIGHT > 0,)), View.CLOSED, self, self._clock
+        )
+        theory, scope = relaxation.theory, relaxation.scope
+        machine = SymbolicMachine(relaxation.networks, scope)
+        x, g, c = (scope.term(symbol) for symbol in (X, Y, _WEIGHT))
+        first, middle, last = self._phi_layers
+
+        def relu(value: Poly) -> Poly:
+            return theory.maximum([value, Poly.of(0)])
+
+        def state(fold: Poly, rest: Poly) -> list[Poly]:
+            return [fold, fold - fmpq(1, 2), fold - 1, rest]
+
+        def same(values: Sequence[Poly], expected: Sequence[Poly]) -> Formula:
+            return every(a.equals(b) for a, b in zip(values, expected, strict=True))
+
+        def step(before: list[Poly]) -> tuple[Poly, ...]:
+            active = [relu(value) for value in before]
+            return machine.run(middle, active) + machine.run(last, active)
+
+        base = same(machine.run(first, [x]), state(x, x))
+        # With g = x and c = 1/2, the base is a state of the first form below.
+        chord, folded = x * x + 2 * c * g * (1 - g), tent(theory, g)
+        finer = x * x + c * fmpq(1, 2) * folded * (1 - folded)
+        inside = ((g >= 0) & (g <= 1)) >> (
+            same(step(state(g, chord)), [*state(folded, finer), finer]) & (finer <= chord)
+        )
+        outside = ((g <= 0) | (g >= 1)) >> same(
+            step(state(g, x)), [*state(Poly.of(0), relu(x)), relu(x)]
+        )
+        # If 2^j x is u past an integer, then g is u or 1 - u, and the next level doubles u.
+        doubled = theory.choice([(2 * x <= 1, 2 * x), (2 * x > 1, 2 * x - 1)])
+        on_grid = (g.equals(x) | g.equals(1 - x)) & (x >= 0) & (x <= 1)
+        periodic = on_grid >> (folded.equals(doubled) | folded.equals(1 - doubled))
+        for goal in (base, inside, outside, periodic):
+            yield [*theory.facts, ~goal]
+
+
+def _stepping_stones(kind: type[Construction]) -> list[sp.Basic]:
+    """Proved first and then used, because z3 is slow to find them for itself."""
+    if kind is Prd:
+        return [_growth(X + Y) + _growth(X) + _growth(Y) <= (2**Q + 2) * _growth(X, Y)]
+    return []
+
+
+def _corollaries(kind: type[Construction]) -> list[sp.Basic]:
+    """Cases of the last statement that need no power of q."""
+    if kind is Prd:
+        return [sp.Or(abs(X) > 1, abs(Y) > 1, abs(Prd(Q, EPS)(X, Y) - X * Y) <= EPS)]
+    return []
+
+
+def _growth(*values: sp.Expr) -> sp.Expr:
+    return sp.Max(1, *(abs(value) ** Q for value in values))
+
+
+def _statements(kind: type[Construction]) -> list[sp.Basic]:
+    if kind is Sqr:
+        square = Sqr(Q, EPS)(X)
+        return [
+            sp.Or(sp.Ne(X, 0), sp.Eq(square, 0)),
+            square >= 0,
+            square <= X**2 + EPS,
+            X**2 - square <= EPS * _growth(X),
+        ]
+    if kind is Prd:
+        product = Prd(Q, EPS)(X, Y)
+        return [
+            sp.Or(sp.And(sp.Ne(X, 0), sp.Ne(Y, 0)), sp.Eq(product, 0)),
+            abs(product) <= EPS + 2 * X**2 + 2 * Y**2,
+            abs(product - X * Y) <= EPS * _growth(X, Y),
+        ]
+    return []

@@ -1,0 +1,161 @@
+"""A claim together with the domains of the constructions in it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from nnalg.algebra.application import Held
+from nnalg.algebra.construction import Construction
+from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import SizeFunction
+from nnalg.algebra.traversal import fold
+from nnalg.catalog.maxima import MC
+from nnalg.catalog.series import Series
+from nnalg.scalars import exact
+from nnalg.verify.claims.statement import Statement
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The numbers between which a symbol lies, as far as single conditions say."""
+
+    low: sp.Expr = -sp.oo
+    high: sp.Expr = sp.oo
+    excludes_low: bool = False
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`claim`, for all values of `symbols` that satisfy `hypotheses`."""
+
+    claim: Boolean
+    symbols: tuple[sp.Symbol, ...]
+    hypotheses: tuple[Boolean, ...]
+
+    @cached_property
+    def integers(self) -> tuple[sp.Symbol, ...]:
+        counts = [h.args[0] for h in self.hypotheses if _says_integer(h)]
+        whole = {symbol for symbol in self.symbols if symbol.is_integer}
+        for _ in counts:  # If n is whole and so is n + m, then m is.
+            for count in counts:
+                for symbol in count.free_symbols - whole:
+                    marks = {s: sp.Dummy(integer=True) for s in whole}
+                    if any((count + sign * symbol).xreplace(marks).is_integer for sign in (1, -1)):
+                        whole.add(symbol)
+        return tuple(symbol for symbol in self.symbols if symbol in whole)
+
+    @cached_property
+    def bounds(self) -> dict[sp.Symbol, Bounds]:
+        found = dict.fromkeys(self.symbols, Bounds())
+        for hypothesis in self.hypotheses:
+            for symbol, end, is_low, is_strict in _ends(hypothesis):
+                if symbol in self.integers:
+                    direction = 1 if is_low else -1
+                    inner = exact.from_sympy(direction * end)
+                    least = exact.floor(inner) + 1 if is_strict else -exact.floor(-inner)
+                    end, is_strict = sp.Integer(direction * least), False
+                old = found[symbol]
+                known = old.low if is_low else old.high
+                order = None if known.is_infinite else exact.sign(exact.from_sympy(end - known))
+                if is_low and (order in (None, 1) or (order == 0 and is_strict)):
+                    found[symbol] = Bounds(end, old.high, is_strict)
+                elif not is_low and order in (None, -1):
+                    found[symbol] = Bounds(old.low, end, old.excludes_low)
+        return found
+
+    @cached_property
+    def parameters(self) -> tuple[sp.Symbol, ...]:
+        """The symbols that must be numbers before the claim is one about real inputs alone."""
+        whole = sp.Tuple(self.claim, *self.hypotheses)
+        inside = [held.net for held in whole.atoms(Held)]
+        inside += [*whole.atoms(SizeFunction), *(power.exp for power in whole.atoms(sp.Pow))]
+        found = set(self.integers).union(*(part.free_symbols for part in inside))
+        return tuple(symbol for symbol in self.symbols if symbol in found)
+
+
+def read_problem(statement: Statement) -> tuple[Problem, list[Boolean]]:
+    """The problem, and those of its hypotheses that come from the constructions' domains."""
+    written = list(statement.given)
+    for symbol, low, high in statement.ranges:
+        written += [sp.Ge(symbol, low, evaluate=False)] if low != -sp.oo else []
+        written += [sp.Le(symbol, high, evaluate=False)] if high != sp.oo else []
+        if symbol.is_even or symbol.is_odd:
+            parity = sp.Mod(symbol, 2, evaluate=False)
+            written.append(sp.Eq(parity, int(bool(symbol.is_odd)), evaluate=False))
+    written = [part for condition in written for part in sp.And.make_args(condition)]
+    conditions = dict.fromkeys(_domain(sp.Tuple(statement.claim, *written)))
+    domain = [c for c in conditions if c != sp.true and c.free_symbols <= set(statement.symbols)]
+    domain = list(sp.ordered(domain))
+    hypotheses = tuple(dict.fromkeys([*domain, *written]))
+    return Problem(statement.claim, statement.symbols, hypotheses), domain
+
+
+def nodes_of(net: Network) -> list[Network]:
+    nodes: list[Network] = []
+    fold(net, lambda node, _: nodes.append(node))
+    return nodes
+
+
+def written_expressions(net: Network) -> list[sp.Expr]:
+    """The weights, factors and arguments that hold symbols."""
+    found: dict[sp.Expr, None] = {}
+
+    def record(expression: sp.Expr) -> sp.Expr:
+        found[expression] = None
+        return expression
+
+    for node in nodes_of(net):
+        if node.free_symbols:
+            node.changed_label(record)
+    return [expression for expression in found if expression.free_symbols]
+
+
+def _domain(part: sp.Basic) -> Iterator[Boolean]:
+    if isinstance(part, Held):
+        yield from _network_domain(part.net)
+        return
+    own = part.domain() if isinstance(part, SizeFunction) else []
+    inner = [condition for argument in part.args for condition in _domain(argument)]
+    # A condition on the index of a sum restricts no symbol of the claim.
+    bound = set(part.variables) if isinstance(part, sp.Sum | sp.Lambda) else set()
+    yield from (c for c in [*own, *inner] if bound.isdisjoint(c.free_symbols))
+
+
+def _network_domain(net: Network) -> Iterator[Boolean]:
+    sizes = written_expressions(net)
+    for node in nodes_of(net):
+        if isinstance(node, Construction) and node.free_symbols:
+            sizes += [node.depth, node.input_dim, node.output_dim]
+            if isinstance(node, Series):
+                sizes.append(node.levels)  # At n = 0 the depth does not mention q and eps.
+            if isinstance(node, MC):
+                yield node.arguments[1] >= 0
+    yield from _domain(sp.Tuple(*sizes))
+
+
+def _says_integer(hypothesis: Boolean) -> bool:
+    return isinstance(hypothesis, sp.Contains) and hypothesis.args[1] == sp.S.Integers
+
+
+def _ends(hypothesis: Boolean) -> Iterator[tuple[sp.Symbol, sp.Expr, bool, bool]]:
+    """From a linear condition on one symbol: the end, whether it is the low one, and if strict."""
+    if not isinstance(hypothesis, sp.Ge | sp.Gt | sp.Le | sp.Lt | sp.Eq):
+        return
+    is_equation = isinstance(hypothesis, sp.Eq)
+    gap = hypothesis.lhs - hypothesis.rhs if is_equation else hypothesis.gts - hypothesis.lts
+    if len(gap.free_symbols) != 1:
+        return
+    (symbol,) = gap.free_symbols
+    offset, rest = gap.as_independent(symbol, as_Add=True)
+    slope, factor = rest.as_coeff_Mul()
+    if factor == symbol and offset.is_finite:
+        for is_low in (True, False) if is_equation else (bool(slope > 0),):
+            yield symbol, -offset / slope, is_low, isinstance(hypothesis, sp.Gt | sp.Lt)
+
+
+def is_plain_bound(hypothesis: Boolean) -> bool:
+    """Whether closed ranges say all that the hypothesis does."""
+    return any(not is_strict for *_, is_strict in _ends(hypothesis))

@@ -1,0 +1,280 @@
+"""A sympy claim as sign conditions on polynomials: its relaxation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from itertools import permutations
+
+import sympy as sp
+from flint import ctx, fmpq
+
+from nnalg.algebra.application import Application
+from nnalg.algebra.parameters import SizeFunction, whole
+from nnalg.catalog.levels import Levels
+from nnalg.scalars.balls import ball
+from nnalg.support.errors import Undecided, brief
+from nnalg.verify.parametric.exponentials import Exponentials
+from nnalg.verify.parametric.problem import written_expressions
+from nnalg.verify.parametric.sign_conditions import FALSE, TRUE, Formula, Poly, every, some
+from nnalg.verify.parametric.theory import Theory
+
+LISTED_TERMS = 200  # of a Sum that is written out in a relaxation
+_NEARBY = 8
+_INDEX = sp.Dummy("index", integer=True)
+
+_RELATIONS: dict[type, Callable[[Poly, Poly], Formula]] = {
+    sp.Ge: Poly.__ge__,
+    sp.Gt: Poly.__gt__,
+    sp.Le: Poly.__le__,
+    sp.Lt: Poly.__lt__,
+    sp.Eq: Poly.equals,
+    sp.Ne: lambda left, right: ~left.equals(right),
+}
+
+
+class Scope:
+    """Translates expressions whose symbols stand for the polynomials in `values`.
+
+    Giving n the value n - 1 states an induction hypothesis, with no substitution in sympy.
+    """
+
+    def __init__(
+        self,
+        exponentials: Exponentials,
+        apply: Callable[[Scope, Application], Poly],
+        values: Mapping[sp.Symbol, Poly],
+        unrolls: bool = True,
+    ) -> None:
+        self.exponentials, self.theory = exponentials, exponentials.theory
+        self.values, self._apply, self._unrolls = values, apply, unrolls
+        #: What holds, besides the hypotheses, wherever this scope's expressions matter.
+        self.premise: Formula = TRUE
+        self.term = cache(self._term)
+        self.defined = cache(self._defined)
+
+    def where(self, values: Mapping[sp.Symbol, Poly], unrolls: bool = True) -> Scope:
+        unrolls &= self._unrolls
+        return Scope(self.exponentials, self._apply, {**self.values, **values}, unrolls)
+
+    def holds(self, claim: sp.Basic, truth: bool = True) -> Formula:
+        """Where the claim has this truth value. Where it is undefined, it has neither."""
+        if claim in (sp.true, sp.false):
+            return TRUE if bool(claim) == truth else FALSE
+        if isinstance(claim, sp.Not):
+            return self.holds(claim.args[0], not truth)
+        if isinstance(claim, sp.And | sp.Or):
+            join = every if isinstance(claim, sp.And) == truth else some
+            return join([self.holds(part, truth) for part in claim.args])
+        if isinstance(claim, sp.Implies | sp.Equivalent | sp.Xor | sp.ITE):
+            return self.holds(claim.to_nnf(simplify=False), truth)
+        if isinstance(claim, sp.Contains) and claim.args[1] == sp.S.Integers:
+            sides = claim.args[:1]
+            relation = self.term(sides[0]).equals(self.theory.floor(self.term(sides[0])))
+        elif type(claim) in _RELATIONS:
+            sides = claim.args
+            relation = _RELATIONS[type(claim)](*map(self.term, sides))
+        else:
+            raise Undecided(f"There is no method here for the condition {brief(claim)}.")
+        return every([*map(self.defined, sides), relation if truth else ~relation])
+
+    def _cases(self, piecewise: sp.Piecewise) -> list[tuple[Formula, sp.Expr]]:
+        cases, earlier_failed = [], TRUE
+        for value, condition in piecewise.args:
+            cases.append((earlier_failed & self.holds(condition), value))
+            earlier_failed &= self.holds(condition, False)
+        return [(condition, value) for condition, value in cases if condition != FALSE]
+
+    def _defined(self, part: sp.Basic) -> Formula:
+        """Where an expression is a real number."""
+        if part.is_Atom:
+            return TRUE
+        if isinstance(part, sp.Piecewise):
+            return some([condition & self.defined(value) for condition, value in self._cases(part)])
+        if isinstance(part, Application):
+            return every(map(self.defined, [*part.inputs, *written_expressions(part.net)]))
+        if isinstance(part, sp.Sum):
+            return self._sum_defined(part)
+        if isinstance(part, SizeFunction):
+            domain = every(map(self.holds, part.domain()))
+            if part.has(sp.Lambda):
+                return domain & self.defined(part.meaning())
+            return domain & every(map(self.defined, part.args))
+        own = TRUE
+        if part.is_Pow and not (part.exp.is_Integer and part.exp >= 0):
+            base, exponent = map(self.term, part.args)
+            own = (base > 0) | (base >= 0) & (exponent >= 0)
+            if not self.theory.knows(base >= 0):
+                own |= (base < 0) & exponent.equals(self.theory.floor(exponent))
+        elif isinstance(part, sp.log):
+            own = self.term(part.args[0]) > 0
+        elif isinstance(part, sp.Mod):
+            own = ~self.term(part.args[1]).equals(0)
+        elif isinstance(part, sp.factorial):
+            count = self.term(part.args[0])
+            if not self.theory.knows(count.equals(self.theory.floor(count))):
+                raise Undecided(f"There is no method here for {brief(part)} between integers.")
+            own = count >= 0
+        return every([own, *map(self.defined, part.args)])
+
+    def _term(self, part: sp.Basic) -> Poly:
+        theory, exponentials = self.theory, self.exponentials
+        theory.clock.check()
+        if part.is_Rational:
+            return Poly.of(fmpq(part.p, part.q))
+        if part.is_Symbol:
+            return self.values[part]
+        if isinstance(part, Application):
+            return self._apply(self, part)
+        if isinstance(part, whole):
+            return theory.floor(self.term(part.args[0]))
+        if isinstance(part, Levels) and not theory.opens_levels:
+            arguments = [self.term(argument) for argument in part.args]
+            return theory.call(("levels", part.func), arguments, integer=True, positive=True)
+        if isinstance(part, SizeFunction) and part.meaning() != part:
+            return self.term(part.meaning())
+        if isinstance(part, sp.Piecewise):
+            return theory.choice([(when, self.term(value)) for when, value in self._cases(part)])
+        if isinstance(part, sp.Sum):
+            return self._sum(part)
+        if part is sp.E:
+            return exponentials.exp(Poly.of(1))
+        if part.is_Add or part.is_Mul or part.is_Pow or part.func in _FUNCTIONS:
+            arguments = [self.term(argument) for argument in part.args]
+            if part.is_Pow:
+                return exponentials.power(*arguments)
+            if part.is_Add or part.is_Mul:
+                return sum(arguments, Poly.of(0)) if part.is_Add else _product(arguments)
+            return _FUNCTIONS[part.func](exponentials, *arguments)
+        if part.is_number:
+            with ctx.workprec(64):
+                enclosure = ball(part)
+                return theory.call(part, [], lambda value: theory.enclosed(value, enclosure))
+        raise Undecided(f"There is no method here for {brief(part)} with symbols in it.")
+
+    def _sum_defined(self, total: sp.Sum) -> Formula:
+        """A fresh index stands for every term, so this is settled at once, not left to a solver."""
+        summand, index, low, high = _sum_parts(total)
+        first, last = self.term(low), self.term(high)
+        if not (first.is_integer and last.is_integer):
+            raise Undecided(f"The limits of {brief(total)} must be integers.")
+        place = self.theory.new(integer=True)
+        inside = (place >= first) & (place <= last) | (place > last) & (place < first)
+        term_defined = self.where({index: place}, False).defined(summand)
+        if not self.theory.knows((self.premise & inside) >> term_defined):
+            raise Undecided(f"Could not show that every term of {brief(total)} is defined.")
+        return self.premise & self.defined(low) & self.defined(high)
+
+    def _sum(self, total: sp.Sum) -> Poly:
+        """As in sympy, a sum that runs backwards subtracts the terms strictly between its ends."""
+        summand, index, low, high = _sum_parts(total)
+        first, last = self.term(low), self.term(high)
+        summand = summand.replace(whole, lambda value, least: value)
+        count = (last - first + 1).constant
+        if count is not None and 0 <= count <= LISTED_TERMS:
+            terms = (self.where({index: first + i}).term(summand) for i in range(int(count)))
+            return sum(terms, Poly.of(0))
+        if summand.is_polynomial(index):
+            self.theory.note("A sum of polynomial terms is put in closed form.")
+            primitive = sp.Add(
+                *(
+                    weight * sp.bernoulli(power + 1, index) / (power + 1)
+                    for (power,), weight in sp.Poly(summand, index).terms()
+                )
+            )
+            ends = [self.where({index: end}).term(primitive) for end in (last + 1, first)]
+            return ends[0] - ends[1]
+        others = [self.values[s] for s in sp.ordered(summand.free_symbols - {index})]
+        function = ("sum", summand.xreplace({index: _INDEX}))
+
+        def up_to(end: Poly) -> Poly:
+            return self.theory.call(
+                function, [first, end, *others], lambda v: [(end + 1).equals(first) >> v.equals(0)]
+            )
+
+        if self._unrolls:
+            self.theory.note("A sum is 0 if it is empty, and else its last term plus the rest.")
+            for end in (last, last - 1):
+                # Past the limits a term may be undefined, and then it has no one value.
+                scope = self.where({index: end}, False)
+                step = up_to(end).equals(up_to(end - 1) + scope.term(summand))
+                self.theory.assume(scope.defined(summand) >> step)
+        return up_to(last)
+
+
+def _sum_parts(total: sp.Sum) -> tuple[sp.Expr, sp.Symbol, sp.Expr, sp.Expr]:
+    *inner, (index, low, high) = total.limits
+    if sp.Tuple(low, high).has(sp.oo, -sp.oo):
+        raise Undecided(f"There is no method here for the infinite sum {brief(total)}.")
+    return sp.Sum(total.function, *inner) if inner else total.function, index, low, high
+
+
+def _product(factors: list[Poly]) -> Poly:
+    return math.prod(factors, start=Poly.of(1))
+
+
+def _factorial(exponentials: Exponentials, count: Poly) -> Poly:
+    """Below 0, where it is undefined, the value is taken to be 1."""
+
+    def describe(value: Poly) -> Iterator[Formula]:
+        yield value >= n
+        for small in range(_NEARBY):
+            yield (n <= small) >> (value <= math.factorial(small))
+            yield (n >= small) >> (value >= math.factorial(small))
+
+    theory = exponentials.theory
+    n = theory.floor(count)
+    if n.constant is not None and 0 <= n.constant <= LISTED_TERMS:
+        return Poly.of(math.factorial(int(n.constant)))
+    return theory.call("factorial", [n], describe, integer=True, positive=True)
+
+
+def factorial_facts(theory: Theory) -> Iterator[Formula]:
+    for ((n,), value), ((m,), other) in permutations(theory.calls["factorial"].items(), 2):
+        gap = (n - m).constant
+        if gap is not None and 0 < gap <= _NEARBY:
+            yield (m >= 0) >> value.equals(other * _product([n - j for j in range(int(gap))]))
+        else:
+            yield (n >= m) >> (value >= other)
+
+
+def _wave(exponentials: Exponentials, angle: Poly) -> tuple[Poly, Poly]:
+    """The sine and the cosine."""
+    theory = exponentials.theory
+    size = theory.absolute(angle)
+    sine = theory.call("sin", [angle], lambda v: (v <= size, v >= -size, v <= 1, v >= -1))
+    cosine = theory.call(
+        "cos",
+        [angle],
+        lambda v: ((v * v + sine * sine).equals(1), 2 * v >= 2 - angle * angle, v <= 1, v >= -1),
+    )
+    return sine, cosine
+
+
+def _tanh(exponentials: Exponentials, value: Poly) -> Poly:
+    return 1 - 2 * exponentials.theory.reciprocal(exponentials.exp(2 * value) + 1)
+
+
+def _sign(exponentials: Exponentials, value: Poly) -> Poly:
+    cases = [(value > 0, 1), (value < 0, -1), (value.equals(0), 0)]
+    return exponentials.theory.choice([(when, Poly.of(sign)) for when, sign in cases])
+
+
+_FUNCTIONS: dict[type, Callable[..., Poly]] = {
+    sp.Max: lambda e, *options: e.theory.maximum(options),
+    sp.Min: lambda e, *options: -e.theory.maximum([-option for option in options]),
+    sp.Abs: lambda e, value: e.theory.absolute(value),
+    sp.floor: lambda e, value: e.theory.floor(value),
+    sp.ceiling: lambda e, value: -e.theory.floor(-value),
+    sp.Mod: lambda e, a, b: a - b * e.theory.floor(a * e.theory.reciprocal(b)),
+    sp.exp: Exponentials.exp,
+    sp.log: lambda e, value: e.log(value) * e.ln_base,
+    sp.sinh: lambda e, value: (e.exp(value) - e.exp(-value)) * fmpq(1, 2),
+    sp.cosh: lambda e, value: (e.exp(value) + e.exp(-value)) * fmpq(1, 2),
+    sp.sin: lambda e, angle: _wave(e, angle)[0],
+    sp.cos: lambda e, angle: _wave(e, angle)[1],
+    sp.tanh: _tanh,
+    sp.sign: _sign,
+    sp.factorial: _factorial,
+}

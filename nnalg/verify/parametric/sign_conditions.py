@@ -1,0 +1,285 @@
+"""Polynomials with rational coefficients, and formulas about their signs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from flint import fmpq
+
+from nnalg.support.errors import Undecided
+
+TERM_PRODUCTS = 50_000  # pairs of terms in one product of polynomials
+DEGREE = 200  # integer exponents that are multiplied out
+NUMBER_BITS = 200_000  # of a power or factorial that is computed exactly
+
+
+class Variable(NamedTuple):
+    """`number` orders variables by age. Only a positive one may have a negative exponent."""
+
+    number: int
+    integer: bool = False
+    nonnegative: bool = False
+    positive: bool = False
+
+
+Monomial = tuple[tuple[Variable, int], ...]
+Values = Mapping[Variable, fmpq]
+
+
+class Poly:
+    """An immutable polynomial. `<`, `<=`, `>`, `>=` and `equals` build formulas."""
+
+    __slots__ = ("_hash", "terms")
+
+    def __init__(self, terms: Mapping[Monomial, fmpq]) -> None:
+        self.terms = {monomial: weight for monomial, weight in terms.items() if weight}
+        self._hash: int | None = None
+
+    @staticmethod
+    def of(value: Operand | Variable) -> Poly:
+        if isinstance(value, Variable):
+            return Poly({((value, 1),): fmpq(1)})
+        return value if isinstance(value, Poly) else Poly({(): fmpq(value)})
+
+    @property
+    def constant(self) -> fmpq | None:
+        """The value, if there are no variables."""
+        return None if any(self.terms) else self.offset
+
+    @property
+    def offset(self) -> fmpq:
+        return self.terms.get((), fmpq(0))
+
+    @property
+    def variables(self) -> set[Variable]:
+        return {variable for monomial in self.terms for variable, _ in monomial}
+
+    @property
+    def variable(self) -> Variable | None:
+        """The variable, if the polynomial is nothing more."""
+        return next((v for v in self.variables if self == Poly.of(v)), None)
+
+    @property
+    def summands(self) -> list[Poly]:
+        return [Poly({monomial: self.terms[monomial]}) for monomial in sorted(self.terms)]
+
+    @property
+    def is_integer(self) -> bool:
+        return all(w.denominator == 1 and is_integer(m) for m, w in self.terms.items())
+
+    @property
+    def is_nonnegative(self) -> bool:
+        """Whether the signs of the terms alone show it."""
+        return all(w > 0 and is_nonnegative(m) for m, w in self.terms.items())
+
+    @property
+    def is_positive(self) -> bool:
+        return self.is_nonnegative and any(map(is_positive, self.terms))
+
+    @property
+    def content(self) -> fmpq:
+        """The factor that leaves coprime integer weights, with the last of them positive."""
+        weights = self.terms.values()
+        size = fmpq(
+            math.gcd(*(int(w.numerator) for w in weights)),
+            math.lcm(*(int(w.denominator) for w in weights)),
+        )
+        return size if self.terms[max(self.terms)] > 0 else -size
+
+    def degree(self, variable: Variable) -> int:
+        return max((abs(dict(monomial).get(variable, 0)) for monomial in self.terms), default=0)
+
+    def at(self, values: Values) -> fmpq | None:
+        """None if a value is missing, or is a zero that would divide."""
+        total = fmpq(0)
+        for monomial, weight in self.terms.items():
+            for variable, exponent in monomial:
+                if variable not in values or (exponent < 0 and not values[variable]):
+                    return None
+                weight = weight * values[variable] ** exponent
+            total += weight
+        return total
+
+    @property
+    def positive_factor(self) -> Poly:
+        """The product of the least power of each positive variable."""
+        powers = [dict(monomial) for monomial in self.terms]
+        least = {v: min(p.get(v, 0) for p in powers) for v in self.variables if v.positive}
+        return Poly({tuple(sorted((v, e) for v, e in least.items() if e)): fmpq(1)})
+
+    def without_denominators(self) -> Poly:
+        """A polynomial of the same sign, with no negative exponent and no positive factor."""
+        return self * self.positive_factor**-1
+
+    def __add__(self, other: Operand) -> Poly:
+        terms = dict(self.terms)
+        for monomial, weight in Poly.of(other).terms.items():
+            terms[monomial] = terms.get(monomial, 0) + weight
+        return Poly(terms)
+
+    def __mul__(self, other: Operand) -> Poly:
+        factors = Poly.of(other).terms
+        if len(self.terms) * len(factors) > TERM_PRODUCTS:
+            raise Undecided("The claim is too large once its products are multiplied out.")
+        terms: dict[Monomial, fmpq] = {}
+        for left, left_weight in self.terms.items():
+            for right, right_weight in factors.items():
+                monomial = _product(left, right)
+                terms[monomial] = terms.get(monomial, 0) + left_weight * right_weight
+        return Poly(terms)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Poly:
+        return self * -1
+
+    def __sub__(self, other: Operand) -> Poly:
+        return self + -other
+
+    def __rsub__(self, other: Operand) -> Poly:
+        return -self + other
+
+    def __pow__(self, exponent: int) -> Poly:
+        """A negative exponent is only for one term in positive variables."""
+        if self.constant is not None and abs(exponent) * self.constant.height_bits() < NUMBER_BITS:
+            return Poly.of(self.constant**exponent)
+        if abs(exponent) > DEGREE:
+            raise Undecided(f"An exponent is past {DEGREE}, too large to multiply out.")
+        if exponent >= 0:
+            return math.prod([self] * exponent, start=Poly.of(1))
+        ((monomial, weight),) = self.terms.items()
+        assert is_positive(monomial)
+        return Poly({tuple((v, e * exponent) for v, e in monomial): weight**exponent})
+
+    def __ge__(self, other: Operand) -> Formula:
+        return _sign(self - other, ">=")
+
+    def __gt__(self, other: Operand) -> Formula:
+        return _sign(self - other, ">")
+
+    def __le__(self, other: Operand) -> Formula:
+        return _sign(other - self, ">=")
+
+    def __lt__(self, other: Operand) -> Formula:
+        return _sign(other - self, ">")
+
+    def equals(self, other: Operand) -> Formula:
+        return _sign(self - other, "=")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Poly) and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        if self._hash is None:
+            self._hash = hash(frozenset((m, str(w)) for m, w in self.terms.items()))
+        return self._hash
+
+
+Operand: TypeAlias = Poly | fmpq | int
+
+
+def is_integer(monomial: Monomial) -> bool:
+    return all(variable.integer and exponent > 0 for variable, exponent in monomial)
+
+
+def is_nonnegative(monomial: Monomial) -> bool:
+    return all(variable.nonnegative or exponent % 2 == 0 for variable, exponent in monomial)
+
+
+def is_positive(monomial: Monomial) -> bool:
+    return all(variable.positive for variable, _ in monomial)
+
+
+def _product(left: Monomial, right: Monomial) -> Monomial:
+    if not left or not right:
+        return left or right
+    powers = dict(left)
+    for variable, exponent in right:
+        powers[variable] = powers.get(variable, 0) + exponent
+    return tuple(sorted(power for power in powers.items() if power[1]))
+
+
+class Formula:
+    """Sign conditions joined by `&`, `|`, `~` and `>>` (implies)."""
+
+    def __and__(self, other: Formula) -> Formula:
+        return every([self, other])
+
+    def __or__(self, other: Formula) -> Formula:
+        return some([self, other])
+
+    def __rshift__(self, other: Formula) -> Formula:
+        return ~self | other
+
+    def __invert__(self) -> Formula:
+        if isinstance(self, Sign):
+            if self.relation == "=":
+                return (self.poly > 0) | (self.poly < 0)
+            return self.poly < 0 if self.relation == ">=" else self.poly <= 0
+        assert isinstance(self, Junction)
+        return (some if self.word == "and" else every)(~part for part in self.parts)
+
+    def signs(self) -> Iterator[Sign]:
+        if isinstance(self, Sign):
+            yield self
+        elif isinstance(self, Junction):
+            for part in self.parts:
+                yield from part.signs()
+
+
+@dataclass(frozen=True)
+class Sign(Formula):
+    """`poly relation 0`."""
+
+    poly: Poly
+    relation: Literal[">=", ">", "="]
+
+
+@dataclass(frozen=True)
+class Junction(Formula):
+    word: Literal["and", "or"]
+    parts: tuple[Formula, ...]
+
+
+TRUE: Formula = Junction("and", ())
+FALSE: Formula = Junction("or", ())
+
+
+def every(parts: Iterable[Formula]) -> Formula:
+    return _joined("and", FALSE, parts)
+
+
+def some(parts: Iterable[Formula]) -> Formula:
+    return _joined("or", TRUE, parts)
+
+
+def _joined(word: Literal["and", "or"], decisive: Formula, parts: Iterable[Formula]) -> Formula:
+    flat: list[Formula] = []
+    for part in parts:
+        flat += part.parts if isinstance(part, Junction) and part.word == word else [part]
+    if decisive in flat:
+        return decisive
+    return flat[0] if len(flat) == 1 else Junction(word, tuple(flat))
+
+
+def _sign(poly: Poly, relation: Literal[">=", ">", "="]) -> Formula:
+    if relation == "=":
+        if not poly.terms:
+            return TRUE
+        return FALSE if poly.is_positive or (-poly).is_positive else Sign(poly, relation)
+    if poly.is_positive if relation == ">" else poly.is_nonnegative:
+        return TRUE
+    if (-poly).is_nonnegative if relation == ">" else (-poly).is_positive:
+        return FALSE
+    if not all(map(is_integer, poly.terms)):
+        return Sign(poly, relation)
+    # Rounding the bound keeps what integers add, once the variables are taken as real.
+    varying = poly - poly.offset
+    unit = abs(varying.content)
+    bound = -poly.offset / unit
+    least = bound.floor() + 1 if relation == ">" else bound.ceil()
+    return Sign(varying * (1 / unit) - fmpq(least), ">=")

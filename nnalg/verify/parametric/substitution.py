@@ -1,0 +1,241 @@
+"""Filling in symbols exactly. sympy would settle comparisons of numbers by floats."""
+
+from collections.abc import Mapping, Sequence
+
+import sympy as sp
+
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.application import Application, Held
+from nnalg.algebra.flow import Values
+from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import SizeFunction
+from nnalg.algebra.traversal import fold
+from nnalg.algebra.widths import total
+from nnalg.passes.values.precise import ExactMachine
+from nnalg.scalars import exact
+from nnalg.scalars.numbers import exact_number
+from nnalg.support.clock import Clock
+from nnalg.support.errors import LimitError, NnalgError, Undecided, brief
+from nnalg.verify.claims.equivalence import Equivalent
+from nnalg.verify.parametric.sign_conditions import NUMBER_BITS
+
+SUMMED_TERMS = 5000  # of a Sum that is added up at a point
+_NETWORK_DEPTH = 3000
+_ROOT_BITS = 900  # sympy factors a number before it takes a root
+
+Point = Mapping[sp.Symbol, sp.Expr]
+
+_SIGNS = {sp.Ge: (0, 1), sp.Gt: (1,), sp.Le: (-1, 0), sp.Lt: (-1,), sp.Eq: (0,), sp.Ne: (-1, 1)}
+_NEVER_THE_CAUSE = (sp.Abs, sp.exp, sp.floor, sp.ceiling, SizeFunction)
+
+
+class Undefined(Undecided):
+    """An expression has no real value at the point."""
+
+
+class _TimedMachine(ExactMachine):
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+
+    def affine(self, layer: Affine, values: Values) -> Sequence[exact.Exact]:
+        self._clock.check()
+        return super().affine(layer, values)
+
+
+def filled(expression: sp.Basic, point: Point, clock: Clock) -> sp.Basic:
+    """The expression or claim with these values. With no symbols left, a claim is true or false."""
+    try:
+        return _Filling(point, clock).fill(expression)
+    except LimitError as error:
+        raise Undecided(str(error)) from None
+
+
+class _Filling:
+    def __init__(self, point: Point, clock: Clock) -> None:
+        self._point, self._clock = point, clock
+        self._known: dict[sp.Basic, sp.Basic] = dict(point)
+        self._machine = _TimedMachine(clock)
+
+    def fill(self, part: sp.Basic) -> sp.Basic:
+        if part not in self._known:
+            self._clock.check()
+            self._known[part] = self._filled(part)
+        return self._known[part]
+
+    def _filled(self, part: sp.Basic) -> sp.Basic:
+        if part.is_Atom or isinstance(part, sp.Set):
+            return part
+        if isinstance(part, sp.Piecewise):
+            return self._piecewise(part)
+        if isinstance(part, sp.And | sp.Or):
+            return self._junction(part)
+        if isinstance(part, sp.Implies):
+            return self.fill(sp.Or(sp.Not(part.args[0]), part.args[1], evaluate=False))
+        if isinstance(part, sp.Sum | total):
+            return self._sum(part.meaning() if isinstance(part, total) else part)
+        if isinstance(part, Application):
+            return self._application(part)
+        if isinstance(part, Equivalent):
+            return Equivalent(Held(self._network(part.first)), Held(self._network(part.second)))
+        arguments = [self.fill(argument) for argument in part.args]
+        if any(argument.free_symbols for argument in arguments):
+            # Unevaluated, so that nothing that the symbols' signs say is lost from a condition.
+            if type(part) in _SIGNS:
+                return part.func(*arguments, evaluate=False)
+            # Nor may 0 * (1/x) become 0, which is defined everywhere.
+            result = part.func(*arguments)
+            is_lossy = isinstance(part, sp.Expr) and not isinstance(part, SizeFunction)
+            if is_lossy and not _partial(sp.Tuple(*arguments)) <= _partial(result):
+                return part.func(*arguments, evaluate=False)
+            return result
+        return _of_numbers(part, arguments)
+
+    def _piecewise(self, part: sp.Piecewise) -> sp.Expr:
+        cases = []
+        for value, condition in part.args:
+            if (condition := self.fill(condition)) != sp.false:
+                cases.append((self.fill(value), condition))
+            if condition == sp.true:
+                break
+        if not cases:
+            raise Undefined(f"No case of {brief(part)} applies.")
+        return sp.Piecewise(*cases)
+
+    def _junction(self, part: sp.Basic) -> sp.Basic:
+        """One decisive part settles it, even if another is undefined."""
+        decisive = sp.S(isinstance(part, sp.Or))
+        parts, failure = [], None
+        for argument in part.args:
+            try:
+                parts.append(self.fill(argument))
+            except Undefined as undefined:
+                failure = undefined
+            if decisive in parts:
+                return decisive
+        if failure is not None:
+            raise failure
+        return part.func(*parts)
+
+    def _sum(self, part: sp.Sum) -> sp.Expr:
+        *inner, (index, low, high) = part.limits
+        summand = sp.Sum(part.function, *inner) if inner else part.function
+        low, high = self.fill(low), self.fill(high)
+        outer = {symbol: value for symbol, value in self._point.items() if symbol != index}
+        if low.free_symbols or high.free_symbols:
+            return sp.Sum(filled(summand, outer, self._clock), (index, low, high))
+        if not (low.is_Integer and high.is_Integer and abs(high - low) <= SUMMED_TERMS):
+            raise Undecided(f"{brief(part)} has too many terms, or limits that are not integers.")
+        sign, places = (1, range(low, high + 1)) if high >= low else (-1, range(high + 1, low))
+        terms = (filled(summand, {**outer, index: sp.Integer(i)}, self._clock) for i in places)
+        return sign * sp.Add(*terms)
+
+    def _network(self, net: Network) -> Network:
+        def replace(node: Network, parts: list[Network]) -> Network:
+            if node.free_symbols.isdisjoint(self._point):
+                return node
+            return node.assemble(node.changed_label(lambda e: exact_number(self.fill(e))), parts)
+
+        net = fold(net, replace)
+        if isinstance(net.depth, int) and net.depth > _NETWORK_DEPTH:
+            raise Undecided(f"{net.outline()} is too deep to try.")
+        if any(_root_bits(q, eps) > _ROOT_BITS for q, eps in net.written_pairs):
+            raise Undecided(
+                f"The weights of {net.outline()} are roots of too high a degree to try."
+            )
+        return net
+
+    def _application(self, part: Application) -> sp.Expr:
+        net, inputs = self._network(part.net), [self.fill(entry) for entry in part.inputs]
+        if net.free_symbols or sp.Tuple(*inputs).free_symbols:
+            return Application(Held(net), part.index, inputs)
+        outputs = self._machine.run(net, [exact.from_sympy(entry) for entry in inputs])
+        return exact.to_sympy(outputs[part.index])
+
+
+def _partial(expression: sp.Basic) -> set[sp.Expr]:
+    """The parts that may be undefined for some values of their symbols."""
+    powers = (p for p in expression.atoms(sp.Pow) if not (p.exp.is_Integer and p.exp >= 0))
+    calls = (f for f in expression.atoms(sp.Function) if not isinstance(f, _NEVER_THE_CAUSE))
+    return {part for part in (*powers, *calls) if part.free_symbols}
+
+
+def _of_numbers(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
+    kind = type(part)
+    if kind in _SIGNS and all(isinstance(argument, sp.Expr) for argument in arguments):
+        left, right = arguments
+        if left.is_infinite or right.is_infinite:
+            return kind(left, right)
+        return sp.S(_sign(left - right) in _SIGNS[kind])
+    if kind in (sp.Max, sp.Min):
+        return (max if kind is sp.Max else min)(arguments, key=exact.from_sympy)
+    if kind is sp.Contains and arguments[1] == sp.S.Integers:
+        return sp.S(_sign(arguments[0] - _floor(arguments[0])) == 0)
+    if kind in (sp.floor, sp.ceiling):
+        return _floor(arguments[0]) if kind is sp.floor else -_floor(-arguments[0])
+    if kind in (sp.Abs, sp.sign):
+        return _sign(arguments[0]) * (arguments[0] if kind is sp.Abs else sp.S.One)
+    if _is_undefined(kind, arguments):
+        raise Undefined(f"{brief(part)} is not a real number")
+    if kind is sp.Mod:
+        return arguments[0] - arguments[1] * _floor(arguments[0] / arguments[1])
+    if _bits(kind, arguments) > NUMBER_BITS or (kind is sp.Pow and _is_hard_root(*arguments)):
+        raise Undecided(f"{brief(part)} is too large to compute exactly.")
+    try:
+        value = part.func(*arguments)
+    except NnalgError as error:
+        if isinstance(part, SizeFunction) and not isinstance(error, Undecided | LimitError):
+            raise Undefined(str(error)) from None
+        raise
+    if isinstance(value, sp.Expr) and (
+        value.has(sp.nan, sp.zoo, sp.oo, -sp.oo)
+        or (value.is_extended_real is False and all(a.is_extended_real for a in arguments))
+    ):
+        raise Undefined(f"{brief(part)} is not a real number")
+    return value
+
+
+def _is_undefined(kind: type, arguments: list[sp.Expr]) -> bool:
+    if kind is sp.Pow:
+        base, exponent = arguments
+        if exponent.is_Integer:
+            return exponent.is_negative and _sign(base) == 0
+        return _sign(base) < 0 or (_sign(base) == 0 and _sign(exponent) < 0)
+    if kind is sp.log:
+        return _sign(arguments[0]) <= 0
+    return kind is sp.Mod and _sign(arguments[1]) == 0
+
+
+def _height(value: sp.Expr) -> int:
+    """The bits of the longest numerator or denominator in a constant."""
+    return max((max(abs(r.p), r.q).bit_length() for r in value.atoms(sp.Rational)), default=2)
+
+
+def _root_bits(q: sp.Expr, eps: sp.Expr) -> int:
+    """Roughly the size of what sympy puts under a root, in the weights of Prd(q, eps)."""
+    if not q.is_Rational:
+        return 0
+    degree = int((q - 2).p)
+    return max(int(q.q), (degree - 1) * (int(q) + _height(eps)))
+
+
+def _is_hard_root(base: sp.Expr, exponent: sp.Expr) -> bool:
+    degree = max((r.q for r in exponent.atoms(sp.Rational)), default=1)
+    return base not in (0, 1, 2) and (degree - 1) * _height(base) > _ROOT_BITS
+
+
+def _bits(kind: type, arguments: list[sp.Expr]) -> float:
+    """Roughly the size of the exact value."""
+    if kind is sp.Pow and arguments[0] not in (0, 1, -1):
+        base, exponent = arguments
+        return float(abs(exact.to_float(exact.from_sympy(exponent))) * _height(base))
+    if kind in (sp.factorial, sp.gamma, sp.binomial, sp.exp):
+        return float(16 * abs(exact.to_float(exact.from_sympy(arguments[0]))))
+    return 0
+
+
+def _sign(value: sp.Expr) -> int:
+    return exact.sign(exact.from_sympy(value))
+
+
+def _floor(value: sp.Expr) -> sp.Integer:
+    return sp.Integer(exact.floor(exact.from_sympy(value)))

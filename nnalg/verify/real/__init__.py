@@ -1,0 +1,1 @@
+"""The prover for real variables and networks without symbols."""

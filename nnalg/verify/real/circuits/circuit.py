@@ -1,0 +1,191 @@
+"""Turning networks and sympy expressions into forms, neuron by neuron."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from functools import reduce
+from itertools import chain
+from typing import Any
+
+import sympy as sp
+
+from nnalg.algebra.activations import Activation
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.application import Application
+from nnalg.algebra.flow import Machine, Values
+from nnalg.scalars import exact
+from nnalg.scalars.exact import ONE
+from nnalg.scalars.functions import FUNCTIONS, SPELLED_OUT, STEP, Function, power
+from nnalg.support.clock import Clock
+from nnalg.support.errors import Undecided, brief
+from nnalg.verify.real.circuits.forms import Atom, Form, Input, Product, Relu, Smooth
+
+_HIGHEST_POWER = 10_000
+_SUPPORTED = {sp.Add, sp.Mul, sp.Pow, sp.Abs, sp.Max, sp.Min, *FUNCTIONS}
+
+
+class Circuit(Machine):
+    """Builds forms over the given inputs. It reads weights only, and changes no value."""
+
+    def __init__(self, inputs: Sequence[Input], clock: Clock) -> None:
+        self.clock = clock
+        self._atoms: dict[object, Atom] = {}
+        self._forms: dict[Any, Any] = {atom.symbol: atom.form for atom in inputs}
+
+    def atom(self, kind: type[Atom], arguments: tuple[Form, ...], *details: Any) -> Form:
+        key = (kind, arguments, details)
+        if key not in self._atoms:
+            self._atoms[key] = kind(arguments, *details)
+        return self._atoms[key].form
+
+    def copy(self, atom: Atom, arguments: Iterable[Form]) -> Form:
+        """The same operation on other arguments."""
+        details = (getattr(atom, field.name) for field in fields(atom)[len(fields(Atom)) :])
+        return self.atom(type(atom), tuple(arguments), *details)
+
+    # Networks
+
+    def affine(self, layer: Affine, values: Values) -> Sequence[Form]:
+        forms = []
+        for row, bias in zip(layer.exact_rows, layer.exact_bias, strict=True):
+            self.clock.check()
+            forms.append(Form.combined(((w, values[column]) for column, w in row), bias))
+        return forms
+
+    def activate(self, activation: Activation, values: Values) -> Sequence[Form]:
+        if activation == "relu":
+            return [self.relu(value) for value in values]
+        neuron = sp.Dummy(real=True)
+        formula = activation.formula(neuron)
+        if activation == "sigmoid":  # One atom encloses more tightly than a quotient.
+            formula = (1 + sp.tanh(neuron / 2)) / 2
+        return [self._translated(formula, {neuron: value}) for value in values]
+
+    # Operations
+
+    def relu(self, value: Form) -> Form:
+        if not value.terms:
+            return value if value.constant > 0 else Form()
+        return self.atom(Relu, (value,))
+
+    def product(self, first: Form, second: Form) -> Form:
+        if not first.terms or not second.terms:
+            return first * second.constant if first.terms else second * first.constant
+        scales, factors = [], []
+        for factor in (first, second):
+            scale, base, knot = factor.normalised()
+            scales.append(scale)
+            factors.append(base - knot)
+        factors.sort(key=lambda factor: factor.latest.serial)
+        return self.atom(Product, tuple(factors)) * (scales[0] * scales[1])
+
+    def smooth(self, function: Function, value: Form) -> Form:
+        if not value.terms:
+            return self._constant(function.at(exact.to_sympy(value.constant)))
+        return self.atom(Smooth, (value,), function)
+
+    # Expressions
+
+    def form(self, expression: sp.Expr) -> Form:
+        return self._translated(expression, self._forms)
+
+    def _translated(self, expression: sp.Expr, known: dict[Any, Any]) -> Form:
+        if expression not in known:
+            known[expression] = self._translate(expression, known)
+        form: Form = known[expression]
+        return form
+
+    def _translate(self, expression: sp.Expr, known: dict[Any, Any]) -> Form:
+        self.clock.check()
+        if isinstance(expression, Application):
+            key = (expression.net, expression.inputs)
+            if key not in known:
+                inputs = [self._translated(entry, known) for entry in expression.inputs]
+                known[key] = self.run(expression.net, inputs)
+            output: Form = known[key][expression.index]
+            return output
+        kind = expression.func
+        if not expression.free_symbols and kind not in (sp.Abs, sp.Max, sp.Min):
+            return self._constant(expression)
+        if kind in SPELLED_OUT:
+            return self._translated(SPELLED_OUT[kind](*expression.args), known)
+        if expression.is_Pow and expression.exp.free_symbols:
+            base, exponent = expression.args
+            return self.smooth(FUNCTIONS[sp.exp], self._translated(exponent * sp.log(base), known))
+        if kind is sp.Piecewise and expression.args[-1].cond is sp.true:
+            result = self._translated(expression.args[-1].expr, known)
+            for value, case in reversed(expression.args[:-1]):
+                change = self._translated(value, known) - result
+                result += self.product(self._indicator(case, known), change)
+            return result
+        if kind not in _SUPPORTED:
+            raise Undecided(f"{brief(expression)} is outside what the methods can bound")
+        if kind is sp.Mul:
+            first, second = (self._translated(half, known) for half in factor_halves(expression))
+            return self.product(first, second)
+        parts = [self._translated(part, known) for part in expression.args]
+        if kind is sp.Add:
+            return Form.combined((ONE, part) for part in parts)
+        if kind is sp.Pow:
+            return self._power(parts[0], expression.exp)
+        if kind is sp.Abs:
+            return self.relu(parts[0]) * 2 - parts[0]
+        if kind is sp.Max:
+            return self._largest(parts)
+        if kind is sp.Min:
+            return -self._largest([-part for part in parts])
+        return self.smooth(FUNCTIONS[kind], parts[0])
+
+    def _indicator(self, case: sp.Basic, known: dict[Any, Any]) -> Form:
+        """1 where the condition holds, and else 0."""
+        if isinstance(case, sp.And):
+            return reduce(self.product, (self._indicator(part, known) for part in case.args))
+        if isinstance(case, sp.Or | sp.Le | sp.Ge | sp.Eq):
+            denial = sp.And(*(~part for part in sp.Or.make_args(case)))
+            return -self._indicator(denial, known) + ONE
+        if not case.is_Relational:
+            raise Undecided(f"the condition {brief(case)} is outside what the methods can bound")
+        gap = self._translated(case.lhs - case.rhs, known)
+        gaps = {">": [gap], "<": [-gap], "!=": [gap, -gap]}[case.rel_op]
+        return Form.combined((ONE, self.smooth(STEP, gap)) for gap in gaps)
+
+    def _largest(self, values: Sequence[Form]) -> Form:
+        """As a balanced tree, which is how a small network takes it."""
+        if len(values) == 1:
+            return values[0]
+        half = len(values) // 2
+        first, second = self._largest(values[:half]), self._largest(values[half:])
+        return second + self.relu(first - second)
+
+    def _power(self, base: Form, exponent: sp.Expr) -> Form:
+        if not exponent.is_Integer or exponent < 0:
+            return self.smooth(power(exponent), base)
+        if exponent > _HIGHEST_POWER:
+            raise Undecided(f"the power {brief(exponent)} is past the limit of {_HIGHEST_POWER:,}")
+        result = Form(constant=ONE)
+        for bit in f"{int(exponent):b}":
+            result = self.product(result, result)
+            result = self.product(result, base) if bit == "1" else result
+        return result
+
+    def _constant(self, value: sp.Expr) -> Form:
+        number = exact.from_sympy(value)
+        if exact.is_complex(number) or value.has(sp.oo, -sp.oo, sp.zoo, sp.nan):
+            raise Undecided(f"{brief(value)} is not a finite real number")
+        return Form(constant=number)
+
+
+def factor_halves(product: sp.Mul) -> tuple[sp.Expr, sp.Expr]:
+    """How a product is bracketed. A network that brackets it alike is bounded stage by stage.
+
+    A constant comes off first. Factors in the same variables stay together, and the groups are
+    halved in the order of those variables' names.
+    """
+    by_names: dict[tuple[str, ...], list[sp.Expr]] = {}
+    for factor in product.args:
+        by_names.setdefault(tuple(sorted(map(str, factor.free_symbols))), []).append(factor)
+    groups = [by_names[names] for names in sorted(by_names)]
+    if len(groups) == 1:
+        groups = [[factor] for factor in groups[0]]
+    cut = 1 if () in by_names else len(groups) // 2
+    first, second = (sp.Mul(*chain(*half)) for half in (groups[:cut], groups[cut:]))
+    return first, second

@@ -1,0 +1,65 @@
+"""Deciding a claim on real variables: the methods take turns until one has a verdict."""
+
+import heapq
+import time
+
+from nnalg.support.clock import Clock, OutOfTime
+from nnalg.support.errors import LimitError, Undecided
+from nnalg.verify.claims.equivalence import spelled_out
+from nnalg.verify.claims.exact_point import Point
+from nnalg.verify.claims.statement import Statement
+from nnalg.verify.proof import Proof, proved, refuted, unknown
+from nnalg.verify.real import methods
+from nnalg.verify.real.problem import Problem
+
+_METHODS = (
+    methods.by_identity,
+    methods.by_sampling,
+    methods.by_pieces,
+    methods.by_linear_bounds,
+    methods.by_enclosures,
+    methods.by_solver,
+    methods.by_solver_on_neurons,
+)
+
+
+def decide_concrete(statement: Statement, clock: Clock) -> Proof:
+    """For networks without symbols. It assumes that the claim is defined on the whole domain."""
+    try:
+        statement = spelled_out(statement)
+        return _take_turns(statement, clock) if statement.ranges else _at_one_point(statement)
+    except Undecided as reason:
+        return unknown(str(reason))
+
+
+def _at_one_point(statement: Statement) -> Proof:
+    point = Point({})
+    if not all(map(point.holds, statement.given)) or point.holds(statement.claim):
+        return proved("exact evaluation", "Computed with no rounding, the claim is true.")
+    return refuted("exact evaluation", {}, "Computed with no rounding, the claim is false.")
+
+
+def _take_turns(statement: Statement, clock: Clock) -> Proof:
+    problem = Problem(statement, clock)
+    if any(low is not None and high is not None and low > high for low, high in problem.ends):
+        return proved("exact evaluation", "No point satisfies the conditions.")
+    # The method that has used the least time goes next.
+    turns = [(0.0, rank, method(problem)) for rank, method in enumerate(_METHODS)]
+    reasons: list[str] = []
+    while turns:
+        used, rank, method = heapq.heappop(turns)
+        started = time.monotonic()
+        try:
+            step = next(method)
+            clock.check(step if isinstance(step, str) else "")
+        except StopIteration as finished:
+            verdict: Proof = finished.value
+            return verdict
+        except OutOfTime as reason:
+            return unknown(*reasons, f"{reason}, with no proof and no counterexample")
+        except (Undecided, LimitError) as reason:
+            reasons += [str(reason)] if str(reason) and str(reason) not in reasons else []
+            continue
+        delay = 0 if isinstance(step, str) else min(step, clock.timeout / 10)
+        heapq.heappush(turns, (used + delay + time.monotonic() - started, rank, method))
+    return unknown(*reasons)

@@ -1,0 +1,286 @@
+"""The ways to decide a claim about concrete real networks.
+
+Each is a generator, so that they can take turns. It yields a line of progress, or a number of
+seconds for which likelier methods should go first. It returns a verdict, or raises `Undecided` with
+the reason why it has none; an empty reason says that the method does not apply.
+"""
+
+import heapq
+from collections.abc import Generator, Sequence
+from itertools import count
+
+import numpy as np
+import sympy as sp
+
+from nnalg.algebra.application import Application
+from nnalg.scalars import exact
+from nnalg.support import limits
+from nnalg.support.errors import LimitError, Undecided
+from nnalg.verify.proof import Proof, proved
+from nnalg.verify.real.circuits.circuit import Circuit
+from nnalg.verify.real.circuits.conditions import (
+    FALSE,
+    TRUE,
+    Condition,
+    forms_in,
+    margin,
+    narrowed,
+    signs_in,
+    with_forms,
+)
+from nnalg.verify.real.circuits.forms import (
+    Chord,
+    Form,
+    Smooth,
+    atoms_under,
+    has_irrational_weights,
+    highest_degree,
+)
+from nnalg.verify.real.circuits.rewriting import MaximumCircuit, NormalCircuit
+from nnalg.verify.real.circuits.sampling import FloatSamples, Place, Search, random_points
+from nnalg.verify.real.enclosures.simplifier import Simplifier
+from nnalg.verify.real.enclosures.taylor_bounds import TaylorBounds
+from nnalg.verify.real.exact_pieces import Cells
+from nnalg.verify.real.growth import holds_beyond
+from nnalg.verify.real.linear.branching import LinearSearch
+from nnalg.verify.real.problem import Problem
+from nnalg.verify.search.boxes import Box, centre, halves
+
+Method = Generator[str | float, None, Proof]
+
+# On high degrees z3 overruns its timeout.
+_HIGHEST_DEGREE_FOR_Z3, _MOST_LEVELS_FOR_Z3 = 64, 24
+_REACHES = (1, 16, 1024, 2**30)
+_SMALLEST_BOX = exact.ONE / 2**300
+
+
+def by_identity(problem: Problem) -> Method:
+    may_cancel = not problem.is_dense or problem.statement.claim.has(sp.Eq, sp.Max, sp.Min)
+    for kind in [problem.usual_circuit, MaximumCircuit][: 2 if may_cancel else 1]:
+        yield "comparing neurons"
+        if problem.condition(kind) == TRUE:
+            return proved(
+                "exact cancellation",
+                "Each neuron was written as an exact linear form in the terms before it, "
+                "and equal terms were identified.",
+                "All variables cancel, and what is left is a true comparison of constants.",
+            )
+        if problem.is_dense:
+            yield 2.0
+    raise Undecided("the two sides do not cancel")
+
+
+def by_sampling(problem: Problem) -> Method:
+    condition = problem.condition(problem.usual_circuit)
+    for reach in (0, 2):
+        if (verdict := problem.refutation(centre(problem.box(reach)), "sampling")) is not None:
+            return verdict
+    if not signs_in(condition):
+        raise Undecided("there is nothing to sample")
+    search = Search(problem.inputs, forms_in(condition), lambda value: margin(condition, value))
+    for effort in (0.03, 1):
+        for reach in _REACHES[: 1 if problem.is_bounded else None]:
+            yield "sampling"
+            search.best, search.lowest = None, np.inf
+            search.sweep(problem.box(reach), effort)
+            if search.best is not None and search.lowest <= 0:
+                verdict = problem.refutation(search.best, "sampling")
+                if verdict is not None:
+                    return verdict
+        yield 0.3
+    raise Undecided("sampling found no counterexample")
+
+
+def by_pieces(problem: Problem) -> Method:
+    if len(problem.inputs) != 1:
+        raise Undecided("")
+    condition = problem.condition(problem.usual_circuit)
+    if has_irrational_weights(forms_in(condition)):
+        yield 3.0
+    try:
+        cells = Cells(condition, *problem.ends[0], 600, problem.clock)
+    except LimitError:
+        yield 1.5
+        cells = Cells(condition, *problem.ends[0], limits.PIECES // 4, problem.clock)
+    for number, doubt in enumerate(cells.doubts()):
+        if doubt is not None:
+            verdict = problem.refutation([doubt], "exact pieces")
+            if verdict is None:
+                raise Undecided("a polynomial touches its bound inside a piece")
+            return verdict
+        if number % 64 == 0:
+            yield f"piece {number:,} of {cells.count:,}"
+    return proved(
+        "exact pieces",
+        f"Sweeping the breakpoints through the layers cuts the range into {cells.count:,} pieces.",
+        "On each piece both sides are polynomials, and exact arithmetic confirms the claim.",
+    )
+
+
+def by_solver(problem: Problem, kind: type[Circuit] | None = None) -> Method:
+    from nnalg.verify.real.z3_encoding import Solver
+
+    if problem.is_dense:  # On a box, linear bounds are far likelier to succeed.
+        yield from [10.0] * (5 if problem.is_bounded else 1)
+    condition = problem.condition(kind or problem.usual_circuit)
+    if highest_degree(forms_in(condition)) > _HIGHEST_DEGREE_FOR_Z3:
+        raise Undecided("")
+    solver = Solver(problem.inputs, problem.ends, condition, problem.clock)
+    seconds = 0.25
+    while True:
+        yield "z3"
+        outcome = solver.look(seconds)
+        if outcome is None:
+            seconds *= 2
+        elif outcome:
+            for place in solver.candidates():
+                if (verdict := problem.refutation(place, "z3")) is not None:
+                    return verdict
+            if not solver.relaxed_atoms:
+                raise Undecided("z3's counterexample could not be confirmed exactly")
+            solver.learn()
+        else:
+            return proved("z3", *_solver_steps(solver.relaxed_atoms))
+
+
+def by_solver_on_neurons(problem: Problem) -> Method:
+    """Where the bounds on Phi are too loose, a small network's own neurons may still do."""
+    yield 1.0
+    atoms = atoms_under(forms_in(problem.condition(problem.usual_circuit)))
+    levels = sum(atom.levels for atom in atoms if isinstance(atom, Chord))
+    if not 0 < levels <= _MOST_LEVELS_FOR_Z3:
+        raise Undecided("")
+    return (yield from by_solver(problem, Circuit))
+
+
+def _solver_steps(relaxed: Sequence[object]) -> list[str]:
+    steps = ["Each neuron and each product was written as an exact constraint."]
+    if chords := sum(isinstance(atom, Chord) for atom in relaxed):
+        steps.append(
+            f"The weights of {chords} subnetwork(s) follow the recursion of Phi(k), so each is "
+            "between u^2 and u^2 + 4^-(k+1) on [0, 1], and is relu(u) elsewhere."
+        )
+    if any(isinstance(atom, Smooth) for atom in relaxed):
+        steps.append("Each other function was replaced by polynomial bounds that it satisfies.")
+    return [*steps, "z3 found, in exact real arithmetic, that no point breaks the claim."]
+
+
+def by_enclosures(problem: Problem) -> Method:
+    if problem.is_dense and len(problem.inputs) > 1:
+        raise Undecided("")
+    if problem.is_dense:
+        yield 3.0
+    box, steps = yield from _bounded_part(problem)
+    condition = problem.condition(NormalCircuit)
+    simplifier, condition = _simplified(problem, condition, box)
+    yield "enclosures"
+    if len(box) > 1:
+        condition = narrowed(condition, _staged(simplifier, condition).__getitem__)
+    if condition == TRUE:
+        return proved("enclosures", *steps, *simplifier.steps(), "These bounds settle the claim.")
+    bounder = TaylorBounds(
+        problem.inputs, box, forms_in(condition), problem.clock, simplifier.digits
+    )
+    return (yield from _by_splitting(problem, condition, bounder, box, steps + simplifier.steps()))
+
+
+def _simplified(problem: Problem, condition: Condition, box: Box) -> tuple[Simplifier, Condition]:
+    forms = forms_in(condition)
+    samples = FloatSamples(problem.inputs, random_points(box, 300, np.random.default_rng(0)))
+    scale = min((float(np.nan_to_num(np.abs(samples(form))).max()) for form in forms), default=1)
+    simplifier = Simplifier(problem.inputs, box, problem.clock, scale)
+    circuit = problem.circuit(NormalCircuit)
+    simplifier.follow([circuit.form(part) for part in _network_free_parts(problem.statement.claim)])
+    return simplifier, with_forms(condition, simplifier.simplified)
+
+
+def _network_free_parts(claim: sp.Basic) -> list[sp.Expr]:
+    if isinstance(claim, sp.Expr) and not claim.has(Application, sp.Piecewise):
+        return [claim] if claim.free_symbols else []
+    is_opaque = isinstance(claim, Application | sp.Piecewise)
+    return [] if is_opaque else [p for part in claim.args for p in _network_free_parts(part)]
+
+
+def _staged(simplifier: Simplifier, condition: Condition) -> dict[Form, tuple[float, float]]:
+    bounds = {}
+    for form in forms_in(condition):
+        total = simplifier.stages.total(form)
+        if simplifier.gains_by(total):
+            total.reaches(-1, 0.0, 20_000)
+        bounds[form] = -total.bound(-1), total.bound(1)
+    return bounds
+
+
+def by_linear_bounds(problem: Problem) -> Method:
+    if not problem.is_dense:
+        yield 0.5 if problem.is_bounded else 5.0
+    box, steps = yield from _bounded_part(problem)
+    return (yield from LinearSearch(problem, problem.condition(Circuit), box).run(steps))
+
+
+def _bounded_part(problem: Problem) -> Generator[str | float, None, tuple[Box, list[str]]]:
+    """A box outside which the claim is proved."""
+    if problem.is_bounded:
+        return problem.box(), []
+    from nnalg.verify.real.z3_encoding import Solver
+
+    condition = problem.condition(problem.usual_circuit)
+    forms = forms_in(condition)
+    if problem.is_dense or not any(isinstance(a, Smooth | Chord) for a in atoms_under(forms)):
+        raise Undecided("")
+    far = "proved the claim where some variable is at least {:.4g} in size."
+    for reach in (2 ** (2**doublings) for doublings in range(9)):
+        yield "comparing growth"
+        if holds_beyond(problem, condition, reach):
+            return problem.box(reach), ["Comparing how fast the terms grow " + far.format(reach)]
+    if highest_degree(forms) > _HIGHEST_DEGREE_FOR_Z3:
+        raise Undecided("")
+    yield 0.5
+    solver = Solver(problem.inputs, problem.ends, condition, problem.clock)
+    for reach in (2, 8, 64, 1024):
+        for _ in range(4):
+            yield "z3"
+            outcome = solver.look(1, beyond=reach)
+            if outcome is False:
+                return problem.box(reach), ["z3 " + far.format(reach)]
+            if outcome is None:
+                break
+            solver.learn()
+    raise Undecided("the range is unbounded, and z3 could not settle the far part")
+
+
+def _by_splitting(
+    problem: Problem, condition: Condition, bounder: TaylorBounds, whole: Box, steps: list[str]
+) -> Method:
+    forms, order = forms_in(condition), count()
+    pending: list[tuple[float, int, Box]] = [(0.0, 0, whole)]
+    settled = 0
+    while pending:
+        yield f"enclosures: {settled:,} boxes settled, {len(pending):,} open"
+        box = heapq.heappop(pending)[2]
+        ((bounds, axis, cut),) = bounder.estimate([box], forms)
+        left = narrowed(condition, bounds.__getitem__)
+        if left == TRUE:
+            settled += 1
+            continue
+        width, full = (side[axis][1] - side[axis][0] for side in (box, whole))
+        is_last = left == FALSE or width <= full * _SMALLEST_BOX
+        if is_last or ((settled + len(pending)) % 8 == 0 and _looks_false(problem, centre(box))):
+            if (verdict := problem.refutation(centre(box), "enclosures")) is not None:
+                return verdict
+            if is_last:
+                raise Undecided("enclosures cannot separate the two sides at one point")
+        worst = float(margin(left, {form: low for form, (low, _) in bounds.items()}.__getitem__))
+        for half in halves(box, axis, cut):
+            heapq.heappush(pending, (worst, -next(order), half))
+    return proved(
+        "enclosures",
+        *steps,
+        f"Bounds that are rounded outward confirm the claim on each of {settled:,} box(es), "
+        "which cover the ranges.",
+    )
+
+
+def _looks_false(problem: Problem, place: Place) -> bool:
+    samples = FloatSamples(problem.inputs, np.array([[exact.to_float(x)] for x in place]))
+    return not np.all(margin(problem.condition(problem.usual_circuit), samples) > 1e-14)

@@ -1,0 +1,138 @@
+"""A claim about concrete real networks, in the shapes that the methods need."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property
+
+import numpy as np
+import sympy as sp
+
+from nnalg.algebra.application import Application
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.network import Network
+from nnalg.algebra.traversal import fold
+from nnalg.scalars import exact
+from nnalg.scalars.exact import Exact
+from nnalg.support.clock import Clock, OutOfTime
+from nnalg.support.errors import Undecided
+from nnalg.verify.claims.exact_point import Point
+from nnalg.verify.claims.statement import Statement
+from nnalg.verify.proof import Proof, refuted
+from nnalg.verify.real.circuits.circuit import Circuit
+from nnalg.verify.real.circuits.conditions import Condition, group, translated
+from nnalg.verify.real.circuits.forms import Input
+from nnalg.verify.real.circuits.rewriting import NormalCircuit
+from nnalg.verify.search.boxes import Box, rational_bounds
+
+Ends = tuple[tuple[Exact | None, Exact | None], ...]
+_DENSE_FAN_IN, _DENSE_WEIGHTS = 12, 400
+
+
+class Problem:
+    def __init__(self, statement: Statement, clock: Clock) -> None:
+        self.statement, self.clock = statement, clock
+        self.inputs = [Input((), symbol) for symbol in statement.symbols]
+        #: The numeric ends of each variable, None where it has none.
+        self.ends, self._given = _ends_and_conditions(statement)
+        self.is_dense = any(map(is_dense, networks_in([statement.claim, *statement.given])))
+        self._circuits = cache(lambda kind: kind(self.inputs, clock))
+        self.condition = cache(self._condition)
+
+    @property
+    def usual_circuit(self) -> type[Circuit]:
+        """Rewriting a dense network costs much and finds nothing."""
+        return Circuit if self.is_dense else NormalCircuit
+
+    def circuit(self, kind: type[Circuit]) -> Circuit:
+        circuit: Circuit = self._circuits(kind)
+        return circuit
+
+    def _condition(self, kind: type[Circuit]) -> Condition:
+        """The claim holds, or some given condition fails."""
+        circuit = self.circuit(kind)
+        excuses = (_failure(condition, circuit) for condition in self._given)
+        return group(False, [translated(self.statement.claim, circuit), *excuses])
+
+    @cached_property
+    def is_bounded(self) -> bool:
+        return all(end is not None for side in self.ends for end in side)
+
+    def box(self, reach: int = 0) -> Box:
+        """A rational box around the ranges. An infinite end stops `reach` further out."""
+        sides = []
+        for low, high in self.ends:
+            start = min(high or 0, 0) - reach if low is None else low
+            end = max(low or 0, 0) + reach if high is None else high
+            sides.append(
+                (rational_bounds(exact.ONE * start)[0], rational_bounds(exact.ONE * end)[1])
+            )
+        return tuple(sides)
+
+    def clipped(self, place: Sequence[Exact]) -> list[Exact]:
+        """The nearest point within the ends. The box overshoots irrational ones."""
+        return [
+            high if high is not None and x > high else low if low is not None and x < low else x
+            for x, (low, high) in zip(place, self.ends, strict=True)
+        ]
+
+    def refutation(self, place: Sequence[Exact], method: str) -> Proof | None:
+        """The verdict, if exact evaluation confirms that the claim fails at this place."""
+        inside = self.clipped(place)
+        point = Point(dict(zip(self.statement.symbols, inside, strict=True)))
+        try:
+            if not all(map(point.holds, self._given)) or point.holds(self.statement.claim):
+                return None
+        except OutOfTime:
+            raise
+        except Undecided:
+            return None
+        return refuted(
+            method,
+            dict(zip(self.statement.symbols, map(exact.to_sympy, inside), strict=True)),
+            f"A candidate came from {method}.",
+            "Evaluating the networks there, with no rounding, confirms that the claim fails.",
+        )
+
+
+def _failure(condition: sp.Basic, circuit: Circuit) -> Condition:
+    """Where a given condition surely fails. The form of x**y is right only where x > 0."""
+    bases = {power.base for power in condition.atoms(sp.Pow) if power.exp.free_symbols}
+    positive = (translated(sp.Gt(base, 0, evaluate=False), circuit) for base in sp.ordered(bases))
+    return group(True, [translated(condition, circuit, holds=False), *positive])
+
+
+def networks_in(expressions: Iterable[sp.Basic]) -> set[Network]:
+    return {call.net for expression in expressions for call in expression.atoms(Application)}
+
+
+def is_dense(net: Network) -> bool:
+    """Whether some layer mixes many neurons into many, as trained layers do."""
+
+    def crowded(node: Network, below: list[bool]) -> bool:
+        layers = node.maps[:-1] if isinstance(node, Leaf) else ()
+        return any(below) or any(
+            len(layer.weights) >= _DENSE_WEIGHTS and np.median(layer.row_lengths) >= _DENSE_FAN_IN
+            for layer in layers
+        )
+
+    return fold(net, crowded)
+
+
+def _ends_and_conditions(statement: Statement) -> tuple[Ends, list[sp.Basic]]:
+    """Ends that hold symbols become conditions, and conditions such as x > 0 narrow the ends."""
+    given = list(statement.given)
+    lows: dict[sp.Symbol, list[Exact]] = {symbol: [] for symbol in statement.symbols}
+    highs: dict[sp.Symbol, list[Exact]] = {symbol: [] for symbol in statement.symbols}
+    for symbol, low, high in statement.ranges:
+        for end, found, relation in ((low, lows, sp.Ge), (high, highs, sp.Le)):
+            if end.free_symbols:
+                given.append(relation(symbol, end, evaluate=False))
+            elif end.is_finite:
+                found[symbol].append(exact.from_sympy(end))
+    for condition in (part for whole in given for part in sp.And.make_args(whole)):
+        for relation in (condition, condition.reversed) if condition.is_Relational else ():
+            if relation.lhs in lows and relation.rhs.is_number and relation.rhs.is_finite:
+                sides = {"<": [highs], ">": [lows], "=": [lows, highs], "!": []}[relation.rel_op[0]]
+                for found in sides:
+                    found[relation.lhs].append(exact.from_sympy(relation.rhs))
+    ends = ((max(lows[s], default=None), min(highs[s], default=None)) for s in statement.symbols)
+    return tuple(ends), given
