@@ -13,11 +13,9 @@ from nnalg.language import read_formula
 from nnalg.language.display import shown
 from nnalg.scalars import exact as exact_numbers
 from nnalg.scalars.numbers import exact_number
+from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, brief, plural
-from nnalg.support.limits import require
-
-PRINTED_VALUES = 10_000_000
 
 
 def command(
@@ -49,8 +47,11 @@ def command(
         inputs = _table(csv, network, exact)
     else:
         inputs = np.array([_point(text, network) for text in points or ()], dtype=object)
-    require(
-        len(inputs) * network.output_dim, PRINTED_VALUES, "values to print", "Use fewer points."
+    limits.require(
+        len(inputs) * network.output_dim,
+        limits.PRINTED_VALUES,
+        "values to print",
+        "Use fewer points.",
     )
     outputs = (
         _exactly(network, inputs) if exact else network(_floats(inputs), activation=activation)

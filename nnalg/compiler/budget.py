@@ -15,12 +15,11 @@ from nnalg.compiler.scheduling import Layout
 from nnalg.compiler.stage_graph import Formula
 from nnalg.compiler.stages import Stage
 from nnalg.compiler.wiring import Signal
+from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import brief
 
 _SETTLING_ROUNDS = 40
-#: The least error of a stage, relative to its values. Float64 weights cannot promise less.
-FINEST_RELATIVE_ERROR = 2.0**-46
 TOO_FINE = "would need more digits than float64 weights have"
 # A stage is built for arguments that stray this many times further than they are estimated to.
 _ROOM = 1.5
@@ -66,7 +65,10 @@ class _Budget:
             clock.check(f"building {brief(stage.expression, 40)}")
             self._pass_errors_to(stage)
             allowed = 0.0 if stage.is_exact else self._allowances(waiting)[stage]
-            if allowed < (finest := FINEST_RELATIVE_ERROR * stage.magnitude) and not stage.is_exact:
+            if (
+                allowed < (finest := limits.FINEST_RELATIVE_ERROR * stage.magnitude)
+                and not stage.is_exact
+            ):
                 raise OutOfReach(stage.expression, TOO_FINE, finest / max(allowed, 1e-300))
             built = stage.build([signals[s] for s in stage.arguments], allowed, goal, clock)
             if built is None:

@@ -12,10 +12,11 @@ from nnalg.algebra.parameters import read_real
 from nnalg.compiler.budget import TOO_FINE, OutOfReach, smallest_build
 from nnalg.compiler.floats import rounding_noise
 from nnalg.compiler.goal import MEASURES, Goal
-from nnalg.compiler.request import LARGEST_VALUE, Request, read_request
+from nnalg.compiler.request import Request, read_request
 from nnalg.compiler.stage_graph import Formula
 from nnalg.scalars import exact
 from nnalg.scalars.ranges import read_ranges
+from nnalg.support import limits
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import NnalgError, brief
 from nnalg.verify.certifying import certify
@@ -78,7 +79,7 @@ def approximate(
 class _Compiler:
     def __init__(self, request: Request, limit: sp.Expr, goal: Goal, clock: Clock) -> None:
         self._request, self._limit, self._goal, self._clock = request, limit, goal, clock
-        self._tol = min(float_below(exact.from_sympy(limit)), LARGEST_VALUE)
+        self._tol = min(float_below(exact.from_sympy(limit)), limits.COMPILED_VALUE)
         self._least_proved = math.inf
 
     def certified(self) -> Network:
@@ -110,7 +111,7 @@ class _Compiler:
         return Formula(self._request.targets, self._request.ranges, fuse, self._clock)
 
     def _certified(self, formula: Formula) -> Network | None:
-        tol, share = max(self._tol, 1 / LARGEST_VALUE), _first_share(formula)
+        tol, share = max(self._tol, 1 / limits.COMPILED_VALUE), _first_share(formula)
         for _ in range(_ATTEMPTS):
             with self._clock:
                 net, error = self._build(formula, tol, share, self._clock)
@@ -151,8 +152,8 @@ class _Compiler:
         clock = self._clock.share(1, at_most=_SECONDS_FOR_ADVICE)
         with self._clock, suppress(OutOfTime):
             while (
-                tol := _rounded_up(max(tol, 1 / LARGEST_VALUE) * max(shortfall, 2))
-            ) < LARGEST_VALUE:
+                tol := _rounded_up(max(tol, 1 / limits.COMPILED_VALUE) * max(shortfall, 2))
+            ) < limits.COMPILED_VALUE:
                 try:
                     self._build(formula, tol, _first_share(formula), clock)
                 except OutOfReach as again:
@@ -169,4 +170,4 @@ def _first_share(formula: Formula) -> float:
 
 
 def _rounded_up(tol: float) -> float:
-    return 10.0 ** math.ceil(math.log10(tol)) if tol < LARGEST_VALUE else math.inf
+    return 10.0 ** math.ceil(math.log10(tol)) if tol < limits.COMPILED_VALUE else math.inf

@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from nnalg.support import limits
+
 Curve = Callable[[np.ndarray], np.ndarray]
 
-#: Relative to the range. Shorter cells have slopes that a proof cannot tell apart in time.
-SHORTEST_CELL = 2.0**-56
 _PROBES = 4097
 _TRIALS = 12
 _BALANCING_ROUNDS = 6
@@ -108,7 +108,7 @@ class _Fit:
         for stop in stops:
             while knots[-1] < stop:
                 end, lift = self.reach(knots[-1], lifts[-1], stop, length)
-                if len(knots) > most or end - knots[-1] <= SHORTEST_CELL * (stops[-1] - low):
+                if len(knots) > most or end - knots[-1] <= limits.SHORTEST_CELL * (stops[-1] - low):
                     return None
                 length = end - knots[-1]
                 knots.append(end)

@@ -9,15 +9,12 @@ from nnalg.compiler.floats import FUNCTIONS, nearest_float
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import exact_number
 from nnalg.scalars.ranges import Range, is_rectangle
+from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, Undecided, brief
 from nnalg.verify.claims.definedness import require_defined
 from nnalg.verify.claims.statement import read_statement, real_stand_ins
 
-#: Subexpressions of a formula, and how deeply they nest.
-MOST_PARTS, DEEPEST_NESTING = 2000, 60
-#: Past this size, the square of a value does not fit a float.
-LARGEST_VALUE = 1e100
 # A divisor that only touches zero, at an irrational point, gives neither proof nor counterexample.
 _SECONDS_FOR_POLES = 10
 _JUMPS = (sp.floor, sp.ceiling, sp.frac, sp.sign, sp.Heaviside, sp.Mod)
@@ -65,13 +62,14 @@ def read_request(formula: Any, ranges: Sequence[Range], clock: Clock) -> Request
 def _require_modest(formulas: Sequence[Any]) -> None:
     level = {formula for formula in formulas if isinstance(formula, sp.Basic)}
     parts: set[sp.Basic] = set()
-    for _ in range(DEEPEST_NESTING + 1):
+    for _ in range(limits.COMPILED_NESTING + 1):
         parts |= level
         level = {argument for part in level for argument in part.args}
-    if level or len(parts) > MOST_PARTS:
+    if level or len(parts) > limits.COMPILED_PARTS:
         raise NnalgError(
-            f"The formula is too long: the limits are {MOST_PARTS:,} subexpressions, nested "
-            f"{DEEPEST_NESTING} deep. Approximate its parts, and join them with @ and +."
+            f"The formula is too long: the limits are {limits.COMPILED_PARTS:,} "
+            f"subexpressions, nested {limits.COMPILED_NESTING} deep. Approximate its parts, and "
+            "join them with @ and +."
         )
 
 
@@ -88,10 +86,13 @@ def _require_ranges(targets: Sequence[sp.Expr], ranges: Sequence[Range]) -> None
             raise NnalgError(f'{shown} is complex. Add activation="modrelu" or "cardioid".')
         if not (low.is_number and high.is_number):
             raise NnalgError(f"{shown} must have numbers as ends.")
-        if any(end.is_infinite or abs(nearest_float(end)) > LARGEST_VALUE for end in (low, high)):
+        if any(
+            end.is_infinite or abs(nearest_float(end)) > limits.COMPILED_VALUE
+            for end in (low, high)
+        ):
             raise NnalgError(
                 f"{shown} is unbounded or too wide. Give it finite ends, of size at most "
-                f"{LARGEST_VALUE:g}."
+                f"{limits.COMPILED_VALUE:g}."
             )
         if symbol.is_integer:
             raise NnalgError(f"A network covers whole intervals, but {symbol} is an integer.")

@@ -7,11 +7,11 @@ from functools import cache
 
 import sympy as sp
 
-from nnalg.compiler.request import LARGEST_VALUE
 from nnalg.compiler.stages import Absolute, Extreme, Function, Input, Mix, Product, Stage
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
 from nnalg.scalars.ranges import Range
+from nnalg.support import limits
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import NnalgError, Undecided, brief
 from nnalg.verify.certifying import value_range
@@ -152,10 +152,10 @@ def _outward(low: Exact, high: Exact) -> tuple[float, float]:
 
 
 def _in_bounds(stage: Stage) -> Stage:
-    if not (stage.low >= -LARGEST_VALUE and stage.high <= LARGEST_VALUE):
+    if not (stage.low >= -limits.COMPILED_VALUE and stage.high <= limits.COMPILED_VALUE):
         raise NnalgError(
-            f"{brief(stage.expression)} could not be kept below {LARGEST_VALUE:g} in size on the "
-            "ranges. Narrow them, or move them further from a pole."
+            f"{brief(stage.expression)} could not be kept below {limits.COMPILED_VALUE:g} in size "
+            "on the ranges. Narrow them, or move them further from a pole."
         )
     return stage
 

@@ -12,12 +12,11 @@ from nnalg.compiler.scheduling import Layout
 from nnalg.compiler.splines import Terms, broken_line, gated_spline, quadratic_spline
 from nnalg.compiler.symmetry import Symmetry, find_symmetry
 from nnalg.compiler.wiring import Neuron, Signal
+from nnalg.support import limits
 from nnalg.support.clock import Clock
 
 #: The most cells of a piecewise polynomial of degree 2 or more.
 MOST_CELLS = 500
-#: The most cells that a proof has to visit, with folds undone and a high degree counted in full.
-MOST_PROVED_CELLS = 5000
 _GATED_DEGREES = (4, 6, 8, 12, 16)
 # The parts of the tolerance that may go to a symmetry's defect, and to rounding in a float pass.
 _ASYMMETRY, _NOISE = 1 / 16, 1 / 2
@@ -43,7 +42,7 @@ class Search:
         self._rank: tuple[float, ...] = (math.inf,) * 3
 
     def run(self, tol: float, may_be_odd: bool = True) -> Approximant | None:
-        if self._copies > MOST_PROVED_CELLS:
+        if self._copies > limits.STAGE_CELLS:
             return None
         low, high = self.argument.low, self.argument.high
         if cells := fit_cells(self.curve, low, high, 1, tol, _FEW_CELLS):
@@ -74,7 +73,7 @@ class Search:
         self.clock.check()
         neurons_each, least_depth = {1: (1, 2), 2: (1, 3)}.get(degree, (2, 5))
         most: float = self.goal.widest if degree == 1 else min(self.goal.widest, MOST_CELLS)
-        most = min(most, MOST_PROVED_CELLS / self._copies / (1 if degree <= 2 else degree))
+        most = min(most, limits.STAGE_CELLS / self._copies / (1 if degree <= 2 else degree))
         if self.goal.minimize != "depth":
             cost_each = neurons_each * (3 if self.goal.minimize == "params" else 1)
             most = min(most, self._rank[0] / cost_each)

@@ -9,18 +9,18 @@ from flint import arb
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.cvnn import limits
 from nnalg.cvnn.fitting import fitted
 from nnalg.cvnn.order import Family, by_neurons, by_tolerance, is_within, out_of_reach
 from nnalg.cvnn.polynomials import Polynomials, axis_degrees, by_total_degree, highest_degrees
 from nnalg.cvnn.request import Request, deadline
 from nnalg.cvnn.stencil import differenced, mass_of, stencil_for
+from nnalg.cvnn.stencil_size import ADVICE, neuron_count
 from nnalg.cvnn.user_activations import read_admissible
 from nnalg.passes.values.complex.forward import is_faithful
 from nnalg.passes.values.evaluation import LAST_DIGITS
+from nnalg.support import limits
 from nnalg.support.clock import OutOfTime
 from nnalg.support.errors import NnalgError, brief
-from nnalg.support.limits import require
 
 # The sizes that a fit tries, for one variable and for several. More neurons gain nothing.
 _FITS = (
@@ -103,7 +103,7 @@ def _stencils(request: Request, activation: Activation) -> Family:
         return [int(total if cap == max(caps) else min(total, cap)) for cap in caps]
 
     def require_room(total: int) -> None:
-        require(prod(request.counts(total + 3)), limits.GRID_POINTS, "samples", limits.ADVICE)
+        limits.require(prod(request.counts(total + 3)), limits.GRID_POINTS, "samples", ADVICE)
         stencil_for(request, activation, degrees(total), request.size * arb(3) ** total, error)
 
     def network(total: int, outputs: Polynomials) -> Leaf:
@@ -113,7 +113,7 @@ def _stencils(request: Request, activation: Activation) -> Family:
 
     return Family(
         "approximate",
-        lambda total: limits.neuron_count(degrees(total)),
+        lambda total: neuron_count(degrees(total)),
         require_room,
         lambda total: by_total_degree(request, total),
         network,

@@ -7,14 +7,14 @@ import numpy as np
 from flint import acb, arb, ctx, fmpq, fmpq_mat, fmpz_mat
 
 from nnalg.algebra.leaf import Leaf
-from nnalg.cvnn import limits
 from nnalg.cvnn.polynomials import Polynomials, in_powers
 from nnalg.cvnn.request import Request, shallow
+from nnalg.cvnn.stencil_size import ADVICE
 from nnalg.cvnn.tiles import SpecialActivation, Tile
 from nnalg.scalars import exact
 from nnalg.scalars.balls import rational_end
 from nnalg.scalars.complex import tensors
-from nnalg.support.limits import require
+from nnalg.support import limits
 
 _USUAL_BITS = 40
 
@@ -24,8 +24,8 @@ def direction_count(inputs: int, degree: int) -> int:
 
 
 def require_directions(inputs: int, degree: int) -> None:
-    require(degree, limits.DEGREE, "powers in the polynomial", limits.ADVICE)
-    require(direction_count(inputs, degree), limits.DIRECTIONS, "directions", limits.ADVICE)
+    limits.require(degree, limits.COMPLEX_DEGREE, "powers in the polynomial", ADVICE)
+    limits.require(direction_count(inputs, degree), limits.DIRECTIONS, "directions", ADVICE)
 
 
 def along_directions(request: Request, outputs: Polynomials, degree: int) -> Leaf:

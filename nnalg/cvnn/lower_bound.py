@@ -15,15 +15,14 @@ from flint import acb, acb_mat, arb, ctx, fmpq, fmpz_poly
 
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.network import Network
-from nnalg.cvnn import limits
 from nnalg.cvnn.request import read_size
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars import exact
 from nnalg.scalars.balls import rational_end
 from nnalg.scalars.exact import Exact
 from nnalg.scalars.ranges import Range
+from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
-from nnalg.support.limits import require
 from nnalg.verify.search.boxes import float_below
 
 Neuron = tuple[tuple[tuple[int, Exact], ...], Exact]
@@ -53,7 +52,7 @@ class HardTarget:
 def hard_target(net: Network, k: Any) -> HardTarget:
     """A C^k target on the unit square that defeats every output layer on this first layer."""
     k = read_size(k, "k", 0)
-    require(k, limits.WITNESS_SMOOTHNESS, "derivatives")
+    limits.require(k, limits.WITNESS_SMOOTHNESS, "derivatives")
     neurons = _distinct_neurons(net)
     axes = 2 * net.input_dim
     # One more equation than neurons, for an output bias, and one more point than equations.
@@ -77,8 +76,8 @@ def _distinct_neurons(net: Network) -> list[Neuron]:
         shown = net.outline() if isinstance(net, Network) else brief(net)
         raise NnalgError(f"hard_target takes a network with one complex hidden layer, not {shown}.")
     net.require_numbers("hard_target")
-    require(net.neurons, limits.WITNESS_NEURONS, "neurons for hard_target")
-    require(net.input_dim, limits.VARIABLES, "complex variables")
+    limits.require(net.neurons, limits.WITNESS_NEURONS, "neurons for hard_target")
+    limits.require(net.input_dim, limits.COMPLEX_INPUTS, "complex variables")
     first = next(affine_layers(net))
     pairs = zip(map(tuple, first.exact_rows), first.exact_bias, strict=True)
     return list(dict.fromkeys((row, bias) for row, bias in pairs if row))

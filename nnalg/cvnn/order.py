@@ -10,9 +10,9 @@ from flint import arb
 
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.cvnn import limits
 from nnalg.cvnn.polynomials import Polynomials, sampled_error
 from nnalg.cvnn.request import Request
+from nnalg.support import limits
 from nnalg.support.clock import OutOfTime
 from nnalg.support.errors import LimitError, NnalgError, brief
 
@@ -35,7 +35,7 @@ class Family:
 def by_neurons(request: Request, family: Family) -> Network:
     """The largest member with at most the neurons that were asked for."""
     assert request.neurons is not None
-    order = bisect_left(range(1, limits.NEURONS), request.neurons + 1, key=family.neurons)
+    order = bisect_left(range(1, limits.COMPLEX_NEURONS), request.neurons + 1, key=family.neurons)
     if order == 0:
         raise NnalgError(
             f"{family.name} needs at least {family.neurons(1):,} neurons in {request.inputs} "
@@ -51,7 +51,9 @@ def by_tolerance(request: Request, family: Family, reached: float = inf) -> Netw
     `reached` is an error that another method has, for the message if there is no such member.
     """
     family.require_room(1)
-    highest = bisect_left(range(1, limits.DEGREE + 1), True, key=lambda k: not _fits(family, k))
+    highest = bisect_left(
+        range(1, limits.COMPLEX_DEGREE + 1), True, key=lambda k: not _fits(family, k)
+    )
     seen = [arb(reached)] if reached < inf else []
 
     @cache

@@ -5,8 +5,8 @@ from math import inf
 import numpy as np
 from flint import acb, acb_mat, arb, ctx, fmpq
 
-from nnalg.cvnn.limits import require_room
 from nnalg.cvnn.request import Request, largest
+from nnalg.cvnn.stencil_size import require_room
 from nnalg.scalars.complex import tensors
 from nnalg.support.errors import NnalgError, brief
 from nnalg.verify.complex.chebyshev import chebyshev_points, transformed

@@ -14,16 +14,14 @@ from nnalg.algebra.activations import Activation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.parameters import read_count, read_real
-from nnalg.cvnn import limits
 from nnalg.scalars import exact
 from nnalg.scalars.complex import tensors
 from nnalg.scalars.exact import Exact
 from nnalg.scalars.ranges import read_ranges
+from nnalg.support import limits
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, NnalgError, brief
-from nnalg.support.limits import require
 from nnalg.verify.complex import certify_complex
-from nnalg.verify.complex.certification import CELLS
 from nnalg.verify.complex.chebyshev import grid_axes, on_grid
 from nnalg.verify.complex.jumps import find_jump
 from nnalg.verify.complex.meaning import require_meaning
@@ -48,7 +46,7 @@ class Request:
         self.clock, self.ranges = clock, read_ranges(ranges)
         self.tol = None if tol is None else _read_tolerance(tol)
         self.neurons = None if neurons is None else read_size(neurons, "neurons", 1)
-        require(self.neurons or 0, limits.NEURONS, "neurons", "Ask for fewer.")
+        limits.require(self.neurons or 0, limits.COMPLEX_NEURONS, "neurons", "Ask for fewer.")
         region = Region(self.ranges)
         if region.cell is None or not self.ranges:
             raise NnalgError(
@@ -56,7 +54,7 @@ class Request:
                 "such as (z, -1-1j, 1+1j)."
             )
         self.inputs, self.box = len(self.ranges), region.cell.box
-        require(self.inputs, limits.VARIABLES, "complex variables")
+        limits.require(self.inputs, limits.COMPLEX_INPUTS, "complex variables")
         sides = list(zip(self.box[::2], self.box[1::2], strict=True))
         self.centers = [exact.gaussian(x, y) for (x, _), (y, _) in sides]
         self.scales = [max(x, y) or exact.ONE for (_, x), (_, y) in sides]
@@ -118,7 +116,9 @@ class Request:
         if key not in self._grids:
             self.clock.check("sampling the target")
             counts = self.counts(count)
-            require(prod(counts), limits.GRID_POINTS, "samples of the target", "Ask for less.")
+            limits.require(
+                prod(counts), limits.GRID_POINTS, "samples of the target", "Ask for less."
+            )
             self._grids[key] = self._values(grid_axes(self.box, counts, with_edges))
         return self._grids[key]
 
@@ -146,7 +146,7 @@ class Request:
     def certified(self, net: Leaf, share: float = 1) -> Leaf:
         """The network with its certificate, found in that share of the time that is left."""
         clock = self.clock.share(share)
-        cells = _QUICK_CELLS[self.inputs > 1] if self.tol is None else CELLS
+        cells = _QUICK_CELLS[self.inputs > 1] if self.tol is None else limits.CERTIFICATE_CELLS
         return net.with_certificate(
             certify_complex(net, self.target, self.ranges, clock, self.tol, cells)
         )

@@ -13,15 +13,14 @@ from flint import acb, acb_mat, arb, ctx, fmpq
 
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.leaf import Leaf
-from nnalg.cvnn import limits
 from nnalg.cvnn.admissibility import taylor_coefficients
-from nnalg.cvnn.limits import neuron_count, require_room
 from nnalg.cvnn.polynomials import Polynomials, in_powers
 from nnalg.cvnn.request import Request, shallow
+from nnalg.cvnn.stencil_size import ADVICE, neuron_count, require_room
 from nnalg.scalars import exact
 from nnalg.scalars.complex import tensors
 from nnalg.scalars.complex.gaussian import short_value
-from nnalg.support.limits import require
+from nnalg.support import limits
 
 # The rule for the step holds for activations whose series converge at least this far.
 _USUAL_RADIUS = 2
@@ -47,7 +46,7 @@ def stencil_for(
     step_bits = ceil((digits + 3 * log2(total + 1)) / 2) + finer
     bits = total * step_bits + ceil(digits) + 32
     stored = bits * neuron_count(degrees) * max(1, len(request.terms))
-    require(stored, limits.STORED_BITS, "bits in the output weights", limits.ADVICE)
+    limits.require(stored, limits.STORED_BITS, "bits in the output weights", ADVICE)
     return Stencil(degrees, step_bits, bits)
 
 

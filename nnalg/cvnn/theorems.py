@@ -9,11 +9,11 @@ from flint import arb
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.network import Network
 from nnalg.cvnn import directions, polynomials
-from nnalg.cvnn.limits import neuron_count
 from nnalg.cvnn.order import Family, by_neurons, by_tolerance, is_within, out_of_reach
 from nnalg.cvnn.polynomials import Polynomials
 from nnalg.cvnn.request import Request, deadline
 from nnalg.cvnn.stencil import Stencil, differenced, mass_of, stencil_for
+from nnalg.cvnn.stencil_size import neuron_count
 from nnalg.cvnn.user_activations import read_admissible
 from nnalg.support.errors import NnalgError
 

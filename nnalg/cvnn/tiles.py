@@ -14,14 +14,13 @@ import sympy as sp
 from flint import acb, acb_mat, acb_poly, arb, ctx, fmpq
 
 from nnalg.algebra.activations import Activation
-from nnalg.cvnn import limits
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball, rational_end
 from nnalg.scalars.complex import tensors
 from nnalg.scalars.complex.expansions import Offsets, Part, Series
 from nnalg.scalars.complex.gaussian import parts_of
 from nnalg.scalars.exact import Exact
-from nnalg.support.limits import require
+from nnalg.support import limits
 from nnalg.verify.complex.term_balls import UNDEFINED
 
 # The cutoff is 1 up to the first distance from a tile's centre, and 0 from the second.
@@ -54,7 +53,7 @@ def tile_at(index: int) -> Tile:
     first, *rest = (reduce(lambda v, digit: 15 * v + int(digit, 15), piece, 0) for piece in pieces)
     terms: dict[tuple[int, int], tuple[int, int]] = {}
     for p, q, *codes in zip(*[iter(rest)] * 4, strict=False):
-        require(p + q, limits.TILE_DEGREE, "powers on this tile of the special activation")
+        limits.require(p + q, limits.TILE_DEGREE, "powers on this tile of the special activation")
         a, b = (-(code + 1) // 2 if code % 2 else code // 2 for code in codes)
         before = terms.get((p, q), (0, 0))
         terms[p, q] = before[0] + a, before[1] + b

@@ -23,8 +23,6 @@ from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError
 from nnalg.support.files import PathLike
 
-#: Pairs of samples times inputs, when there are several inputs.
-COMPARISONS = 10**10
 _DIGITS = 12
 _PAIRS_AT_ONCE = 2**18
 
@@ -102,7 +100,9 @@ def _steepest(samples: Samples, floor: fmpq) -> tuple[int, int] | None:
         first = int(slopes.argmax()) if count > 1 else 0
         return (first, first + 1) if count > 1 and slopes[first] > floor else None
     advice = "Use fewer samples, or build MC(points, values, L) with an L that you know."
-    limits.require(inputs * math.comb(count, 2), COMPARISONS, "comparisons of samples", advice)
+    limits.require(
+        inputs * math.comb(count, 2), limits.SAMPLE_COMPARISONS, "comparisons of samples", advice
+    )
     search, steepest = _PairSearch(samples), None
     with Clock(task="Finding the Lipschitz constant") as clock:
         for rows in search.blocks():

@@ -13,14 +13,11 @@ from nnalg.formats import versions
 from nnalg.formats.rounding import DOUBLE, rounded
 from nnalg.formats.stored_certificates import check_text, with_claim
 from nnalg.language import parse, parse_program
-from nnalg.language.limits import FILE_BYTES
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.files import prefixed
 
-#: Written weights, zeros included, in a .nnx file and in the note of another file.
-NNX_WEIGHTS, NOTE_WEIGHTS = 10_000_000, 300_000
 #: A note repeats the weights of a plain leaf only up to this many.
 _REPEATED_WEIGHTS = 2_000
 _VERSION = re.compile(r"# nnalg format (\S+)")
@@ -28,9 +25,9 @@ _VERSION = re.compile(r"# nnalg format (\S+)")
 
 def nnx_bytes(net: Network) -> bytes:
     advice = "Save to .npz."
-    limits.require(_written_weights(net), NNX_WEIGHTS, "weights for a .nnx file", advice)
+    limits.require(_written_weights(net), limits.NNX_WEIGHTS, "weights for a .nnx file", advice)
     data = (text := _text(net)).encode()
-    limits.require(len(data), FILE_BYTES, "bytes for a .nnx file", advice)
+    limits.require(len(data), limits.FILE_BYTES, "bytes for a .nnx file", advice)
     try:
         cause = "" if parse(text) == net else "it reads back as another network"
     except NnalgError as error:
@@ -52,7 +49,7 @@ def read_nnx(text: str, origin: str, name: str | None) -> Network:
 def notes_for(net: Network, layers: Sequence[Affine]) -> dict[str, str]:
     """The text to store beside the layers; only the certificate if the text would be too long."""
     is_repeated = type(net) is Leaf and all(layer.in_floats for layer in net.maps)
-    most = _REPEATED_WEIGHTS if is_repeated else NOTE_WEIGHTS
+    most = _REPEATED_WEIGHTS if is_repeated else limits.NOTE_WEIGHTS
     if _written_weights(net) <= most and all(layer.in_floats for layer in layers):
         return {"nnx": _text(net)}
     return {"check": text} if (text := check_text(net)) else {}

@@ -22,8 +22,6 @@ from nnalg.scalars import exact
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 
-NPZ_BYTES = 2**30  # packed or unpacked
-NPZ_ARRAYS = 500_000
 _BYTES_FOR_AN_ARRAY = 512
 _NOTES = ("nnx", "check")
 _DAMAGED = (
@@ -47,9 +45,9 @@ def npz_bytes(
     for index, layer in enumerate(layers):
         arrays |= _layer_arrays(layer, element, f"W{index}", f"b{index}")
     advice = "Save to .nnx."
-    limits.require(len(arrays), NPZ_ARRAYS, "arrays for a .npz file", advice)
+    limits.require(len(arrays), limits.NPZ_ARRAYS, "arrays for a .npz file", advice)
     size = sum(array.nbytes + _BYTES_FOR_AN_ARRAY for array in arrays.values())
-    limits.require(size, NPZ_BYTES, "bytes for a .npz file", advice)
+    limits.require(size, limits.NPZ_BYTES, "bytes for a .npz file", advice)
     buffer = io.BytesIO()
     # Trained weights are noise to a compressor, and take it long.
     is_dense = 2 * sum(layer.nonzeros for layer in layers) > net.params > 100_000
@@ -106,9 +104,9 @@ class _Archive:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
         self._members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
-        limits.require(len(self._members), NPZ_ARRAYS, "arrays")
+        limits.require(len(self._members), limits.NPZ_ARRAYS, "arrays")
         unpacked = sum(info.file_size for info in self._members.values())
-        limits.require(unpacked, NPZ_BYTES, "bytes when unpacked")
+        limits.require(unpacked, limits.NPZ_BYTES, "bytes when unpacked")
 
     def read(self, read_activation: Callable[[str], Activation]) -> tuple[Network, dict[str, str]]:
         if "nnalg_format" not in self._members:
@@ -117,7 +115,7 @@ class _Archive:
                 "from them with Leaf([(W1, b1), (W2, b2), ...])."
             )
         versions.require_readable(str(self._array("nnalg_format", "iu", ())), versions.NPZ)
-        widths = self._array("layers", "iu", most=NPZ_ARRAYS).tolist()
+        widths = self._array("layers", "iu", most=limits.NPZ_ARRAYS).tolist()
         if len(widths) < 2 or min(widths) < 1:
             raise NnalgError(f"layers must list two or more widths, not {brief(widths)}.")
         limits.require(widths[0], limits.WIDTH, "inputs")
@@ -166,7 +164,11 @@ class _Archive:
         return list(map(exact.gaussian, parts[::2], parts[1::2]))
 
     def _array(
-        self, name: str, kinds: str, shape: tuple[int, ...] | None = None, most: int = NPZ_BYTES
+        self,
+        name: str,
+        kinds: str,
+        shape: tuple[int, ...] | None = None,
+        most: int = limits.NPZ_BYTES,
     ) -> np.ndarray:
         """An array whose header is checked before any memory is set aside. No shape means flat."""
         if name not in self._members:

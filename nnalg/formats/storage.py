@@ -10,6 +10,7 @@ from nnalg.algebra.network import Network
 from nnalg.formats import nnx, npz, rounding
 from nnalg.language.source import Source
 from nnalg.passes.lowering.layers import affine_layers
+from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.files import PathLike, prefixed, read_file, read_path, write_atomically
 
@@ -69,7 +70,7 @@ def load(path: PathLike, name: str | None = None) -> Network:
 def read_weights(path: PathLike) -> tuple[Network, dict[str, str]]:
     """The network that the weights in a `.onnx` or `.npz` file define, and the file's notes."""
     if read_suffix(path) == ".npz":
-        data = read_file(path, npz.NPZ_BYTES)
+        data = read_file(path, limits.NPZ_BYTES)
         with prefixed(f"Cannot load {path}"):
             return npz.read_npz(data, nnx.read_activation_text)
     from nnalg.formats.onnx.reader import read_onnx

@@ -12,12 +12,11 @@ from typing import Any
 import sympy as sp
 from flint import ctx, fmpq
 
-from nnalg.language import limits
 from nnalg.language.values import bit_length, extent, require_bits
 from nnalg.scalars import exact
 from nnalg.scalars.balls import ball
+from nnalg.support import limits
 from nnalg.support.errors import NnalgError, Undecided, brief
-from nnalg.support.limits import require
 
 _FIELD = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _SHORT_BITS = 2000  # Past this, flint's arithmetic is worth the conversion.
@@ -68,7 +67,7 @@ def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
         require_bits(_magnitude(exponent if exponent.is_number else fixed) * _height(base))
     factor = base.as_coeff_Mul()[0]
     if factor.is_Rational and exponent.is_Rational and not exponent.is_Integer:
-        require(bit_length(factor), limits.ROOT_BITS, "bits under a root")
+        limits.require(bit_length(factor), limits.ROOT_BITS, "bits under a root")
         if exponent.q > _LOW_ROOT and factor > 0:
             # sympy would multiply the primes' powers out under one root.
             primes = sp.factorrat(factor, limit=2**15).items()
@@ -103,7 +102,7 @@ def applied(function: Any, *arguments: sp.Expr) -> sp.Expr:
 def binomial(n: sp.Expr, k: sp.Expr) -> sp.Expr:
     if k.is_number:
         terms = min(_magnitude(k), _magnitude(n - k) if n.is_Integer else math.inf)
-        require(int(min(terms, 1e30)), 10_000, "factors in a binomial coefficient")
+        limits.require(int(min(terms, 1e30)), 10_000, "factors in a binomial coefficient")
         require_bits(terms * _height(n))
     return applied(sp.binomial, n, k)
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.language import limits, logic
+from nnalg.language import logic
 from nnalg.language.library import NAMES
 from nnalg.language.numerals import numeral
 from nnalg.language.syntax import Node
 from nnalg.language.values import Clause, Function, describe
+from nnalg.support import limits
 from nnalg.support.errors import LimitError, NnalgError, brief
 
 

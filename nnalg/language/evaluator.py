@@ -11,7 +11,7 @@ import sympy as sp
 
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import SizeFunction
-from nnalg.language import arithmetic, definitions, library, limits, logic, operations
+from nnalg.language import arithmetic, definitions, library, logic, operations
 from nnalg.language.numerals import numeral, table
 from nnalg.language.scope import Scope
 from nnalg.language.source import SourceError
@@ -26,9 +26,9 @@ from nnalg.language.values import (
     require_manageable,
     whole_number,
 )
+from nnalg.support import limits
 from nnalg.support.collector import collector_paused
 from nnalg.support.errors import LimitError, NnalgError, brief
-from nnalg.support.limits import require
 
 Names: TypeAlias = Mapping[str, Any]
 Rule: TypeAlias = Generator[tuple[Node, Names], Any, Any]
@@ -97,7 +97,7 @@ class _Evaluator:
             self.steps += 2 * len(value)
         if self.steps > self.next_report:
             self.next_report = self.steps + _STEPS_BETWEEN_REPORTS
-            require(self.steps, limits.STEPS, "steps in one statement")
+            limits.require(self.steps, limits.STEPS, "steps in one statement")
             self.scope.clock.check(f"step {self.steps:,}")
 
     def _placed(self, error: NnalgError, node: Node) -> SourceError:
@@ -167,7 +167,7 @@ class _Evaluator:
     def _integers(self, span: Node, local: Names) -> Rule:
         ends = yield from self._all(span.parts, local)
         first, last = (whole_number(end, "An end of a range") for end in ends)
-        require(last - first + 1, limits.RANGE_LENGTH, "numbers in a range")
+        limits.require(last - first + 1, limits.RANGE_LENGTH, "numbers in a range")
         return range(first, max(first, last + 1))
 
     def generator(self, node: Node, local: Names) -> Rule:
@@ -183,7 +183,7 @@ class _Evaluator:
         elif not isinstance(entries := (yield source, local), Items):
             raise NnalgError(f"for needs a range such as 0..5 or a list, not {describe(entries)}.")
         count = local.get(_ROUNDS, 1) * len(entries)
-        require(count, limits.RANGE_LENGTH, "rounds of loops inside one another")
+        limits.require(count, limits.RANGE_LENGTH, "rounds of loops inside one another")
         for entry in map(sp.Integer, entries) if source.kind == "span" else entries:
             names = {**local, _ROUNDS: count, loops[0].word: entry}
             holds = logic.condition((yield filters[0], names), "A filter") if filters else sp.true
@@ -244,7 +244,9 @@ class _Evaluator:
             raise definitions.circular(function, arguments)
         if len(self.waiting) >= limits.CALL_DEPTH + self.countdown:
             raise definitions.too_deep(function, arguments, len(self.waiting))
-        require(self.calls, limits.CALLS + self.countdown, f"different calls of {function.name}")
+        limits.require(
+            self.calls, limits.CALLS + self.countdown, f"different calls of {function.name}"
+        )
         body, names = definitions.chosen(function, arguments)
         self.waiting[key] = (node, function, arguments)
         self.scope.results[key] = value = yield body, names

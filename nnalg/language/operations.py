@@ -10,7 +10,7 @@ import sympy as sp
 from nnalg.algebra.application import apply_to_symbols
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Stack, Sum
-from nnalg.language import arithmetic, limits
+from nnalg.language import arithmetic
 from nnalg.language.values import (
     Builtin,
     Items,
@@ -24,8 +24,8 @@ from nnalg.language.values import (
     to_python,
     whole_number,
 )
+from nnalg.support import limits
 from nnalg.support.errors import NnalgError, suggestion
-from nnalg.support.limits import require
 
 _ON_NETWORKS = {
     **{"@": operator.matmul, "|": operator.or_, "&": operator.and_, "**": operator.pow},
@@ -85,7 +85,7 @@ def _on_networks(sign: str, left: Any, right: Any) -> Network:
         net = getattr(right, f"__r{_ON_NETWORKS[sign].__name__.rstrip('_')}__")(to_python(left))
     for dimension in (net.input_dim, net.output_dim):
         if isinstance(dimension, int):
-            require(dimension, limits.DIMENSION, "inputs or outputs")
+            limits.require(dimension, limits.DIMENSION, "inputs or outputs")
     return net
 
 

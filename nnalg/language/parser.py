@@ -10,12 +10,11 @@ from typing import Any
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
 
-from nnalg.language import limits
 from nnalg.language.source import Source, SourceError
 from nnalg.language.syntax import Misplaced, Node, TreeBuilder
+from nnalg.support import limits
 from nnalg.support.collector import collector_paused
 from nnalg.support.errors import LimitError, brief, suggestion
-from nnalg.support.limits import require
 
 _OPENING, _CLOSING = ("LPAR", "LSQB", "LBRACE"), ("RPAR", "RSQB", "RBRACE")
 _PARTNER = {"(": ")", "[": "]", "{": "}"}
@@ -79,7 +78,9 @@ def statements(source: Source) -> list[Node]:
 def _require_readable_size(source: Source) -> None:
     """Count roughly, which takes a small part of the time that parsing would."""
     with source.blaming(0):
-        require(source.text.count(","), limits.COMMAS, "commas", "Keep large weights in .npz.")
+        limits.require(
+            source.text.count(","), limits.COMMAS, "commas", "Keep large weights in .npz."
+        )
     for past in islice(_ROUGH_TOKEN.finditer(source.text), limits.TOKENS, None):
         reason = f"Too many names, numbers and signs: the limit is {limits.TOKENS:,}. Use a loop."
         raise source.error(LimitError(reason), past.start())

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from nnalg.language import limits
+from nnalg.support import limits
 from nnalg.support.errors import LimitError, NnalgError, Undecided, brief
 from nnalg.support.files import PathLike, read_file
-from nnalg.support.limits import require
 
 _SHOWN_BEFORE, _SHOWN_AFTER = 60, 40
 _TEXT_OR_COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|#.*|\\""")
@@ -43,7 +42,7 @@ class Source:
     def of_text(cls, text: str, origin: str = "") -> "Source":
         if not isinstance(text, str):
             raise NnalgError(f"Expected .nnx text, not {brief(text)}. To read a file, use load.")
-        require(len(text), limits.FILE_BYTES, "characters of text")
+        limits.require(len(text), limits.FILE_BYTES, "characters of text")
         return cls(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), origin)
 
     @classmethod

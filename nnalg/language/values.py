@@ -13,10 +13,9 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.network import Network
-from nnalg.language import limits
 from nnalg.language.syntax import Node
+from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
-from nnalg.support.limits import require
 
 
 class Items(tuple[Any, ...]):
@@ -35,7 +34,7 @@ class Items(tuple[Any, ...]):
         items.size = len(items) + sum(entry.size for entry in inner)
         items.nesting = 1 + max((entry.nesting for entry in inner), default=0)
         require_list_length(items.size)
-        require(items.nesting, limits.LIST_NESTING, "lists inside one another")
+        limits.require(items.nesting, limits.LIST_NESTING, "lists inside one another")
         return items
 
     @classmethod
@@ -151,13 +150,13 @@ def library_function(name: str, function: Callable[..., Any]) -> Builtin:
 
 
 def require_list_length(length: int) -> None:
-    require(length, limits.LIST_ENTRIES, "entries in a list")
+    limits.require(length, limits.LIST_ENTRIES, "entries in a list")
 
 
 def require_bits(bits: float) -> None:
     """Refuse a number of this many binary digits."""
     if bits > limits.NUMBER_BITS:
-        require(int(min(bits, 1e30)), limits.NUMBER_BITS, "bits in a number")
+        limits.require(int(min(bits, 1e30)), limits.NUMBER_BITS, "bits in a number")
 
 
 def bit_length(number: sp.Rational) -> int:
@@ -167,8 +166,8 @@ def bit_length(number: sp.Rational) -> int:
 def require_manageable(formula: sp.Basic) -> None:
     """Refuse a formula that sympy, which recurses and revisits shared parts, could not handle."""
     size, nesting = extent(formula)
-    require(size, limits.FORMULA_SIZE, "terms in a formula")
-    require(nesting, limits.FORMULA_NESTING, "levels in a formula")
+    limits.require(size, limits.FORMULA_SIZE, "terms in a formula")
+    limits.require(nesting, limits.FORMULA_NESTING, "levels in a formula")
 
 
 @lru_cache(maxsize=2**14)

@@ -6,10 +6,10 @@ from dataclasses import replace
 import sympy as sp
 from sympy.core.relational import Relational
 
-from nnalg.language import limits
 from nnalg.language.checks import Check, Claim, Domain
 from nnalg.language.display import decimal_text
 from nnalg.passes.text.scalar_text import scalar_source
+from nnalg.support import limits
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, NnalgError, Undecided
 from nnalg.verify import prove

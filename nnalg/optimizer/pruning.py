@@ -20,7 +20,6 @@ from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, brief
 from nnalg.verify.search.boxes import rational_bounds
 
-MOST_NEURONS = 250_000
 _MOST_ROUNDS = 6
 
 
@@ -36,7 +35,9 @@ def optimize(net: Network, *ranges: Any) -> Network:
     net.require_numbers("optimize")
     known = in_input_order(net.certificate, read_ranges(ranges))
     spans = _read_spans(net, known)
-    limits.require(net.neurons, MOST_NEURONS, "neurons to optimize", "Optimize its parts.")
+    limits.require(
+        net.neurons, limits.OPTIMIZED_NEURONS, "neurons to optimize", "Optimize its parts."
+    )
     layers = _Layers(net)
     with Clock(task="Optimizing") as clock:
         for _ in range(_MOST_ROUNDS):

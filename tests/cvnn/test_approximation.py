@@ -126,7 +126,7 @@ def test_an_unreachable_tolerance_names_one_that_is_reached():
 
 
 def test_a_rough_target_past_the_limits_says_what_is_reached(monkeypatch):
-    monkeypatch.setattr("nnalg.cvnn.limits.DEGREE", 12)
+    monkeypatch.setattr("nnalg.support.limits.COMPLEX_DEGREE", 12)
     with pytest.raises(NnalgError, match=r"within the limits .* About 0\.\d+ can be reached"):
         approximate(Abs(z), SQUARE, tol=1e-6, activation="modrelu")
 

@@ -113,7 +113,7 @@ def test_an_array_that_claims_to_be_huge_is_never_allocated(tmp_path):
 
 def test_what_could_not_be_loaded_is_not_saved(tmp_path, monkeypatch):
     save(Mxm(64), path := tmp_path / "net.npz")
-    monkeypatch.setattr("nnalg.formats.npz.NPZ_BYTES", 10_000)
+    monkeypatch.setattr("nnalg.support.limits.NPZ_BYTES", 10_000)
     for action in (lambda: load(path), lambda: save(Mxm(64), path)):
         with pytest.raises(NnalgError, match="Too many bytes"):
             action()

@@ -3,7 +3,8 @@
 import pytest
 
 from nnalg import parse
-from nnalg.language import limits, read_number
+from nnalg.language import read_number
+from nnalg.support import limits
 from nnalg.support.errors import LimitError
 
 REFUSED = {

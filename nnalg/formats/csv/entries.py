@@ -2,7 +2,7 @@
 
 import re
 
-CELL_LENGTH = 400
+from nnalg.support import limits
 
 
 def _number_pattern(mark: str, groups: str) -> re.Pattern[str]:
@@ -37,12 +37,14 @@ _UNIT = re.compile(rf"\[.*\]|\(.*\)|(1/)?{_SYMBOL}([/*·. ]{_SYMBOL})*")
 
 def complex_parts(cell: str) -> tuple[str, str]:
     """The text of the real and imaginary parts, for 1+2j, (1+2j), 1+2i and 0.5j."""
-    found = _COMPLEX.fullmatch(cell) if len(cell) <= CELL_LENGTH else None
+    found = _COMPLEX.fullmatch(cell) if len(cell) <= limits.CELL_LENGTH else None
     return (found[1] or "0", found[2] + (found[3] or "1")) if found else (cell, "0")
 
 
 def is_real(cell: str) -> bool:
-    return len(cell) <= CELL_LENGTH and any(pattern.fullmatch(cell) for pattern in REAL.values())
+    return len(cell) <= limits.CELL_LENGTH and any(
+        pattern.fullmatch(cell) for pattern in REAL.values()
+    )
 
 
 def is_number(cell: str) -> bool:
@@ -51,18 +53,18 @@ def is_number(cell: str) -> bool:
 
 def starts_with_error(text: str) -> bool:
     """A spreadsheet's error in any language: # and a word in capitals, or one ending in ! or ?."""
-    found = _ERROR.match(text[:CELL_LENGTH])
+    found = _ERROR.match(text[: limits.CELL_LENGTH])
     return found is not None and (not found["word"] or found["word"].isupper())
 
 
 def is_value(cell: str) -> bool:
     """Whether it was meant as a value. Such a cell is never taken for a column's name."""
-    return bool(_VALUE.fullmatch(cell[:CELL_LENGTH])) or starts_with_error(cell)
+    return bool(_VALUE.fullmatch(cell[: limits.CELL_LENGTH])) or starts_with_error(cell)
 
 
 def are_units(cells: list[str]) -> bool:
     """A column without a unit may have a gap or a dash."""
-    units = [cell[:CELL_LENGTH] for cell in cells if cell not in ("", "-")]
+    units = [cell[: limits.CELL_LENGTH] for cell in cells if cell not in ("", "-")]
     return bool(units) and all(map(_UNIT.fullmatch, units))
 
 

@@ -12,7 +12,6 @@ import numpy as np
 from flint import fmpq
 
 from nnalg.formats.csv.entries import (
-    CELL_LENGTH,
     REAL,
     TO_PLAIN,
     are_names,
@@ -27,10 +26,6 @@ from nnalg.scalars import exact
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief, plural
 from nnalg.support.files import PathLike, prefixed, read_file
-
-TABLE_BYTES = 100 * 2**20
-TABLE_ROWS = 1_100_000
-TABLE_CELLS = 10_000_000
 
 _COMMENT = re.compile(r"^[ \t]*(#.*)", re.MULTILINE)
 _SPACED = re.compile(r"\d[.ij)]{0,2} +\(?[-+\u2212]?\.?\d")
@@ -64,11 +59,11 @@ class Table:
 def read_table(path: PathLike, columns: int | None = None, allow_complex: bool = False) -> Table:
     """The numbers below any title and header. `columns` is how many the caller needs."""
     # Only names and titles can hold letters, so a byte that is not UTF-8 costs nothing.
-    text = read_file(path, TABLE_BYTES).decode("utf-8-sig", errors="replace")
+    text = read_file(path, limits.TABLE_BYTES).decode("utf-8-sig", errors="replace")
     if "\0" in text:
         raise NnalgError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".')
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    limits.require(text.count("\n"), TABLE_ROWS, f"rows in {path}", "Split the file.")
+    limits.require(text.count("\n"), limits.TABLE_ROWS, f"rows in {path}", "Split the file.")
     text = _COMMENT.sub(lambda line: line[0] if starts_with_error(line[1]) else "", text)
     with prefixed(str(path)):
         if declared := re.match(r'"?sep=([,;\t|])"?(?=\n)', text):
@@ -132,7 +127,7 @@ def _without_remarks(names: str) -> str:
 
 def _split(text: str, separator: str) -> list[_Row]:
     """The rows that are not blank, without their trailing empty cells."""
-    limits.require(_gaps(text, separator), TABLE_CELLS, "cells", "Split the file.")
+    limits.require(_gaps(text, separator), limits.TABLE_CELLS, "cells", "Split the file.")
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows = []
     try:
@@ -292,7 +287,9 @@ def _numbers(rows: list[_Row], separator: str, allow_complex: bool) -> Table:
 
     distinct = dict.fromkeys(cells)
     misfits = {
-        mark: next((c for c in distinct if len(c) > CELL_LENGTH or not pattern.fullmatch(c)), None)
+        mark: next(
+            (c for c in distinct if len(c) > limits.CELL_LENGTH or not pattern.fullmatch(c)), None
+        )
         for mark, pattern in REAL.items()
     }
     if misfits["."] and misfits[","]:

@@ -23,8 +23,6 @@ from nnalg.formats.onnx.op_rules import Flow, Operators, Value, is_padded
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 
-ONNX_NODES = 500_000
-ONNX_ENTRIES = 2**29  # As many float32 as fill the 2 GiB that the format allows.
 #: Tracing may make this many entries, and `_GROWTH` more for each one that the file stores.
 SPARE_ENTRIES, _GROWTH = 10_000_000, 8
 
@@ -78,7 +76,7 @@ def _network(steps: list[Step], input_dim: int, in_pairs: bool) -> Network:
 
 class _Graph:
     def __init__(self, graph: onnx.GraphProto, folder: Path) -> None:
-        limits.require(len(graph.node), ONNX_NODES, "nodes")
+        limits.require(len(graph.node), limits.ONNX_NODES, "nodes")
         self._folder, self._stored = folder, 0
         self._tensors = {tensor.name: tensor for tensor in graph.initializer}
         self._producers = {name: node for node in graph.node for name in node.output[:1]}
@@ -207,7 +205,7 @@ class _Graph:
         place = f"the tensor {brief(tensor.name)}"
         try:
             entries = self._stored + math.prod(tensor.dims)
-            limits.require(entries, ONNX_ENTRIES, "weights")
+            limits.require(entries, limits.ONNX_ENTRIES, "weights")
             if tensor.data_location == onnx.TensorProto.EXTERNAL:
                 self._require_inside_folder(tensor)
             values = numpy_helper.to_array(tensor, str(self._folder))

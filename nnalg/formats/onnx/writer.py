@@ -14,10 +14,10 @@ from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.formats import pairs, versions
 from nnalg.formats.onnx.activation_forms import Fixed, Form, X, form
+from nnalg.support import limits
 from nnalg.support.errors import LimitError, NnalgError
 
 OPSET, IR_VERSION = 17, 8
-ONNX_BYTES = 2**31 - 1  # Protocol Buffers allow no larger message.
 _BYTES_FOR_A_LAYER = 1024
 
 
@@ -31,7 +31,7 @@ def require_fit(net: Network, dtype: np.dtype, notes: Mapping[str, str]) -> None
         widths = pairs.paired_widths(net.layers, net.activations)
         floats = sum((inputs + 1) * outputs for inputs, outputs in pairwise(widths))
     size = floats * dtype.itemsize + net.depth * _BYTES_FOR_A_LAYER + sum(map(len, notes.values()))
-    if size > ONNX_BYTES:
+    if size > limits.ONNX_BYTES:
         raise LimitError(
             f"As ONNX, the {net.params:,} dense parameters of {net.outline()} would take "
             f"{size // 2**20:,} MiB, and the format allows 2 GiB. Save to .npz, which leaves out "

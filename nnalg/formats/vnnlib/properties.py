@@ -16,11 +16,6 @@ from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, plural
 from nnalg.support.files import PathLike, prefixed, read_file
 
-PROPERTY_BYTES = 8 * 2**20
-PROPERTY_CASES = 10_000
-#: Boxes times inputs.
-PROPERTY_RANGES = 1_000_000
-
 
 class Verdict(NamedTuple):
     result: Literal["unsat", "sat", "unknown"]
@@ -57,7 +52,7 @@ def read_claims(net: Network, path: PathLike) -> list[tuple[tuple[Range, ...], B
     net.require_numbers("Checking a property")
     if net.is_complex:
         raise NnalgError(f"VNN-LIB speaks of real networks, and {net.outline()} is complex.")
-    text = read_file(path, PROPERTY_BYTES).decode("utf-8-sig", errors="replace")
+    text = read_file(path, limits.PROPERTY_BYTES).decode("utf-8-sig", errors="replace")
     with prefixed(str(path)):
         names, unsafe = read_assertions(text)
         xs = _variables(names, "X", "input", net.input_dim)
@@ -104,7 +99,7 @@ def _cases(assertion: Assertion, inputs: frozenset[sp.Symbol]) -> list[tuple[Ass
         return [(assertion,)]
     parts = [_cases(part, inputs) for part in assertion.parts]
     count = math.prod(map(len, parts)) if assertion.every else sum(map(len, parts))
-    most = min(PROPERTY_CASES, max(PROPERTY_RANGES // len(inputs), 1))
+    most = min(limits.PROPERTY_CASES, max(limits.PROPERTY_RANGES // len(inputs), 1))
     limits.require(count, most, "boxes of inputs", "Split the property.")
     if assertion.every:
         return [tuple(chain(*case)) for case in product(*parts)]

@@ -16,7 +16,6 @@ import z3
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 
-PROPERTY_NESTING = 100
 NUMBER_LENGTH = 400
 
 _TOKEN = re.compile(r';.*|"[^"]*"|\|[^|]*\||[()\n]|[^\s();"|]+|\S')
@@ -111,7 +110,7 @@ def _vetted(text: str) -> Iterator[str]:
                 end = end or f"the ({command}) in line {line}"
             continue
         depth += (token == "(") - (token == ")")
-        limits.require(depth, PROPERTY_NESTING, f"nested brackets in line {line}")
+        limits.require(depth, limits.PROPERTY_NESTING, f"nested brackets in line {line}")
         if command in _COMMANDS:
             yield _word(token, line)
         command = command if depth else None

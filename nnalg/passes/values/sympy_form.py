@@ -14,8 +14,6 @@ from nnalg.scalars import exact
 from nnalg.scalars.hinges import Hinges
 from nnalg.support import limits
 
-_MOST_TERMS = 1_000_000
-
 
 def formulas(net: Network, inputs: Sequence[sp.Expr]) -> tuple[sp.Expr, ...]:
     """One formula for each output: a `Piecewise` for one input, and else nested activations."""
@@ -25,7 +23,9 @@ def formulas(net: Network, inputs: Sequence[sp.Expr]) -> tuple[sp.Expr, ...]:
 
 
 def _piecewise(function: Hinges, x: sp.Expr) -> sp.Expr:
-    limits.require(len(function.lines), _MOST_TERMS // 10, "pieces for a formula", "Use pieces().")
+    limits.require(
+        len(function.lines), limits.SYMPY_TERMS // 10, "pieces for a formula", "Use pieces()."
+    )
     lines = [exact.to_sympy(m) * x + exact.to_sympy(c) for m, c in function.lines]
     if len(lines) == 1:
         return lines[0]
@@ -41,7 +41,9 @@ class _FormulaMachine(Machine):
         results = []
         for row, bias in zip(layer.exact_rows, layer.exact_bias, strict=True):
             length = 1 + sum(values[column][1] for column, _ in row)
-            limits.require(length, _MOST_TERMS, "terms in the formula", "Use net(x) in claims.")
+            limits.require(
+                length, limits.SYMPY_TERMS, "terms in the formula", "Use net(x) in claims."
+            )
             terms = (exact.to_sympy(weight) * values[column][0] for column, weight in row)
             results.append((sp.Add(exact.to_sympy(bias), *terms), length))
         return results

@@ -20,10 +20,6 @@ from nnalg.support.errors import LimitError, NnalgError
 
 T = TypeVar("T")
 
-MOST_BOXES = 400
-#: A construction with a larger count among its arguments takes too long to define, so stays closed.
-LARGEST_OPENED = 20_000
-
 
 class Box(NamedTuple):
     label: Label
@@ -69,7 +65,7 @@ class Room(NamedTuple):
 
 
 class Crowded(Exception):
-    """The diagram has more than `MOST_BOXES` boxes."""
+    """The diagram has more than `limits.DIAGRAM_BOXES` boxes."""
 
 
 class _Link(NamedTuple):
@@ -107,7 +103,7 @@ class Planner:
     def _blocks(self, link: _Link, levels: int, nesting: int) -> Row:
         node = link.node
         self._boxes += 1
-        if self._boxes > MOST_BOXES:
+        if self._boxes > limits.DIAGRAM_BOXES:
             raise Crowded
         if isinstance(node, Scale):
             factor = ("({})" if node.factor.is_Add else "{}").format(scalar_text(node.factor))
@@ -222,7 +218,7 @@ def _definition(node: Network, is_whole_diagram: bool) -> Network | None:
     while isinstance(inside, Construction):  # A mere other name, as Pnm is for Xpn, is skipped.
         _, below, above = notation(inside)
         counts = [count for count in (*below, *above) if isinstance(count, int)]
-        limits.require(max(counts, default=0), LARGEST_OPENED, "parts to draw")
+        limits.require(max(counts, default=0), limits.DIAGRAM_PARTS, "parts to draw")
         inside = inside.unfolded()
     return None if isinstance(inside, Leaf) and not is_whole_diagram else inside
 

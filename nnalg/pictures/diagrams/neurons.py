@@ -12,10 +12,6 @@ from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
 from nnalg.support import limits
 
-MOST_LAYERS = 80
-MOST_NEURONS_ABREAST = 100
-MOST_WEIGHTS = 20_000
-
 _PAGE_WIDTH, _PAGE_HEIGHT = 760.0, 420.0
 _NUMBERED_WIDTH, _NUMBERED_DEPTH, _NUMBERED_WEIGHTS = 6, 5, 14  # when the numbers fit in
 _LONGEST_NUMBER = 6
@@ -58,10 +54,12 @@ def _layers(net: Network) -> list[Affine]:
     if not isinstance(net.depth + net.neurons + net.input_dim + net.output_dim, int):
         net.require_numbers("A picture of the neurons")
     advice = "Draw the block diagram instead, or a part of the network."
-    limits.require(net.depth, MOST_LAYERS, "layers to draw neuron by neuron", advice)
-    limits.require(max(net.layers), MOST_NEURONS_ABREAST, "neurons in one layer to draw", advice)
+    limits.require(net.depth, limits.DRAWN_LAYERS, "layers to draw neuron by neuron", advice)
+    limits.require(max(net.layers), limits.DRAWN_WIDTH, "neurons in one layer to draw", advice)
     layers = list(affine_layers(net))
-    limits.require(sum(layer.nonzeros for layer in layers), MOST_WEIGHTS, "weights to draw", advice)
+    limits.require(
+        sum(layer.nonzeros for layer in layers), limits.DRAWN_WEIGHTS, "weights to draw", advice
+    )
     return layers
 
 

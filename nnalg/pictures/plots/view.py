@@ -18,11 +18,6 @@ from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 
-MOST_CURVES, MOST_MAPS = 10, 6  # outputs in one plot
-LARGEST_END = 1e150
-#: An axis must be this long, relative to its ends, for floats to tell its points apart.
-SHORTEST_AXIS = 1e-12
-
 
 class Axis(NamedTuple):
     name: str
@@ -138,23 +133,25 @@ def _axes(net: Network, ranges: Sequence[Range]) -> tuple[tuple[Axis, ...], np.n
             start, stop = (low / unit).real, (high / unit).real
             if (sp.re if unit == 1 else sp.im)(given[2] - given[1]) == 0:
                 origin[index] += unit * start
-            elif stop - start > max(SHORTEST_AXIS * max(abs(start), abs(stop)), 1 / LARGEST_END):
+            elif stop - start > max(
+                limits.SHORTEST_AXIS * max(abs(start), abs(stop)), 1 / limits.PLOT_END
+            ):
                 axes.append(Axis(label, start, stop, index, unit))
             else:
                 raise NnalgError(f"The range of {name} is too narrow to plot in floats. Widen it.")
     if len(axes) not in (1, 2):
         _refuse_axes(len(axes))
-    most = MOST_CURVES if len(axes) == 1 else MOST_MAPS
+    most = limits.PLOT_CURVES if len(axes) == 1 else limits.PLOT_MAPS
     limits.require(net.output_dim, most, "outputs to plot", "Choose one with net.output(i).")
     return tuple(axes), origin if any(map(is_rectangle, ranges)) else origin.real
 
 
 def _end(given: Range, end: sp.Expr) -> complex:
     value = exact.to_float(exact.from_sympy(end)) if end.is_number and end.is_finite else np.inf
-    if not abs(value) <= LARGEST_END:
+    if not abs(value) <= limits.PLOT_END:
         raise NnalgError(
-            f"A plot needs a range between two numbers of size at most {LARGEST_END:g}, but that "
-            f"of {given[0]} has the end {brief(end)}. Give another range."
+            f"A plot needs a range between two numbers of size at most {limits.PLOT_END:g}, "
+            f"but that of {given[0]} has the end {brief(end)}. Give another range."
         )
     return complex(value)
 

@@ -68,7 +68,7 @@ class Equivalent(Boolean):
     def everywhere(self, taken: set[str]) -> list[Range]:
         """A new, unbounded variable for each input, with a name that is not `taken`."""
         count, nets = self.first.input_dim, (self.first, self.second)
-        limits.require(count, limits.VARIABLES, "inputs to compare")
+        limits.require(count, limits.COMPARED_INPUTS, "inputs to compare")
         is_real = not any(net.is_complex for net in nets) or any(
             not kind.is_complex for net in nets for kind in net.kinds
         )

@@ -14,6 +14,7 @@ from nnalg.algebra.certificate import Certificate
 from nnalg.algebra.network import Network
 from nnalg.scalars import exact
 from nnalg.scalars.ranges import Range
+from nnalg.support import limits
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import NnalgError
 from nnalg.verify.complex.meaning import require_meaning
@@ -31,7 +32,6 @@ from nnalg.verify.search.boxes import float_above, float_below
 _STANDARDS = (1.02, 400), (1.2, 100)
 # In several variables each further degree costs much, and the standard is lower anyway.
 _SHARPNESS = 10, 7
-CELLS = 20_000
 _DEEPEST = 200
 _METHOD = "Taylor sums of the neurons in balls, and Chebyshev bounds"
 
@@ -42,7 +42,7 @@ def certify_complex(
     ranges: Sequence[Range],
     clock: Clock,
     tol: sp.Expr | None = None,
-    cells: int = CELLS,
+    cells: int = limits.CERTIFICATE_CELLS,
 ) -> Certificate:
     """Bounds on |net - target| from the weights alone. They are wide if time runs out.
 

@@ -6,13 +6,12 @@ from itertools import product
 
 import sympy as sp
 
+from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.verify.claims.statement import Statement
 from nnalg.verify.parametric.counterexamples import restricted, undefined_at
 from nnalg.verify.parametric.problem import Problem, is_plain_bound
 from nnalg.verify.parametric.substitution import Point, Undefined, filled
-
-INSTANCES = 100_000  # values of bounded integers that are gone through one by one
 
 
 def instance(problem: Problem, point: Point, clock: Clock) -> Problem | None:
@@ -31,7 +30,7 @@ def bounded_integers(problem: Problem) -> dict[sp.Symbol, range]:
     """The integer symbols that take few enough values to list."""
     ends = {symbol: problem.bounds[symbol] for symbol in problem.integers}
     finite = {s: b for s, b in ends.items() if b.low.is_finite and b.high.is_finite}
-    if math.prod(bounds.high - bounds.low + 1 for bounds in finite.values()) > INSTANCES:
+    if math.prod(bounds.high - bounds.low + 1 for bounds in finite.values()) > limits.INSTANCES:
         return {}
     return {symbol: range(bounds.low, bounds.high + 1) for symbol, bounds in finite.items()}
 

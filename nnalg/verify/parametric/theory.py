@@ -11,6 +11,7 @@ from itertools import combinations
 from flint import arb, fmpq
 
 from nnalg.scalars.balls import rational_end
+from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
 from nnalg.verify.parametric.sign_conditions import (
@@ -27,7 +28,6 @@ from nnalg.verify.parametric.sign_conditions import (
 )
 from nnalg.verify.parametric.solver import solve
 
-VARIABLES = 1000  # in one relaxation
 _QUICK_EFFORT = 20_000
 _COMPARED_CALLS = 12
 
@@ -55,8 +55,11 @@ class Theory:
 
     def new(self, integer: bool = False, nonnegative: bool = False, positive: bool = False) -> Poly:
         self.clock.check()
-        if len(self.variables) >= VARIABLES:
-            raise Undecided(f"The claim has more than {VARIABLES:,} parts that are not polynomial.")
+        if len(self.variables) >= limits.NONPOLYNOMIAL_PARTS:
+            raise Undecided(
+                f"The claim has more than {limits.NONPOLYNOMIAL_PARTS:,} parts that are not "
+                "polynomial."
+            )
         self.variables.append(
             Variable(len(self.variables), integer, nonnegative or positive, positive)
         )

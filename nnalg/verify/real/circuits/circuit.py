@@ -15,11 +15,11 @@ from nnalg.algebra.flow import Machine, Values
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE
 from nnalg.scalars.functions import FUNCTIONS, SPELLED_OUT, STEP, Function, power
+from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided, brief
 from nnalg.verify.real.circuits.forms import Atom, Form, Input, Product, Relu, Smooth
 
-_HIGHEST_POWER = 10_000
 _SUPPORTED = {sp.Add, sp.Mul, sp.Pow, sp.Abs, sp.Max, sp.Min, *FUNCTIONS}
 
 
@@ -159,8 +159,10 @@ class Circuit(Machine):
     def _power(self, base: Form, exponent: sp.Expr) -> Form:
         if not exponent.is_Integer or exponent < 0:
             return self.smooth(power(exponent), base)
-        if exponent > _HIGHEST_POWER:
-            raise Undecided(f"the power {brief(exponent)} is past the limit of {_HIGHEST_POWER:,}")
+        if exponent > limits.WHOLE_POWER:
+            raise Undecided(
+                f"the power {brief(exponent)} is past the limit of {limits.WHOLE_POWER:,}"
+            )
         result = Form(constant=ONE)
         for bit in f"{int(exponent):b}":
             result = self.product(result, result)
