@@ -12,7 +12,7 @@ import sympy as sp
 from nnalg.algebra.certificate import Certificate
 from nnalg.algebra.network import Network
 from nnalg.language import read_formula, read_number
-from nnalg.language.library import NAMES
+from nnalg.language.evaluation.library import NAMES
 from nnalg.passes.text.scalar_text import scalar_source
 from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
 from nnalg.support.errors import NnalgError

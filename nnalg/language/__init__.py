@@ -1,4 +1,4 @@
-"""The `.nnx` language: `grammar/nnx.lark` defines it, and `docs/language.md` describes it.
+"""The `.nnx` language: `syntax/nnx.lark` defines it, and `docs/language.md` describes it.
 
     parse(text, name=None)        the named network, or else the last one
     read_program(path)            a `Program` from a file
@@ -25,7 +25,7 @@ An error in a text is a `SourceError`, with a `line`, a `column` and a one-line 
 """
 
 from nnalg.algebra.network import Network
-from nnalg.language.checks import Check, Claim, Domain
+from nnalg.language.checks.check import Check, Claim, Domain
 from nnalg.language.fragments import read_formula, read_number, read_range
 from nnalg.language.program import Built, Print, Program
 from nnalg.language.source import Source, SourceError

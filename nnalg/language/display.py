@@ -9,8 +9,8 @@ from flint import ctx
 
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import bare, whole
-from nnalg.language import arithmetic, logic
-from nnalg.language.values import Items, describe, is_condition
+from nnalg.language.evaluation import arithmetic, logic
+from nnalg.language.evaluation.values import Items, describe, is_condition
 from nnalg.passes.text.scalar_text import scalar_source
 from nnalg.scalars import exact
 from nnalg.support.errors import Undecided

@@ -6,13 +6,13 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.language.checks import Domain
-from nnalg.language.evaluator import evaluate
-from nnalg.language.parser import statements
-from nnalg.language.scope import Scope
+from nnalg.language.checks.check import Domain
+from nnalg.language.evaluation.evaluator import evaluate
+from nnalg.language.evaluation.scope import Scope
+from nnalg.language.evaluation.values import Items, scalar
 from nnalg.language.source import Source, SourceError
-from nnalg.language.syntax import STATEMENTS, spelled
-from nnalg.language.values import Items, scalar
+from nnalg.language.syntax.parser import statements
+from nnalg.language.syntax.tree import STATEMENTS, spelled
 from nnalg.scalars.numbers import exact_number
 from nnalg.scalars.ranges import Range, read_ranges
 from nnalg.support.errors import NnalgError, brief

@@ -7,15 +7,15 @@ import numpy as np
 import sympy as sp
 
 from nnalg.algebra.network import Network
-from nnalg.language import definitions
-from nnalg.language.checks import Check
+from nnalg.language.checks.check import Check
 from nnalg.language.display import fits_floats, shown
-from nnalg.language.evaluator import evaluate, split_arguments
-from nnalg.language.parser import statements
-from nnalg.language.scope import Scope
+from nnalg.language.evaluation import definitions
+from nnalg.language.evaluation.evaluator import evaluate, split_arguments
+from nnalg.language.evaluation.scope import Scope
+from nnalg.language.evaluation.values import Items, describe, is_condition, to_python
 from nnalg.language.source import Source
-from nnalg.language.syntax import STATEMENTS, Node
-from nnalg.language.values import Items, describe, is_condition, to_python
+from nnalg.language.syntax.parser import statements
+from nnalg.language.syntax.tree import STATEMENTS, Node
 from nnalg.scalars import exact
 from nnalg.support.errors import NnalgError, suggestion
 

@@ -14,7 +14,7 @@ import pytest
 from nnalg import NnalgError, parse
 from nnalg.cli.common import summary
 from nnalg.language import Built, Print, parse_program
-from nnalg.language.library import NAMES
+from nnalg.language.evaluation.library import NAMES
 
 SEEDS = range(int(os.environ.get("NNALG_FUZZ_SEEDS", 3)))
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.nnx"))

@@ -13,9 +13,9 @@ from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.network import Network
-from nnalg.language import arithmetic
-from nnalg.language.operations import paired
-from nnalg.language.values import Items, Outputs, describe, is_condition, scalar
+from nnalg.language.evaluation import arithmetic
+from nnalg.language.evaluation.operations import paired
+from nnalg.language.evaluation.values import Items, Outputs, describe, is_condition, scalar
 from nnalg.scalars import exact
 from nnalg.support.errors import NnalgError, Undecided, brief
 

@@ -12,7 +12,7 @@ from typing import Any
 import sympy as sp
 from flint import ctx, fmpq
 
-from nnalg.language.values import bit_length, extent, require_bits
+from nnalg.language.evaluation.values import bit_length, extent, require_bits
 from nnalg.scalars import exact
 from nnalg.scalars.balls import ball
 from nnalg.support import limits

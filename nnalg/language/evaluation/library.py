@@ -15,8 +15,8 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.nodes import Compose, Scale, Stack
 from nnalg.catalog.levels import M_phi, M_prd, M_sqr
 from nnalg.catalog.maxima import halvings
-from nnalg.language import arithmetic, logic, operations
-from nnalg.language.values import (
+from nnalg.language.evaluation import arithmetic, logic, operations
+from nnalg.language.evaluation.values import (
     Builtin,
     Items,
     Module,

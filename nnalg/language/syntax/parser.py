@@ -11,13 +11,13 @@ from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
 
 from nnalg.language.source import Source, SourceError
-from nnalg.language.syntax import Misplaced, Node, TreeBuilder
+from nnalg.language.syntax.tree import Misplaced, Node, TreeBuilder
 from nnalg.support import limits
 from nnalg.support.collector import collector_paused
 from nnalg.support.errors import LimitError, brief, suggestion
 
 _OPENING, _CLOSING = ("LPAR", "LSQB", "LBRACE"), ("RPAR", "RSQB", "RBRACE")
-_PARTNER = {"(": ")", "[": "]", "{": "}"}
+_CLOSER = {"(": ")", "[": "]", "{": "}"}
 _VALUES = ("NAME", "NUMBER", "TABLE", "STRING")
 _COMMENT_OR_TEXT_OR_BRACKET = re.compile(r"""#.*|"[^"\n]*"|'[^'\n]*'|[][(){}]""")
 _ROUGH_TOKEN = re.compile(r"#.*|\[[-+*/^,.\deI\s[\]]*|[\w.]+|\S")
@@ -45,13 +45,8 @@ class _Brackets(PostLex):
 
 @cache
 def _parser() -> Lark:
-    here = Path(__file__).resolve().parent
-    # A wheel has the grammar beside this file, and a checkout has it in grammar/.
-    grammar = here / "nnx.lark"
-    if not grammar.exists():
-        grammar = here.parents[1] / "grammar" / "nnx.lark"
     return Lark(
-        grammar.read_text(encoding="utf-8"),
+        Path(__file__).with_name("nnx.lark").read_text(encoding="utf-8"),
         parser="lalr",
         postlex=_Brackets(),
         transformer=TreeBuilder(),
@@ -107,12 +102,12 @@ def _diagnosis(source: Source, error: UnexpectedToken) -> SourceError:
     wants_value = "NUMBER" in error.expected
     found = "the end of the line" if token.type in ("END", "$END") else brief(token.value, 30)
     if opened is not None:
-        bracket, partner = text[opened], _PARTNER[text[opened]]
-        if token.type in _CLOSING and token != partner and not wants_value:
-            return source.error(f"Expected {partner} to close {bracket}, not {token}.", position)
+        bracket, closer = text[opened], _CLOSER[text[opened]]
+        if token.type in _CLOSING and token != closer and not wants_value:
+            return source.error(f"Expected {closer} to close {bracket}, not {token}.", position)
         begins_statement = not before or (token == "=" and before.isidentifier())
         if token.type == "$END" or (opened < line_start and begins_statement and not wants_value):
-            reason = f"This {bracket} is never closed. Add the {partner}, or a missing comma."
+            reason = f"This {bracket} is never closed. Add the {closer}, or a missing comma."
             return source.error(reason, opened)
     elif token.type in _CLOSING:
         return source.error(f"This {token} closes nothing.", position)
@@ -156,8 +151,8 @@ def _reason(token: Token, found: str, before: str, expected: set[str]) -> str:
 def _innermost_open_bracket(text: str, end: int) -> int | None:
     opened: list[int] = []
     for match in _COMMENT_OR_TEXT_OR_BRACKET.finditer(text, 0, end):
-        if match[0] in _PARTNER:
+        if match[0] in _CLOSER:
             opened.append(match.start())
-        elif match[0] in _PARTNER.values() and opened:
+        elif match[0] in _CLOSER.values() and opened:
             opened.pop()
     return opened[-1] if opened else None

@@ -12,9 +12,9 @@ import sympy as sp
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import OMITTED
 from nnalg.algebra.traversal import substituted
-from nnalg.language.library import NAMES
+from nnalg.language.evaluation.library import NAMES
+from nnalg.language.evaluation.values import Items
 from nnalg.language.source import Source
-from nnalg.language.values import Items
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, suggestion
 

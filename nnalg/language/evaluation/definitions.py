@@ -5,16 +5,16 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.language import logic
-from nnalg.language.library import NAMES
-from nnalg.language.numerals import numeral
-from nnalg.language.syntax import Node
-from nnalg.language.values import Clause, Function, describe
+from nnalg.language.evaluation import logic
+from nnalg.language.evaluation.library import NAMES
+from nnalg.language.evaluation.numerals import numeral
+from nnalg.language.evaluation.values import Clause, Definition, describe
+from nnalg.language.syntax.tree import Node
 from nnalg.support import limits
 from nnalg.support.errors import LimitError, NnalgError, brief
 
 
-def defined(definition: Node, bindings: Mapping[str, Any]) -> Function:
+def defined(definition: Node, bindings: Mapping[str, Any]) -> Definition:
     """The function with this clause added. A clause for the same numbers is replaced."""
     name, (*written, body) = definition.word, definition.parts
     clause = Clause(tuple(map(_parameter, written)), body)
@@ -22,7 +22,7 @@ def defined(definition: Node, bindings: Mapping[str, Any]) -> Function:
     if len(set(names)) < len(names):
         raise NnalgError(f"Two parameters of {name} have the same name.")
     known = bindings.get(name)
-    earlier = known.clauses if isinstance(known, Function) else ()
+    earlier = known.clauses if isinstance(known, Definition) else ()
     if earlier and len(earlier[0].parameters) != len(written):
         raise NnalgError(
             f"{name} has {len(earlier[0].parameters)} parameters above and {len(written)} here. "
@@ -30,11 +30,11 @@ def defined(definition: Node, bindings: Mapping[str, Any]) -> Function:
         )
     _mark_recursion(body, name, {*names}, bindings)
     clauses = [*(other for other in earlier if other.pattern != clause.pattern), clause]
-    return Function(name, tuple(sorted(clauses, key=lambda c: c.pattern.count(None))))
+    return Definition(name, tuple(sorted(clauses, key=lambda c: c.pattern.count(None))))
 
 
 def in_order(
-    function: Function, arguments: tuple[Any, ...], keywords: Mapping[str, Any]
+    function: Definition, arguments: tuple[Any, ...], keywords: Mapping[str, Any]
 ) -> tuple[Any, ...]:
     """All the arguments, by position."""
     parameters = function.clauses[-1].parameters
@@ -49,7 +49,7 @@ def in_order(
     return (*arguments, *(keywords[name] for name in rest))
 
 
-def chosen(function: Function, arguments: tuple[Any, ...]) -> tuple[Node, dict[str, Any]]:
+def chosen(function: Definition, arguments: tuple[Any, ...]) -> tuple[Node, dict[str, Any]]:
     """The body of the first clause that fits, and the values of its parameters."""
     for clause in function.clauses:
         names = {}
@@ -63,7 +63,7 @@ def chosen(function: Function, arguments: tuple[Any, ...]) -> tuple[Node, dict[s
     raise NnalgError(f"No line of def {function.name} fits {call_text(function, arguments)}.")
 
 
-def call_text(function: Function, arguments: tuple[Any, ...]) -> str:
+def call_text(function: Definition, arguments: tuple[Any, ...]) -> str:
     return f"{function.name}({', '.join(map(describe, arguments))})"
 
 
@@ -73,19 +73,19 @@ def countdown(arguments: tuple[Any, ...]) -> int:
     return max((n for n in counts if n <= limits.COUNTDOWN), default=0)
 
 
-def circular(function: Function, arguments: tuple[Any, ...]) -> LimitError:
+def circular(function: Definition, arguments: tuple[Any, ...]) -> LimitError:
     call = call_text(function, arguments)
     return LimitError(f"{function.name} never ends: {call} needs {call}. {_advice(function)}")
 
 
-def too_deep(function: Function, arguments: tuple[Any, ...], depth: int) -> LimitError:
+def too_deep(function: Definition, arguments: tuple[Any, ...], depth: int) -> LimitError:
     return LimitError(
         f"{function.name} does not end within {depth:,} nested calls, the limit: it has reached "
         f"{call_text(function, arguments)}. {_advice(function)}"
     )
 
 
-def _advice(function: Function) -> str:
+def _advice(function: Definition) -> str:
     return f"Give it a case that it reaches and that stops, such as def {function.name}(0) = ..."
 
 
@@ -117,7 +117,7 @@ def _mark_recursion(body: Node, name: str, local: set[str], bindings: Mapping[st
     def may_lead_back(called: str) -> bool:
         if called in local or called == name:
             return called not in local
-        if isinstance(value := bindings.get(called), Function):
+        if isinstance(value := bindings.get(called), Definition):
             return any(clause.body.recurs for clause in value.clauses)
         return value is None and called not in NAMES
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import sympy as sp
 from sympy.core.relational import Relational
 
-from nnalg.language.checks import Check, Claim, Domain
+from nnalg.language.checks.check import Check, Claim, Domain
 from nnalg.language.display import decimal_text
 from nnalg.passes.text.scalar_text import scalar_source
 from nnalg.support import limits

@@ -13,7 +13,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.network import Network
-from nnalg.language.syntax import Node
+from nnalg.language.syntax.tree import Node
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 
@@ -69,7 +69,7 @@ class Clause:
 
 
 @dataclass(frozen=True, eq=False)
-class Function:
+class Definition:
     """A `def`. The clauses with the most numbers come first."""
 
     name: str
@@ -89,7 +89,7 @@ def describe(value: Any) -> str:
     """The value for a message."""
     if isinstance(value, Network):
         return f"the network {value.outline()}"
-    if isinstance(value, Builtin | Function):
+    if isinstance(value, Builtin | Definition):
         return f"the function {value.name}"
     if isinstance(value, Items):
         return f"a list of {len(value)}"
@@ -107,7 +107,7 @@ def scalar(value: Any, role: str) -> sp.Expr:
         advice = " For its value, write net(x)."
     elif isinstance(value, Builtin) and value.name == "E":
         advice = " E is a network here: for Euler's number, write exp(1)."
-    elif isinstance(value, Builtin | Function):
+    elif isinstance(value, Builtin | Definition):
         advice = f" To call it, write {value.name}(...)."
     raise NnalgError(f"{role} must be a number, not {describe(value)}.{advice}")
 
@@ -125,7 +125,7 @@ def to_python(value: Any) -> Any:
     """The value as an argument of the library."""
     if isinstance(value, Items):
         return list(map(to_python, value)) if value.floats is None else value.floats
-    if isinstance(value, Builtin | Function | Module):
+    if isinstance(value, Builtin | Definition | Module):
         scalar(value, "An argument")
     return bool(value) if value is sp.true or value is sp.false else value
 

@@ -8,11 +8,11 @@ import sympy as sp
 from sympy.core.assumptions import check_assumptions
 from sympy.logic.boolalg import Boolean
 
-from nnalg.language import arithmetic, logic
-from nnalg.language.evaluator import evaluate
-from nnalg.language.scope import Scope
-from nnalg.language.syntax import Node
-from nnalg.language.values import scalar
+from nnalg.language.evaluation import arithmetic, logic
+from nnalg.language.evaluation.evaluator import evaluate
+from nnalg.language.evaluation.scope import Scope
+from nnalg.language.evaluation.values import scalar
+from nnalg.language.syntax.tree import Node
 from nnalg.passes.text.scalar_text import symbol_source
 from nnalg.scalars.numbers import Scalar, exact_number
 from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
@@ -129,7 +129,7 @@ class Check:
 
         It is None if the ranges or the conditions rule those values out.
         """
-        from nnalg.language.equivalences import with_inputs_named
+        from nnalg.language.checks.equivalences import with_inputs_named
 
         values = self._read_fixed(fixed or {})
         local: dict[str, sp.Expr] = {}
@@ -182,7 +182,7 @@ class Check:
 
     def prove(self, timeout: float = 60, fixed: Mapping[str, Scalar] | None = None) -> "Proof":
         """The verdict: for all values at once if that works, and else value by value."""
-        from nnalg.language.verdicts import verdict
+        from nnalg.language.checks.verdicts import verdict
 
         with Clock(timeout, "Checking") as clock, self._scope.source.blaming(self._claim.start):
             timed = Check(self._node, replace(self._scope, clock=clock))

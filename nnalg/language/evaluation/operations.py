@@ -10,8 +10,8 @@ import sympy as sp
 from nnalg.algebra.application import apply_to_symbols
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Stack, Sum
-from nnalg.language import arithmetic
-from nnalg.language.values import (
+from nnalg.language.evaluation import arithmetic
+from nnalg.language.evaluation.values import (
     Builtin,
     Items,
     Module,

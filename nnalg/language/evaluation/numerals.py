@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 from flint import fmpq, fmpz
 
-from nnalg.language.values import Items, require_bits
+from nnalg.language.evaluation.values import Items, require_bits
 from nnalg.scalars import exact
 from nnalg.support.errors import NnalgError, brief
 

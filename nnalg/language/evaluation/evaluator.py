@@ -11,14 +11,12 @@ import sympy as sp
 
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import SizeFunction
-from nnalg.language import arithmetic, definitions, library, logic, operations
-from nnalg.language.numerals import numeral, table
-from nnalg.language.scope import Scope
-from nnalg.language.source import SourceError
-from nnalg.language.syntax import Node
-from nnalg.language.values import (
+from nnalg.language.evaluation import arithmetic, definitions, library, logic, operations
+from nnalg.language.evaluation.numerals import numeral, table
+from nnalg.language.evaluation.scope import Scope
+from nnalg.language.evaluation.values import (
     Builtin,
-    Function,
+    Definition,
     Items,
     bit_length,
     describe,
@@ -26,6 +24,8 @@ from nnalg.language.values import (
     require_manageable,
     whole_number,
 )
+from nnalg.language.source import SourceError
+from nnalg.language.syntax.tree import Node
 from nnalg.support import limits
 from nnalg.support.collector import collector_paused
 from nnalg.support.errors import LimitError, NnalgError, brief
@@ -51,7 +51,7 @@ class _Evaluator:
         self.steps = 0
         self.next_report = _STEPS_BETWEEN_REPORTS
         #: The calls of a def that have not returned, outermost first.
-        self.waiting: dict[Any, tuple[Node, Function, tuple[Any, ...]]] = {}
+        self.waiting: dict[Any, tuple[Node, Definition, tuple[Any, ...]]] = {}
         self.calls = 0
         #: The calls that the outermost one may need just to count its argument down to zero.
         self.countdown = 0
@@ -214,7 +214,7 @@ class _Evaluator:
     def call(self, node: Node, local: Names) -> Rule:
         function, *values = yield from self._all(node.parts, local)
         arguments, keywords = split_arguments(node, values)
-        if isinstance(function, Function):
+        if isinstance(function, Definition):
             ordered = definitions.in_order(function, arguments, keywords)
             return (yield from self._call_def(node, function, ordered))
         if isinstance(function, Network):
@@ -233,7 +233,7 @@ class _Evaluator:
             return self.scope.with_stand_ins(value)
         return value
 
-    def _call_def(self, node: Node, function: Function, arguments: tuple[Any, ...]) -> Rule:
+    def _call_def(self, node: Node, function: Definition, arguments: tuple[Any, ...]) -> Rule:
         key = (function, arguments, self.scope.stand_ins, *map(_kind, arguments))
         if (known := self.scope.results.get(key)) is not None:
             return known

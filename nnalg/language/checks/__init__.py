@@ -1,0 +1,1 @@
+"""From a `check` statement to its verdict."""
