@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +12,7 @@ import sympy as sp
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE, ZERO, Combination, Exact
 from nnalg.support import limits
+from nnalg.support.threads import cached_property
 
 Row = list[tuple[int, Exact]]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from nnalg.scalars.exact import Exact
 from nnalg.scalars.hinges import Hinges
 from nnalg.scalars.numbers import Scalar, Size, plain
 from nnalg.support import limits
+from nnalg.support.threads import cached_property
 
 
 @dataclass(frozen=True)

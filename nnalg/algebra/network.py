@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import sympy as sp
 
 from nnalg.scalars.numbers import Scalar, Size
 from nnalg.support.errors import NnalgError, brief, plural
+from nnalg.support.threads import cached_property
 
 if TYPE_CHECKING:
     from nnalg.algebra.activations import Activation

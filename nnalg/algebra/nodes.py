@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
@@ -21,6 +20,7 @@ from nnalg.scalars import exact
 from nnalg.scalars.numbers import Scalar, Size, exact_number, is_scalar, plain
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
+from nnalg.support.threads import cached_property
 
 
 class Scale(Network):

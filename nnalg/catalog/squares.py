@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from flint import arb, ctx, fmpq
+from flint import arb, fmpq
 
 from nnalg.algebra.construction import Construction, Kernel
 from nnalg.algebra.leaf import Leaf
@@ -26,6 +26,7 @@ from nnalg.scalars.hinges import Hinges, require_few_pieces
 from nnalg.scalars.numbers import Scalar
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError
+from nnalg.support.threads import working_precision
 
 _SMALLEST_FLOAT = 5e-324
 
@@ -177,7 +178,7 @@ class Prd(Construction):
 
 def _grid(q: sp.Expr, eps: sp.Expr, levels: int) -> tuple[float, float]:
     """R and h of Sqr(q, eps). R may overflow to infinity, which the closed forms allow."""
-    with ctx.workprec(128 + levels.bit_length()):
+    with working_precision(128 + levels.bit_length()):
         reach = ball(2 / eps) ** ball(1 / (q - 2))
         return float(reach), max(float(reach / arb(2) ** levels), 1e-160)
 

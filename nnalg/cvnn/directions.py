@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import ceil, comb, factorial, prod
 
 import numpy as np
-from flint import acb, arb, ctx, fmpq, fmpq_mat, fmpz_mat
+from flint import acb, arb, fmpq, fmpq_mat, fmpz_mat
 
 from nnalg.algebra.leaf import Leaf
 from nnalg.cvnn.polynomials import Polynomials, in_powers
@@ -15,6 +15,7 @@ from nnalg.scalars import exact
 from nnalg.scalars.balls import rational_end
 from nnalg.scalars.complex import tensors
 from nnalg.support import limits
+from nnalg.support.threads import working_precision
 
 _USUAL_BITS = 40
 
@@ -73,7 +74,7 @@ def _network(request: Request, weights: list[list[exact.Exact]], tiles: list[Til
 
 def _powers(request: Request, chebyshev: np.ndarray, degree: int) -> np.ndarray:
     thinnest = min((half for half in request.halves if half), default=1)
-    with ctx.workprec(request.bits + degree * ceil(tensors.log2(arb(4 / thinnest)))):
+    with working_precision(request.bits + degree * ceil(tensors.log2(arb(4 / thinnest)))):
         return in_powers(request, chebyshev)
 
 

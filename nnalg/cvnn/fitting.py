@@ -3,12 +3,12 @@
 from math import ceil, hypot, pi, sqrt
 
 import numpy as np
-from flint import ctx
 
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.leaf import Leaf
 from nnalg.cvnn.request import Request, complex_grid
 from nnalg.scalars import exact
+from nnalg.support.threads import working_precision
 from nnalg.verify.complex.chebyshev import grid_axes
 
 _RIDGE = 1e-16
@@ -28,7 +28,7 @@ def fitted(request: Request, activation: Activation, neurons: int) -> tuple[Leaf
 
     def sampled(count: int) -> tuple[np.ndarray, np.ndarray]:
         """The neurons' values and the target's, each with a row for each point of a grid."""
-        with ctx.workprec(request.bits):
+        with working_precision(request.bits):
             wanted = np.array([v.ravel() for v in request.samples(count, with_edges=True)], complex)
             points = complex_grid(grid_axes(request.box, request.counts(count), with_edges=True))
         return activation.floats(points.T @ weights.T + biases), wanted.T

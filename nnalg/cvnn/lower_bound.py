@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from flint import acb, acb_mat, arb, ctx, fmpq, fmpz_poly
+from flint import acb, acb_mat, arb, fmpq, fmpz_poly
 
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.network import Network
@@ -23,6 +23,7 @@ from nnalg.scalars.exact import Exact
 from nnalg.scalars.ranges import Range
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
+from nnalg.support.threads import working_precision
 from nnalg.verify.search.boxes import float_below
 
 Neuron = tuple[tuple[tuple[int, Exact], ...], Exact]
@@ -61,7 +62,7 @@ def hard_target(net: Network, k: Any) -> HardTarget:
         cubes = np.random.default_rng(seed).choice(side**axes, len(neurons) + 2, replace=False)
         places = np.array(np.unravel_index(np.sort(cubes), (side,) * axes)).T.tolist()
         centers = [[fmpq(2 * index + 1, side) - 1 for index in place] for place in places]
-        with ctx.workprec(bits):
+        with working_precision(bits):
             if combination := _vanishing_combination(neurons, net.activations[0], centers):
                 return _bumps(centers, combination, side, k)
     raise NnalgError(
@@ -108,7 +109,7 @@ def _bumps(centers: list[list[fmpq]], combination: list[acb], side: int, k: int)
     inputs = len(centers[0]) // 2
     symbols = sp.symbols(f"z1:{inputs + 1}") if inputs > 1 else (sp.Symbol("z"),)
     axes = [part(z) for z in symbols for part in (sp.re, sp.im)]
-    with ctx.workprec(_PHASE_BITS):
+    with working_precision(_PHASE_BITS):
         height = rational_end((1 / (_bump_norm(len(axes), k) * side**k)).lower())
     phases = list(map(_opposite_phase, combination))
     aligned = sum(v * exact.to_ball(phase) for v, phase in zip(combination, phases, strict=True))
@@ -148,7 +149,7 @@ def _opposite_phase(value: acb) -> Exact:
 def _bump_norm(axes: int, k: int) -> arb:
     """The C^k norm of the product over the axes of (1 - t^2)^(k + 1), on the unit cube."""
     profile, peaks = fmpz_poly([1, 0, -1]) ** (k + 1), []
-    with ctx.workprec(256 + 4 * k):
+    with working_precision(256 + 4 * k):
         for _ in range(k + 1):
             slope = profile.derivative()
             # All these roots are real and in [-1, 1], by Rolle's theorem; the ends give zero.

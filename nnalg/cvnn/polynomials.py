@@ -3,12 +3,13 @@
 from math import inf
 
 import numpy as np
-from flint import acb, acb_mat, arb, ctx, fmpq
+from flint import acb, acb_mat, arb, fmpq
 
 from nnalg.cvnn.request import Request, largest
 from nnalg.cvnn.stencil_size import require_room
 from nnalg.scalars.complex import tensors
 from nnalg.support.errors import NnalgError, brief
+from nnalg.support.threads import working_precision
 from nnalg.verify.complex.chebyshev import chebyshev_points, transformed
 from nnalg.verify.complex.continuation import degrees
 
@@ -21,7 +22,7 @@ def tapered(request: Request, order: int) -> Polynomials:
     """The de la Vallee-Poussin sum: it keeps degrees up to `order`, and fades out by twice that."""
     outputs = _coefficients(request, 4 * order, 2 * order)
     fading = np.array([min(fmpq(1), 2 - fmpq(k, order)) for k in range(2 * order)])
-    with ctx.workprec(request.bits):
+    with working_precision(request.bits):
         for output in outputs:
             for factors in np.ix_(*(fading[:length] for length in output.shape)):
                 output *= factors
@@ -58,7 +59,7 @@ def sampled_error(request: Request, outputs: Polynomials) -> arb:
     """The largest error on a grid that has the edges and the centre. It only guides the search."""
     side = _grid_side(request, max(outputs[0].shape)) | 1
     errors = []
-    with ctx.workprec(request.bits):
+    with working_precision(request.bits):
         for values, wanted in zip(outputs, request.samples(side, with_edges=True), strict=True):
             for axis, count in enumerate(wanted.shape):
                 points = chebyshev_points(count, with_edges=True)
@@ -96,7 +97,7 @@ def _grid_side(request: Request, least: int) -> int:
 
 def _coefficients(request: Request, count: int, kept: int) -> Polynomials:
     """The first coefficients of the interpolant at `count` points an axis, as exact numbers."""
-    with ctx.workprec(request.bits):
+    with working_precision(request.bits):
         outputs = [transformed(values, kept) for values in request.samples(count)]
     return list(map(_centers, outputs))
 

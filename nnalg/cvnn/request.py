@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from math import ceil, prod
 from typing import Any
 
@@ -21,6 +20,7 @@ from nnalg.scalars.ranges import read_ranges
 from nnalg.support import limits
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, NnalgError, brief
+from nnalg.support.threads import cached_property, working_precision
 from nnalg.verify.complex import certify_complex
 from nnalg.verify.complex.chebyshev import grid_axes, on_grid
 from nnalg.verify.complex.jumps import find_jump
@@ -95,7 +95,7 @@ class Request:
     @cached_property
     def size(self) -> arb:
         """About the largest size of the target, or 1 if it seems to be zero."""
-        with ctx.workprec(2 * _SPARE_BITS):
+        with working_precision(2 * _SPARE_BITS):
             values = self.samples(9 if self.inputs < 3 else 3, with_edges=True)
         size = largest(values)
         return size if size > 0 else arb(1)

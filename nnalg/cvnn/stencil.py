@@ -9,7 +9,7 @@ from math import ceil, comb, factorial, log2
 from typing import NamedTuple
 
 import numpy as np
-from flint import acb, acb_mat, arb, ctx, fmpq
+from flint import acb, acb_mat, arb, fmpq
 
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.leaf import Leaf
@@ -21,6 +21,7 @@ from nnalg.scalars import exact
 from nnalg.scalars.complex import tensors
 from nnalg.scalars.complex.gaussian import short_value
 from nnalg.support import limits
+from nnalg.support.threads import working_precision
 
 # The rule for the step holds for activations whose series converge at least this far.
 _USUAL_RADIUS = 2
@@ -54,7 +55,7 @@ def mass_of(request: Request, outputs: Polynomials, degrees: Sequence[int]) -> a
     """The largest sum, over an output's terms p z^a conj(z)^l, of their sizes at a corner."""
     require_room(degrees)
     masses = []
-    with ctx.workprec(request.bits):
+    with working_precision(request.bits):
         for output in outputs:
             terms = _in_conjugates(request, output, degrees)
             places = np.nonzero(tensors.present(terms))
@@ -72,12 +73,12 @@ def differenced(
 ) -> Leaf:
     """The network for the polynomials; if not `keep_idle`, only the neurons that they use."""
     # The changes of basis cancel a few bits for each degree.
-    with ctx.workprec(stencil.bits + 8 * sum(stencil.degrees) + 64):
+    with working_precision(stencil.bits + 8 * sum(stencil.degrees) + 64):
         grids = [_amplitudes(request, activation, output, stencil) for output in outputs]
     radii = np.repeat(stencil.degrees, 2)[:, None]
     offsets = np.indices(grids[0].shape).reshape(len(radii), -1) - radii
     in_diamond = (abs(offsets[::2]) + abs(offsets[1::2]) <= radii[::2]).all(axis=0)
-    with ctx.workprec(stencil.bits):
+    with working_precision(stencil.bits):
         amplitudes = np.array([np.frompyfunc(short_value, 1, 1)(g.flat[in_diamond]) for g in grids])
     kept = (np.count_nonzero(amplitudes, axis=0) > 0) | keep_idle
     kept[0] |= not kept.any()

@@ -21,6 +21,7 @@ from nnalg.scalars.complex.expansions import Offsets, Part, Series
 from nnalg.scalars.complex.gaussian import parts_of
 from nnalg.scalars.exact import Exact
 from nnalg.support import limits
+from nnalg.support.threads import working_precision
 from nnalg.verify.complex.term_balls import UNDEFINED
 
 # The cutoff is 1 up to the first distance from a tile's centre, and 0 from the second.
@@ -78,7 +79,7 @@ class SpecialActivation(Activation):
     point, radius = sp.S.Zero, 1.0
 
     def floats(self, values: np.ndarray) -> np.ndarray:
-        with ctx.workprec(_VALUE_BITS):
+        with working_precision(_VALUE_BITS):
             return np.vectorize(lambda u: complex(self.ball(acb(u))), [complex])(values + 0j)
 
     def ball(self, value: Ball) -> Ball:
@@ -95,7 +96,7 @@ class SpecialActivation(Activation):
             return acb(cutoff * x.exp())
         tile, rows = _in_balls(index)
         # Once the bias is gone, so is the need for its many bits.
-        with ctx.workprec(min(ctx.prec, max(_VALUE_BITS, ctx.prec - index.bit_length()))):
+        with working_precision(min(ctx.prec, max(_VALUE_BITS, ctx.prec - index.bit_length()))):
             return cutoff * acb_poly([row(+x) for row in rows])(+y) / tile.denominator
 
     def exact(self, value: Exact) -> Exact:

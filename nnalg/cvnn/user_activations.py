@@ -1,12 +1,12 @@
 """An activation that a user gives as a sympy expression."""
 
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
-from flint import acb, arb, ctx
+from flint import acb, arb
 
 from nnalg.algebra import activations
 from nnalg.algebra.application import Application
@@ -21,6 +21,7 @@ from nnalg.scalars.exact import Exact
 from nnalg.scalars.numbers import exact_number
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, brief
+from nnalg.support.threads import cached_property, working_precision
 from nnalg.verify.complex.continuation import localised
 from nnalg.verify.complex.meaning import needs
 from nnalg.verify.complex.reading import Reader
@@ -57,7 +58,7 @@ class Activation(activations.Activation):
         refusals = []
         for self.point in points:
             try:
-                with ctx.workprec(256):
+                with working_precision(256):
                     self._require_admissible()
                 return
             except NnalgError as refusal:
@@ -101,7 +102,7 @@ class Activation(activations.Activation):
 
     def _find_disc(self, center: complex) -> tuple[InTwoVariables, float, arb] | None:
         term = self._smooth_piece(exact.from_float(center), Offsets.disc(arb(2) ** -_CENTER_BITS))
-        with ctx.workprec(64):
+        with working_precision(64):
             found = term and (function := InTwoVariables(term)).polydisc(center)
         return (function, found[0] - 2.0**-_CENTER_BITS, found[1]) if found else None
 

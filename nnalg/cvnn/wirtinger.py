@@ -14,6 +14,7 @@ from nnalg.scalars.complex import tensors
 from nnalg.scalars.complex.expansions import Series
 from nnalg.scalars.complex.gaussian import short_value
 from nnalg.scalars.exact import Exact
+from nnalg.support.threads import working_precision
 from nnalg.verify.complex.continuation import Continuation
 from nnalg.verify.complex.terms import Term
 
@@ -80,7 +81,7 @@ class CauchySeries(Series):
         count = order + 1
         wanted = ctx.prec + ceil(max(0, tensors.log2(self.size))) + 8 * order
         shrink = arb(2) ** -ceil(wanted / count)
-        with ctx.workprec(2 * wanted + count + 32):
+        with working_precision(2 * wanted + count + 32):
             turns = [acb(fmpq(2 * k, count)).exp_pi_i() for k in range(count)]
             center = acb(exact.to_ball(self.center))
             circle = [turn * shrink * self.radius for turn in turns]

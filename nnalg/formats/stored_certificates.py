@@ -4,7 +4,6 @@ import keyword
 import math
 import re
 from dataclasses import fields, replace
-from functools import cached_property
 from typing import Any
 
 import sympy as sp
@@ -16,6 +15,7 @@ from nnalg.language.evaluation.library import NAMES
 from nnalg.passes.text.scalar_text import scalar_source
 from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
 from nnalg.support.errors import NnalgError
+from nnalg.support.threads import cached_property
 
 _RESERVED = re.compile(r"net|part\d+|check|print|given")
 _CHECK = re.compile(r'^check "certified (tolerance|bound)": (.*) for (.*)$', re.MULTILINE)

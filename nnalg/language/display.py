@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from flint import ctx
 
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import bare, whole
@@ -14,6 +13,7 @@ from nnalg.language.evaluation.values import Items, describe, is_condition
 from nnalg.passes.text.scalar_text import scalar_source
 from nnalg.scalars import exact
 from nnalg.support.errors import Undecided
+from nnalg.support.threads import working_precision
 
 
 def shown(value: Any, exactly: bool = False) -> str:
@@ -61,7 +61,7 @@ def decimal_text(value: sp.Expr) -> str:
         return scalar_source(value)
     if fits_floats(nearest):
         return float_text(nearest)
-    with ctx.workprec(128):  # It is out of a float's range.
+    with working_precision(128):  # It is out of a float's range.
         enclosure = exact.to_ball(number)
         if enclosure.rel_accuracy_bits() < 60:
             return scalar_source(value)

@@ -12,6 +12,7 @@ from flint import acb, arb, ctx, fmpq
 
 from nnalg.scalars.balls import Ball, ball, rational_end
 from nnalg.support.errors import Undecided, brief
+from nnalg.support.threads import working_precision
 
 Exact: TypeAlias = Any  # an fmpq, or a Combination
 ZERO, ONE = fmpq(0), fmpq(1)
@@ -180,7 +181,7 @@ def floor(value: Exact) -> int:
 def _sharper_balls(value: Combination) -> Iterator[tuple[int, Ball]]:
     bits = 128
     while bits <= _LAST_BITS:
-        with ctx.workprec(bits):
+        with working_precision(bits):
             enclosure = to_ball(value)
         yield bits, enclosure
         bits *= 4
@@ -215,7 +216,7 @@ def _term_product(left: sp.Expr, right: sp.Expr) -> dict[sp.Expr, fmpq]:
 
 @lru_cache(maxsize=4096)
 def _term_ball(term: sp.Expr, bits: int) -> Ball:
-    with ctx.workprec(bits):
+    with working_precision(bits):
         return ball(term)
 
 

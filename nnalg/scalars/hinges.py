@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from operator import itemgetter
 
 import numpy as np
 
 from nnalg.scalars.exact import ONE, ZERO, Exact, sign, to_float
 from nnalg.support import limits
+from nnalg.support.threads import cached_property
 
 
 def require_few_pieces(count: int, most: int) -> None:

@@ -3,10 +3,12 @@
 import math
 import sys
 import time
+from contextlib import ExitStack
 from numbers import Real
 from typing import Any, Self
 
 from nnalg.support.errors import NnalgError, Undecided, brief
+from nnalg.support.threads import let_others_run, working_precision
 
 _QUIET_SECONDS = 1.0
 
@@ -44,6 +46,7 @@ class Clock:
 
     def check(self, progress: str = "") -> None:
         """Raise `OutOfTime` past the deadline. `progress` replaces the line on the terminal."""
+        let_others_run()
         if self._parent is not None:
             self._parent.check(progress)
         if self.remaining < 0:
@@ -63,9 +66,12 @@ class Clock:
 
     def __enter__(self) -> Self:
         self._shows_progress = sys.stderr is not None and sys.stderr.isatty()
+        self._held = ExitStack()
+        self._held.enter_context(working_precision())
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._held.close()
         self._shows_progress = False
         if self._status is not None:
             self._status.stop()

@@ -10,13 +10,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy as sp
-from flint import ctx, fmpq
+from flint import fmpq
 
 from nnalg.language.evaluation.values import bit_length, extent, require_bits
 from nnalg.scalars import exact
 from nnalg.scalars.balls import ball
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, Undecided, brief
+from nnalg.support.threads import working_precision
 
 _FIELD = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _SHORT_BITS = 2000  # Past this, flint's arithmetic is worth the conversion.
@@ -172,7 +173,7 @@ def _defined(value: sp.Expr, spelling: Callable[[], str]) -> sp.Expr:
 def _magnitude(value: sp.Expr) -> float:
     """About |value|, to foresee a result's size; 0 where sympy will not compute with it."""
     try:
-        with ctx.workprec(64):
+        with working_precision(64):
             size = float(abs(ball(value)).mid())
     except (Undecided, TypeError):
         return 0

@@ -15,6 +15,7 @@ from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball
 from nnalg.scalars.exact import Exact
 from nnalg.support import limits
+from nnalg.support.threads import working_precision
 
 # A ball that is still not finite with this many bits is more likely undefined than cancelling.
 _DOUBTFUL_BITS = 2**14
@@ -57,7 +58,7 @@ class PreciseValues:
         if self._net.kinds <= {"relu", "leaky_relu"}:
             return self._exactly(point)
         while True:
-            with ctx.workprec(self._bits):
+            with working_precision(self._bits):
                 values = self._balls.run(self._net, [exact.to_ball(entry) for entry in point])
             if all(v.rel_accuracy_bits() > 56 or abs(v) < 1e-30 for v in values):
                 return [complex(v) if isinstance(v, acb) else float(v) for v in values]
@@ -73,6 +74,6 @@ class PreciseValues:
 
 
 def _layer_in_balls(layer: Affine, bits: int) -> tuple[list[list[tuple[int, Any]]], list[Ball]]:
-    with ctx.workprec(bits):
+    with working_precision(bits):
         rows = [[(column, exact.to_ball(w)) for column, w in row] for row in layer.exact_rows]
         return rows, [exact.to_ball(value) for value in layer.exact_bias]

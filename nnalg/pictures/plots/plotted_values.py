@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from flint import arb, ctx
+from flint import arb
 
 from nnalg.pictures.plots.corners import corners
 from nnalg.pictures.plots.precision import BallBatch, as_balls
@@ -20,6 +20,7 @@ from nnalg.pictures.plots.view import View
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError
+from nnalg.support.threads import working_precision
 
 T = TypeVar("T")
 
@@ -149,7 +150,7 @@ class _PreciseErrors:
 
     def __call__(self, places: np.ndarray) -> np.ndarray:
         while True:
-            with ctx.workprec(self._bits):
+            with working_precision(self._bits):
                 values, targets = self._balls(places)
                 errors = values - targets
             known = [error for error in errors.flat if error.is_finite()]

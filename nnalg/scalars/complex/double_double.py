@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+
+from nnalg.support.threads import cached_property
 
 _SPLITTER = 2.0**27 + 1
 

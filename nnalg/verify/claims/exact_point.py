@@ -9,7 +9,7 @@ import operator
 from collections.abc import Mapping
 
 import sympy as sp
-from flint import arb, ctx
+from flint import arb
 from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.application import Application
@@ -19,6 +19,7 @@ from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball, ball
 from nnalg.scalars.exact import Exact
 from nnalg.support.errors import Undecided, brief
+from nnalg.support.threads import working_precision
 
 _COMPARISONS = {
     "==": operator.eq, "!=": operator.ne, "<": operator.lt,
@@ -62,7 +63,7 @@ class Point:
         smooth = [a.net for a in expression.atoms(Application) if not is_piecewise_linear(a.net)]
         if smooth:
             for bits in (128, 1024):
-                with ctx.workprec(bits):
+                with working_precision(bits):
                     value = self.ball(expression)
                 if isinstance(value, arb) and (value > 0 or value < 0 or value.is_zero()):
                     return int(value > 0) - int(value < 0)

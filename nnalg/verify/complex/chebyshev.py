@@ -17,6 +17,7 @@ from nnalg.passes.values.complex.neuron_sums import Box
 from nnalg.scalars.complex import tensors
 from nnalg.scalars.complex.tensors import log2
 from nnalg.support.clock import Clock
+from nnalg.support.threads import working_precision
 from nnalg.verify.complex.continuation import Continuation, Local, degrees, localised
 from nnalg.verify.complex.rectangles import Cell
 from nnalg.verify.complex.term_balls import Values
@@ -52,7 +53,7 @@ def interpolant(term: Term, cell: Cell, ranges: Values, goal: arb, clock: Clock)
     counts, error = plan
     bits = 64 + max(0, ceil(log2(whole if whole.is_finite() else arb(1)) - log2(goal)))
     for precision in (bits, 2 * bits + 256):  # The term itself may cancel.
-        with ctx.workprec(precision):
+        with working_precision(precision):
             samples = on_grid(local.term, grid_axes(cell.box, counts))
             clock.check()
             noise = max(np.frompyfunc(_finite_radius, 1, 1)(samples).flat)
@@ -61,7 +62,7 @@ def interpolant(term: Term, cell: Cell, ranges: Values, goal: arb, clock: Clock)
     error += noise * prod(map(_lebesgue, counts))
     if not error.is_finite() or error > crude.error:
         return crude
-    with ctx.workprec(precision):
+    with working_precision(precision):
         coefficients = transformed(np.frompyfunc(acb.mid, 1, 1)(samples))
     return Interpolant(coefficients, error, local.rough_axes or term.axes)
 
@@ -98,7 +99,7 @@ def transformed(samples: np.ndarray, kept: int | None = None) -> np.ndarray:
 
 @lru_cache(maxsize=128)
 def _cosine_matrix(count: int, kept: int, bits: int) -> acb_mat:
-    with ctx.workprec(bits):
+    with working_precision(bits):
         circle = [2 * arb.cos_pi_fmpq(fmpq(k, 2 * count)) / count for k in range(4 * count)]
         rows = [[circle[j * (2 * k + 1) % len(circle)] for k in range(count)] for j in range(kept)]
         return acb_mat([[entry / 2 for entry in rows[0]], *rows[1:]])

@@ -6,13 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 import sympy as sp
-from flint import arb, ctx, fmpq
+from flint import arb, fmpq
 
 from nnalg.algebra.application import Application
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, Undecided, brief
+from nnalg.support.threads import working_precision
 from nnalg.verify.claims.statement import Statement
 from nnalg.verify.complex.meaning import require_meaning
 from nnalg.verify.complex.patch_models import Model, Models, split_axis
@@ -102,7 +103,7 @@ class _Decision:
         for count in range(1, most + 1):
             cell = pending.popleft()
             models.clock.check(f"{count} cells")
-            with ctx.workprec(128):
+            with working_precision(128):
                 truths = {r: self._truth(models, r, cell) for r in self._relations}
             if Values([], truths)(self._failure) is not False:
                 unsure = [r for r in self._relations if truths[r] is None] or self._relations

@@ -8,11 +8,12 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import sympy as sp
-from flint import ctx, fmpq
+from flint import fmpq
 
 from nnalg.algebra.application import Application
 from nnalg.scalars.balls import Ball
 from nnalg.support.errors import NnalgError, brief
+from nnalg.support.threads import working_precision
 from nnalg.verify.complex.patch_models import Models
 from nnalg.verify.complex.reading import Reader
 from nnalg.verify.complex.rectangles import Cell, Place
@@ -120,7 +121,7 @@ class _Check:
 
     def _holds_on(self, cell: Cell) -> bool:
         self._models.clock.check()
-        with ctx.workprec(128):
+        with working_precision(128):
             if self._models.ranges(self._guard, cell)(self._guard) is False:
                 return True
             value = self._models.ranges(self._term, cell)(self._term)

@@ -4,7 +4,7 @@ from math import ceil
 from typing import Any, NamedTuple
 
 import sympy as sp
-from flint import acb, arb, ctx
+from flint import acb, arb
 
 from nnalg.algebra.activations import Gained
 from nnalg.passes.values.complex.neuron_sums import Ridge, RidgeSum
@@ -16,6 +16,7 @@ from nnalg.scalars.complex.tensors import log2
 from nnalg.scalars.exact import ZERO, Exact
 from nnalg.support import limits
 from nnalg.support.clock import Clock
+from nnalg.support.threads import working_precision
 from nnalg.verify.complex.chebyshev import interpolant
 from nnalg.verify.complex.patches import Patch
 from nnalg.verify.complex.rectangles import Cell, Region, enclosing
@@ -58,13 +59,13 @@ class Models:
 
     def _value(self, term: Term, values: list[Exact]) -> Any:
         if term not in self._bits:
-            with ctx.workprec(64):
+            with working_precision(64):
                 sums = [weight_balls(part) for part in postorder([term]) if part.kind == "sum"]
                 sizes = [log2(abs(v)) for constant, weights in sums for v in (constant, *weights)]
             self._bits[term] = 128 + ceil(max([0, *sizes]))
         for extra in (0, 256, 1024 + 2 * self._bits[term]):
             self.clock.check()
-            with ctx.workprec(min(self._bits[term] + extra, limits.PRECISION_BITS)):
+            with working_precision(min(self._bits[term] + extra, limits.PRECISION_BITS)):
                 value = Values([exact.to_ball(entry) for entry in values])(term)
             if isinstance(value, bool) or (value is not None and value.rel_accuracy_bits() > 20):
                 break
@@ -155,13 +156,13 @@ class Models:
         goal = self._goal(term)
         ridges, rest = _split(rest, cell, goal)
         summed = ridges.chebyshev(goal, self.clock) if ridges else None
-        with ctx.workprec(128):
+        with working_precision(128):
             coefficients, error, blamed = interpolant(
                 rest, cell, self.ranges(rest, cell), goal, self.clock
             )
         is_settled = error <= 2 * goal
         if summed is not None:
-            with ctx.workprec(128 + max(0, -ceil(log2(goal)))):
+            with working_precision(128 + max(0, -ceil(log2(goal)))):
                 coefficients, error = (
                     tensors.added(summed[0], coefficients),
                     summed[1] + error,

@@ -7,13 +7,14 @@ of their sizes, and no Chebyshev polynomial exceeds 1.
 
 from __future__ import annotations
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import cos, inf, pi, prod
 
 import numpy as np
-from flint import acb, arb, ctx, fmpq
+from flint import acb, arb, fmpq
 
 from nnalg.scalars.complex import tensors
+from nnalg.support.threads import cached_property, working_precision
 from nnalg.verify.search.boxes import float_above
 
 _ROUNDING = 2.0**-51  # Four times the unit roundoff, which covers complex numbers.
@@ -122,7 +123,7 @@ def _gaps(degree: int, density: int) -> int:
 @lru_cache(maxsize=256)
 def _cosines(degree: int, gaps: int) -> np.ndarray:
     """T_j at cos(k pi / gaps), each to within a rounding."""
-    with ctx.workprec(80):
+    with working_precision(80):
         circle = [float(arb.cos_pi_fmpq(fmpq(k, gaps))) for k in range(2 * gaps)] or [1.0]
     return np.array(circle)[np.outer(range(degree + 1), range(gaps + 1)) % len(circle)]
 

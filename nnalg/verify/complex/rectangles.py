@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import sympy as sp
@@ -12,6 +11,7 @@ from flint import arb, fmpq
 from nnalg.passes.values.complex.neuron_sums import Box
 from nnalg.scalars import exact
 from nnalg.scalars.ranges import Range
+from nnalg.support.threads import cached_property
 from nnalg.verify.complex.term_balls import between
 from nnalg.verify.search.boxes import rational_bounds
 

@@ -6,8 +6,9 @@ from fractions import Fraction
 from itertools import combinations, permutations, product
 
 import sympy as sp
-from flint import arb, ctx, fmpq
+from flint import arb, fmpq
 
+from nnalg.support.threads import working_precision
 from nnalg.verify.parametric.sign_conditions import (
     Formula,
     Poly,
@@ -41,7 +42,7 @@ class Exponentials:
     def ln_base(self) -> Poly:
         if not self.binary:
             return Poly.of(1)
-        with ctx.workprec(_BITS):
+        with working_precision(_BITS):
             ln2 = arb(2).log()
             return self.theory.call(
                 "ln 2", [], lambda value: self.theory.enclosed(value, ln2), positive=True
@@ -127,7 +128,7 @@ class Exponentials:
             number = exponent.constant
             if base is None:
                 if number is not None:
-                    with ctx.workprec(_BITS):
+                    with working_precision(_BITS):
                         yield from theory.enclosed(value, arb(number).exp())
                 return
             if number is not None and number > 0 and number.height_bits() <= 4:
@@ -168,7 +169,7 @@ class Exponentials:
     def _log_of_integer(self, number: int) -> Poly:
         if self.binary and number == 2:
             return Poly.of(1)
-        with ctx.workprec(_BITS):
+        with working_precision(_BITS):
             value = arb(number).log() / self._ln_base_ball()
             return self.theory.call(
                 "log", [Poly.of(number)], lambda v: self.theory.enclosed(v, value), positive=True
@@ -287,7 +288,7 @@ class Exponentials:
             value, place = values.get(variable), log.at(values)
             if value is None or place is None or value <= 0:
                 continue
-            with ctx.workprec(_BITS):
+            with working_precision(_BITS):
                 true_place = arb(value).log() / self._ln_base_ball()
             if true_place.overlaps(arb(place, 2**-30)):
                 continue
@@ -317,7 +318,7 @@ class Exponentials:
         yield (value > 0) >> every(facts)
 
     def _exponential(self, place: fmpq) -> tuple[fmpq, fmpq]:
-        with ctx.workprec(_BITS // 2):
+        with working_precision(_BITS // 2):
             return bounds(arb(2) ** arb(place) if self.binary else arb(place).exp())
 
 

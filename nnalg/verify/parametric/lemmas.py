@@ -5,7 +5,6 @@ claim first needs it, and is remembered for as long as those stay the same.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cached_property
 from typing import cast
 
 import sympy as sp
@@ -16,6 +15,7 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.catalog.basic import Id, Tun
 from nnalg.catalog.squares import Phi, Prd, Sqr
 from nnalg.support.clock import Clock
+from nnalg.support.threads import cached_property
 from nnalg.verify.parametric.attempts import Relaxation, settle
 from nnalg.verify.parametric.network_values import EPS, Q, SymbolicMachine, View, X, Y, tent
 from nnalg.verify.parametric.problem import Problem

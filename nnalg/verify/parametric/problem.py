@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -15,6 +14,7 @@ from nnalg.algebra.traversal import fold
 from nnalg.catalog.maxima import MC
 from nnalg.catalog.series import Series
 from nnalg.scalars import exact
+from nnalg.support.threads import cached_property
 from nnalg.verify.claims.statement import Statement
 
 

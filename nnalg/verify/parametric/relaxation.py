@@ -8,13 +8,14 @@ from functools import cache
 from itertools import permutations
 
 import sympy as sp
-from flint import ctx, fmpq
+from flint import fmpq
 
 from nnalg.algebra.application import Application
 from nnalg.algebra.parameters import SizeFunction, whole
 from nnalg.catalog.levels import Levels
 from nnalg.scalars.balls import ball
 from nnalg.support.errors import Undecided, brief
+from nnalg.support.threads import working_precision
 from nnalg.verify.parametric.exponentials import Exponentials
 from nnalg.verify.parametric.problem import written_expressions
 from nnalg.verify.parametric.sign_conditions import FALSE, TRUE, Formula, Poly, every, some
@@ -148,7 +149,7 @@ class Scope:
                 return sum(arguments, Poly.of(0)) if part.is_Add else _product(arguments)
             return _FUNCTIONS[part.func](exponentials, *arguments)
         if part.is_number:
-            with ctx.workprec(64):
+            with working_precision(64):
                 enclosure = ball(part)
                 return theory.call(part, [], lambda value: theory.enclosed(value, enclosure))
         raise Undecided(f"There is no method here for {brief(part)} with symbols in it.")

@@ -7,10 +7,11 @@ m^degree times an interval, and the interval gives its sign.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from flint import arb, ctx, fmpq
+from flint import arb, fmpq
 
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE, ZERO
+from nnalg.support.threads import working_precision
 from nnalg.verify.real.circuits.conditions import TRUE, Condition, forms_in, narrowed
 from nnalg.verify.real.circuits.forms import Atom, Chord, Form, Product, Relu, Smooth, atoms_under
 from nnalg.verify.real.problem import Problem
@@ -30,7 +31,7 @@ class _Unbounded(Exception):
 
 def holds_beyond(problem: Problem, condition: Condition, reach: int) -> bool:
     """Whether the condition holds wherever a variable passes `reach` towards an infinite end."""
-    with ctx.workprec(64):
+    with working_precision(64):
         usual = [_variable(low, high, reach) for low, high in problem.ends]
         for axis, ends in enumerate(problem.ends):
             for direction in [arb(-1)] * (ends[0] is None) + [arb(1)] * (ends[1] is None):

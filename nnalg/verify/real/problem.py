@@ -1,7 +1,7 @@
 """A claim about concrete real networks, in the shapes that the methods need."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 import sympy as sp
@@ -14,6 +14,7 @@ from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import Undecided
+from nnalg.support.threads import cached_property
 from nnalg.verify.claims.exact_point import Point
 from nnalg.verify.claims.statement import Statement
 from nnalg.verify.proof import Proof, refuted

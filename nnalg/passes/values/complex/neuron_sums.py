@@ -12,7 +12,7 @@ from math import ceil, comb, prod
 from typing import NamedTuple
 
 import numpy as np
-from flint import acb, acb_mat, arb, ctx, fmpq
+from flint import acb, acb_mat, arb, fmpq
 
 from nnalg.algebra.activations import Activation
 from nnalg.scalars import exact
@@ -22,6 +22,7 @@ from nnalg.scalars.complex.gaussian import rational_parts
 from nnalg.scalars.complex.tensors import log2
 from nnalg.scalars.exact import Exact
 from nnalg.support.clock import Clock
+from nnalg.support.threads import working_precision
 
 #: The centre and half the width of each real axis. Axes 2i and 2i + 1 are input i.
 Box = tuple[tuple[fmpq, fmpq], ...]
@@ -64,7 +65,7 @@ class RidgeSum:
         for index, ridge in enumerate(ridges):
             shift = (w * z for w, z in zip(ridge.weights, middle, strict=True) if z)
             members[ridge.activation, sum(shift, ridge.bias)].append(index)
-        with ctx.workprec(64):
+        with working_precision(64):
             for (activation, center), indices in members.items():
                 own = [ridges[index] for index in indices]
                 offsets, reaches = self._offsets(own)
@@ -103,7 +104,7 @@ class RidgeSum:
         sizes = [arb(1), abs(exact.to_ball(self._constant)), *(size for size, _, _ in self._tails)]
         growth = max(map(log2, sizes))
         swelling = max((log2(4 * ratio) for _, ratio, _ in self._tails), default=0)
-        with ctx.workprec(max(0, ceil(growth - log2(goal) + order * max(0, swelling))) + 64):
+        with working_precision(max(0, ceil(growth - log2(goal) + order * max(0, swelling))) + 64):
             total = tensors.zeros((order + 1,) * len(self.box))
             total.flat[0] += exact.to_ball(self._constant)
             pooled: dict[Series, list[list[acb]]] = defaultdict(list)

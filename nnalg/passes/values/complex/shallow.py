@@ -4,7 +4,7 @@ from functools import cache
 from math import ceil, frexp, ldexp
 
 import numpy as np
-from flint import acb, acb_mat, arb, ctx, fmpq
+from flint import acb, acb_mat, arb, fmpq
 from numpy.polynomial.chebyshev import chebvander
 
 from nnalg.algebra.activations import Gained
@@ -16,6 +16,7 @@ from nnalg.scalars.complex import tensors
 from nnalg.scalars.complex.double_double import Doubled
 from nnalg.scalars.complex.tensors import log2
 from nnalg.support.clock import Clock
+from nnalg.support.threads import working_precision
 
 # Every value is right to this, relative to itself or to the batch's largest, if that is under 1.
 _ACCURACY = 2.0**-53
@@ -46,7 +47,7 @@ class ShallowValues:
         self._points_seen = 0
         self._latest = np.empty(0), np.empty(0)
         self._scale = _SMALLEST_SCALE
-        with ctx.workprec(64):
+        with working_precision(64):
             weights = [abs(exact.to_ball(w)) for row in self._last.exact_rows for _, w in row]
             self._mass = sum(weights, arb(1))
             offsets = sum((abs(exact.to_ball(b)) for b in self._first.exact_bias), arb(1))
@@ -161,7 +162,7 @@ class ShallowValues:
         return values
 
     def _ball_values(self, points: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray]:
-        with ctx.workprec(bits):
+        with working_precision(bits):
             first, last = self._matrices(bits)
             ones = [acb(1)] * points.shape[1]
             before = first * acb_mat([*points.tolist(), ones])
@@ -182,7 +183,7 @@ class _Polynomial:
         self._error = float(tail) + radii.sum() + dropped.sum()
         self._half, self._coefficients, high = half, coefficients[kept], high[kept]
         self._bits = 128 + high.shape[0] * 3 + max(0, frexp(np.abs(high).sum())[1])
-        with ctx.workprec(self._bits):
+        with working_precision(self._bits):
             low = (self._coefficients - high.astype(object)).astype(complex)
         self._long = high.astype(np.clongdouble) + low
         slopes = (np.indices(high.shape) ** 2).sum(axis=0)
@@ -203,7 +204,7 @@ class _Polynomial:
     def balls(self, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values = tensors.zeros(axes.shape[1:])
         step = max(1, _BALLS_AT_ONCE * len(self._long) // self._long.size)
-        with ctx.workprec(self._bits + 3 * max(self._long.shape)):
+        with working_precision(self._bits + 3 * max(self._long.shape)):
             for start in range(0, len(values), step):
                 bases = self._bases(np.frompyfunc(arb, 1, 1)(axes[:, start : start + step]))
                 partial = tensors.along(acb_mat(bases[0].tolist()), self._coefficients, 0)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import count
 from typing import Any, Self
 
@@ -18,6 +17,7 @@ import sympy as sp
 from nnalg.scalars.exact import ONE, ZERO, Combination, Exact, to_float
 from nnalg.scalars.functions import Function
 from nnalg.scalars.hinges import Hinges
+from nnalg.support.threads import cached_property
 
 _serial_numbers = count()
 

@@ -5,11 +5,12 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from flint import arb, ctx, fmpq
+from flint import arb, fmpq
 
 from nnalg.catalog.squares import Phi, phi_value
 from nnalg.scalars import exact
 from nnalg.scalars.balls import rational_end
+from nnalg.support.threads import working_precision
 from nnalg.verify.real.circuits.forms import (
     Atom,
     Chord,
@@ -87,10 +88,10 @@ class PreciseSamples:
             return sum(terms, exact.to_ball(form.constant)).mid()
 
         def as_float(form: Form) -> float:
-            with ctx.workprec(self.bits):
+            with working_precision(self.bits):
                 return float(total(form))
 
-        with ctx.workprec(self.bits):
+        with working_precision(self.bits):
             values.update(zip(self._inputs, map(arb, place), strict=True))
             for atom in self._atoms:
                 values[atom] = _precise_atom(atom, *map(total, atom.arguments))
