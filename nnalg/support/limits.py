@@ -27,6 +27,7 @@ COMPARED_INPUTS = 100_000  # of networks that are proved equivalent
 WHOLE_POWER = 10_000  # in a claim
 NONPOLYNOMIAL_PARTS = 1000  # of a symbolic claim
 INSTANCES = 100_000  # values of bounded integers that are gone through one by one
+SOLVER_BYTES = 2**30  # for one question to z3
 
 # The language
 FILE_BYTES = 200_000_000

@@ -15,22 +15,20 @@ from nnalg.algebra.parameters import SizeFunction
 from nnalg.catalog.levels import Levels
 from nnalg.catalog.squares import Phi, Prd, Sqr
 from nnalg.scalars import exact
-from nnalg.support.clock import Clock, OutOfTime
+from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
 from nnalg.verify.parametric.exponentials import Exponentials
 from nnalg.verify.parametric.network_values import Lemmas, NetworkValues, View
 from nnalg.verify.parametric.problem import Problem
 from nnalg.verify.parametric.relaxation import Scope, factorial_facts
 from nnalg.verify.parametric.sign_conditions import Formula, Poly, Values, every
-from nnalg.verify.parametric.solver import Answer, Engine, solve
+from nnalg.verify.parametric.solver import Engine, solve
 from nnalg.verify.parametric.substitution import Point
 from nnalg.verify.parametric.theory import Theory
 from nnalg.verify.proof import Proof, proved, unknown
 
-# Questions are cut off by z3's count of steps, so that a busy machine takes the same path. The
-# time is a fallback for work that z3 does not count.
+# Questions are cut off by z3's count of steps, so that a busy machine takes the same path.
 _FIRST_EFFORT = 50_000
-_SLOWEST_STEPS_PER_SECOND = 150_000
 _LARGEST_EFFORT = 2**32 - 1
 _FIRST_ROUND = 0.5
 _HEAD_START = 0.02
@@ -179,7 +177,7 @@ class _Attempt:
     def _ask(
         self, query: _Query, engine: Engine, effort: int, clock: Clock
     ) -> Proof | Point | None:
-        answer = _within(query.formulas, engine, effort, clock)
+        answer = solve(query.formulas, engine, clock, effort)
         if answer.status == "unsat":
             return self._proof(query)
         if answer.status == "unknown":
@@ -298,14 +296,6 @@ def _relaxations(
             relaxation = Relaxation(problem, view, lemmas, clock)
             relaxation.add_induction(symbol)
             yield relaxation
-
-
-def _within(formulas: list[Formula], engine: Engine, effort: int, clock: Clock) -> Answer:
-    try:
-        return solve(formulas, engine, clock.share(1, effort / _SLOWEST_STEPS_PER_SECOND), effort)
-    except OutOfTime:
-        clock.check()
-        return Answer("unknown")
 
 
 def _compares_levels(problem: Problem) -> bool:

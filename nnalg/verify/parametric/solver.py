@@ -1,8 +1,12 @@
-"""Asking z3 whether sign conditions can hold together. Its arithmetic is exact."""
+"""Sign conditions as a question to z3.
+
+Each method drops only constraints (that a variable is whole, or is the product of others), so
+"unsat" from any of them shows that the conditions cannot hold together.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from flint import fmpq
 
@@ -18,12 +22,13 @@ from nnalg.verify.parametric.sign_conditions import (
     is_nonnegative,
     is_positive,
 )
+from nnalg.verify.search.z3_driver import ask_z3
+from nnalg.verify.search.z3_terms import numeral
 
 #: "linear" takes each product as a variable of its own, and keeps integers. "products" learns
 #: about products step by step, and "cells" decomposes real space. Both take integers as real.
 #: "integers" is "products" with integers kept, which is slower unless divisibility matters.
 Engine = Literal["linear", "products", "cells", "integers"]
-_LONGEST_MILLISECONDS = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -33,38 +38,12 @@ class Answer:
     values: dict[Variable, fmpq] = field(default_factory=dict)
 
 
-def solve(formulas: Sequence[Formula], engine: Engine, clock: Clock, effort: int = 0) -> Answer:
-    """`effort` bounds z3's own count of steps, which does not depend on the machine's load."""
-    import z3
-
+def solve(formulas: Sequence[Formula], engine: Engine, clock: Clock, steps: int = 10**8) -> Answer:
     script = _Script(engine)
     text = script.text(formulas)
-    clock.check()
-    context = z3.Context()
-    if engine == "cells":
-        solver = z3.Tactic("qfnra-nlsat", context).solver()
-    else:
-        solver = z3.SimpleSolver(context)
-    milliseconds = int(min(max(1000 * clock.remaining, 1), _LONGEST_MILLISECONDS))
-    solver.set(timeout=milliseconds, rlimit=effort)
-    solver.from_string(text)
-    result = solver.check()
-    if result == z3.unknown and "keyboard" in solver.reason_unknown():
-        raise KeyboardInterrupt
-    if result != z3.sat:
-        return Answer("unsat" if result == z3.unsat else "unknown")
-    model = solver.model()
-    found = {symbol.name(): model[symbol] for symbol in model.decls()}
-    return Answer(
-        "sat",
-        {m[0][0]: _rational(found[name]) for m, name in script.plain_names() if name in found},
-    )
-
-
-def _rational(value: Any) -> fmpq:
-    import z3
-
-    return fmpq((value.approx(30) if z3.is_algebraic_value(value) else value).as_string())
+    variables = {name: monomial[0][0] for monomial, name in script.plain_names()}
+    answer = ask_z3(text, "nlsat" if engine == "cells" else "smt", steps, clock, list(variables))
+    return Answer(answer.status, {variables[n]: v.rational for n, v in answer.values.items()})
 
 
 class _Script:
@@ -101,7 +80,7 @@ class _Script:
         return f"({formula.word} {neutral} {' '.join(map(self._formula, formula.parts))})"
 
     def _sum(self, poly: Poly) -> str:
-        terms = (f"(* {_number(w)} {self._product(m)})" for m, w in poly.terms.items())
+        terms = (f"(* {numeral(w)} {self._product(m)})" for m, w in poly.terms.items())
         return f"(+ 0.0 {' '.join(terms)})"
 
     def _product(self, monomial: Monomial) -> str:
@@ -114,8 +93,3 @@ class _Script:
     def _name(self, monomial: Monomial) -> str:
         name = self._names.setdefault(monomial, f"v{len(self._names)}")
         return f"(to_real {name})" if self._is_integer(monomial) else name
-
-
-def _number(value: fmpq) -> str:
-    size = f"(/ {abs(value.numerator)}.0 {value.denominator}.0)"
-    return size if value > 0 else f"(- {size})"

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, zip_longest
-from math import comb
 
 from nnalg.catalog.squares import phi_hinges
 from nnalg.passes.values.piecewise import HingeMachine
+from nnalg.scalars.bernstein import bernstein_coefficients, shifted
 from nnalg.scalars.exact import ONE, ZERO, Exact
 from nnalg.scalars.hinges import RELU, Hinges
 from nnalg.support.clock import Clock
@@ -162,32 +162,12 @@ def _range(polynomial: Polynomial, left: Exact | None, right: Exact | None) -> t
         if left is None and right is None:
             return -ONE, ONE
         direction = 1 if right is None else -1
-        shifted = _shifted(polynomial, right if left is None else left)
-        terms = [c * direction**power for power, c in enumerate(shifted)]
+        moved = shifted(polynomial, right if left is None else left)
+        terms = [c * direction**power for power, c in enumerate(moved)]
         return (terms[0] if min(terms) >= 0 else -ONE), (terms[0] if max(terms) <= 0 else ONE)
     values = [_value(polynomial, left), _value(polynomial, right)]
     if len(polynomial) == 3 and left < (vertex := -polynomial[1] / (2 * polynomial[2])) < right:
         values.append(_value(polynomial, vertex))
     if len(polynomial) > 3:
-        values = _bernstein(polynomial, left, right)
+        values = bernstein_coefficients(polynomial, left, right)
     return min(values), max(values)
-
-
-def _shifted(polynomial: Polynomial, origin: Exact) -> Polynomial:
-    shifted = list(polynomial)
-    for start in range(len(shifted) - 1):
-        for index in range(len(shifted) - 2, start - 1, -1):
-            shifted[index] += origin * shifted[index + 1]
-    return shifted
-
-
-def _bernstein(polynomial: Polynomial, left: Exact, right: Exact) -> list[Exact]:
-    """The Bernstein coefficients on the cell. The polynomial lies between their extremes."""
-    degree, scale, values = len(polynomial) - 1, ONE, []
-    for power, coefficient in enumerate(_shifted(polynomial, left)):
-        values.append(coefficient * scale / comb(degree, power))
-        scale *= right - left
-    for start in range(degree):
-        for index in range(degree, start, -1):
-            values[index] += values[index - 1]
-    return values

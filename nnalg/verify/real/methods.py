@@ -44,11 +44,13 @@ from nnalg.verify.real.exact_pieces import Cells
 from nnalg.verify.real.growth import holds_beyond
 from nnalg.verify.real.linear.branching import LinearSearch
 from nnalg.verify.real.problem import Problem
+from nnalg.verify.real.z3_encoding import Z3Encoding
 from nnalg.verify.search.boxes import Box, centre, halves
 
 Method = Generator[str | float, None, Proof]
 
-# On high degrees z3 overruns its timeout.
+_FIRST_Z3_STEPS = 100_000
+# On high degrees z3 seldom answers.
 _HIGHEST_DEGREE_FOR_Z3, _MOST_LEVELS_FOR_Z3 = 64, 24
 _REACHES = (1, 16, 1024, 2**30)
 _SMALLEST_BOX = exact.ONE / 2**300
@@ -118,27 +120,25 @@ def by_pieces(problem: Problem) -> Method:
 
 
 def by_solver(problem: Problem, kind: type[Circuit] | None = None) -> Method:
-    from nnalg.verify.real.z3_encoding import Solver
-
     if problem.is_dense:  # On a box, linear bounds are far likelier to succeed.
         yield from [10.0] * (5 if problem.is_bounded else 1)
     condition = problem.condition(kind or problem.usual_circuit)
     if highest_degree(forms_in(condition)) > _HIGHEST_DEGREE_FOR_Z3:
         raise Undecided("")
-    solver = Solver(problem.inputs, problem.ends, condition, problem.clock)
-    seconds = 0.25
+    solver = Z3Encoding(problem.inputs, problem.ends, condition, problem.clock)
+    steps = _FIRST_Z3_STEPS
     while True:
         yield "z3"
-        outcome = solver.look(seconds)
+        outcome = solver.allows_violation(steps)
         if outcome is None:
-            seconds *= 2
+            steps *= 2
         elif outcome:
             for place in solver.candidates():
                 if (verdict := problem.refutation(place, "z3")) is not None:
                     return verdict
             if not solver.relaxed_atoms:
                 raise Undecided("z3's counterexample could not be confirmed exactly")
-            solver.learn()
+            solver.refine()
         else:
             return proved("z3", *_solver_steps(solver.relaxed_atoms))
 
@@ -222,8 +222,6 @@ def _bounded_part(problem: Problem) -> Generator[str | float, None, tuple[Box, l
     """A box outside which the claim is proved."""
     if problem.is_bounded:
         return problem.box(), []
-    from nnalg.verify.real.z3_encoding import Solver
-
     condition = problem.condition(problem.usual_circuit)
     forms = forms_in(condition)
     if problem.is_dense or not any(isinstance(a, Smooth | Chord) for a in atoms_under(forms)):
@@ -236,16 +234,16 @@ def _bounded_part(problem: Problem) -> Generator[str | float, None, tuple[Box, l
     if highest_degree(forms) > _HIGHEST_DEGREE_FOR_Z3:
         raise Undecided("")
     yield 0.5
-    solver = Solver(problem.inputs, problem.ends, condition, problem.clock)
+    solver = Z3Encoding(problem.inputs, problem.ends, condition, problem.clock)
     for reach in (2, 8, 64, 1024):
         for _ in range(4):
             yield "z3"
-            outcome = solver.look(1, beyond=reach)
+            outcome = solver.allows_violation(4 * _FIRST_Z3_STEPS, beyond=reach)
             if outcome is False:
                 return problem.box(reach), ["z3 " + far.format(reach)]
             if outcome is None:
                 break
-            solver.learn()
+            solver.refine()
     raise Undecided("the range is unbounded, and z3 could not settle the far part")
 
 

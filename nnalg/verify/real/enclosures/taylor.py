@@ -11,10 +11,10 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from itertools import accumulate
-from math import comb
 
-from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, fmpq_poly
+from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
 
+from nnalg.scalars.bernstein import bernstein_coefficients
 from nnalg.support.errors import Undecided
 
 #: A monomial is one integer: its degree, above a few bits for each exponent. Adding multiplies.
@@ -65,12 +65,11 @@ class Space:
 def _to_bernstein() -> arb_mat:
     """From powers of t to the Bernstein coefficients on equal parts of [-1, 1]."""
     degree, width = _BERNSTEIN_DEGREE, fmpq(2, _BERNSTEIN_PARTS)
+    powers = [[fmpq(int(i == n)) for i in range(degree + 1)] for n in range(degree + 1)]
     rows = []
-    for part in range(_BERNSTEIN_PARTS):
-        powers = [fmpq_poly([part * width - 1, width]) ** n for n in range(degree + 1)]
-        for k in range(degree + 1):
-            shares = [fmpq(comb(k, i), comb(degree, i)) for i in range(k + 1)]
-            rows.append([sum(s * power[i] for i, s in enumerate(shares)) for power in powers])
+    for left in (part * width - 1 for part in range(_BERNSTEIN_PARTS)):
+        columns = [bernstein_coefficients(power, left, left + width) for power in powers]
+        rows += map(list, zip(*columns, strict=True))
     with ctx.workprec(256):
         return arb_mat(fmpq_mat(rows))
 

@@ -1,0 +1,141 @@
+"""Asking z3 whether formulas can hold together. Its arithmetic is exact, and "unsat" is trusted.
+
+z3 runs in a process of its own, because parts of it heed neither a step limit nor a request to
+stop. Ending that process holds the deadline, frees the memory and lets Ctrl-C through. Each
+question in progress has one process to itself, so threads may ask at once.
+"""
+
+import atexit
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Thread
+from typing import Any, Literal, NamedTuple
+
+from flint import fmpq
+
+from nnalg.support import limits
+from nnalg.support.clock import Clock
+
+#: "smt" is DPLL(T), which linearises products step by step. "nlsat" decomposes real space into
+#: cells. "default" is z3's own choice of tactics, after its simplifications.
+Engine = Literal["smt", "nlsat", "default"]
+
+# Some of z3's work adds nothing to its count of steps. A question is therefore also given up once
+# it has had this much processor time, plus what its steps would take at this slow rate.
+_SPARE_SECONDS, _SLOWEST_STEPS_PER_SECOND = 0.2, 150_000
+_MOST_STEPS = 2**32 - 1
+_POLL_SECONDS = 0.05
+
+
+class ModelValue(NamedTuple):
+    #: The value, or one within 10^-40 of it if it is irrational.
+    rational: fmpq
+    #: For an irrational value, a polynomial of which it is a root, from the constant up.
+    polynomial: tuple[fmpq, ...]
+
+
+class Z3Answer(NamedTuple):
+    status: Literal["sat", "unsat", "unknown"]
+    #: With "sat", the wanted constants of a solution, but for those that may have any value.
+    values: Mapping[str, ModelValue]
+    steps: int = 0
+
+
+def ask_z3(
+    script: str, engine: Engine, steps: int, clock: Clock, wanted: Sequence[str] = ()
+) -> Z3Answer:
+    """Whether the SMT-LIB assertions have a solution, as far as `steps` of z3's `rlimit` show."""
+    clock.check()
+    steps = min(steps, _MOST_STEPS)
+    seconds = _SPARE_SECONDS + steps / _SLOWEST_STEPS_PER_SECOND
+    reply = _reply_to([script, engine, steps, seconds, wanted], clock)
+    if reply is None:
+        return Z3Answer("unknown", {}, steps)
+    if "error" in reply:
+        raise RuntimeError(f"z3 refused a question: {reply['error']}")
+    values = {
+        name: ModelValue(fmpq(value), tuple(map(fmpq, polynomial)))
+        for name, (value, polynomial) in reply["values"].items()
+    }
+    return Z3Answer(reply["status"], values, reply["steps"])
+
+
+class _Worker:
+    """A process that runs `z3_worker.py`."""
+
+    def __init__(self) -> None:
+        program = Path(__file__).with_name("z3_worker.py")
+        self.process = subprocess.Popen(
+            [sys.executable, "-I", program, str(limits.SOLVER_BYTES >> 20), *map(str, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            encoding="utf-8",
+            start_new_session=True,  # A terminal's Ctrl-C is for this process to act on.
+        )
+        self._replies: SimpleQueue[Any] = SimpleQueue()
+        self._is_ready = False
+        Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        assert self.process.stdout
+        with self.process.stdout as lines:
+            for line in lines:
+                if line.endswith("\n"):
+                    self._replies.put(json.loads(line))
+        self._replies.put(None)
+
+    def ask(self, request: list[Any], clock: Clock) -> Any:
+        """None if the process has ended, as it does when it runs out of time or memory."""
+        if not self._is_ready and self._next_reply(clock) is None:
+            raise RuntimeError(f'z3 could not be started. Try: {sys.executable} -c "import z3"')
+        self._is_ready = True
+        with suppress(OSError):
+            print(json.dumps(request), file=self.process.stdin, flush=True)
+        return self._next_reply(clock)
+
+    def _next_reply(self, clock: Clock) -> Any:
+        while True:
+            with suppress(Empty):
+                return self._replies.get(timeout=_POLL_SECONDS)
+            clock.check()
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        assert self.process.stdin
+        with suppress(OSError):  # A question may be half sent.
+            self.process.stdin.close()
+
+
+# The workers that wait for a question, by the process that started them: a fork needs its own.
+_idle: dict[int, list[_Worker]] = {}
+
+
+def _reply_to(request: list[Any], clock: Clock) -> Any:
+    idle = _idle.setdefault(os.getpid(), [])
+    try:
+        worker = idle.pop()
+    except IndexError:
+        worker = _Worker()
+    reply = None
+    try:
+        reply = worker.ask(request, clock)
+    finally:
+        if reply is None:
+            worker.stop()
+        else:
+            idle.append(worker)
+    return reply
+
+
+@atexit.register
+def _stop_idle_workers() -> None:
+    for worker in _idle.pop(os.getpid(), []):
+        worker.stop()
