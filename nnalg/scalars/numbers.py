@@ -10,13 +10,17 @@ import numpy as np
 import sympy as sp
 from flint import fmpq, fmpz
 
+from nnalg.scalars.unevaluated import subterms
 from nnalg.support.errors import NnalgError, brief
 
 Scalar: TypeAlias = Any  # a Python, NumPy or sympy number, or a sympy expression
 Size: TypeAlias = Any  # an int, or a sympy expression when there are symbols
 
+_NOT_FINITE = {sp.nan, sp.oo, -sp.oo, sp.zoo}
 _SHORT_BINARY_BITS = 24
 _DOUBLE_BITS = 53
+# Of float16, float32 and longdouble. No number of decimal digits gives one of these in sympy.
+_NUMPY_BITS = (11, 24, 64)
 
 
 def is_scalar(value: object) -> bool:
@@ -34,7 +38,7 @@ def exact_number(value: Scalar, name: str = "A number") -> sp.Expr:
     if isinstance(value, sp.Expr):
         if value.is_Rational:
             return value
-        if not value.has(sp.nan, sp.oo, -sp.oo, sp.zoo):
+        if not any(part.is_Atom and part in _NOT_FINITE for part in subterms(value)):
             return without_floats(value)
     elif isinstance(value, Integral | fmpz):
         return sp.Integer(int(value))
@@ -60,8 +64,8 @@ def binary_number(value: Scalar, name: str = "A number") -> sp.Expr:
 
 def without_floats(expression: sp.Basic) -> sp.Basic:
     """The expression with each float replaced by the exact number that it stands for."""
-    floats = expression.atoms(sp.Float)
-    return expression.xreplace({f: _sympy_float(f) for f in floats}) if floats else expression
+    floats = {part: exact_float(part) for part in subterms(expression) if part.is_Float}
+    return expression.xreplace(floats) if floats else expression
 
 
 def plain(size: Size) -> Size:
@@ -69,10 +73,14 @@ def plain(size: Size) -> Size:
     return int(size) if isinstance(size, sp.Integer) else size
 
 
-def _sympy_float(value: sp.Float) -> sp.Rational:
-    if value._prec <= _DOUBLE_BITS and sp.Float(float(value)) == value:
+def exact_float(value: sp.Float) -> sp.Rational:
+    """The decimal that it prints as, if that reads back as the same float, or its binary value."""
+    if value._prec == _DOUBLE_BITS and sp.Float(float(value)) == value:
         return _written_float(float(value))
-    return sp.Rational(*Decimal(str(value)).as_integer_ratio())
+    digits = str(value)
+    if value._prec in _NUMPY_BITS or sp.Float(digits, precision=value._prec) != value:
+        return sp.Rational(value)
+    return sp.Rational(*Decimal(digits).as_integer_ratio())
 
 
 def _written_float(value: float) -> sp.Rational:
