@@ -1,75 +1,68 @@
 """Write neural networks as algebraic expressions, and prove what they compute."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-from nnalg.algebra.leaf import Leaf
-from nnalg.algebra.network import Network
-from nnalg.algebra.nodes import Compose, Scale, Stack
-from nnalg.algebra.parameters import eps, q
-from nnalg.catalog import (
-    MC,
-    Act,
-    Aff,
-    Cpy,
-    Csn,
-    E,
-    Etr,
-    Id,
-    Mxm,
-    Nrm,
-    Phi,
-    Pnm,
-    Prd,
-    Pwr,
-    Sne,
-    Sqr,
-    Sum,
-    Trp,
-    Tun,
-    Xpn,
-    random_network,
-)
-from nnalg.support.errors import NnalgError
-
+# Nothing is imported until a name is used, not even `typing`: the command passes through this
+# file before it can handle Ctrl-C.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from nnalg import cvnn
-    from nnalg.compiler import approximate
-    from nnalg.formats import from_torch, load, save, to_torch
-    from nnalg.language import parse
-    from nnalg.optimizer import optimize
-    from nnalg.pictures import draw, plot
-    from nnalg.verify import certify, equivalent, pieces, prove, to_sympy
+    from nnalg import cvnn as cvnn
+    from nnalg.algebra.leaf import Leaf as Leaf
+    from nnalg.algebra.network import Network as Network
+    from nnalg.algebra.nodes import Compose as Compose
+    from nnalg.algebra.nodes import Scale as Scale
+    from nnalg.algebra.nodes import Stack as Stack
+    from nnalg.algebra.parameters import eps as eps
+    from nnalg.algebra.parameters import q as q
+    from nnalg.catalog import *  # noqa: F403
+    from nnalg.compiler import approximate as approximate
+    from nnalg.formats import from_torch as from_torch
+    from nnalg.formats import load as load
+    from nnalg.formats import save as save
+    from nnalg.formats import to_torch as to_torch
+    from nnalg.language import parse as parse
+    from nnalg.optimizer import optimize as optimize
+    from nnalg.pictures import draw as draw
+    from nnalg.pictures import plot as plot
+    from nnalg.support.errors import NnalgError as NnalgError
+    from nnalg.support.version import __version__ as __version__
+    from nnalg.verify import certify as certify
+    from nnalg.verify import equivalent as equivalent
+    from nnalg.verify import pieces as pieces
+    from nnalg.verify import prove as prove
+    from nnalg.verify import to_sympy as to_sympy
 
-__version__ = "0.1.0"
-
-__all__ = [
-    "MC", "Act", "Aff", "Compose", "Cpy", "Csn", "E", "Etr", "Id", "Leaf", "Mxm", "Network",
-    "NnalgError", "Nrm", "Phi", "Pnm", "Prd", "Pwr", "Scale", "Sne", "Sqr", "Stack", "Sum", "Trp",
-    "Tun", "Xpn", "approximate", "certify", "cvnn", "draw", "eps", "equivalent", "from_torch",
-    "load", "optimize", "parse", "pieces", "plot", "prove", "q", "random_network", "save",
-    "to_sympy", "to_torch",
-]  # fmt: skip
-
-# These load on first use, which keeps `import nnalg` and the command quick.
-_PACKAGES = {
-    "verify": ("certify", "equivalent", "pieces", "prove", "to_sympy"),
-    "compiler": ("approximate",),
-    "optimizer": ("optimize",),
-    "language": ("parse",),
-    "formats": ("from_torch", "load", "save", "to_torch"),
-    "pictures": ("draw", "plot"),
+#: The public names by module, besides all that `nnalg.catalog` exports.
+_NAMES = {
+    "algebra.leaf": ["Leaf"],
+    "algebra.network": ["Network"],
+    "algebra.nodes": ["Compose", "Scale", "Stack"],
+    "algebra.parameters": ["eps", "q"],
+    "compiler": ["approximate"],
+    "formats": ["from_torch", "load", "save", "to_torch"],
+    "language": ["parse"],
+    "optimizer": ["optimize"],
+    "pictures": ["draw", "plot"],
+    "support.errors": ["NnalgError"],
+    "verify": ["certify", "equivalent", "pieces", "prove", "to_sympy"],
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
     if name == "cvnn":
         return import_module("nnalg.cvnn")
-    for package, names in _PACKAGES.items():
-        if name in names:
-            return getattr(import_module(f"nnalg.{package}"), name)
-    raise AttributeError(f"module 'nnalg' has no attribute {name!r}")
+    if name == "__all__":
+        return __dir__()
+    homes = {own: module for module, names in _NAMES.items() for own in names}
+    homes["__version__"] = "support.version"
+    module = import_module(f"nnalg.{homes.get(name, 'catalog')}")
+    if name not in homes and name not in module.__all__:
+        raise AttributeError(f"module 'nnalg' has no attribute {name!r}")
+    globals()[name] = getattr(module, name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return __all__
+    from nnalg.catalog import __all__ as constructions
+
+    return sorted(["cvnn", *constructions, *(name for names in _NAMES.values() for name in names)])

@@ -7,7 +7,6 @@ import doctest
 import re
 import shlex
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -25,12 +24,11 @@ pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 @pytest.fixture
-def command(monkeypatch, capsys):
+def command(capsys):
     def run(words):
         capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", words)
         with pytest.raises(SystemExit) as stop:
-            sys.exit(main())
+            main(words[1:])
         return stop.value.code or 0, "".join(capsys.readouterr())
 
     return run

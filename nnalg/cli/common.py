@@ -15,7 +15,6 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
-from enum import IntEnum
 from typing import Annotated, Any
 
 import numpy as np
@@ -24,6 +23,7 @@ import typer
 
 from nnalg.algebra.certificate import Certificate
 from nnalg.algebra.network import Network
+from nnalg.cli.status import Status
 from nnalg.language import SourceError, parse, read_range
 from nnalg.language.display import shown
 from nnalg.scalars.ranges import Range, read_ranges
@@ -33,17 +33,6 @@ _PATH = re.compile(r"[^()\[\]=]*\.[A-Za-z][A-Za-z0-9]*|[.~]*[/\\][^()]*|.*\.(nnx
 _LONGEST_JSON_INTEGER_BITS = 14_000  # Python reads no longer ones.
 #: The sizes that a network knows from the moment it is built.
 SHAPE = ("input_dim", "output_dim", "depth")
-
-
-class Status(IntEnum):
-    SUCCESS = 0
-    REFUTED = 1
-    BAD_INPUT = 2
-    UNKNOWN = 3
-    FAULT = 70
-    INTERRUPTED = 130
-    BROKEN_PIPE = 141
-
 
 NetArgument = Annotated[
     str,
@@ -158,4 +147,4 @@ def finish(verdicts: Iterable[str]) -> None:
     """Exit with the status for these verdicts: "proved", "refuted" or "unknown"."""
     found = set(verdicts)
     if found & {"refuted", "unknown"}:
-        raise typer.Exit(Status.REFUTED if "refuted" in found else Status.UNKNOWN)
+        raise SystemExit(Status.REFUTED if "refuted" in found else Status.UNKNOWN)

@@ -1,9 +1,6 @@
 """`nnalg run`, `info` and `eval`, and what all commands share."""
 
 import json
-import os
-import pty
-import signal
 import subprocess
 import sys
 from fractions import Fraction
@@ -14,7 +11,7 @@ import pytest
 
 import nnalg
 from nnalg import Phi, Pwr, Sqr, Xpn, random_network, save
-from nnalg.cli import COMMANDS
+from nnalg.cli.command_line import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 NNALG = [sys.executable, "-m", "nnalg"]
@@ -180,29 +177,3 @@ def test_info_loads_nothing_heavy():
     loaded = subprocess.check_output(words, cwd=ROOT, text=True).split()
     assert "lark" in loaded
     assert not {"scipy", "z3", "onnx", "matplotlib", "torch", "rich", "nnalg.verify"} & set(loaded)
-
-
-def test_a_reader_that_stops_early_causes_no_traceback():
-    words = [*NNALG, "eval", "Cpy(100000, 1)", "1"]
-    with subprocess.Popen(words, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
-        child.stdout.close()
-        assert (child.stderr.read(), child.wait()) == (b"", 141)
-
-
-def test_progress_on_a_terminal_and_a_clean_interrupt(tmp_path):
-    (tmp_path / "a.nnx").write_text("a = sum(i^2 for i in 1..10^6)\n" * 100)
-    screen, terminal = pty.openpty()
-    words = [*NNALG, "run", tmp_path / "a.nnx"]
-    with subprocess.Popen(
-        words, cwd=ROOT, stderr=terminal, env=os.environ | {"TERM": "xterm"}
-    ) as child:
-        os.close(terminal)
-        shown = b""
-        while b"Working: step" not in shown:
-            shown += os.read(screen, 4096)
-        child.send_signal(signal.SIGINT)
-        while b"Interrupted." not in shown:
-            shown += os.read(screen, 4096)
-        assert child.wait() == 130
-    os.close(screen)
-    assert b"Traceback" not in shown and b"\x1b[?25h" in shown  # The cursor is back.

@@ -8,7 +8,6 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-import nnalg
 from nnalg.algebra.activations import BUILT_IN
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Network
@@ -16,6 +15,7 @@ from nnalg.formats import pairs, versions
 from nnalg.formats.onnx.activation_forms import Fixed, Form, X, form
 from nnalg.support import limits
 from nnalg.support.errors import LimitError, NnalgError
+from nnalg.support.version import __version__
 
 OPSET, IR_VERSION = 17, 8
 _BYTES_FOR_A_LAYER = 1024
@@ -51,10 +51,10 @@ def onnx_bytes(
         ir_version=IR_VERSION,
         opset_imports=[helper.make_opsetid("", OPSET)],
         producer_name="nnalg",
-        producer_version=nnalg.__version__,
+        producer_version=__version__,
     )
     helper.set_model_props(model, {f"nnalg.{key}": text for key, text in metadata.items()})
-    graph, value = _Graph(model.graph, dtype), "input"
+    graph, value = _GraphWriter(model.graph, dtype), "input"
     for index, layer in enumerate(layers):
         is_last = index == len(activations)
         weights = graph.constant(f"W{index}", layer.dense().astype(dtype, copy=False))
@@ -73,7 +73,7 @@ def onnx_bytes(
     return data
 
 
-class _Graph:
+class _GraphWriter:
     def __init__(self, graph: onnx.GraphProto, dtype: np.dtype) -> None:
         self._graph, self._dtype = graph, dtype
 
