@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -12,12 +12,14 @@ import sympy as sp
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE, ZERO, Combination, Exact
 from nnalg.support import limits
+from nnalg.support.clock import spend
 from nnalg.support.threads import cached_property
 
 Row = list[tuple[int, Exact]]
 
 # Past this many products, a lowering to floats multiplies two matrices in floats.
 _EXACT_PRODUCTS = 200_000
+_WORK_PER_ENTRY, _ENTRIES_AT_ONCE = 2e-6, 10_000
 
 
 class Affine:
@@ -48,6 +50,7 @@ class Affine:
         """From one {column: exact weight} for each output."""
         starts, indices, weights = [0], [], []
         for row in rows:
+            spend(len(row) * _WORK_PER_ENTRY)
             for column in sorted(row):
                 if row[column]:
                     indices.append(column)
@@ -171,7 +174,7 @@ class Affine:
         """The map on exact numbers, or on anything that they can multiply."""
         return [
             sum((values[column] * weight for column, weight in row), bias)
-            for row, bias in zip(self.exact_rows, self.exact_bias, strict=True)
+            for row, bias in zip(counted(self.exact_rows), self.exact_bias, strict=True)
         ]
 
     def after(self, inner: Affine, may_round: bool = False) -> Affine:
@@ -185,6 +188,7 @@ class Affine:
         for row in self.exact_rows:
             merged: dict[int, Exact] = {}
             for middle, weight in row:
+                spend(len(inner.exact_rows[middle]) * _WORK_PER_ENTRY)
                 for column, inner_weight in inner.exact_rows[middle]:
                     merged[column] = merged.get(column, ZERO) + weight * inner_weight
             rows.append(merged)
@@ -223,6 +227,13 @@ class Affine:
         return Affine, (self.columns, self.starts, self.indices, self.weights, self.bias)
 
 
+def counted(rows: Iterable[Row]) -> Iterator[Row]:
+    """The rows, each charged to the current clock, so that a timeout holds inside a layer."""
+    for row in rows:
+        spend(len(row) * _WORK_PER_ENTRY)
+        yield row
+
+
 def _objects(values: Sequence[Exact]) -> np.ndarray:
     return np.fromiter(values, dtype=object, count=len(values))
 
@@ -252,7 +263,14 @@ def _canonical(values: np.ndarray) -> np.ndarray:
 
 
 def _exact_list(values: np.ndarray) -> list[Exact]:
-    return list(values) if values.dtype == object else list(map(exact.from_float, values.tolist()))
+    if values.dtype == object:
+        return list(values)
+    numbers: list[Exact] = []
+    for start in range(0, len(values), _ENTRIES_AT_ONCE):
+        some = values[start : start + _ENTRIES_AT_ONCE].tolist()
+        spend(len(some) * _WORK_PER_ENTRY)
+        numbers += map(exact.from_float, some)
+    return numbers
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:

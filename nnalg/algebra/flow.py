@@ -15,9 +15,11 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Scale, Stack, Sum
 from nnalg.support import limits
+from nnalg.support.clock import spend
 
 Values = tuple[Any, ...]
 _Visit = Generator[tuple[Network, Values], Values, Values]
+_WORK_PER_NODE = 5e-6
 
 
 class Machine(ABC):
@@ -40,6 +42,7 @@ class Machine(ABC):
         # Equal constructions become one object, which expands its definition once.
         shared: dict[Network, Network] = {}
         while True:
+            spend(_WORK_PER_NODE)
             if request is not None:
                 node, values = request
                 node = shared.setdefault(node, node) if isinstance(node, Construction) else node
@@ -90,6 +93,7 @@ class Machine(ABC):
         return self._map(node.maps[-1], values)
 
     def _map(self, layer: Affine, values: Values) -> Values:
+        spend(_WORK_PER_NODE)
         if layer.selection is not None:
             return tuple(values[position] for position in layer.selection)
         return tuple(self.affine(layer, values))

@@ -72,7 +72,7 @@ def command(
             minimize=minimize,
             activation=activation,
             neurons=neurons,
-            timeout=clock.share(1).timeout,
+            timeout=max(clock.remaining, 1e-9),
         )
 
     net = build(None if tol is None else read_number(tol))

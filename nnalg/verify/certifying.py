@@ -116,7 +116,8 @@ def _certified(
     for index, (output, own) in enumerate(pairs):
         statement = read_statement(sp.Eq(output, own, evaluate=False), ranges)
         bounds = _one_output(statement, goal, clock.share(1 / (len(pairs) - index)))
-        lower, place = bounds.witness()
+        with clock.overtime():
+            lower, place = bounds.witness()
         results.append((lower, {statement.originals[s]: x for s, x in place.items()}, bounds))
     lower, witness, _ = max(results, key=lambda result: result[0])
     widest = max((bounds for _, _, bounds in results), key=lambda bounds: bounds.upper)
@@ -131,7 +132,7 @@ def _one_output(statement: Statement, tol: float | None, clock: Clock) -> ErrorB
             require_defined(statement, clock)
             bounds.find()
     except Undecided as reason:
-        if clock.remaining > 0:
+        if not clock.is_over:
             raise NnalgError(
                 f"The target cannot be certified: {reason}. Write it with + - * /, powers, exp, "
                 "log, trigonometric and hyperbolic functions, erf, Abs, Max, Min and Piecewise."

@@ -35,8 +35,8 @@ def check(net: Network, path: PathLike, timeout: float = 60) -> Verdict:
         if clock.remaining <= 0:
             return Verdict("unknown", reason=f"time ran out after {done} of {len(claims)} boxes")
         # One hard box must not hide a counterexample in a later one.
-        seconds = clock.share(min(1, 3 / (len(claims) - done + 2))).timeout
-        proof = prove(claim, *ranges, timeout=seconds)
+        with clock.share(min(1, 3 / (len(claims) - done + 2))):
+            proof = prove(claim, *ranges, timeout=timeout)
         if proof.status == "refuted":
             point = proof.counterexample or {}
             # An input that the claim does not mention may take any value in its range.

@@ -66,8 +66,8 @@ class _Decision:
         return _has_first_value(domain) and high.is_Integer and bool(high - low < self.cases_left)
 
     def _all_at_once(self, claim: Claim, share: float) -> Proof:
-        timeout = self.clock.share(share).timeout
-        proof: Proof = prove(claim.claim, *claim.ranges, given=claim.given, timeout=timeout)
+        with self.clock.share(share) as step:
+            proof = prove(claim.claim, *claim.ranges, given=claim.given, timeout=step.timeout)
         if claim.claim is sp.false and isinstance(claim.written, Relational):
             left, right = map(_side_text, claim.written.args)
             if proof.status == "refuted":

@@ -1,7 +1,6 @@
 """Deciding a claim on real variables: the methods take turns until one has a verdict."""
 
 import heapq
-import time
 
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, Undecided
@@ -43,12 +42,13 @@ def _take_turns(statement: Statement, clock: Clock) -> Proof:
     problem = Problem(statement, clock)
     if any(low is not None and high is not None and low > high for low, high in problem.ends):
         return proved("exact evaluation", "No point satisfies the conditions.")
-    # The method that has used the least time goes next.
+    # The method that has used the least work goes next.
     turns = [(0.0, rank, method(problem)) for rank, method in enumerate(_METHODS)]
     reasons: list[str] = []
+    longest_delay = min(clock.timeout, clock.work_left) / 10
     while turns:
         used, rank, method = heapq.heappop(turns)
-        started = time.monotonic()
+        started = clock.work
         try:
             step = next(method)
             clock.check(step if isinstance(step, str) else "")
@@ -60,6 +60,6 @@ def _take_turns(statement: Statement, clock: Clock) -> Proof:
         except (Undecided, LimitError) as reason:
             reasons += [str(reason)] if str(reason) and str(reason) not in reasons else []
             continue
-        delay = 0 if isinstance(step, str) else min(step, clock.timeout / 10)
-        heapq.heappush(turns, (used + delay + time.monotonic() - started, rank, method))
+        delay = 0 if isinstance(step, str) else min(step, longest_delay)
+        heapq.heappush(turns, (used + delay + clock.work - started, rank, method))
     return unknown(*reasons)

@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 import sympy as sp
-from flint import ctx
+from flint import arb, ctx
 
 from nnalg.scalars import exact
 from nnalg.support.clock import OutOfTime
@@ -89,6 +89,7 @@ class ErrorBounds:
         place = (self._search and self._search.best) or self._witness
         inside = self._problem.clipped(place)
         values = dict(zip(self._problem.statement.symbols, inside, strict=True))
+        error = arb(0)
         for bits in (256, 2048, 16384):
             with ctx.workprec(bits):
                 error = abs(Point(values).ball(self._output - self._target))

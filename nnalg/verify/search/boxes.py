@@ -2,34 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 from flint import arb, ctx, fmpq
 
 from nnalg.scalars import exact
 from nnalg.scalars.balls import rational_end
 from nnalg.scalars.exact import Exact
-from nnalg.verify.real.circuits.forms import Form
 
 Box = tuple[tuple[fmpq, fmpq], ...]
-
-
-class Estimate(NamedTuple):
-    """Bounds on each form over a box, and where to cut it next; None is the middle."""
-
-    bounds: dict[Form, tuple[float, float]]
-    axis: int
-    cut: fmpq | None = None
-
-
-class Bounder(Protocol):
-    method: str
-    #: How many boxes it likes to take at once.
-    batch: int
-    #: A count of the work done so far, which does not depend on the machine.
-    work: float
-
-    def estimate(self, boxes: Sequence[Box], forms: Sequence[Form]) -> list[Estimate]: ...
 
 
 def rational_bounds(value: Exact, bits: int = 160) -> tuple[fmpq, fmpq]:

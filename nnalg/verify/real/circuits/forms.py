@@ -17,6 +17,7 @@ import sympy as sp
 from nnalg.scalars.exact import ONE, ZERO, Combination, Exact, to_float
 from nnalg.scalars.functions import Function
 from nnalg.scalars.hinges import Hinges
+from nnalg.support.clock import spend
 from nnalg.support.threads import cached_property
 
 _serial_numbers = count()
@@ -104,6 +105,7 @@ class Form:
     def combined(cls, parts: Iterable[tuple[Exact, Form]], constant: Exact = ZERO) -> Form:
         terms: dict[Atom, Exact] = {}
         for weight, part in parts:
+            spend(3e-6 + 1e-6 * len(part.terms))
             constant += weight * part.constant
             for atom, own in part.terms.items():
                 terms[atom] = terms.get(atom, ZERO) + weight * own
@@ -189,4 +191,5 @@ def atoms_under(
             for atom in form.terms.keys() - found:
                 found.add(atom)
                 pending.extend(() if opaque(atom) else atom.arguments)
+    spend(2e-6 * len(found))
     return sorted(found, key=lambda atom: atom.serial)

@@ -10,6 +10,7 @@ from flint import arb, fmpq
 from nnalg.catalog.squares import Phi, phi_value
 from nnalg.scalars import exact
 from nnalg.scalars.balls import rational_end
+from nnalg.support.clock import spend
 from nnalg.support.threads import working_precision
 from nnalg.verify.real.circuits.forms import (
     Atom,
@@ -44,6 +45,7 @@ class FloatSamples:
             return self._sum(form)
 
     def _sum(self, form: Form) -> np.ndarray:
+        spend(1e-5 + len(form.terms) * (5e-7 + 2e-9 * self._count))
         constant, weights = form.floats
         total = np.full(self._count, constant)
         if form.terms:
@@ -57,6 +59,7 @@ class FloatSamples:
         if isinstance(atom, Relu):
             return np.maximum(value - exact.to_float(atom.knot), 0)
         if isinstance(atom, Chord):
+            spend(atom.levels * (5e-6 + 3e-9 * self._count))
             phi = Phi(atom.levels).kernel().run
             return phi(np.abs(value)) - value * value if isinstance(atom, ChordGap) else phi(value)
         if isinstance(atom, Product):
@@ -84,6 +87,7 @@ class PreciseSamples:
         values: dict[Atom, arb] = {}
 
         def total(form: Form) -> arb:
+            spend(5e-6 + 1e-6 * len(form.terms))
             terms = (weight * values[atom] for atom, weight in self._terms(form))
             return sum(terms, exact.to_ball(form.constant)).mid()
 

@@ -6,10 +6,11 @@ from functools import cache, cached_property
 
 from nnalg.scalars import exact
 from nnalg.support.clock import Clock
+from nnalg.verify.real.bounder import Estimate
 from nnalg.verify.real.circuits.forms import Atom, Form, Noise, Relu, atoms_under
 from nnalg.verify.real.enclosures.curves import Curves
 from nnalg.verify.real.enclosures.taylor_bounds import TaylorBounds
-from nnalg.verify.search.boxes import Box, Estimate
+from nnalg.verify.search.boxes import Box
 
 # Rewriting a form pays only if this many of its neurons go, and this share of them.
 _FEWEST, _LEAST_SHARE = 2, 0.25

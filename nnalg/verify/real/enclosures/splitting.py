@@ -7,8 +7,9 @@ from itertools import count
 
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ZERO, Exact
+from nnalg.verify.real.bounder import Bounder, Estimate
 from nnalg.verify.real.circuits.forms import Form
-from nnalg.verify.search.boxes import Bounder, Box, Estimate, centre, float_above, halves
+from nnalg.verify.search.boxes import Box, centre, float_above, halves
 
 #: Side 1 is the upper bound on a form, and side -1 the upper bound on its negative.
 SIDES = (1, -1)

@@ -14,6 +14,7 @@ from nnalg.scalars.balls import rational_end
 from nnalg.scalars.functions import WHOLE_LINE, Function
 from nnalg.scalars.hinges import RELU, Hinges
 from nnalg.support.clock import Clock
+from nnalg.verify.real.bounder import Estimate
 from nnalg.verify.real.circuits.forms import (
     Atom,
     Chord,
@@ -31,7 +32,6 @@ from nnalg.verify.real.enclosures.curve_fit import fitted
 from nnalg.verify.real.enclosures.taylor import Model, Space
 from nnalg.verify.search.boxes import (
     Box,
-    Estimate,
     float_above,
     float_below,
     simplest_between,
@@ -141,6 +141,7 @@ class TaylorBounds:
             parts.append((weight, model))
             ends = (weight * own_low, weight * own_high)
             low, high = low + ends[0].min(ends[1]), high + ends[0].max(ends[1])
+        self._clock.spend(sum(1e-5 + 4e-6 * (len(m.polynomial) + len(m.noise)) for _, m in parts))
         model = Model.combined(self._space, parts, constant)
         model_low, model_high = model.bounds()
         if not (low.is_finite() and high.is_finite() and (model_high - model_low).is_finite()):

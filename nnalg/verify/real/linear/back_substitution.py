@@ -15,10 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nnalg.support.clock import Clock
+from nnalg.verify.real.bounder import Estimate
 from nnalg.verify.real.circuits.forms import Form, Input
 from nnalg.verify.real.linear.lines import ROUNDOFF, UNDERFLOW, Lines, lines_around
 from nnalg.verify.real.linear.matrices import Levels, Rows
-from nnalg.verify.search.boxes import Box, Estimate, float_above, float_below, halves
+from nnalg.verify.search.boxes import Box, float_above, float_below, halves
 
 #: Floats that the open boxes may keep from their parents.
 KEPT_FLOATS = 2**24
@@ -68,7 +69,7 @@ class LinearBounds:
         low, high = np.stack(list(map(float_ends, boxes)), axis=1)
         known = np.array([self._from_parent.pop(box, self.nothing_known()) for box in boxes])
         found = self.survey(low, high, forms, known)
-        self.work += len(boxes) * (len(boxes[0]) + 2) / 25
+        self._charge(len(boxes) * (len(boxes[0]) + 2) / 25)
         axes = found.gains.sum(axis=(0, 2)).argmax(axis=1).tolist()
         if len(self._from_parent) * (self.atoms + 50 * len(boxes[0])) > KEPT_FLOATS:
             self._from_parent.clear()
@@ -89,7 +90,7 @@ class LinearBounds:
     ) -> Survey:
         """The ends are (boxes, inputs). `known` is from a survey of boxes that contain these."""
         known, widths = known.copy(), (high - low)[:, None]
-        self.work += len(self.levels.widths) / 5 + len(low) * self._smooth_work
+        self._charge(len(self.levels.widths) / 5 + len(low) * self._smooth_work)
         sizes = [np.maximum(abs(low), abs(high)) + UNDERFLOW]
         flat = np.zeros_like(low)
         lines = [self._widened(Lines(flat, low, flat, high), sizes[0])]
@@ -135,7 +136,6 @@ class LinearBounds:
         slopes = np.zeros((*slack.shape, self.levels.widths[0]))
         count = max(_FLOATS_AT_ONCE // max(self.levels.widths[:level]), 128)
         for start in range(0, len(boxes), count):
-            self._clock.check()
             some = boxes[start : start + count], columns[start : start + count]
             floors, weights = self._substituted(rows, *some, lines, slack)
             known[some[0], :, some[1]] = np.maximum(known[some[0], :, some[1]], floors.T)
@@ -144,6 +144,10 @@ class LinearBounds:
         for function, own in functions.items():
             found[:, :, own] = lines_around(function, known[:, 0, own], -known[:, 1, own])
         return Lines(*found), slopes
+
+    def _charge(self, milliseconds: float) -> None:
+        self.work += milliseconds
+        self._clock.spend(milliseconds / 1000)
 
     def _widened(self, lines: Lines, sizes: np.ndarray) -> Lines:
         slack = self._rounding * sizes
@@ -179,7 +183,7 @@ class LinearBounds:
             for lower, block in below.blocks.items():
                 step = rising @ block
                 weights[lower] = weights[lower] + step if lower in weights else step
-                self.work += step.size * (len(block) + 100) / 1e7
+                self._charge(step.size * (len(block) + 100) / 1e7)
         return np.where(np.isfinite(total), total, -np.inf), weights
 
 
