@@ -1,15 +1,17 @@
 """The largest size of an expression on a box: a witness from below, and a proof from above."""
 
 import math
+from contextlib import suppress
 from itertools import count
 
 import numpy as np
 import sympy as sp
-from flint import arb, ctx
+from flint import arb
 
 from nnalg.scalars import exact
 from nnalg.support.clock import OutOfTime
 from nnalg.support.errors import LimitError, Undecided
+from nnalg.support.threads import working_precision
 from nnalg.verify.claims.exact_point import Point
 from nnalg.verify.real.circuits.circuit import Circuit
 from nnalg.verify.real.circuits.forms import (
@@ -91,7 +93,7 @@ class ErrorBounds:
         values = dict(zip(self._problem.statement.symbols, inside, strict=True))
         error = arb(0)
         for bits in (256, 2048, 16384):
-            with ctx.workprec(bits):
+            with working_precision(bits), suppress(OutOfTime):
                 error = abs(Point(values).ball(self._output - self._target))
             if error.rel_accuracy_bits() > 60 or error.is_zero():
                 break

@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from flint import arb, ctx, fmpq
+from flint import arb, fmpq
 
 from nnalg.scalars import exact
 from nnalg.scalars.balls import rational_end
 from nnalg.scalars.exact import Exact
+from nnalg.support.threads import working_precision
 
 Box = tuple[tuple[fmpq, fmpq], ...]
 
@@ -17,7 +18,7 @@ def rational_bounds(value: Exact, bits: int = 160) -> tuple[fmpq, fmpq]:
     """Rationals just below and above; a rational value twice."""
     if not isinstance(value, exact.Combination):
         return value, value
-    with ctx.workprec(bits):
+    with working_precision(bits):
         enclosure = exact.to_ball(value)
         return rational_end(enclosure.lower()), rational_end(enclosure.upper())
 

@@ -31,6 +31,7 @@ Engine = Literal["smt", "nlsat", "default"]
 _SPARE_SECONDS, _SLOWEST_STEPS_PER_SECOND = 0.2, 150_000
 _MOST_STEPS = 2**32 - 1
 _POLL_SECONDS = 0.05
+_WORK_PER_QUESTION, _WORK_PER_STEP = 5e-3, 1e-6
 
 
 class ModelValue(NamedTuple):
@@ -52,9 +53,10 @@ def ask_z3(
 ) -> Z3Answer:
     """Whether the SMT-LIB assertions have a solution, as far as `steps` of z3's `rlimit` show."""
     clock.check()
-    steps = min(steps, _MOST_STEPS)
+    steps = int(min(steps, _MOST_STEPS, clock.work_left / _WORK_PER_STEP + 1))
     seconds = _SPARE_SECONDS + steps / _SLOWEST_STEPS_PER_SECOND
     reply = _reply_to([script, engine, steps, seconds, wanted], clock)
+    clock.spend(_WORK_PER_QUESTION + (reply or {}).get("steps", steps) * _WORK_PER_STEP)
     if reply is None:
         return Z3Answer("unknown", {}, steps)
     if "error" in reply:
@@ -104,7 +106,7 @@ class _Worker:
         while True:
             with suppress(Empty):
                 return self._replies.get(timeout=_POLL_SECONDS)
-            clock.check()
+            clock.spend(0)
 
     def stop(self) -> None:
         self.process.kill()

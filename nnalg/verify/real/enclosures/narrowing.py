@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 
 from nnalg.scalars import exact
 from nnalg.support.clock import Clock
+from nnalg.support.threads import cached_property
 from nnalg.verify.real.bounder import Estimate
 from nnalg.verify.real.circuits.forms import Atom, Form, Noise, Relu, atoms_under
 from nnalg.verify.real.enclosures.curves import Curves

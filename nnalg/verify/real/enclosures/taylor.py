@@ -12,10 +12,11 @@ from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from itertools import accumulate
 
-from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
+from flint import arb, arb_mat, fmpq, fmpq_mat
 
 from nnalg.scalars.bernstein import bernstein_coefficients
 from nnalg.support.errors import Undecided
+from nnalg.support.threads import working_precision
 
 #: A monomial is one integer: its degree, above a few bits for each exponent. Adding multiplies.
 Polynomial = dict[int, arb]
@@ -70,7 +71,7 @@ def _to_bernstein() -> arb_mat:
     for left in (part * width - 1 for part in range(_BERNSTEIN_PARTS)):
         columns = [bernstein_coefficients(power, left, left + width) for power in powers]
         rows += map(list, zip(*columns, strict=True))
-    with ctx.workprec(256):
+    with working_precision(256):
         return arb_mat(fmpq_mat(rows))
 
 

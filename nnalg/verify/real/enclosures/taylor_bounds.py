@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from flint import arb, ctx, fmpq
+from flint import arb, fmpq
 
 from nnalg.catalog.squares import phi_value
 from nnalg.scalars import exact
@@ -14,6 +14,7 @@ from nnalg.scalars.balls import rational_end
 from nnalg.scalars.functions import WHOLE_LINE, Function
 from nnalg.scalars.hinges import RELU, Hinges
 from nnalg.support.clock import Clock
+from nnalg.support.threads import working_precision
 from nnalg.verify.real.bounder import Estimate
 from nnalg.verify.real.circuits.forms import (
     Atom,
@@ -78,7 +79,7 @@ class TaylorBounds:
     def estimate(self, boxes: Sequence[Box], forms: Sequence[Form]) -> list[Estimate]:
         atoms = self._atoms_under(tuple(forms))
         axes = [axis for axis, atom in enumerate(self._inputs) if atom in atoms]
-        with ctx.workprec(self._bits):
+        with working_precision(self._bits):
             return [
                 self._estimate(box, widest_axis(box, self._whole, axes), forms) for box in boxes
             ]

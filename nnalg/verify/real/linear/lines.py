@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from flint import arb, ctx
+from flint import arb
 
 from nnalg.scalars.functions import Function
+from nnalg.support.threads import working_precision
 from nnalg.verify.search.boxes import float_above, float_below
 
 ROUNDOFF = 2.0**-52
@@ -68,7 +69,7 @@ def _above_tanh(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def _sure_tanh(values: np.ndarray) -> np.ndarray:
     """Within one ROUNDOFF, which NumPy does not promise."""
-    with ctx.workprec(80):
+    with working_precision(80):
         found = [float(arb(x).tanh()) for x in values.clip(-40, 40).ravel().tolist()]
     return np.reshape(found, values.shape)
 
@@ -77,7 +78,7 @@ def _parallel_lines(function: Function, low: float, high: float) -> tuple[float,
     """The slope of the chord, and the offsets of two lines with it around the function."""
     if not np.isfinite(high - low):
         return 0.0, -np.inf, np.inf
-    with ctx.workprec(80):
+    with working_precision(80):
         ends = arb(low), arb(high)
         least, most = function.interval(*ends)
         flat = 0.0, float_below(least), float_above(most)
