@@ -1,0 +1,1 @@
+"""Proved bounds on what rounding does to a piecewise-linear network."""

@@ -1,0 +1,121 @@
+"""A bound on how far errors in the neurons' inputs move the outputs, for all inputs in a box.
+
+Statement: if each row of each layer is computed to within its `RowErrors`, then no output differs
+from that of the exact run by more than the bound.
+
+A forward pass finds intervals that hold both runs. Between the two runs each group of neurons
+follows a chord, whose slope is a convex combination of the slopes of the segments that its interval
+meets. So the change of an output is exactly the sum of each neuron's error times an entry of a
+product of such chord matrices, and a backward pass encloses that product in interval arithmetic.
+No term of second order is dropped. Both passes get tighter on smaller boxes, so the boxes with the
+largest bounds are halved.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nnalg.algebra.activations import Activation
+from nnalg.algebra.affine import Affine
+from nnalg.support.clock import Clock
+from nnalg.verify.rounding.groups import UNDERFLOW, Groups, Intervals, Segments, slack
+from nnalg.verify.rounding.row_errors import RowErrors
+
+#: The piecewise-linear activations, with their slopes left of zero.
+LEAKS = {"relu": 0.0, "leaky_relu": 0.01}
+
+# Work is counted in array entries: for one bound, and for one batch of boxes.
+_MOST_WORK, _BATCH_WORK = 3 * 10**7, 10**6
+_WORK_FOR_A_LAYER = 4000
+_MOST_HALVED = 256
+# Halving stops once the bound is this near to the bound at some single point.
+_CONVERGED = 1.05
+
+
+class ErrorPropagation:
+    """For real layers whose entries are floats, with activations from `LEAKS`."""
+
+    def __init__(self, layers: Sequence[Affine], activations: Sequence[Activation]) -> None:
+        self.leaks = [LEAKS[activation.name] for activation in activations]
+        self._groups = [Groups(layer) for layer in layers[:-1]]
+        self._first, *readers = [*(groups.rows for groups in self._groups), layers[-1].sparse()]
+        self._segments = list(map(Segments, self._groups, self.leaks, readers))
+        self._readers = [(matrix, abs(matrix)) for matrix in readers]
+        self._outputs = layers[-1].rows
+        self._work = sum(s.work for s in self._segments) + sum(m.nonzeros + m.rows for m in layers)
+
+    def bound(
+        self, errors: Sequence[RowErrors], box: Intervals, goal: float, clock: Clock
+    ) -> float:
+        """The bound on a box, given as two columns. It is tightened only until it meets `goal`."""
+        low, high = box
+        widths = np.where(high > low, high - low, np.inf)
+        bounds, limit, work = self._on_boxes(errors, box, clock), 0.0, 0
+        while bounds.max() > max(goal, _CONVERGED * limit) and work < _MOST_WORK:
+            count = min(_MOST_HALVED, _MOST_WORK // (8 * self._work * self._outputs) + 1)
+            worst = np.argsort(-bounds, kind="stable")[:count]
+            worst = worst[bounds[worst] > max(goal, _CONVERGED * limit)]
+            parents = Intervals(low[:, worst], high[:, worst])
+            middles = np.clip(parents.low / 2 + parents.high / 2, *parents)
+            longest = ((parents.high - parents.low) / widths).argmax(axis=0)
+            is_cut = np.arange(len(low))[:, None] == longest
+            lows = np.hstack([parents.low, np.where(is_cut, middles, parents.low)])
+            highs = np.hstack([np.where(is_cut, middles, parents.high), parents.high])
+            point = middles[:, :1]
+            batch = Intervals(np.hstack([lows, point]), np.hstack([highs, point]))
+            found = self._on_boxes(errors, batch, clock)
+            limit = max(limit, found[-1])
+            halves = np.minimum(found[:-1], np.tile(bounds[worst], 2))
+            low = np.hstack([np.delete(low, worst, axis=1), lows])
+            high = np.hstack([np.delete(high, worst, axis=1), highs])
+            bounds = np.append(np.delete(bounds, worst), halves)
+            overhead = _WORK_FOR_A_LAYER * len(errors)
+            work += (len(found) * self._work + overhead) * self._outputs + low.size
+        return float(bounds.max())
+
+    def _on_boxes(self, errors: Sequence[RowErrors], boxes: Intervals, clock: Clock) -> np.ndarray:
+        step, found = max(1, _BATCH_WORK // self._work), []
+        for start in range(0, boxes.low.shape[1], step):
+            batch = Intervals(*(end[:, start : start + step] for end in boxes))
+            with np.errstate(all="ignore"):
+                found.append(self._on_batch(errors, batch, clock))
+        return np.nan_to_num(np.concatenate(found), nan=math.inf, posinf=math.inf)
+
+    def _on_batch(self, errors: Sequence[RowErrors], values: Intervals, clock: Clock) -> np.ndarray:
+        sums, passed = _product(self._first, values), []
+        is_finite = np.ones(values.low.shape[1], bool)
+        for groups, segments, leak, (_, absolute), row_errors in zip(
+            self._groups, self._segments, self.leaks, self._readers, errors, strict=False
+        ):
+            clock.check()
+            error = row_errors(values)
+            low, high = taken = groups.neuron_ranges(sums).widened(error)
+            is_finite &= np.isfinite(taken.size).all(axis=0)
+            error = np.where(high > 0, error, leak * error * (1 + slack(1)))
+            values = Intervals(np.maximum(low, leak * low), np.maximum(high, leak * high))
+            values = values.widened(np.zeros(1)) if leak else values
+            passed.append((sums, error))
+            sums = segments.ranges(sums).widened(absolute @ error * (1 + slack(len(error))))
+        totals = errors[-1](values)
+        for output, total in enumerate(totals):
+            chosen = np.zeros_like(totals)
+            chosen[output] = 1
+            factors = Intervals(chosen, chosen)
+            for segments, (matrix, absolute), (sums, error) in zip(
+                self._segments[::-1], self._readers[::-1], passed[::-1], strict=True
+            ):
+                clock.check()
+                middle, radius = segments.centred(factors)
+                gains = np.abs(matrix.T @ middle) + absolute.T @ radius + UNDERFLOW
+                total += (gains * error).sum(axis=0) + UNDERFLOW
+                factors = segments.pulled_back(factors, sums)
+        return np.where(is_finite, totals.max(axis=0) * (1 + slack(self._work)), math.inf)
+
+
+def _product(matrix: Any, values: Intervals) -> Intervals:
+    middle, radius = values.low / 2 + values.high / 2, values.high / 2 - values.low / 2
+    centre, share = matrix @ middle, slack(len(middle))
+    spread = abs(matrix) @ (radius + share * values.size + UNDERFLOW)
+    return Intervals(centre, centre).widened(spread * (1 + share))
