@@ -1,8 +1,9 @@
 """Dividing the tolerance among the stages of a formula, and building them.
 
 An error in a stage reaches each output multiplied by at most its sensitivity. The total size is
-least when each stage's part of the tolerance is in proportion to its appetite, which a first build
-measures. What one stage leaves unused goes to those after it.
+least when each stage's part of the tolerance is in proportion to its marginal cost: the neurons
+that it would save if it could err e times as much. A first build measures that. What one stage
+leaves unused goes to those after it.
 """
 
 from typing import NamedTuple
@@ -11,8 +12,8 @@ import numpy as np
 import sympy as sp
 
 from nnalg.compiler.goal import Goal
-from nnalg.compiler.scheduling import Layout
-from nnalg.compiler.stage_graph import Formula
+from nnalg.compiler.scheduling import Schedule
+from nnalg.compiler.stage_graph import StageGraph
 from nnalg.compiler.stages import Stage
 from nnalg.compiler.wiring import Signal
 from nnalg.support import limits
@@ -21,12 +22,12 @@ from nnalg.support.errors import brief
 
 _SETTLING_ROUNDS = 40
 TOO_FINE = "would need more digits than float64 weights have"
-# A stage is built for arguments that stray this many times further than they are estimated to.
+# A stage is built for arguments whose errors are this many times their estimates.
 _ROOM = 1.5
 
 
 class Build(NamedTuple):
-    layout: Layout
+    schedule: Schedule
     #: An estimate of the largest error.
     error: float
 
@@ -40,27 +41,27 @@ class OutOfReach(Exception):
         self.shortfall = shortfall
 
 
-def smallest_build(formula: Formula, tol: float, goal: Goal, clock: Clock) -> Build:
-    """A circuit that is estimated to be within tol."""
+def smallest_build(formula: StageGraph, tol: float, goal: Goal, clock: Clock) -> Build:
+    """A schedule that is estimated to be within tol."""
     budget = _Budget(formula, tol)
     found = [budget.build(goal, clock)]
-    if len(budget.appetites) > 1:
+    if len(budget.marginal_costs) > 1:
         found.append(budget.build(goal, clock))
-    return min(found, key=lambda build: goal.rank(build.layout.size))
+    return min(found, key=lambda build: goal.rank(build.schedule.size))
 
 
 class _Budget:
-    def __init__(self, formula: Formula, tol: float) -> None:
+    def __init__(self, formula: StageGraph, tol: float) -> None:
         self.formula, self.tol = formula, tol
-        self.appetites = {stage: 1.0 for stage in formula.stages if not stage.is_exact}
-        self.own = dict.fromkeys(self.appetites, tol)
+        self.marginal_costs = {stage: 1.0 for stage in formula.stages if not stage.is_exact}
+        self.own = dict.fromkeys(self.marginal_costs, tol)
         self.slopes: dict[Stage, list[float]] = {}
         self.errors: dict[Stage, float] = {}
 
     def build(self, goal: Goal, clock: Clock) -> Build:
         self._settle(clock)
         signals: dict[Stage, Signal] = {}
-        waiting = dict(self.appetites)
+        waiting = dict(self.marginal_costs)
         for stage in self.formula.stages:
             clock.check(f"building {brief(stage.expression, 40)}")
             self._pass_errors_to(stage)
@@ -77,14 +78,19 @@ class _Budget:
                 )
             if not stage.is_exact:
                 del waiting[stage]
-                self.own[stage], self.appetites[stage] = built.error, max(built.appetite, 0.5)
+                self.own[stage], self.marginal_costs[stage] = (
+                    built.error,
+                    max(built.marginal_cost, 0.5),
+                )
                 self._pass_errors_to(stage)
             room = _ROOM * self.errors[stage]
             bounds = stage.low - room, stage.high + room
             signals[stage] = Signal([(built.signal, 1)], 0, bounds) if stage.arguments else built[0]
         inputs, outputs = self.formula.inputs, self.formula.outputs
-        layout = Layout([stage.signal for stage in inputs], [signals[stage] for stage in outputs])
-        return Build(layout, max(self.errors[stage] for stage in outputs))
+        schedule = Schedule(
+            [stage.signal for stage in inputs], [signals[stage] for stage in outputs]
+        )
+        return Build(schedule, max(self.errors[stage] for stage in outputs))
 
     def _settle(self, clock: Clock) -> None:
         """Slopes and errors depend on each other, so go round until both rest."""
@@ -92,7 +98,7 @@ class _Budget:
             clock.check()
             for stage in self.formula.stages:
                 self._pass_errors_to(stage)
-            before, self.own = self.own, self._allowances(self.appetites)
+            before, self.own = self.own, self._allowances(self.marginal_costs)
             if all(abs(self.own[stage] - before[stage]) <= before[stage] / 500 for stage in before):
                 return
 
@@ -112,13 +118,15 @@ class _Budget:
             for argument, slope in zip(stage.arguments, self.slopes[stage], strict=True):
                 sensitivity[argument] += slope * sensitivity[stage]
         spent = sum(sensitivity[s] * error for s, error in self.own.items() if s not in waiting)
-        hunger = sum((sensitivity[s] > 0) * appetite for s, appetite in waiting.items())
+        total_cost = sum(
+            (sensitivity[s] > 0) * marginal_cost for s, marginal_cost in waiting.items()
+        )
         left = np.maximum(self.tol - spent, self.tol / 1000)
         allowances = {}
-        for stage, appetite in waiting.items():
-            load = (sensitivity[stage] * hunger / left).max() / appetite
+        for stage, marginal_cost in waiting.items():
+            load = (sensitivity[stage] * total_cost / left).max() / marginal_cost
             # A value must still look like its subexpression, for a proof to match the two.
-            telling = max((stage.high - stage.low) / 200, stage.magnitude * 2.0**-30)
-            loosest = self.tol if stage in outputs else telling or self.tol
+            recognisable = max((stage.high - stage.low) / 200, stage.magnitude * 2.0**-30)
+            loosest = self.tol if stage in outputs else recognisable or self.tol
             allowances[stage] = 1 / max(float(load), 1 / loosest)
         return allowances

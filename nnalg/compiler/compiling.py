@@ -12,8 +12,8 @@ from nnalg.algebra.parameters import read_real
 from nnalg.compiler.budget import TOO_FINE, OutOfReach, smallest_build
 from nnalg.compiler.floats import rounding_noise
 from nnalg.compiler.goal import MEASURES, Goal
-from nnalg.compiler.request import Request, read_request
-from nnalg.compiler.stage_graph import Formula
+from nnalg.compiler.request import CompilerRequest, read_request
+from nnalg.compiler.stage_graph import StageGraph
 from nnalg.scalars import exact
 from nnalg.scalars.ranges import read_ranges
 from nnalg.support import limits
@@ -77,7 +77,7 @@ def approximate(
 
 
 class _Compiler:
-    def __init__(self, request: Request, limit: sp.Expr, goal: Goal, clock: Clock) -> None:
+    def __init__(self, request: CompilerRequest, limit: sp.Expr, goal: Goal, clock: Clock) -> None:
         self._request, self._limit, self._goal, self._clock = request, limit, goal, clock
         self._tol = min(float_below(exact.from_sympy(limit)), limits.COMPILED_VALUE)
         self._least_proved = math.inf
@@ -107,10 +107,10 @@ class _Compiler:
             f"Try {advice}, or narrower ranges."
         )
 
-    def _formula(self, fuse: bool) -> Formula:
-        return Formula(self._request.targets, self._request.ranges, fuse, self._clock)
+    def _formula(self, fuse: bool) -> StageGraph:
+        return StageGraph(self._request.targets, self._request.ranges, fuse, self._clock)
 
-    def _certified(self, formula: Formula) -> Network | None:
+    def _certified(self, formula: StageGraph) -> Network | None:
         tol, share = max(self._tol, 1 / limits.COMPILED_VALUE), _first_share(formula)
         for _ in range(_ATTEMPTS):
             with self._clock:
@@ -129,14 +129,14 @@ class _Compiler:
         return None
 
     def _build(
-        self, formula: Formula, tol: float, share: float, clock: Clock
+        self, formula: StageGraph, tol: float, share: float, clock: Clock
     ) -> tuple[Network, float]:
         """A network and its estimated error, which leaves room for rounding in a float64 pass."""
         box = tuple(tuple(map(exact.from_float, (s.low, s.high))) for s in formula.inputs)
         points = random_points(box, 600, np.random.default_rng(0))
         for _ in range(_ATTEMPTS):
-            layout, error = smallest_build(formula, tol * share, self._goal, clock)
-            net = layout.network(in_floats=not formula.is_exact)
+            schedule, error = smallest_build(formula, tol * share, self._goal, clock)
+            net = schedule.network(in_floats=not formula.is_exact)
             rounding = 0.0 if formula.is_exact else rounding_noise(net, points)
             if error + rounding <= tol:
                 return net, error
@@ -146,7 +146,7 @@ class _Compiler:
         widest = max(formula.outputs, key=lambda stage: stage.magnitude)
         raise OutOfReach(widest.expression, TOO_FINE, max(1, rounding / tol))
 
-    def _refusal(self, formula: Formula, obstacle: OutOfReach) -> NnalgError:
+    def _refusal(self, formula: StageGraph, obstacle: OutOfReach) -> NnalgError:
         """The error for a tolerance out of reach, with the first power of ten that can be built."""
         advice, tol, shortfall = "a larger tol, or narrower ranges", self._tol, obstacle.shortfall
         clock = self._clock.share(1, at_most=_SECONDS_FOR_ADVICE)
@@ -165,7 +165,7 @@ class _Compiler:
         return NnalgError(f"tol={asked:g} is out of reach: {obstacle}. Try {advice}.")
 
 
-def _first_share(formula: Formula) -> float:
+def _first_share(formula: StageGraph) -> float:
     return _FIRST_SHARE * _SHARE_PER_STAGE ** max(0, min(formula.longest_chain - 1, 6))
 
 

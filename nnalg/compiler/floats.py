@@ -23,7 +23,7 @@ def _special(name: str) -> Callable[[np.ndarray], Any]:
     return function
 
 
-# A computed argument can stray past the closed end of a domain, so those functions run on flat.
+# A computed argument can pass the closed end of a domain, so those functions run on flat.
 FUNCTIONS: dict[type, Callable[..., Any]] = {
     **{getattr(sp, name): getattr(np, name) for name in ("exp", "log", "sin", "cos", "tan")},
     **{getattr(sp, name): getattr(np, name) for name in ("sinh", "cosh", "tanh")},

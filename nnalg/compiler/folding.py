@@ -13,7 +13,7 @@ from flint import fmpq
 
 from nnalg.compiler.goal import Goal
 from nnalg.compiler.scheduling import carrying_knot
-from nnalg.compiler.wiring import Neuron, Signal
+from nnalg.compiler.wiring import ReluNode, Signal
 from nnalg.scalars import exact
 
 # The folds reach this fraction of the range beyond each end of a computed value.
@@ -26,34 +26,34 @@ class Approximant(NamedTuple):
     #: The largest error that the construction itself adds.
     error: float
     #: About how many neurons it would save if it could err e times as much.
-    appetite: float
+    marginal_cost: float
 
 
-def square(value: Signal, tol: float, goal: Goal, beside: float = 1) -> Approximant:
-    """value^2 to within tol. `beside` other neurons are paid for in each layer that this takes."""
+def square(value: Signal, tol: float, goal: Goal, carried: float = 1) -> Approximant:
+    """value^2 to within tol. `carried` other neurons are paid for in each layer that this takes."""
     margin = _MARGIN * value.width if value.terms else 0.0
     grid = 2.0 ** (math.frexp(value.width)[1] - _SHORT_BITS)
     start = math.floor((value.low - margin) / grid) * grid
     span = value.high + margin - start
     cells = math.ceil(span / math.sqrt(8 * tol) * (1 + 2.0 ** (2 - _SHORT_BITS)))
-    radices = choose_radices(cells, goal, beside)
+    radices = choose_radices(cells, goal, carried)
     cells = math.prod(radices)
     finest = exact.from_float(short_above(span / cells))
 
     low, width = exact.from_float(start), finest * cells
     constant = -low * (low + width) - finest**2 / 8
-    terms: list[tuple[Signal | Neuron, fmpq]] = []
+    terms: list[tuple[Signal | ReluNode, fmpq]] = []
     slope, level = width + 2 * low, value
     for number, radix in enumerate(radices, start=1):
         step = width / radix
-        knots = [Neuron(level, low + step * i) for i in range(1, radix)]
+        knots = [ReluNode(level, low + step * i) for i in range(1, radix)]
         terms += [(knot, 2 * step) for knot in knots]
         slope += step - width
         constant -= (step - width) * low
         if number == len(radices):
             terms.append((level, slope))
             break
-        carrier = Neuron(level, carrying_knot(float(low), float(low + width)))
+        carrier = ReluNode(level, carrying_knot(float(low), float(low + width)))
         terms.append((carrier, slope))
         constant += slope * carrier.knot
         folds = [(knot, 2 * (-1) ** i) for i, knot in enumerate(knots, start=1)]
@@ -63,8 +63,8 @@ def square(value: Signal, tol: float, goal: Goal, beside: float = 1) -> Approxim
     error = float(finest) ** 2 / 8
     least = 0.0 if value.low < 0 < value.high else min(value.low**2, value.high**2)
     bounds = least - error, max(value.low**2, value.high**2) + error
-    appetite = cells / 2 if goal.minimize == "depth" else 1.5 + beside / 3
-    return Approximant(Signal(terms, constant, bounds), error, appetite)
+    marginal_cost = cells / 2 if goal.minimize == "depth" else 1.5 + carried / 3
+    return Approximant(Signal(terms, constant, bounds), error, marginal_cost)
 
 
 def product(first: Signal, second: Signal, tol: float, goal: Goal) -> Approximant:
@@ -76,7 +76,7 @@ def product(first: Signal, second: Signal, tol: float, goal: Goal) -> Approximan
     # Off the round number, a + k b is unlikely to be another stage's argument too.
     ratio = short_above(1.003 * first.width / second.width)
     plus, minus = (
-        square(Signal([(first, 1), (second, sign * ratio)]), 2 * ratio * tol, goal, beside=0.5)
+        square(Signal([(first, 1), (second, sign * ratio)]), 2 * ratio * tol, goal, carried=0.5)
         for sign in (1, -1)
     )
     weight = 1 / (4 * exact.from_float(ratio))
@@ -84,7 +84,7 @@ def product(first: Signal, second: Signal, tol: float, goal: Goal) -> Approximan
     corners = [a * b for a in (first.low, first.high) for b in (second.low, second.high)]
     terms = [(plus.signal, weight), (minus.signal, -weight)]
     signal = Signal(terms, bounds=(min(corners) - error, max(corners) + error))
-    return Approximant(signal, error, plus.appetite + minus.appetite)
+    return Approximant(signal, error, plus.marginal_cost + minus.marginal_cost)
 
 
 def short_above(value: float) -> float:
@@ -94,7 +94,7 @@ def short_above(value: float) -> float:
 
 
 @lru_cache(maxsize=4096)
-def choose_radices(cells: int, goal: Goal, beside: float) -> tuple[int, ...]:
+def choose_radices(cells: int, goal: Goal, carried: float) -> tuple[int, ...]:
     """The cheapest radices whose product is at least `cells`. They differ by at most one."""
     options = []
     for levels in range(1, cells.bit_length() + 1):
@@ -103,7 +103,7 @@ def choose_radices(cells: int, goal: Goal, beside: float) -> tuple[int, ...]:
             radices[index] += math.prod(radices) < cells
         if radices[-1] > goal.widest or (levels > 1 and radices[0] == 1):
             continue
-        widths = [radix + beside for radix in radices]
+        widths = [radix + carried for radix in radices]
         cost = {
             "neurons": sum(widths),
             "params": sum(width * (width + 1) for width in widths),

@@ -9,7 +9,7 @@ from numpy.polynomial import chebyshev
 
 from nnalg.support import limits
 
-Curve = Callable[[np.ndarray], np.ndarray]
+ScalarCurve = Callable[[np.ndarray], np.ndarray]
 
 _PROBES = 4097
 _TRIALS = 12
@@ -21,7 +21,7 @@ _BETWEEN_SAMPLES = 1.004
 
 
 @dataclass(frozen=True)
-class Cells:
+class PiecewisePolynomial:
     """A continuous piecewise polynomial."""
 
     knots: np.ndarray
@@ -46,10 +46,10 @@ class Cells:
 
 
 def fit_cells(
-    curve: Curve, low: float, high: float, degree: int, tol: float, most: int
-) -> Cells | None:
+    curve: ScalarCurve, low: float, high: float, degree: int, tol: float, most: int
+) -> PiecewisePolynomial | None:
     """The fit to within tol, or None if it takes more than `most` cells."""
-    fit = _Fit(curve, degree, tol)
+    fit = _CellFitter(curve, degree, tol)
     probes = np.union1d(np.linspace(low, high, _PROBES), cusps(curve, low, high))
     stops = [high]
     for _ in range(_MOST_REFITS):
@@ -68,7 +68,7 @@ def fit_cells(
 
 
 @np.errstate(all="ignore")
-def cusps(curve: Curve, low: float, high: float) -> np.ndarray:
+def cusps(curve: ScalarCurve, low: float, high: float) -> np.ndarray:
     """Where the curve bends far more than nearby. Samples alone would miss the tip of a cusp."""
     points = np.linspace(low, high, _PROBES)
     bends = np.nan_to_num(np.abs(np.diff(values := curve(points), n=2)))
@@ -85,8 +85,8 @@ def cusps(curve: Curve, low: float, high: float) -> np.ndarray:
     return tips
 
 
-class _Fit:
-    def __init__(self, curve: Curve, degree: int, tol: float) -> None:
+class _CellFitter:
+    def __init__(self, curve: ScalarCurve, degree: int, tol: float) -> None:
         self.curve, self.degree, self.tol = curve, degree, tol
         self.places, self.to_coefficients, self.to_samples = _interpolation(degree)
         # A chord errs to one side only, so lifting or lowering its ends halves the error.
@@ -101,7 +101,7 @@ class _Fit:
         level = nodes[:, :1]
         return nodes, (nodes - level) @ self.to_samples - (samples - level)
 
-    def greedy(self, low: float, stops: list[float], most: int) -> Cells | None:
+    def greedy(self, low: float, stops: list[float], most: int) -> PiecewisePolynomial | None:
         knots, lifts, length = [low], [0.0], stops[0] - low
         if self.degree == 1:
             lifts = [max(self.lifts, key=lambda lift: self.reach(low, lift, stops[0], length))]
@@ -137,16 +137,16 @@ class _Fit:
             span = (near or far / 4096, far if far < np.inf else near * 64)
             lengths = np.geomspace(*span, _TRIALS + 2)[1:-1]
 
-    def cells(self, knots: np.ndarray, lifts: np.ndarray) -> tuple[Cells, np.ndarray]:
+    def cells(self, knots: np.ndarray, lifts: np.ndarray) -> tuple[PiecewisePolynomial, np.ndarray]:
         nodes, errors = self.sample(knots[:-1], knots[1:])
         shifts = np.outer(lifts[:-1], 1 - self.places) + np.outer(lifts[1:], self.places)
         nodes = nodes + shifts[:, : self.degree + 1]
         worst = np.abs(errors + shifts[:, self.degree + 1 :]).max(axis=1) * _BETWEEN_SAMPLES
         coefficients = (nodes - nodes[:, :1]) @ self.to_coefficients
         coefficients[:, 0] += nodes[:, 0]
-        return Cells(knots, coefficients, float(worst.max())), worst
+        return PiecewisePolynomial(knots, coefficients, float(worst.max())), worst
 
-    def balanced(self, cells: Cells) -> Cells:
+    def balanced(self, cells: PiecewisePolynomial) -> PiecewisePolynomial:
         """As many cells, with the room that the last one had spread over all."""
         knots, lifts = cells.knots, np.zeros(cells.count + 1)
         for _ in range(_BALANCING_ROUNDS if cells.count > 1 else 0):

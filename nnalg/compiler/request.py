@@ -21,7 +21,7 @@ _JUMPS = (sp.floor, sp.ceiling, sp.frac, sp.sign, sp.Heaviside, sp.Mod)
 _ADVICE = "Use + - * /, powers, sqrt, " + ", ".join(sorted(f.__name__ for f in FUNCTIONS)) + "."
 
 
-class Request(NamedTuple):
+class CompilerRequest(NamedTuple):
     """Formulas and their ranges, in real symbols and with no floats."""
 
     targets: tuple[sp.Expr, ...]
@@ -31,7 +31,7 @@ class Request(NamedTuple):
     given_ranges: tuple[Range, ...]
 
 
-def read_request(formula: Any, ranges: Sequence[Range], clock: Clock) -> Request:
+def read_request(formula: Any, ranges: Sequence[Range], clock: Clock) -> CompilerRequest:
     is_list = isinstance(formula, list | tuple | sp.Tuple | sp.MatrixBase)
     listed = list(formula) if is_list else [formula]
     if not listed:
@@ -40,7 +40,7 @@ def read_request(formula: Any, ranges: Sequence[Range], clock: Clock) -> Request
     targets = [exact_number(entry, "The formula") for entry in listed]
     _require_ranges(targets, ranges)
     stand_ins = real_stand_ins(sp.Tuple(*targets, *ranges).free_symbols, ranges)
-    request = Request(
+    request = CompilerRequest(
         tuple(target.xreplace(stand_ins) for target in targets),
         tuple((stand_ins[symbol], low, high) for symbol, low, high in ranges),
         targets if is_list else targets[0],
@@ -75,9 +75,9 @@ def _require_modest(formulas: Sequence[Any]) -> None:
 
 def _require_ranges(targets: Sequence[sp.Expr], ranges: Sequence[Range]) -> None:
     names = {symbol.name for symbol, _, _ in ranges}
-    for stray in sp.ordered(sp.Tuple(*targets).free_symbols):
-        if str(stray) not in names and stray not in (symbol for symbol, _, _ in ranges):
-            raise NnalgError(f"{stray} has no range. Give it one, such as ({stray}, -1, 1).")
+    for unbound in sp.ordered(sp.Tuple(*targets).free_symbols):
+        if str(unbound) not in names and unbound not in (symbol for symbol, _, _ in ranges):
+            raise NnalgError(f"{unbound} has no range. Give it one, such as ({unbound}, -1, 1).")
     if not ranges:
         raise NnalgError("approximate needs a range for each input, such as (x, -1, 1).")
     for symbol, low, high in ranges:

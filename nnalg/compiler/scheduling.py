@@ -1,4 +1,4 @@
-"""From a circuit to layers.
+"""From a graph of signals to layers.
 
 Each neuron goes in the first layer that it can. A value that is needed later crosses a layer in one
 neuron, shifted so that it is never negative. Values that only end up in the same sum are added as
@@ -20,13 +20,13 @@ from nnalg.algebra.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose
-from nnalg.compiler.wiring import Neuron, Signal, scaled_bounds, signals_in_order
+from nnalg.compiler.wiring import ReluNode, Signal, scaled_bounds, signals_in_order
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE, ZERO, Exact
 
 
 @dataclass
-class _Form:
+class _PartialSum:
     """What is known of a signal so far, in terms of the latest layer."""
 
     weights: dict[int, Exact] = field(default_factory=dict)
@@ -34,7 +34,7 @@ class _Form:
     low: float = 0.0
     high: float = 0.0
 
-    def add(self, other: _Form, factor: Exact) -> None:
+    def add(self, other: _PartialSum, factor: Exact) -> None:
         for column, weight in other.weights.items():
             self.weights[column] = self.weights.get(column, ZERO) + factor * weight
         self.constant += factor * other.constant
@@ -45,24 +45,24 @@ class _Form:
 class _Bank(NamedTuple):
     """The neurons of one layer that read one value: (knot, faces left) for each."""
 
-    form: _Form
+    form: _PartialSum
     knots: list[tuple[Exact, bool]]
 
 
-class Size(NamedTuple):
+class ScheduleSize(NamedTuple):
     neurons: int
     params: int
     depth: int
     nonzeros: int
 
 
-class Layout:
+class Schedule:
     def __init__(self, inputs: Sequence[Signal], outputs: Sequence[Signal]) -> None:
         self._input_count = len(inputs)
         sinks = [Signal([(output, ONE)]) for output in outputs]
         self._order = signals_in_order(sinks, inputs)
-        self._read_circuit(set(inputs), sinks)
-        self._held = {s: _Form({i: ONE}, ZERO, s.low, s.high) for i, s in enumerate(inputs)}
+        self._read_graph(set(inputs), sinks)
+        self._held = {s: _PartialSum({i: ONE}, ZERO, s.low, s.high) for i, s in enumerate(inputs)}
         self._finished = set(inputs)
         self._layers: list[list[_Bank]] = []
         for layer in range(self._last):
@@ -71,10 +71,10 @@ class Layout:
         self._results = [self._held[sink] for sink in sinks]
 
     @property
-    def size(self) -> Size:
+    def size(self) -> ScheduleSize:
         hidden = [sum(len(bank.knots) for bank in banks) for banks in self._layers]
         widths = [self._input_count, *hidden, len(self._results)]
-        return Size(
+        return ScheduleSize(
             neurons=sum(hidden),
             params=sum((before + 1) * after for before, after in pairwise(widths)),
             depth=len(hidden) + 1,
@@ -98,17 +98,17 @@ class Layout:
             columns = spread[0].rows
         return Compose(*reversed(leaves)) if len(leaves) > 1 else leaves[0]
 
-    def _read_circuit(self, inputs: set[Signal], sinks: list[Signal]) -> None:
+    def _read_graph(self, inputs: set[Signal], sinks: list[Signal]) -> None:
         #: The layer after which a signal is complete, and the one after which it is first read.
         self._ready: dict[Signal, int] = {}
         self._due: dict[Signal, float] = {}
         self._readers: dict[Signal, dict[Signal, Exact]] = defaultdict(dict)
-        self._neurons: dict[Signal, dict[Neuron, list[tuple[Signal, Exact]]]] = defaultdict(dict)
+        self._neurons: dict[Signal, dict[ReluNode, list[tuple[Signal, Exact]]]] = defaultdict(dict)
         self._awaited: dict[Signal, set[Signal]] = defaultdict(set)
         for signal in self._order:
             ready = 0
             for source, weight in () if signal in inputs else signal.terms:
-                if isinstance(source, Neuron):
+                if isinstance(source, ReluNode):
                     self._neurons[source.source].setdefault(source, []).append((signal, weight))
                     ready = max(ready, self._ready[source.source] + 1)
                 else:
@@ -123,7 +123,7 @@ class Layout:
             first = self._ready[signal] if self._neurons[signal] else self._last
             self._due[signal] = min([first, *(self._due[r] for r in self._readers[signal])])
 
-    def _combine(self, layer: int) -> dict[Signal, _Form]:
+    def _combine(self, layer: int) -> dict[Signal, _PartialSum]:
         """Add signals into their readers. Returns those that the next layer's neurons read."""
         held, read = self._held, {}
         for signal in self._order:
@@ -143,7 +143,7 @@ class Layout:
                     self._pass_on(signal, *readers)
             elif len(readers) == 1 and not self._neurons[signal]:
                 [(reader, weight)] = readers.items()
-                held.setdefault(reader, _Form()).add(held.pop(signal), weight)
+                held.setdefault(reader, _PartialSum()).add(held.pop(signal), weight)
             if signal in self._finished and not readers:
                 del held[signal]
         return read
@@ -152,34 +152,36 @@ class Layout:
         if self._awaited[signal]:
             return
         self._finished.add(signal)
-        form = self._held.setdefault(signal, _Form())
+        form = self._held.setdefault(signal, _PartialSum())
         constant = exact.to_float(signal.constant)
-        form.add(_Form({}, signal.constant, constant, constant), ONE)
+        form.add(_PartialSum({}, signal.constant, constant, constant), ONE)
         # A signal with one reader may have passed on a part already, so its bounds do not apply.
         if len(self._readers[signal]) != 1 or self._neurons[signal]:
             form.low, form.high = signal.low, signal.high
 
     def _pass_on(self, signal: Signal, reader: Signal) -> None:
         weight = self._readers[signal].pop(reader)
-        self._held.setdefault(reader, _Form()).add(self._held[signal], weight)
+        self._held.setdefault(reader, _PartialSum()).add(self._held[signal], weight)
         self._awaited[reader].remove(signal)
 
-    def _next_layer(self, layer: int, read: dict[Signal, _Form]) -> None:
+    def _next_layer(self, layer: int, read: dict[Signal, _PartialSum]) -> None:
         banks, count = [], 0
-        held: dict[Signal, _Form] = defaultdict(_Form)
+        held: dict[Signal, _PartialSum] = defaultdict(_PartialSum)
         for signal, form in (read | self._held).items():
             neurons = self._neurons[signal] if signal in read else {}
             knots = [(neuron.knot, neuron.faces_left) for neuron in neurons]
             for column, (neuron, readers) in enumerate(neurons.items(), start=count):
                 for reader, weight in readers:
-                    held[reader].add(_Form({column: ONE}, ZERO, 0.0, neuron.high), weight)
+                    held[reader].add(_PartialSum({column: ONE}, ZERO, 0.0, neuron.high), weight)
             if signal in self._held and not any(form.weights.values()):
                 held[signal].add(form, ONE)
             elif signal in self._held:
                 carrier = next((i for i, n in enumerate(neurons) if n.carries), len(knots))
                 if carrier == len(knots):
                     knots.append((carrying_knot(form.low, form.high), False))
-                carried = _Form({count + carrier: ONE}, knots[carrier][0], form.low, form.high)
+                carried = _PartialSum(
+                    {count + carrier: ONE}, knots[carrier][0], form.low, form.high
+                )
                 held[signal].add(carried, ONE)
             if knots:
                 banks.append(_Bank(form, knots))

@@ -1,4 +1,4 @@
-"""Piecewise polynomials as circuits. Each starts with a table: one layer with a neuron per knot."""
+"""Piecewise polynomials as signals. Each starts with one layer that has a neuron per knot."""
 
 from itertools import pairwise
 
@@ -7,28 +7,28 @@ from numpy.polynomial import chebyshev
 
 from nnalg.compiler.folding import Approximant, short_above, square
 from nnalg.compiler.goal import Goal
-from nnalg.compiler.partition import Cells
-from nnalg.compiler.wiring import Neuron, Signal
+from nnalg.compiler.partition import PiecewisePolynomial
+from nnalg.compiler.wiring import ReluNode, Signal
 from nnalg.scalars import exact
 
-Terms = list[tuple[Signal | Neuron, float]]
+SignalTerms = list[tuple[Signal | ReluNode, float]]
 
 # A gate is this many times steeper than the polynomial that it lets through.
 _GATE_STEEPNESS = 4
 # At a gate, a proof must allow for the errors of the squares on both sides of it.
 _BESIDE_GATES = 0.4
-# A Chebyshev polynomial that is squared again must not stray far from [-1, 1].
+# A Chebyshev polynomial that is squared again must stay close to [-1, 1].
 _LOOSEST_FACTOR = 1 / 32
 
 
-class Table:
+class KnotLayer:
     """One layer of neurons, from which any broken line with these knots can be read."""
 
     def __init__(self, argument: Signal, knots: np.ndarray) -> None:
         self.argument, self.knots = argument, list(map(exact.from_float, knots.tolist()))
         # Short cells have large weights. Facing their end, those neurons are off everywhere else.
         self.faces_left = bool(knots[1] - knots[0] < (knots[-1] - knots[-2]) / 4)
-        self.neurons = [Neuron(argument, knot, self.faces_left) for knot in self.knots[1:-1]]
+        self.neurons = [ReluNode(argument, knot, self.faces_left) for knot in self.knots[1:-1]]
 
     def line(self, heights: np.ndarray) -> Signal:
         """The broken line through these heights."""
@@ -37,42 +37,44 @@ class Table:
         bends = [(n, b - a) for n, a, b in zip(self.neurons, slopes, slopes[1:], strict=False)]
         free = -1 if self.faces_left else 0
         constant = ends[free][1] - slopes[free] * ends[free][0]
-        terms: Terms = [(self.argument, slopes[free]), *bends]
+        terms: SignalTerms = [(self.argument, slopes[free]), *bends]
         return Signal(terms, constant, (heights.min(), heights.max()))
 
 
-def broken_line(argument: Signal, cells: Cells) -> Approximant:
-    signal = Table(argument, cells.knots).line(cells.heights)
+def broken_line(argument: Signal, cells: PiecewisePolynomial) -> Approximant:
+    signal = KnotLayer(argument, cells.knots).line(cells.heights)
     return Approximant(signal, cells.error, cells.count / 2)
 
 
-def quadratic_spline(argument: Signal, cells: Cells, tol: float, goal: Goal) -> Approximant:
+def quadratic_spline(
+    argument: Signal, cells: PiecewisePolynomial, tol: float, goal: Goal
+) -> Approximant:
     """A broken line, plus the square of one zigzag, minus the square of another.
 
     On each cell, the slope of a zigzag gives its square the cell's curvature. So one square serves
     all convex cells, and one all concave ones; and as the zigzags stay small, both can be rough.
     """
-    table, heights, error = Table(argument, cells.knots), cells.heights, cells.error
+    layer, heights, error = KnotLayer(argument, cells.knots), cells.heights, cells.error
     zigzags = {}
     for sign in (1, -1):
-        bulges = np.maximum(sign * cells.coefficients[:, 2], 0)
-        if 2 * bulges.max() <= (tol - error) / 8:
-            error += 2 * bulges.max()
+        deviations = np.maximum(sign * cells.coefficients[:, 2], 0)
+        if 2 * deviations.max() <= (tol - error) / 8:
+            error += 2 * deviations.max()
         else:
-            zigzags[sign] = _zigzag(np.sqrt(8 * bulges))
-    terms: Terms = []
-    appetite = (cells.count - 1) / 3
+            zigzags[sign] = _zigzag(np.sqrt(8 * deviations))
+    terms: SignalTerms = []
+    marginal_cost = (cells.count - 1) / 3
     for sign, path in sorted(zigzags.items(), key=lambda item: np.ptp(item[1])):
-        root, weight = table.line(path), 1.0
+        root, weight = layer.line(path), 1.0
         if cells.count == 1:  # The argument itself will do, and may be carried anyway.
             root, weight = argument, (np.ptp(path) / np.ptp(cells.knots)) ** 2
             path = cells.knots
         waiting = len(zigzags) - len(terms)
-        squared = square(root, (tol - error) / waiting / weight, goal, beside=1 / len(zigzags))
+        squared = square(root, (tol - error) / waiting / weight, goal, carried=1 / len(zigzags))
         terms.append((squared.signal, sign * weight))
         heights = heights - sign * weight * path**2
-        error, appetite = error + weight * squared.error, appetite + squared.appetite
-    return Approximant(Signal([*terms, (table.line(heights), 1)]), error, appetite)
+        error, marginal_cost = error + weight * squared.error, marginal_cost + squared.marginal_cost
+    return Approximant(Signal([*terms, (layer.line(heights), 1)]), error, marginal_cost)
 
 
 def _zigzag(steps: np.ndarray) -> np.ndarray:
@@ -89,54 +91,60 @@ def _zigzag(steps: np.ndarray) -> np.ndarray:
     return path - (low + high) / 2
 
 
-def gated_spline(argument: Signal, cells: Cells, tol: float, goal: Goal) -> Approximant:
+def gated_spline(
+    argument: Signal, cells: PiecewisePolynomial, tol: float, goal: Goal
+) -> Approximant:
     """Polynomials of high degree that share their squares.
 
     A zigzag t runs over [-1, 1] on every cell, and squares make the Chebyshev polynomials of t. At
     each knot, one neuron switches on the change D from one cell's polynomial to the next: D is zero
     there, so with a steep ramp s through the knot, relu(D + s) - relu(s) is D after it, else 0.
     """
-    table, numbers = Table(argument, cells.knots), np.arange(cells.count + 1)
+    layer, numbers = KnotLayer(argument, cells.knots), np.arange(cells.count + 1)
     degrees = np.arange(cells.coefficients.shape[1])
     # What each polynomial adds to its chord, in T_k(t) - 1 for even k and T_k(t) - t for odd k.
-    bulges = (cells.coefficients * (-1.0) ** np.outer(numbers[:-1], degrees))[:, 2:]
-    bulges[:, 2 * np.abs(bulges).max(axis=0) <= (tol - cells.error) / 256] = 0
-    error = cells.error + 2 * (np.abs(cells.coefficients[:, 2:]) - np.abs(bulges)).sum(axis=1).max()
+    deviations = (cells.coefficients * (-1.0) ** np.outer(numbers[:-1], degrees))[:, 2:]
+    deviations[:, 2 * np.abs(deviations).max(axis=0) <= (tol - cells.error) / 256] = 0
+    error = (
+        cells.error + 2 * (np.abs(cells.coefficients[:, 2:]) - np.abs(deviations)).sum(axis=1).max()
+    )
     turns = -((-1.0) ** numbers)
-    beside = 1 if cells.count == 1 else 3
+    carried = 1 if cells.count == 1 else 3
     allowed = tol - error if cells.count == 1 else min(tol - error, tol * _BESIDE_GATES)
-    basis, spent, appetite = _chebyshev_basis(table.line(turns), bulges, allowed, goal, beside)
+    basis, spent, marginal_cost = _chebyshev_basis(
+        layer.line(turns), deviations, allowed, goal, carried
+    )
     shapes = [Signal([(basis[k], 1), (basis[k % 2], -1)]) for k in range(2, len(basis))]
 
-    ramp, heights = table.line(numbers.astype(float)), cells.heights
-    terms: Terms = list(zip(shapes, bulges[0], strict=False))
+    ramp, heights = layer.line(numbers.astype(float)), cells.heights
+    terms: SignalTerms = list(zip(shapes, deviations[0], strict=False))
     places = chebyshev.chebpts1(16 * len(degrees))
     samples = chebyshev.chebvander(places, degrees[-1])
     samples = samples[:, 2:] - samples[:, degrees[2:] % 2]
-    for knot, change in enumerate(np.diff(bulges, axis=0), start=1):
+    for knot, change in enumerate(np.diff(deviations, axis=0), start=1):
         distances = np.abs(places - turns[knot]) / 2
         steepness = short_above(_GATE_STEEPNESS * (np.abs(samples @ change) / distances).max())
         if steepness:
             # With alternate signs the ramps cancel each other, and sums stay small.
             sign = turns[knot]
             gate = Signal([*zip(shapes, sign * change, strict=True), (ramp, steepness)])
-            terms.append((Neuron(gate, steepness * knot), sign))
+            terms.append((ReluNode(gate, steepness * knot), sign))
             heights = heights - sign * steepness * np.maximum(numbers - knot, 0)
-    appetite += 2 * (cells.count - 1) / len(degrees)
-    return Approximant(Signal([*terms, (table.line(heights), 1)]), error + spent, appetite)
+    marginal_cost += 2 * (cells.count - 1) / len(degrees)
+    return Approximant(Signal([*terms, (layer.line(heights), 1)]), error + spent, marginal_cost)
 
 
 def _chebyshev_basis(
-    t: Signal, bulges: np.ndarray, tol: float, goal: Goal, beside: int
+    t: Signal, deviations: np.ndarray, tol: float, goal: Goal, carried: int
 ) -> tuple[list[Signal], float, float]:
-    """T_0(t), T_1(t), ..., each only as accurate as its coefficients need. Also error and appetite.
+    """T_0(t), T_1(t), ..., each only as accurate as its coefficients need. Also error and cost.
 
     T_2a = 2 T_a^2 - 1, and T_2a+1 = (T_a + T_a+1)^2 - T_a^2 - T_a+1^2 - t: one square a degree.
     """
-    top = bulges.shape[1] + 1
+    top = deviations.shape[1] + 1
     # How much an error in T_k, and in the square that is new at degree k, moves the result.
-    in_basis, in_square = np.zeros((2, top + 2, len(bulges)))
-    in_basis[2 : top + 1] = np.abs(bulges).T
+    in_basis, in_square = np.zeros((2, top + 2, len(deviations)))
+    in_basis[2 : top + 1] = np.abs(deviations).T
     for k in range(top, 1, -1):
         half = k // 2
         if k % 2:
@@ -148,33 +156,38 @@ def _chebyshev_basis(
     weights = in_square.max(axis=1)
 
     squares: dict[int, Signal] = {}
-    basis, strays = {0: Signal(constant=1), 1: t}, {0: 0.0, 1: 0.0}
+    basis, basis_errors = {0: Signal(constant=1), 1: t}, {0: 0.0, 1: 0.0}
     errors = np.zeros(top + 2)
-    spent = appetite = 0.0
+    spent = marginal_cost = 0.0
     waiting = np.count_nonzero(weights)
     grid = chebyshev.chebvander(np.linspace(-1, 1, 1025), top).T
     for k in sorted(range(2, top + 1), key=lambda k: k + 1.5 * (k % 2)):
         half, odd = divmod(k, 2)
         squares[k], root = Signal(), basis[half]
         if odd:
-            sums, stray = grid[half] + grid[half + 1], strays[half] + strays[half + 1]
-            bounds = sums.min() - 1e-3 - stray, 2 + stray
+            sums, inherited = (
+                grid[half] + grid[half + 1],
+                basis_errors[half] + basis_errors[half + 1],
+            )
+            bounds = sums.min() - 1e-3 - inherited, 2 + inherited
             root = Signal([(basis[half], 1), (basis[half + 1], 1)], bounds=bounds)
         if weights[k]:
             allowed = (tol - spent) / waiting / weights[k]
             if 2 * k - 1 <= top:
                 allowed = min(allowed, _LOOSEST_FACTOR / 4)
-            squares[k], errors[k], hunger = square(root, allowed, goal, beside)
-            spent, appetite, waiting = (
+            squares[k], errors[k], cost = square(root, allowed, goal, carried)
+            spent, marginal_cost, waiting = (
                 spent + errors[k] * weights[k],
-                appetite + hunger,
+                marginal_cost + cost,
                 waiting - 1,
             )
         if odd:
             terms = [(squares[k], 1), (squares[k - 1], -1), (squares[k + 1], -1), (t, -1)]
-            strays[k] = errors[k - 1 : k + 2].sum() + 5 * (strays[half] + strays[half + 1])
+            basis_errors[k] = errors[k - 1 : k + 2].sum() + 5 * (
+                basis_errors[half] + basis_errors[half + 1]
+            )
         else:
             terms = [(squares[k], 2), (basis[0], -1)]
-            strays[k] = 2 * errors[k] + 5 * strays[half]
-        basis[k] = Signal(terms, bounds=(-1 - strays[k], 1 + strays[k]))
-    return [basis[k] for k in range(top + 1)], spent, appetite
+            basis_errors[k] = 2 * errors[k] + 5 * basis_errors[half]
+        basis[k] = Signal(terms, bounds=(-1 - basis_errors[k], 1 + basis_errors[k]))
+    return [basis[k] for k in range(top + 1)], spent, marginal_cost

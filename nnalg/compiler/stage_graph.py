@@ -7,7 +7,15 @@ from functools import cache
 
 import sympy as sp
 
-from nnalg.compiler.stages import Absolute, Extreme, Function, Input, Mix, Product, Stage
+from nnalg.compiler.stages import (
+    AbsStage,
+    ExtremumStage,
+    InputStage,
+    LinearStage,
+    ProductStage,
+    Stage,
+    UnivariateStage,
+)
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
 from nnalg.scalars.ranges import Range
@@ -19,7 +27,7 @@ from nnalg.verify.real.circuits.circuit import factor_halves
 from nnalg.verify.search.boxes import float_above, float_below
 
 
-class Formula:
+class StageGraph:
     """With `fuse`, all that depends on one subexpression alone becomes one function of it."""
 
     def __init__(
@@ -27,7 +35,7 @@ class Formula:
     ) -> None:
         self._ranges, self._fuse, self._clock = ranges, fuse, clock
         self._pivot, self._range = cache(self._find_pivot), cache(self._find_range)
-        self.inputs = [Input(x, _outward(*map(exact.from_sympy, ends))) for x, *ends in ranges]
+        self.inputs = [InputStage(x, _outward(*map(exact.from_sympy, ends))) for x, *ends in ranges]
         self._made: dict[sp.Expr, Stage] = {stage.expression: stage for stage in self.inputs}
         self.outputs = [self._stage(target) for target in targets]
         #: Each stage comes after its arguments.
@@ -54,9 +62,9 @@ class Formula:
 
     def _make(self, expression: sp.Expr) -> Stage:
         if not expression.free_symbols:
-            return Mix(expression, {}, expression)
+            return LinearStage(expression, {}, expression)
         if expression.is_Add or _without_factor(expression) != expression:
-            return self._mix(expression)
+            return self._linear(expression)
         if isinstance(expression, sp.Abs | sp.Max | sp.Min) and not self._is_fused(expression):
             return self._kink(expression)
         if self._is_fused(expression):
@@ -64,16 +72,16 @@ class Formula:
         varying = [argument for argument in expression.args if argument.free_symbols]
         if expression.is_Mul:
             first, second = map(self._argument, factor_halves(expression))
-            return Product(expression, first, second)
+            return ProductStage(expression, first, second)
         if len(varying) == 2:
             exponent = expression.exp * sp.log(expression.base)
             return self._stage(sp.exp(exponent, evaluate=False))
         return self._function(expression, varying[0])
 
     def _function(self, expression: sp.Expr, variable: sp.Expr) -> Stage:
-        return _in_bounds(Function(expression, variable, self._argument(variable)))
+        return _in_bounds(UnivariateStage(expression, variable, self._argument(variable)))
 
-    def _mix(self, expression: sp.Expr) -> Stage:
+    def _linear(self, expression: sp.Expr) -> Stage:
         constant, weights = sp.S.Zero, defaultdict[sp.Expr, sp.Expr](lambda: sp.S.Zero)
         pending = [(expression, sp.S.One)]
         while pending:
@@ -102,14 +110,14 @@ class Formula:
             for part in parts:
                 if len(curved) < 2 or part == pivot:
                     terms[self._stage(part)] += weights[part]
-        return Mix(expression, terms, constant)
+        return LinearStage(expression, terms, constant)
 
     def _kink(self, expression: sp.Expr) -> Stage:
         if isinstance(expression, sp.Abs):
             inner = self._stage(expression.args[0])
             if inner.low >= 0 or inner.high <= 0:
-                return Mix(expression, {inner: sp.Integer(1 if inner.low >= 0 else -1)})
-            return Absolute(expression, inner)
+                return LinearStage(expression, {inner: sp.Integer(1 if inner.low >= 0 else -1)})
+            return AbsStage(expression, inner)
         arguments, middle = expression.args, len(expression.args) // 2
         first, second = (
             self._stage(expression.func(*half, evaluate=False))
@@ -119,7 +127,7 @@ class Formula:
         for lower, upper in ((first, second), (second, first)):
             if lower.high < upper.low:
                 return upper if sign == 1 else lower
-        return Extreme(expression, first, second, sign)
+        return ExtremumStage(expression, first, second, sign)
 
     def _argument(self, expression: sp.Expr) -> Stage:
         """The stage, with the range on which a proof will check whatever is built on it."""

@@ -12,12 +12,12 @@ from nnalg.compiler.floats import evaluator, nearest_float
 from nnalg.compiler.folding import Approximant, product
 from nnalg.compiler.goal import Goal
 from nnalg.compiler.partition import cusps
-from nnalg.compiler.univariate import Search
-from nnalg.compiler.wiring import Neuron, Signal
+from nnalg.compiler.univariate import UnivariateSearch
+from nnalg.compiler.wiring import ReluNode, Signal
 from nnalg.scalars import exact
 from nnalg.support.clock import Clock
 
-Bounds = tuple[float, float]
+StageRange = tuple[float, float]
 
 _NEAR_AN_END = np.geomspace(1e-30, 1e-3, 109)
 _PROBES = np.sort(np.concatenate([np.linspace(0, 1, 4097), _NEAR_AN_END, 1 - _NEAR_AN_END]))
@@ -29,7 +29,7 @@ class Stage(ABC):
     #: Whether it is built with no error of its own.
     is_exact = True
 
-    def __init__(self, expression: sp.Expr, arguments: Sequence[Stage], bounds: Bounds) -> None:
+    def __init__(self, expression: sp.Expr, arguments: Sequence[Stage], bounds: StageRange) -> None:
         self.expression, self.arguments = expression, list(arguments)
         self.low, self.high = bounds
 
@@ -45,11 +45,11 @@ class Stage(ABC):
     def build(
         self, signals: Sequence[Signal], tol: float, goal: Goal, clock: Clock
     ) -> Approximant | None:
-        """The circuit on these arguments, or None if tol is out of reach."""
+        """The signal for these arguments, or None if tol is out of reach."""
 
 
-class Input(Stage):
-    def __init__(self, symbol: sp.Symbol, bounds: Bounds) -> None:
+class InputStage(Stage):
+    def __init__(self, symbol: sp.Symbol, bounds: StageRange) -> None:
         super().__init__(symbol, [], bounds)
         self.signal = Signal(bounds=bounds)
 
@@ -57,7 +57,7 @@ class Input(Stage):
         return Approximant(self.signal, 0, 0)
 
 
-class Mix(Stage):
+class LinearStage(Stage):
     """A constant plus multiples of the arguments."""
 
     def __init__(
@@ -77,17 +77,17 @@ class Mix(Stage):
         return Approximant(Signal(terms, exact.from_sympy(self.constant)), 0, 0)
 
 
-class Absolute(Stage):
+class AbsStage(Stage):
     def __init__(self, expression: sp.Expr, argument: Stage) -> None:
         least = max(0.0, argument.low, -argument.high)
         super().__init__(expression, [argument], (least, argument.magnitude))
 
     def build(self, signals: Sequence[Signal], tol: float, goal: Goal, clock: Clock) -> Approximant:
         [value] = signals
-        return Approximant(Signal([(Neuron(value, 0), 2), (value, -1)]), 0, 0)
+        return Approximant(Signal([(ReluNode(value, 0), 2), (value, -1)]), 0, 0)
 
 
-class Extreme(Stage):
+class ExtremumStage(Stage):
     """The larger of two arguments, or with sign -1 the smaller."""
 
     def __init__(self, expression: sp.Expr, first: Stage, second: Stage, sign: int) -> None:
@@ -103,11 +103,11 @@ class Extreme(Stage):
     def build(self, signals: Sequence[Signal], tol: float, goal: Goal, clock: Clock) -> Approximant:
         # The base crosses the layer, which a constant does for free.
         other, base = sorted(signals, key=lambda signal: signal.width == 0)
-        lead = Neuron(Signal([(other, self.sign), (base, -self.sign)]), 0)
+        lead = ReluNode(Signal([(other, self.sign), (base, -self.sign)]), 0)
         return Approximant(Signal([(base, 1), (lead, self.sign)]), 0, 0)
 
 
-class Product(Stage):
+class ProductStage(Stage):
     is_exact = False
 
     def __init__(self, expression: sp.Expr, first: Stage, second: Stage) -> None:
@@ -122,17 +122,17 @@ class Product(Stage):
         return product(signals[0], signals[1], tol, goal)
 
 
-class Function(Stage):
+class UnivariateStage(Stage):
     """Any formula in one subexpression, its argument."""
 
     is_exact = False
 
     def __init__(self, expression: sp.Expr, variable: sp.Expr, argument: Stage) -> None:
         self.curve = evaluator(expression, variable)
-        values = self.curve(self._telling_points(argument))
+        values = self.curve(self._probe_points(argument))
         super().__init__(expression, [argument], (float(values.min()), float(values.max())))
 
-    def _telling_points(self, argument: Stage) -> np.ndarray:
+    def _probe_points(self, argument: Stage) -> np.ndarray:
         ends = argument.low, argument.high
         return np.append(_spread_over(*ends), cusps(self.curve, *ends))
 
@@ -141,7 +141,7 @@ class Function(Stage):
         [argument], [error] = self.arguments, errors
         if not error:
             return [0.0]
-        points = self._telling_points(argument)
+        points = self._probe_points(argument)
         steps = np.maximum(error, np.abs(points) * _SHORTEST_STEP)
         rises = [self.curve(points + side * steps) - self.curve(points) for side in (1, -1)]
         return [float(np.nan_to_num(np.abs(rises) / steps, nan=0.0).max())]
@@ -158,7 +158,7 @@ class Function(Stage):
         curve = self.curve if is_defined else held_in_range
         if signal.width == 0:
             return Approximant(Signal(constant=self.low), 0, 0)
-        return Search(curve, signal, goal, clock).run(tol)
+        return UnivariateSearch(curve, signal, goal, clock).run(tol)
 
 
 def _spread_over(low: float, high: float) -> np.ndarray:

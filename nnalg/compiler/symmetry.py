@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnalg.compiler.partition import Curve
+from nnalg.compiler.partition import ScalarCurve
 
 _SAMPLES = 1025
 # A fast wave shows its crests only in a window that is this much narrower, or narrower again.
@@ -22,7 +22,9 @@ class Symmetry(NamedTuple):
     error: float
 
 
-def find_symmetry(curve: Curve, low: float, high: float, tol: float, odd: bool) -> Symmetry | None:
+def find_symmetry(
+    curve: ScalarCurve, low: float, high: float, tol: float, odd: bool
+) -> Symmetry | None:
     """A symmetry about a point near the middle of the range."""
 
     def asymmetry(centre: float, offsets: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The smallest circuit found for a function of one value."""
+"""The smallest network found for a function of one value."""
 
 import math
 
@@ -7,11 +7,11 @@ import numpy as np
 from nnalg.compiler.floats import rounding_noise
 from nnalg.compiler.folding import Approximant, short_above
 from nnalg.compiler.goal import Goal
-from nnalg.compiler.partition import Cells, Curve, fit_cells
-from nnalg.compiler.scheduling import Layout
-from nnalg.compiler.splines import Terms, broken_line, gated_spline, quadratic_spline
+from nnalg.compiler.partition import PiecewisePolynomial, ScalarCurve, fit_cells
+from nnalg.compiler.scheduling import Schedule
+from nnalg.compiler.splines import SignalTerms, broken_line, gated_spline, quadratic_spline
 from nnalg.compiler.symmetry import Symmetry, find_symmetry
-from nnalg.compiler.wiring import Neuron, Signal
+from nnalg.compiler.wiring import ReluNode, Signal
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 
@@ -28,11 +28,11 @@ _SMALL = 100
 _FEW_CELLS = 3
 
 
-class Search:
+class UnivariateSearch:
     """Tries constructions for `curve(argument)` on the argument's range, and keeps the best."""
 
     def __init__(
-        self, curve: Curve, argument: Signal, goal: Goal, clock: Clock, copies: int = 1
+        self, curve: ScalarCurve, argument: Signal, goal: Goal, clock: Clock, copies: int = 1
     ) -> None:
         """Folds have laid `copies` parts of the original range onto this one."""
         self._copies = copies
@@ -59,16 +59,16 @@ class Search:
         return self._best
 
     def _offer(self, candidate: Approximant, tol: float) -> None:
-        layout = Layout([self.argument], [candidate.signal])
-        rank = self.goal.rank(layout.size)
+        schedule = Schedule([self.argument], [candidate.signal])
+        rank = self.goal.rank(schedule.size)
         if rank >= self._rank:
             return
         is_delicate = tol < _DELICATE * np.abs(self.curve(self._points)).max()
-        if is_delicate and rounding_noise(layout.network(), self._points[None]) > tol * _NOISE:
+        if is_delicate and rounding_noise(schedule.network(), self._points[None]) > tol * _NOISE:
             return
         self._best, self._rank = candidate, rank
 
-    def _fit(self, degree: int, tol: float) -> Cells | None:
+    def _fit(self, degree: int, tol: float) -> PiecewisePolynomial | None:
         """Cells, unless there are so many that they cannot beat the best candidate."""
         self.clock.check()
         neurons_each, least_depth = {1: (1, 2), 2: (1, 3)}.get(degree, (2, 5))
@@ -99,7 +99,10 @@ class Search:
     def _fold(self, symmetry: Symmetry, tol: float, may_be_odd: bool) -> Approximant | None:
         """The curve from its longer half, as a function of the distance from the centre."""
         centre, odd, defect = symmetry
-        right, left = Neuron(self.argument, centre), Neuron(self.argument, centre, faces_left=True)
+        right, left = (
+            ReluNode(self.argument, centre),
+            ReluNode(self.argument, centre, faces_left=True),
+        )
         side, ahead = (1, right) if right.high >= left.high else (-1, left)
         level = float(self.curve(np.array([centre]))[0]) if odd else 0.0
 
@@ -107,7 +110,7 @@ class Search:
             return self.curve(centre + side * points) - level
 
         distance = Signal([(right, 1), (left, 1)], bounds=(0, ahead.high))
-        search = Search(half, distance, self.goal, self.clock, 2 * self._copies)
+        search = UnivariateSearch(half, distance, self.goal, self.clock, 2 * self._copies)
         found = search.run(tol - defect, may_be_odd and not odd)
         if found is None or not odd:
             return found and found._replace(error=found.error + defect)
@@ -117,5 +120,5 @@ class Search:
         slopes = (np.maximum(np.abs(half(points)), tol / 4) - tol / 4) / points
         steepness = short_above(8 * slopes.max() + tol / ahead.high)
         gate = Signal([(found.signal, 2), (right, side * steepness), (left, -side * steepness)])
-        terms: Terms = [(Neuron(gate, 0), 1.0), (ahead, -steepness), (found.signal, -1.0)]
-        return Approximant(Signal(terms, level), found.error + defect, found.appetite)
+        terms: SignalTerms = [(ReluNode(gate, 0), 1.0), (ahead, -steepness), (found.signal, -1.0)]
+        return Approximant(Signal(terms, level), found.error + defect, found.marginal_cost)

@@ -1,4 +1,4 @@
-"""Circuits: neurons joined by linear combinations, before they are assigned to layers."""
+"""Signals: neurons joined by linear combinations, before they are assigned to layers."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class Signal:
 
     def __init__(
         self,
-        terms: Iterable[tuple[Signal | Neuron, Any]] = (),
+        terms: Iterable[tuple[Signal | ReluNode, Any]] = (),
         constant: Any = 0.0,
         bounds: tuple[float, float] | None = None,
     ) -> None:
@@ -34,7 +34,7 @@ class Signal:
         return self.high - self.low
 
 
-class Neuron:
+class ReluNode:
     """relu(source - knot), or relu(knot - source) if it faces left."""
 
     def __init__(self, source: Signal, knot: Any, faces_left: bool = False) -> None:
@@ -62,7 +62,7 @@ def signals_in_order(outputs: Sequence[Signal], inputs: Sequence[Signal]) -> lis
             ordered[signal] = None
         elif signal not in ordered:
             pending.append((signal, True))
-            below = (s.source if isinstance(s, Neuron) else s for s, _ in reversed(signal.terms))
+            below = (s.source if isinstance(s, ReluNode) else s for s, _ in reversed(signal.terms))
             pending.extend((source, False) for source in dict.fromkeys(below))
     return list(ordered)
 

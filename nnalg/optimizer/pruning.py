@@ -10,8 +10,8 @@ from nnalg.algebra.certificate import in_input_order
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.optimizer.reduction import reduce_other_layer, reduce_relu_layer
-from nnalg.optimizer.switching import Span, Sweep
-from nnalg.optimizer.units import Unit
+from nnalg.optimizer.switching import NeuronBounds, OpenBounds
+from nnalg.optimizer.units import PreActivation
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars import exact
 from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
@@ -38,7 +38,7 @@ def optimize(net: Network, *ranges: Any) -> Network:
     limits.require(
         net.neurons, limits.OPTIMIZED_NEURONS, "neurons to optimize", "Optimize its parts."
     )
-    layers = _Layers(net)
+    layers = _EditableLayers(net)
     with Clock(task="Optimizing") as clock:
         for _ in range(_MOST_ROUNDS):
             layers.forward(spans, clock)
@@ -61,11 +61,14 @@ def _contains(outer: Range, inner: Range) -> bool:
     return not is_rectangle(inner) and all(g.is_infinite or exact.from_sympy(g) >= 0 for g in gaps)
 
 
-class _Layers:
+class _EditableLayers:
     def __init__(self, net: Network) -> None:
         self.inputs = net.input_dim
         self.units = [
-            [Unit(dict(row), bias) for row, bias in zip(m.exact_rows, m.exact_bias, strict=True)]
+            [
+                PreActivation(dict(row), bias)
+                for row, bias in zip(m.exact_rows, m.exact_bias, strict=True)
+            ]
             for m in affine_layers(net)
         ]
         self.activations: list[Activation] = list(net.activations)
@@ -74,9 +77,9 @@ class _Layers:
     def neurons(self) -> int:
         return sum(map(len, self.units[:-1]))
 
-    def forward(self, spans: list[Span], clock: Clock) -> None:
+    def forward(self, spans: list[OpenBounds], clock: Clock) -> None:
         """Bounds flow forward, and each layer that shrinks can reveal duplicates in the next."""
-        sweep, index = Sweep(spans, clock), 0
+        sweep, index = NeuronBounds(spans, clock), 0
         while index < len(self.activations):
             clock.check(f"layer {index + 1} of {len(self.activations)}")
             is_relu = self.activations[index] == RELU
@@ -95,7 +98,7 @@ class _Layers:
     def network(self) -> Network:
         maps, columns = [], self.inputs
         for units in self.units:
-            units = units or [Unit({}, exact.ZERO)]  # A layer cannot be empty.
+            units = units or [PreActivation({}, exact.ZERO)]  # A layer cannot be empty.
             maps.append(
                 Affine.from_rows([u.weights for u in units], [u.bias for u in units], columns)
             )
@@ -117,7 +120,7 @@ class _Layers:
         return reduced is not None
 
 
-def _read_spans(net: Network, ranges: tuple[Range, ...]) -> list[Span]:
+def _read_spans(net: Network, ranges: tuple[Range, ...]) -> list[OpenBounds]:
     if not ranges:
         return [(None, None)] * net.input_dim
     net.require_ranges(ranges)

@@ -5,38 +5,38 @@ from collections.abc import Hashable, Sequence
 
 from flint import fmpq
 
-from nnalg.optimizer.units import End, Unit, sum_of_ends
+from nnalg.optimizer.units import OptionalBound, PreActivation, sum_of_ends
 from nnalg.scalars.exact import ONE, ZERO, Combination, Exact, sign
 from nnalg.scalars.hinges import RELU, Hinges
 from nnalg.support.clock import Clock
 from nnalg.verify.search.boxes import rational_bounds
 
-Span = tuple[End, End]
+OpenBounds = tuple[OptionalBound, OptionalBound]
 
 # Past this many breakpoints in all, one input is treated like several.
 _MOST_BREAKPOINTS = 150_000
 _LONGEST_BITS = 512
 
 
-class Sweep:
+class NeuronBounds:
     """Bounds for units that read the latest layer.
 
     Neurons whose weights are proportional are functions of one value, so any sum of them is bounded
     exactly. With one input, all neurons are, for as long as their pieces are few.
     """
 
-    def __init__(self, spans: Sequence[Span], clock: Clock) -> None:
+    def __init__(self, spans: Sequence[OpenBounds], clock: Clock) -> None:
         self._clock = clock
-        self._spans: dict[Hashable, Span]
+        self._spans: dict[Hashable, OpenBounds]
         self._neurons: list[tuple[Hashable, Hinges]]
         self._start_from(spans)
         self._whole = spans[0]
         self._pieces = [Hinges(ONE, ZERO)] if len(spans) == 1 else None
         self._breakpoints = 0
 
-    def bound(self, units: Sequence[Unit]) -> None:
+    def bound(self, units: Sequence[PreActivation]) -> None:
         """Narrow the bounds of the units."""
-        known: dict[Hashable, Span] = {}
+        known: dict[Hashable, OpenBounds] = {}
         numbers = (number for unit in units for number in (unit.bias, *unit.weights.values()))
         if any(isinstance(number, Combination) for number in numbers):
             self._pieces = None  # Irrational breakpoints are too slow to sort.
@@ -45,11 +45,11 @@ class Sweep:
             scale, direction = unit.direction()
             if direction not in known:
                 known[direction] = self._span(unit.times(1 / scale))
-            bounded = Unit({}, ZERO, *known[direction]).times(scale)
+            bounded = PreActivation({}, ZERO, *known[direction]).times(scale)
             below, above = rational_bounds(unit.bias)
             unit.narrow(sum_of_ends(bounded.low, below), sum_of_ends(bounded.high, above))
 
-    def advance(self, units: Sequence[Unit], is_relu: bool) -> None:
+    def advance(self, units: Sequence[PreActivation], is_relu: bool) -> None:
         """Make these units the latest layer."""
         if not is_relu:
             self._pieces = None
@@ -62,22 +62,24 @@ class Sweep:
         for unit in units:
             scale, direction = unit.direction()
             below, above = rational_bounds(-unit.bias)
-            moved = Unit({}, ZERO, sum_of_ends(unit.low, below), sum_of_ends(unit.high, above))
+            moved = PreActivation(
+                {}, ZERO, sum_of_ends(unit.low, below), sum_of_ends(unit.high, above)
+            )
             value = moved.times(1 / scale)
             self._spans.setdefault(direction, (value.low, value.high))
             self._neurons.append((direction, _relu(Hinges(scale, unit.bias), (None, None))))
 
-    def _start_from(self, spans: Sequence[Span]) -> None:
+    def _start_from(self, spans: Sequence[OpenBounds]) -> None:
         self._spans = dict(enumerate(spans))
         self._neurons = [(i, Hinges(ONE, ZERO)) for i in self._spans]
 
-    def _function(self, unit: Unit, bias: Exact) -> Hinges:
+    def _function(self, unit: PreActivation, bias: Exact) -> Hinges:
         assert self._pieces is not None
         terms = [(weight, self._pieces[column]) for column, weight in unit.weights.items()]
         self._breakpoints += sum(len(term.bends) for _, term in terms)
         return Hinges.combined(terms, bias)
 
-    def _span(self, unit: Unit) -> Span:
+    def _span(self, unit: PreActivation) -> OpenBounds:
         """Bounds on the weighted sum, without the bias."""
         if self._pieces is not None:
             return _extremes(self._function(unit, ZERO), self._whole)
@@ -85,19 +87,19 @@ class Sweep:
         for column, weight in unit.weights.items():
             direction, function = self._neurons[column]
             groups[direction].append((weight, function))
-        low: End = ZERO
-        high: End = ZERO
+        low: OptionalBound = ZERO
+        high: OptionalBound = ZERO
         for direction, terms in groups.items():
             least, most = _extremes(Hinges.combined(terms), self._spans[direction])
             low, high = sum_of_ends(low, least), sum_of_ends(high, most)
         return _shortened(low, -1), _shortened(high, 1)
 
 
-def _relu(function: Hinges, span: Span) -> Hinges:
+def _relu(function: Hinges, span: OpenBounds) -> Hinges:
     return RELU.after(function, *span, most=2 * len(function.bends) + 4)
 
 
-def _extremes(function: Hinges, span: Span) -> Span:
+def _extremes(function: Hinges, span: OpenBounds) -> OpenBounds:
     low, high = span
     ends = [
         end for end in (low, high, *function.knots[:1], *function.knots[-1:]) if end is not None
@@ -112,7 +114,7 @@ def _extremes(function: Hinges, span: Span) -> Span:
     )
 
 
-def _shortened(end: End, outward: int) -> End:
+def _shortened(end: OptionalBound, outward: int) -> OptionalBound:
     """The bound, moved outward to fewer digits once it has very many."""
     if end is None or end.height_bits() <= _LONGEST_BITS:
         return end

@@ -11,35 +11,37 @@ from flint import fmpq, fmpq_mat
 
 from nnalg.scalars.exact import ONE, ZERO, Combination, Exact
 
-Vector = dict[int, Exact]
+SparseVector = dict[int, Exact]
 #: A rigorous bound, or None where there is none.
-End: TypeAlias = fmpq | None
+OptionalBound: TypeAlias = fmpq | None
 
 # Past this many entries, a matrix is not searched for dependent rows.
 _LARGEST_MATRIX = 250_000
 
 
 @dataclass
-class Unit:
+class PreActivation:
     """What a neuron takes in: weights on the layer before, a bias, and proved bounds on the sum."""
 
-    weights: Vector
+    weights: SparseVector
     bias: Exact
-    low: End = None
-    high: End = None
+    low: OptionalBound = None
+    high: OptionalBound = None
 
-    def times(self, factor: fmpq) -> Unit:
+    def times(self, factor: fmpq) -> PreActivation:
         low, high = (None if end is None else end * factor for end in (self.low, self.high))
         weights = {column: weight * factor for column, weight in self.weights.items()}
-        return Unit(weights, self.bias * factor, *((low, high) if factor > 0 else (high, low)))
+        return PreActivation(
+            weights, self.bias * factor, *((low, high) if factor > 0 else (high, low))
+        )
 
-    def plus(self, other: Unit) -> Unit:
+    def plus(self, other: PreActivation) -> PreActivation:
         weights = dict(self.weights)
         add_into(weights, other.weights, ONE)
         low, high = sum_of_ends(self.low, other.low), sum_of_ends(self.high, other.high)
-        return Unit(weights, self.bias + other.bias, low, high)
+        return PreActivation(weights, self.bias + other.bias, low, high)
 
-    def narrow(self, low: End, high: End) -> None:
+    def narrow(self, low: OptionalBound, high: OptionalBound) -> None:
         self.low = max((end for end in (self.low, low) if end is not None), default=None)
         self.high = min((end for end in (self.high, high) if end is not None), default=None)
 
@@ -52,11 +54,11 @@ class Unit:
         return scale, frozenset((column, w / scale) for column, w in self.weights.items())
 
 
-def sum_of_ends(first: End, second: End) -> End:
+def sum_of_ends(first: OptionalBound, second: OptionalBound) -> OptionalBound:
     return None if first is None or second is None else first + second
 
 
-def add_into(total: Vector, vector: Mapping[int, Exact], factor: Exact) -> None:
+def add_into(total: SparseVector, vector: Mapping[int, Exact], factor: Exact) -> None:
     for index, entry in vector.items():
         if value := total.get(index, ZERO) + entry * factor:
             total[index] = value
@@ -64,7 +66,7 @@ def add_into(total: Vector, vector: Mapping[int, Exact], factor: Exact) -> None:
             total.pop(index, None)
 
 
-def dependencies(vectors: Sequence[Vector]) -> dict[int, dict[int, fmpq]]:
+def dependencies(vectors: Sequence[SparseVector]) -> dict[int, dict[int, fmpq]]:
     """For each vector that is a rational combination of earlier ones, their factors."""
     places: dict[Any, int] = {}
     entries = []
