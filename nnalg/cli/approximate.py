@@ -12,7 +12,7 @@ from nnalg.cli import common
 from nnalg.cli.export import DtypeOption, checked
 from nnalg.compiler.compiling import TIMEOUT, approximate
 from nnalg.formats import save
-from nnalg.formats.rounding import RoundingError, tol_with_room
+from nnalg.formats.floats.sampled_check import RoundingError, tol_with_room
 from nnalg.formats.storage import read_suffix
 from nnalg.language import read_formula, read_number
 from nnalg.scalars.ranges import is_rectangle

@@ -9,7 +9,7 @@ import typer
 from nnalg.algebra.network import Network
 from nnalg.cli import common
 from nnalg.formats import save
-from nnalg.formats.rounding import checked_on
+from nnalg.formats.floats.sampled_check import checked_on
 from nnalg.formats.storage import read_suffix
 from nnalg.scalars.ranges import Range
 from nnalg.support.errors import NnalgError

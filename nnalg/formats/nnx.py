@@ -10,10 +10,11 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.traversal import fold
 from nnalg.formats import versions
-from nnalg.formats.rounding import DOUBLE, rounded
 from nnalg.formats.stored_certificates import check_text, with_claim
 from nnalg.language import parse, parse_program
+from nnalg.passes.lowering.float_layers import rounded
 from nnalg.passes.lowering.layers import affine_layers
+from nnalg.scalars.float_types import DOUBLE
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.files import prefixed

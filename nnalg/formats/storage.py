@@ -7,9 +7,11 @@ import numpy as np
 
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Network
-from nnalg.formats import nnx, npz, rounding
+from nnalg.formats import nnx, npz
+from nnalg.formats.floats import sampled_check
 from nnalg.language.source import Source
 from nnalg.passes.lowering.layers import affine_layers
+from nnalg.scalars.float_types import DOUBLE, read_dtype
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.files import PathLike, prefixed, read_file, read_path, write_atomically
@@ -30,17 +32,17 @@ def save(net: Network, path: PathLike, *ranges: Any, dtype: Any = "float64") -> 
 def _encoded(net: Network, path: PathLike, ranges: Sequence[Any], dtype: Any) -> bytes:
     if not isinstance(net, Network):
         raise NnalgError(f"save takes a network and then a path, not {brief(net)} first.")
-    suffix, precision = read_suffix(path), rounding.read_dtype(dtype)
+    suffix, precision = read_suffix(path), read_dtype(dtype)
     if suffix == ".nnx":
         return nnx.nnx_bytes(net)
-    rounding.require_exportable(net, "save")
+    sampled_check.require_exportable(net, "save")
     if suffix == ".npz":
         layers = _npz_layers(net, ranges, precision)
         return npz.npz_bytes(net, layers, precision, nnx.notes_for(net, layers))
     from nnalg.formats.onnx.writer import onnx_bytes, require_fit
 
     require_fit(net, precision, {})
-    layers = rounding.checked_layers(net, ranges, precision)
+    layers = sampled_check.checked_layers(net, ranges, precision)
     require_fit(net, precision, notes := nnx.notes_for(net, layers))
     return onnx_bytes(net, layers, precision, notes)
 
@@ -48,9 +50,9 @@ def _encoded(net: Network, path: PathLike, ranges: Sequence[Any], dtype: Any) ->
 def _npz_layers(net: Network, ranges: Sequence[Any], dtype: np.dtype) -> list[Affine]:
     """A complex network that needs more digits than complex128 has keeps all of them."""
     try:
-        return rounding.checked_layers(net, ranges, dtype)
-    except rounding.RoundingError:
-        if dtype != rounding.DOUBLE or not any(kind.is_complex for kind in net.kinds):
+        return sampled_check.checked_layers(net, ranges, dtype)
+    except sampled_check.RoundingError:
+        if dtype != DOUBLE or not any(kind.is_complex for kind in net.kinds):
             raise
         return list(affine_layers(net))
 

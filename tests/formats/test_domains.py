@@ -4,9 +4,9 @@ import sympy as sp
 
 from nnalg import MC, Aff, Id, Mxm, NnalgError, Phi, certify, load, plot, save
 from nnalg.algebra.certificate import in_input_order
-from nnalg.formats.domains import sample_points
+from nnalg.formats.floats.domains import sample_points
+from nnalg.formats.floats.sampled_check import checked_on
 from nnalg.formats.interpolation import one_layer_form, read_samples
-from nnalg.formats.rounding import checked_on
 
 x, y, t = sp.symbols("x y t")
 FIT = MC([10, 12, 20], [0, 1, 0], 1)

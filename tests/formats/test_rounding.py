@@ -6,8 +6,9 @@ import sympy as sp
 
 from nnalg import Act, Aff, Id, Leaf, NnalgError, Phi, Prd, Pwr, Sqr, random_network, save
 from nnalg.algebra.certificate import Certificate
-from nnalg.formats.accuracy import output_eps
-from nnalg.formats.rounding import DOUBLE, SINGLE, RoundingError, checked_layers, read_dtype
+from nnalg.formats.floats.accuracy import output_eps
+from nnalg.formats.floats.sampled_check import RoundingError, checked_layers
+from nnalg.scalars.float_types import DOUBLE, SINGLE, read_dtype
 
 x = sp.Symbol("x")
 #: x + 1e6 - 1e6, which float32 gets wrong by up to 1/32.

@@ -13,6 +13,7 @@ from nnalg.algebra.flow import Machine, Values
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.passes.values.complex.shallow import ShallowValues, cancels
+from nnalg.passes.values.measured_rounding import perturbed_layer, perturbed_step
 
 Step = Callable[[np.ndarray], np.ndarray]
 #: Rows of the results of earlier steps; step 0 is the input.
@@ -22,7 +23,6 @@ _WORKING_FLOATS = 2**21
 _MOST_POINTS = 8192
 # Weights beyond this can cancel enough digits to make a float result wrong.
 _LARGE_WEIGHT = 2.0**10
-_NUDGE = 4 * np.finfo(float).eps
 
 
 class _Instruction(NamedTuple):
@@ -84,7 +84,7 @@ class FloatProgram(Machine):
         if isinstance(node, Leaf) and cancels(node):
             run = self._shallow(node)
             return self._emit(
-                run, _nudged_outputs(run, len(self._instructions)), values, node.output_dim
+                run, perturbed_step(run, len(self._instructions)), values, node.output_dim
             )
         kernel: Kernel | None = self._kernel(node) if isinstance(node, Construction) else None
         if kernel is None:
@@ -95,7 +95,7 @@ class FloatProgram(Machine):
     def _compile_layer(self, layer: Affine) -> tuple[Step, Step]:
         weights, bias = layer.floats
         self.is_delicate |= bool(np.abs(np.append(weights, bias)).max() > _LARGE_WEIGHT)
-        nudged = cache(lambda: layer_step(_nudged(layer)))
+        nudged = cache(lambda: layer_step(perturbed_layer(layer)))
         return layer_step(layer), lambda values: nudged()(values)
 
     def _emit(self, step: Step, nudged: Step, values: Values, rows: int) -> Values:
@@ -120,21 +120,6 @@ def layer_step(layer: Affine) -> Step:
         return result
 
     return step
-
-
-def _nudged(layer: Affine) -> Affine:
-    random = np.random.default_rng(layer.rows)
-    weights, bias = (a * (1 + _NUDGE * random.uniform(-1, 1, len(a))) for a in layer.floats)
-    return Affine(layer.columns, layer.starts, layer.indices, weights, bias)
-
-
-def _nudged_outputs(step: Step, seed: int) -> Step:
-    def nudged(values: np.ndarray) -> np.ndarray:
-        outputs = step(values)
-        random = np.random.default_rng(seed)
-        return outputs * (1 + _NUDGE / 4 * random.uniform(-1, 1, outputs.shape))
-
-    return nudged
 
 
 def _source(values: Values) -> Source:

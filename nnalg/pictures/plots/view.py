@@ -9,7 +9,7 @@ import sympy as sp
 
 from nnalg.algebra.certificate import in_input_order
 from nnalg.algebra.network import Network
-from nnalg.formats.domains import around, sample_points
+from nnalg.formats.floats.domains import around, sample_points
 from nnalg.pictures.labels import printable, scalar_text
 from nnalg.pictures.plots.targets import Formulas, OtherNetwork, PythonFunction, Target
 from nnalg.scalars import exact

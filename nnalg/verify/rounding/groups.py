@@ -123,7 +123,9 @@ class Segments:
         error = self._slope_error * np.maximum(-left, right) + self._offset_error
         if not len(self._pairs):
             return Intervals(*[np.zeros((self._adder.shape[0], sums.low.shape[1]))] * 2)
-        parts = _hull(np.minimum(*ends) - error, np.maximum(*ends) + error, left <= right, self._pairs)
+        parts = _hull(
+            np.minimum(*ends) - error, np.maximum(*ends) + error, left <= right, self._pairs
+        )
         total = Intervals(self._adder @ parts.low, self._adder @ parts.high)
         return total.widened(self._slack * (self._adder @ parts.size))
 

@@ -49,7 +49,9 @@ def arithmetic_errors(layer: Affine, dtype: np.dtype, leak: float = 0.0) -> RowE
         total += products @ values.size + 2 * underflow
         if leak:  # Rounding the slope and its product is as good as rounding the input twice more.
             total += 3 * unit * losses * growth + 3 * underflow / leak
-        return np.where((partial < largest) & (values.size < largest).all(axis=0), total * upward, np.inf)
+        return np.where(
+            (partial < largest) & (values.size < largest).all(axis=0), total * upward, np.inf
+        )
 
     return errors
 

@@ -8,6 +8,8 @@ from nnalg.algebra.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.traversal import fold
+from nnalg.passes.values.measured_rounding import measure_rounding, seeded_points
+from nnalg.scalars.float_types import DOUBLE
 from nnalg.scalars.ranges import Range
 from nnalg.support.errors import NnalgError
 
@@ -75,18 +77,10 @@ def _rounding(
     if len(corners) != net.input_dim or not np.isfinite(corners).all():
         corner = 1 + 1j if all(kind.is_complex for kind in net.kinds) else 1 + 0j
         corners = [(-corner, corner)] * net.input_dim
-    low, high = np.array(corners).T[:, :, None]
     count = int(np.clip(_PROBED_NEURONS // net.neurons, 8, _PROBES))
-    x, y = np.random.default_rng(0).uniform(size=(2, net.input_dim, count))
-    points = low + x * (high - low).real + 1j * y * (high - low).imag
-    values = points if points.imag.any() else points.real
-    with np.errstate(all="ignore"):
-        for layer, activation in zip(layers, (*net.activations, None), strict=True):
-            values = layer.sparse() @ values + layer.floats[1][:, None]
-            values = values if activation is None else activation.floats(values)
-        true = net(*points).reshape(count, -1).T
-        noise = np.nan_to_num(np.abs(values - true), nan=np.inf, posinf=np.inf).max()
-    return float(noise), float(max(1, np.abs(true).max()))
+    points = seeded_points(np.array(corners).T[:, :, None], count, DOUBLE)
+    measured = measure_rounding(net, layers, points, DOUBLE)
+    return float(measured.errors.max()), float(max(1, measured.values.max()))
 
 
 def _is_fit(leaf: Leaf) -> bool:

@@ -9,16 +9,21 @@ import sympy as sp
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.certificate import Certificate, in_input_order
 from nnalg.algebra.network import Network
-from nnalg.formats.accuracy import output_eps, smallest_eps
-from nnalg.formats.domains import around, sample_points
+from nnalg.formats.floats.accuracy import output_eps, smallest_eps
+from nnalg.formats.floats.domains import around, sample_points
+from nnalg.passes.lowering.float_layers import rounded
 from nnalg.passes.lowering.layers import affine_layers
-from nnalg.passes.values.precise import PreciseValues
-from nnalg.scalars import exact
+from nnalg.passes.values.measured_rounding import (
+    affordable_points,
+    box_corners,
+    measure_rounding,
+    seeded_points,
+)
+from nnalg.scalars.float_types import DOUBLE, SINGLE, element_type
 from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
 from nnalg.support import limits
 from nnalg.support.errors import LimitError, NnalgError, brief
 
-SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 #: Ordinary rounding, relative to the size of an output.
 ORDINARY = {SINGLE: 3e-4, DOUBLE: 1e-9}
 #: The same for an interpolant, relative to its largest sample. A large L costs digits.
@@ -26,15 +31,6 @@ INTERPOLANT = 1e-6
 #: Other points, and programs that add in another order, err somewhat more than the sample.
 MARGIN = 2
 
-_PRECISIONS: dict[str, np.dtype] = {
-    "float32": SINGLE,
-    "complex64": SINGLE,
-    "float64": DOUBLE,
-    "complex128": DOUBLE,
-}
-_MOST_POINTS, _FEWEST_POINTS = 1024, 8
-_PRODUCTS, _EXACT_PRODUCTS = 10**9, 60_000
-_PRODUCTS_FOR_A_LAYER = 1000
 _SECONDS = 30  # for tightening a certificate
 
 
@@ -56,16 +52,6 @@ class _Damage(NamedTuple):
     where: str
 
 
-def read_dtype(dtype: Any) -> np.dtype:
-    """The precision that a NumPy or torch type, or its name, stands for."""
-    name = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
-    if dtype is float or dtype is complex:
-        return DOUBLE
-    if name not in _PRECISIONS:
-        raise NnalgError(f'dtype must be "float64" or "float32", not {brief(dtype)}.')
-    return _PRECISIONS[name]
-
-
 def require_exportable(net: Any, purpose: str) -> None:
     if not isinstance(net, Network):
         raise NnalgError(f"{purpose} takes a network first, not {brief(net)}.")
@@ -75,15 +61,6 @@ def require_exportable(net: Any, purpose: str) -> None:
             f"Float weights need a value for {names}. Fill it in with .subs(...), or save to "
             ".nnx, which keeps symbols."
         )
-
-
-def rounded(layer: Affine, dtype: np.dtype) -> Affine:
-    """A layer of floats in this precision, without the entries that became zero."""
-    with np.errstate(over="ignore"):
-        weights, bias = (a.astype(_element(dtype, np.iscomplexobj(a))) for a in layer.floats)
-    kept = weights != 0
-    starts = np.concatenate([[0], np.cumsum(kept)])[layer.starts]
-    return Affine(layer.columns, starts, layer.indices[kept], weights[kept], bias)
 
 
 def checked_layers(net: Network, ranges: Sequence[Any], dtype: np.dtype) -> list[Affine]:
@@ -120,9 +97,9 @@ def checked_layers(net: Network, ranges: Sequence[Any], dtype: np.dtype) -> list
         if net.hidden > 1 and not net.is_complex:
             advice += '. With minimize="depth" (--minimize depth) a network rounds less'
     raise RoundingError(
-        f"In {_element(dtype, net.is_complex)} the weights of {net.outline()} compute something "
-        f"else: rounding reaches {damage.rounding:.2g} {damage.where}, more than {damage.reason}. "
-        f"{advice}.",
+        f"In {element_type(dtype, net.is_complex)} the weights of {net.outline()} compute "
+        f"something else: rounding reaches {damage.rounding:.2g} {damage.where}, more than "
+        f"{damage.reason}. {advice}.",
         damage.rounding,
     )
 
@@ -144,10 +121,6 @@ def _box_text(box: Sequence[Range]) -> str:
 
     sides = (f"[{text(low)}, {text(high)}]" for _, low, high in box[:3])
     return f"on {', '.join(sides)}" + ", ..." * (len(box) > 3)
-
-
-def _element(dtype: np.dtype, is_complex: bool) -> np.dtype:
-    return np.result_type(dtype, np.complex64) if is_complex else dtype
 
 
 def _takes_complex(net: Network) -> bool:
@@ -181,34 +154,15 @@ def _bounded(symbol: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Range:
     return symbol, low, sp.Max(1, low + 2) if high == sp.oo else high
 
 
-def _corners(box: Sequence[Range]) -> np.ndarray:
-    """The low and the high corner, each as a complex column."""
-    as_floats = {ends: tuple(map(complex, ends)) for ends in {given[1:] for given in box}}
-    return np.array([as_floats[given[1:]] for given in box]).T[:, :, None]
-
-
-def _sample(box: Sequence[Range], count: int, dtype: np.dtype) -> np.ndarray:
-    """An (inputs, points) array: the two extreme corners, then seeded points inside."""
-    low, high = _corners(box)
-    shares = np.random.default_rng(0).random((2, len(box), count))
-    shares[:, :, :2] = [0, 1]
-    points = low + (high - low).real * shares[0] + 1j * (high - low).imag * shares[1]
-    is_complex = bool(points.imag.any())
-    points = points if is_complex else points.real
-    stored = points.astype(_element(dtype, is_complex)).astype(points.dtype)
-    return np.where(np.isfinite(stored), stored, points)
-
-
 def _worst_damage(
     net: Network, layers: Sequence[Affine], boxes: Sequence[Sequence[Range]], dtype: np.dtype
 ) -> _Damage:
-    work = sum(_work(layer) + 50 * layer.rows + _PRODUCTS_FOR_A_LAYER for layer in layers)
-    count = int(np.clip(_PRODUCTS // (work + 500 * net.input_dim), _FEWEST_POINTS, _MOST_POINTS))
-    places = {_box_text(box): _sample(box, count, dtype) for box in boxes}
+    count = affordable_points(layers)
+    places = {_box_text(box): seeded_points(box_corners(box), count, dtype) for box in boxes}
     samples, floor = sample_points(net), np.zeros(1)
     if samples.size:
         # Between far samples an interpolant is huge, which would excuse missing the samples.
-        low, high = _corners(boxes[-1]).real
+        low, high = box_corners(boxes[-1]).real
         samples = np.where(np.isnan(samples), (low + high) / 2, samples)
         samples = np.random.default_rng(0).permutation(samples, axis=1)
         floor = INTERPOLANT * _largest_outputs(net, samples[:, : 64 * count])
@@ -236,20 +190,17 @@ def _damage(
     where: str,
 ) -> _Damage:
     """Rounding up to `floor` counts as ordinary."""
+    measured = measure_rounding(net, layers, points, dtype)
     with np.errstate(all="ignore"):
-        points, truth = _true_values(net, layers, points)
-        element = _element(dtype, net.is_complex or np.iscomplexobj(points))
-        runs, terms = _runs(net, layers, points, element)
-        errors = np.abs(runs - truth).max(axis=0)
-        errors = MARGIN * np.where(np.isfinite(errors), errors, np.inf)
+        errors = MARGIN * measured.errors
         # An output near zero may be the difference of larger terms.
-        size = np.fmax(np.abs(truth).max(axis=1), np.fmin(terms, 1))
+        size = np.fmax(measured.values, np.fmin(measured.terms, 1))
         ordinary = np.fmin(np.fmax(ORDINARY[dtype] * size, floor), 1e300)
         found = []
         for allowed, reason in _allowances(net, points, ordinary, float(errors.max())):
-            output = np.argmax(np.nan_to_num(errors.max(axis=1) / allowed, nan=0, posinf=np.inf))
+            output = np.argmax(np.nan_to_num(errors / allowed, nan=0, posinf=np.inf))
             limit = float(allowed[output])
-            found.append(_Damage(float(errors[output].max()), limit, reason.format(limit), where))
+            found.append(_Damage(float(errors[output]), limit, reason.format(limit), where))
     return max(found, key=lambda damage: damage.rounding > damage.allowed)
 
 
@@ -282,67 +233,3 @@ def _bound_with_room(net: Network, certificate: Certificate, rounding: float) ->
 
     tighter = certify(net, certificate.target, *certificate.ranges, tol=goal, timeout=_SECONDS)
     return min(certificate.upper, tighter.upper)
-
-
-def _true_values(
-    net: Network, layers: Sequence[Affine], points: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The points that there is time for, and the (outputs, points) values there.
-
-    `net(x)` works in floats unless a large weight warns it, so the first points are done exactly.
-    """
-    products = sum(layer.nonzeros for layer in layers)
-    if net._float_program.is_delicate:  # Then any point may need slow arithmetic.
-        points = points[:, : max(20 * _EXACT_PRODUCTS // max(products, 1), _FEWEST_POINTS)]
-    values = np.reshape(net(*points) if len(points) == 1 else net(points.T), (points.shape[1], -1))
-    precise = PreciseValues(net)
-    for index in range(min(_EXACT_PRODUCTS // max(products, 1), 32, len(values))):
-        values[index] = precise(list(map(exact.from_float, points[:, index].tolist())))
-    return points, values.T
-
-
-def _work(layer: Affine) -> int:
-    """Products for one point. A large layer that is nearly all zeros runs only in sparse form."""
-    cells = layer.rows * layer.columns
-    return cells if cells <= 2**16 + 100 * len(layer.weights) and cells < 2**27 else layer.nonzeros
-
-
-def _runs(
-    net: Network, layers: Sequence[Affine], points: np.ndarray, element: np.dtype
-) -> tuple[np.ndarray, np.ndarray]:
-    """The outputs in a batch, singly, and with shuffled sums; and the size of their terms.
-
-    Phi's sums happen to be exact in some orders, so one program's order says little of another's.
-    """
-    random = np.random.default_rng(0)
-    batch = singly = shuffled = points.astype(element)
-    ones = np.ones_like(batch[:1])
-    for layer, activation in zip(layers, [*net.activations, None], strict=True):
-        mixed, bias = _shuffled(layer, element, random), layer.bias.astype(element)[:, None]
-        if activation is None:
-            terms = (abs(layer.sparse()) @ np.abs(batch) + np.abs(bias)).max(axis=1)
-        if _work(layer) == layer.rows * layer.columns:
-            dense = layer.dense().astype(element, copy=False)
-            one_by_one = np.ascontiguousarray(singly.T)[:, :, None]
-            batch, singly = dense @ batch, (dense @ one_by_one)[:, :, 0].T
-        else:
-            batch = singly = layer.sparse().astype(element) @ batch
-        runs = np.stack([batch + bias, singly + bias, mixed @ np.concatenate([shuffled, ones])])
-        if activation is not None:
-            values = runs if activation.is_complex else np.ascontiguousarray(runs.real)
-            runs = activation.floats(values).astype(element, copy=False)
-        batch, singly, shuffled = runs
-    return runs, terms
-
-
-def _shuffled(layer: Affine, element: np.dtype, random: np.random.Generator) -> Any:
-    """W with b as one more column, each row's entries stored, and so added, in a random order."""
-    from scipy.sparse import csr_array
-
-    every = np.arange(layer.rows)
-    rows = np.concatenate([np.repeat(every, layer.row_lengths), every])
-    order = np.argsort(rows + random.random(len(rows)) / 2)
-    entries = np.concatenate([layer.weights, layer.bias])[order].astype(element)
-    columns = np.concatenate([layer.indices, np.full(layer.rows, layer.columns)])[order]
-    starts = layer.starts + np.arange(layer.rows + 1)
-    return csr_array((entries, columns, starts), (layer.rows, layer.columns + 1))

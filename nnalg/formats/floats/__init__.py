@@ -1,0 +1,1 @@
+"""Float weights for other programs, handed over only if they still compute the network."""
