@@ -76,9 +76,8 @@ def read_weights(path: PathLike) -> tuple[Network, dict[str, str]]:
         with prefixed(f"Cannot load {path}"):
             return npz.read_npz(data, nnx.read_activation_text)
     from nnalg.formats.onnx.reader import read_onnx
-    from nnalg.formats.onnx.writer import ONNX_BYTES
 
-    data = read_file(path, ONNX_BYTES)
+    data = read_file(path, limits.ONNX_BYTES)
     with prefixed(f"Cannot load {path}"):
         return read_onnx(data, read_path(path).parent)
 
