@@ -128,9 +128,10 @@ class Affine:
         return len(self.weights) + int(np.count_nonzero(self.bias))
 
     @cached_property
-    def symbols(self) -> frozenset[sp.Symbol]:
+    def symbolic_terms(self) -> frozenset[sp.Expr]:
+        """The terms of its entries that hold a symbol."""
         terms = {term for value in self._combinations() for term in value.terms}
-        return frozenset(symbol for term in terms for symbol in term.free_symbols)
+        return frozenset(term for term in terms if term.free_symbols)
 
     @cached_property
     def is_complex(self) -> bool:
@@ -196,7 +197,7 @@ class Affine:
 
     def mapped(self, change: Callable[[sp.Expr], sp.Expr]) -> Affine:
         """The map with `change` applied to each entry that may hold a symbol."""
-        if not self.symbols:
+        if not self.symbolic_terms:
             return self
 
         def changed(value: Exact) -> Exact:

@@ -1,14 +1,18 @@
 """A network applied to sympy symbols, as it stands in a claim."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy as sp
+from sympy.core.evalf import _create_evalf_table, evalf_table
 
+from nnalg.algebra.late_imports import late
 from nnalg.algebra.network import Network
-from nnalg.algebra.traversal import substituted
-from nnalg.passes.text.latex import network_latex
+from nnalg.algebra.parameters import eps, q
+from nnalg.algebra.sympy_cache import note_held
+from nnalg.algebra.traversal import substituted, with_pair
 from nnalg.scalars.numbers import exact_number
+from nnalg.scalars.unevaluated import subterms, symbols_in
 from nnalg.support.errors import NnalgError
 
 
@@ -20,7 +24,8 @@ class Held(sp.Atom):
 
     def __new__(cls, net: Network) -> "Held":
         held: Held = super().__new__(cls)
-        held.net = net
+        held.net = with_pair(net, (q, eps))  # Once applied, it has no neighbours.
+        note_held(held.net)
         return held
 
     def __getnewargs__(self) -> tuple[Network]:
@@ -73,7 +78,7 @@ class Application(sp.Expr):
     def __new__(cls, held: Held, index: Any, inputs: Any, symbols: Any = None) -> Any:
         held, symbols = held_with_symbols(held, symbols)
         inputs = sp.Tuple(*inputs)
-        if not symbols and not inputs.free_symbols:
+        if not symbols and not symbols_in(inputs):
             value = held.net.exact(*inputs)
             return value if held.net.output_dim == 1 else value[int(index)]
         return super().__new__(cls, held, sp.Integer(index), inputs, symbols)
@@ -92,9 +97,9 @@ class Application(sp.Expr):
         return tuple(self.args[2])
 
     def doit(self, **hints: Any) -> sp.Expr:
-        from nnalg.passes.values.sympy_form import formulas
-
-        return formulas(self.net, [entry.doit(**hints) for entry in self.inputs])[self.index]
+        return late().sympy_form.formulas(self.net, [entry.doit(**hints) for entry in self.inputs])[
+            self.index
+        ]
 
     def _eval_is_extended_real(self) -> bool | None:
         has_real_activation = any(not kind.is_complex for kind in self.net.kinds)
@@ -107,9 +112,25 @@ class Application(sp.Expr):
 
     def _latex(self, printer: Any) -> str:
         inputs = ", ".join(map(printer._print, self.inputs))
-        name = network_latex(self.net, bracketed=True)
+        name = late().latex.network_latex(self.net, bracketed=True)
         index = "" if self.net.output_dim == 1 else f"_{{{self.index}}}"
         return rf"{name}\!\left({inputs}\right){index}"
+
+
+def _refusing_networks(evaluate: Callable[..., Any]) -> Callable[..., Any]:
+    def guarded(expression: sp.Expr, *options: Any) -> Any:
+        if any(isinstance(part, Application) for part in subterms(expression)):
+            raise NotImplementedError  # This tells sympy that there is no numerical value.
+        return evaluate(expression, *options)
+
+    return guarded
+
+
+# sympy settles a comparison of constants by their digits. For these three it gets the digits from
+# samples, which can miss a network's features. Formulas without networks are left as they are.
+_create_evalf_table()
+for _kind in (sp.Integral, sp.Sum, sp.Product):
+    evalf_table[_kind] = _refusing_networks(evalf_table[_kind])
 
 
 def apply_to_symbols(net: Network, inputs: Sequence[Any]) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy as sp
 
+from nnalg.algebra.late_imports import late
 from nnalg.scalars.ranges import Range
 
 
@@ -43,9 +44,7 @@ class Certificate:
         return f"certified: {lower} <= sup |net - ({self.target})| <= {upper} for {where}"
 
     def _repr_latex_(self) -> str:
-        from nnalg.passes.text.latex import certificate_display
-
-        return certificate_display(self)
+        return late().latex.certificate_display(self)
 
     def rounded_bounds(self, digits: int = 4) -> tuple[str, str]:
         """The two bounds as short decimals that still hold."""

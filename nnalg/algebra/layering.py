@@ -21,7 +21,7 @@ def activation_list(net: Network) -> tuple[Activation, ...]:
             return tuple(node.kinds) * node.hidden
         return tuple(node.merge_activations(parts))
 
-    return fold(net, combine, lambda node: node.parts if len(node.kinds) > 1 else ())
+    return fold(net, combine, lambda node: node.subtrees if len(node.kinds) > 1 else ())
 
 
 def require_side_by_side(parts: Sequence[Network]) -> None:

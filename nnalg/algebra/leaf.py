@@ -46,9 +46,9 @@ class Leaf(Network):
             depth=len(maps),
             kinds=frozenset(between),
             is_complex=is_complex or maps[-1].is_complex,
-            free_symbols=frozenset().union(*(layer.symbols for layer in maps)),
             _hash=hash((maps, between)),
         )
+        self._note_scalars(*(term for layer in maps for term in layer.symbolic_terms))
 
     @property
     def label(self) -> tuple[tuple[Affine, ...], Activations]:

@@ -1,6 +1,6 @@
 """The base class of every network: its operators, and the questions it answers.
 
-The nodes and passes build on this class, so its methods import them when called.
+The nodes and passes build on this class, so its methods reach them through `late()`.
 """
 
 from __future__ import annotations
@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import sympy as sp
 
+from nnalg.algebra.late_imports import late
+from nnalg.algebra.parameters import omitted, size_functions_in, with_domain
 from nnalg.scalars.numbers import Scalar, Size
 from nnalg.support.errors import NnalgError, brief, plural
 from nnalg.support.threads import cached_property
@@ -57,8 +59,14 @@ class Network(ABC):
     is_tunnel = False
     #: The (q, eps) pairs that the user wrote out.
     written_pairs: frozenset[tuple[sp.Expr, sp.Expr]] = frozenset()
+    #: What it needs in order to exist: the size functions in its arguments and weights.
+    size_functions: frozenset[sp.Expr] = frozenset()
+    #: Whether some q or eps in it was omitted, and can still take a neighbour's value.
+    has_omitted = False
     #: How many leaves and constructions run one after another.
     chain_length = 1
+    #: How many operators are nested in it.
+    height = 0
     _hash: int
 
     @property
@@ -67,14 +75,19 @@ class Network(ABC):
         return ()
 
     @property
+    def subtrees(self) -> tuple[Network, ...]:
+        """The parts, or the definition of a construction that has no closed forms."""
+        return self.parts
+
+    @property
     def label(self) -> Hashable:
-        """What, besides its type and parts, tells this node from others."""
+        """What, besides its type and subtrees, tells this node from others."""
         return None
 
     @classmethod
     @abstractmethod
     def assemble(cls, label: Any, parts: Sequence[Network]) -> Network:
-        """The node with this label and these parts."""
+        """The node with this label and these subtrees."""
 
     def changed_label(self, change: Change) -> Hashable:
         """The label with `change` applied to each sympy expression in it."""
@@ -82,6 +95,33 @@ class Network(ABC):
 
     def _set(self, **fields: Any) -> None:
         self.__dict__.update(fields)
+
+    def _note_scalars(self, *scalars: sp.Expr) -> None:
+        """Add the symbols, size functions and omitted arguments of these expressions."""
+        if written := [scalar for scalar in scalars if scalar.free_symbols]:
+            every = sp.Tuple(*written)
+            self._set(
+                free_symbols=self.free_symbols | every.free_symbols,
+                size_functions=self.size_functions | size_functions_in(every),
+                has_omitted=self.has_omitted or every.has(omitted),
+            )
+
+    def _note_subtrees(self, subtrees: Sequence[Network]) -> None:
+        """Take over what holds of a network because it holds of one inside it."""
+        self._set(
+            is_complex=any(net.is_complex for net in subtrees),
+            has_omitted=any(net.has_omitted for net in subtrees),
+            **{
+                name: union([getattr(net, name) for net in subtrees])
+                for name in ("free_symbols", "kinds", "written_pairs", "size_functions")
+            },
+        )
+
+    def _carry_domain(self) -> None:
+        """Make the depth and dimensions carry the whole network's conditions of existence."""
+        if self.size_functions:
+            for name in ("depth", "input_dim", "output_dim"):
+                self._set(**{name: with_domain(getattr(self, name), self.size_functions)})
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A network is immutable: build a new one instead of setting {name}.")
@@ -95,16 +135,12 @@ class Network(ABC):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Network) or type(self) is not type(other):
             return False
-        if self is other or not self.parts:
+        if self is other or not self.subtrees:
             return self is other or self.label == other.label
-        from nnalg.algebra.traversal import same_tree
-
-        return same_tree(self, other)
+        return late().traversal.same_tree(self, other)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from nnalg.algebra.traversal import flattened, unflattened
-
-        return unflattened, (flattened(self), self.certificate)
+        return late().traversal.unflattened, (late().traversal.flattened(self), self.certificate)
 
     def with_certificate(self, certificate: Certificate | None) -> Self:
         """An equal network that carries this certificate."""
@@ -115,27 +151,27 @@ class Network(ABC):
     # Operators
 
     def __matmul__(self, other: Network) -> Network:
-        return _algebra().join("@", self, other)
+        return late().operators.join("@", self, other)
 
     def __or__(self, other: Network) -> Network:
-        return _algebra().join("|", self, other)
+        return late().operators.join("|", self, other)
 
     def __and__(self, other: Network) -> Network:
-        return _algebra().fan_out(self, other)
+        return late().operators.fan_out(self, other)
 
     def __rmatmul__(self, other: Any) -> Network:
-        return _algebra().join("@", other, self)
+        return late().operators.join("@", other, self)
 
     def __ror__(self, other: Any) -> Network:
-        return _algebra().join("|", other, self)
+        return late().operators.join("|", other, self)
 
     def __rand__(self, other: Any) -> Network:
-        return _algebra().fan_out(other, self)
+        return late().operators.fan_out(other, self)
 
     def __add__(self, other: Any) -> Network:
         if isinstance(other, Network):
-            return _algebra().join("+", self, other)
-        return _algebra().shift(self, other)
+            return late().operators.join("+", self, other)
+        return late().operators.shift(self, other)
 
     def __radd__(self, other: Any) -> Network:
         return self + other
@@ -143,18 +179,18 @@ class Network(ABC):
     def __sub__(self, other: Any) -> Network:
         if isinstance(other, Network):
             return self + -other
-        return _algebra().shift(self, other, sign=-1)
+        return late().operators.shift(self, other, sign=-1)
 
     def __rsub__(self, other: Any) -> Network:
         return -self + other
 
     def __mul__(self, factor: Scalar) -> Network:
-        return _algebra().multiply(self, factor)
+        return late().operators.multiply(self, factor)
 
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: Scalar) -> Network:
-        return _algebra().divide(self, divisor)
+        return late().operators.divide(self, divisor)
 
     def __rtruediv__(self, other: Any) -> Network:
         raise NnalgError("Nothing can be divided by a network. Try approximate(1/x, ...) @ net.")
@@ -170,34 +206,27 @@ class Network(ABC):
 
     def scale_input(self, factor: Scalar) -> Network:
         """The paper's right multiplication: x -> self(factor * x)."""
-        return _algebra().Scale(factor, self, of_input=True)
+        return late().operators.Scale(factor, self, of_input=True)
 
     def output(self, index: int) -> Network:
         """The network for one output, counted from 0."""
-        return _algebra().select(self, index)
+        return late().operators.select(self, index)
 
     def subs(self, *given: Any, **values: Scalar) -> Network:
         """Fill in symbols by name: `net.subs(n=3, q=3)`, `net.subs({n: 3})` or `net.subs(n, 3)`."""
-        from nnalg.algebra.traversal import filled_in
-
         try:
             mapping = dict([given]) if len(given) == 2 else dict(*given)
         except (TypeError, ValueError):
             raise NnalgError(f"Write .subs(n=3), not .subs with {brief(given)}.") from None
-        return filled_in(self, {str(k): v for k, v in mapping.items()} | values)
+        return late().traversal.filled_in(self, {str(k): v for k, v in mapping.items()} | values)
 
     def expand(self) -> Network:
         """The expression with each named construction replaced by one level of its definition."""
-        from nnalg.algebra.traversal import fold
-
-        return fold(self, lambda node, parts: node.rebuilt(parts) if parts else node.unfolded())
+        return late().traversal.expanded(self)
 
     def unfolded(self) -> Network:
         """A construction's definition; any other node as it is."""
         return self
-
-    def rebuilt(self, parts: Sequence[Network]) -> Network:
-        return self.assemble(self.label, parts)
 
     def require_numbers(self, purpose: str, advice: str = "") -> None:
         """Refuse a network that still has symbols, naming them."""
@@ -226,92 +255,70 @@ class Network(ABC):
     @cached_property
     def params(self) -> Size:
         """The number of weights and biases, zeros included."""
-        return _sizes().params(self)
+        return late().sizes.params(self)
 
     @cached_property
     def neurons(self) -> Size:
         """The number of hidden neurons."""
-        return _sizes().neurons(self)
+        return late().sizes.neurons(self)
 
     @cached_property
     def layers(self) -> tuple[Size, ...]:
         """The widths, from the input to the output."""
-        return tuple(_sizes().layers(self))
+        return tuple(late().sizes.layers(self))
 
     def width(self, index: Size) -> Size:
         """The width of layer `index`: the input is layer 0, and past the output it is 0."""
-        return _sizes().width(self, index)
+        return late().sizes.width(self, index)
 
     @cached_property
     def nonzeros(self) -> int:
         """The number of weights and biases that are not zero."""
-        from nnalg.passes.lowering.layers import nonzeros
-
-        return nonzeros(self)
+        return late().lowering.nonzeros(self)
 
     @cached_property
     def bias_bits(self) -> int:
         """The most bits in the whole part of a bias."""
-        from nnalg.passes.lowering.layers import bias_bits
-
-        return bias_bits(self)
+        return late().lowering.bias_bits(self)
 
     @property
     def activations(self) -> tuple[Activation, ...]:
         """The activation of each hidden layer. A built-in one equals its name."""
-        from nnalg.algebra.layering import activation_list
-
-        return activation_list(self)
+        return late().layering.activation_list(self)
 
     # Values and weights
 
     def __call__(self, *inputs: Any, activation: Any = None) -> Any:
         """Float64 values. On sympy symbols or numbers, an exact expression for use in claims."""
-        from nnalg.passes.values.evaluation import call
-
-        return call(self, inputs, activation)
+        return late().evaluation.call(self, inputs, activation)
 
     def exact(self, *inputs: Any) -> Any:
         """The value with no rounding: a sympy number, or a tuple of them for several outputs."""
-        from nnalg.passes.values.evaluation import call_exactly
-
-        return call_exactly(self, inputs)
+        return late().evaluation.call_exactly(self, inputs)
 
     def lower(self, sparse: bool = False, exact: bool = False) -> tuple[tuple[Any, Any], ...]:
         """The (W, b) of each layer: NumPy arrays, SciPy CSR if `sparse`, sympy if `exact`."""
-        from nnalg.passes.lowering.layers import lower
-
-        return lower(self, sparse, exact)
+        return late().lowering.lower(self, sparse, exact)
 
     @cached_property
     def _float_program(self) -> Any:
-        from nnalg.passes.values.float_program import FloatProgram
-
-        return FloatProgram(self)
+        return late().float_program.FloatProgram(self)
 
     def __str__(self) -> str:
-        from nnalg.passes.text.printing import network_source
-
-        return network_source(self)
+        return late().printing.network_source(self)
 
     def outline(self, length: int = 50) -> str:
         """The expression in one short line, for messages and labels."""
-        from nnalg.passes.text.printing import outline
-
-        return outline(self, length)
+        return late().printing.outline(self, length)
 
     def _sympy_(self) -> sp.Basic:
         raise _NoFormula(self.outline())
 
     def _latex(self, printer: Any) -> str:
-        from nnalg.passes.text.latex import network_latex
-
-        return network_latex(self)
+        return late().latex.network_latex(self)
 
     def _repr_latex_(self) -> str:
-        from nnalg.passes.text.latex import network_display
-
-        return network_display(self)
+        return late().latex.network_display(self)
 
     def __repr__(self) -> str:
         sizes = f"{self.input_dim} -> {self.output_dim}, depth {self.depth}"
@@ -320,13 +327,7 @@ class Network(ABC):
         return f"<{self.outline(100)}: {sizes}>"
 
 
-def _algebra() -> Any:
-    from nnalg.algebra import operators
-
-    return operators
-
-
-def _sizes() -> Any:
-    from nnalg.passes import sizes
-
-    return sizes
+def union(sets: list[frozenset[Any]]) -> frozenset[Any]:
+    """The union. It reuses the largest set where it can, as long chains would else copy it."""
+    largest = max(sets, key=len)
+    return largest if all(s is largest or s <= largest for s in sets) else largest.union(*sets)

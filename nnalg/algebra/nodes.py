@@ -8,14 +8,13 @@ from typing import Any, ClassVar, Self
 
 import sympy as sp
 
-from nnalg.algebra import parameters
 from nnalg.algebra.activations import Activations
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Adder
 from nnalg.algebra.layering import require_side_by_side
-from nnalg.algebra.network import Change, Network
-from nnalg.algebra.parameters import OMITTED, bare
-from nnalg.algebra.traversal import substituted
+from nnalg.algebra.network import Change, Network, union
+from nnalg.algebra.parameters import bare, without_domain
+from nnalg.algebra.traversal import with_pair
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import Scalar, Size, exact_number, is_scalar, plain
 from nnalg.support import limits
@@ -36,19 +35,19 @@ class Scale(Network):
         is_complex = exact.is_complex(exact.from_sympy(factor))
         if is_complex and of_input:
             _require_complex_inputs(net)
+        self._note_subtrees([net])
+        self._note_scalars(factor)
         self._set(
             factor=factor,
             net=net,
             of_input=of_input,
             is_complex=is_complex or net.is_complex,
-            free_symbols=net.free_symbols | factor.free_symbols,
             chain_length=net.chain_length + 1,
+            height=net.height + 1,
             _hash=hash((factor, net, of_input)),
-            **{
-                name: getattr(net, name)
-                for name in ("input_dim", "output_dim", "depth", "kinds", "written_pairs")
-            },
+            **{name: getattr(net, name) for name in ("input_dim", "output_dim", "depth")},
         )
+        self._carry_domain()
 
     @property
     def parts(self) -> tuple[Network, ...]:
@@ -99,22 +98,21 @@ class Joined(Network):
     def _gather(self, operands: Sequence[Network], seed: int, added: tuple[Network, ...]) -> None:
         for part in added:
             seed = hash((seed, part))
+        tallest = max(part.height for part in added) + 1
         self._set(
             _added=added,
             _hash=seed,
-            is_complex=any(part.is_complex for part in operands),
-            **{
-                name: _union([getattr(part, name) for part in operands])
-                for name in ("free_symbols", "kinds", "written_pairs")
-            },
+            height=max(tallest, self._earlier.height) if self._earlier else tallest,
         )
+        self._note_subtrees(operands)
         self._measure(operands)
+        self._carry_domain()
 
     def _measure(self, operands: Sequence[Network]) -> None:
         """Check the operands and set the dimensions. This version is for parts side by side."""
         require_side_by_side(operands)
         self._set(
-            depth=_greatest([part.depth for part in operands]),
+            depth=_greatest([without_domain(part.depth) for part in operands]),
             chain_length=max(part.chain_length for part in operands),
         )
 
@@ -128,7 +126,10 @@ class Joined(Network):
 
     @classmethod
     def assemble(cls, label: Any, parts: Sequence[Network]) -> Network:
-        return cls(*parts)
+        """Only an operator fills in omitted arguments, so this goes around `__init__`."""
+        node = object.__new__(cls)
+        node._gather(parts, hash(cls.sign), tuple(parts))
+        return node
 
     def merge_activations(self, parts: list[Activations]) -> Activations:
         return max(parts, key=len)
@@ -203,10 +204,8 @@ class Sum(Joined):
 
 def with_omitted_pair_filled(parts: Sequence[Network]) -> tuple[Network, ...]:
     """The parts, with omitted q and eps set to the one pair that is written beside them."""
-    open_parts = [
-        p for p in parts if not OMITTED.isdisjoint(p.free_symbols) and not p.written_pairs
-    ]
-    pairs = _union([part.written_pairs for part in parts]) if open_parts else frozenset()
+    open_parts = [part for part in parts if part.has_omitted and not part.written_pairs]
+    pairs = union([part.written_pairs for part in parts]) if open_parts else frozenset()
     if len(pairs) > 1:
         shown = " and ".join(sorted(f"({q}, {eps})" for q, eps in pairs)[:3])
         raise NnalgError(
@@ -215,8 +214,7 @@ def with_omitted_pair_filled(parts: Sequence[Network]) -> tuple[Network, ...]:
         )
     if not pairs:
         return tuple(parts)
-    values = dict(zip((parameters.q, parameters.eps), *pairs, strict=True))
-    return tuple(part if part.written_pairs else substituted(part, values) for part in parts)
+    return tuple(part if part.written_pairs else with_pair(part, *pairs) for part in parts)
 
 
 def require_equal_dimensions(parts: Sequence[Network], side: str, joined: str) -> None:
@@ -249,12 +247,6 @@ def _require_complex_inputs(net: Network) -> None:
 
 def _same(first: Size, second: Size) -> bool:
     return bool(bare(first - second) == 0)
-
-
-def _union(sets: list[frozenset[Any]]) -> frozenset[Any]:
-    """The union. It reuses the largest set where it can, as long chains would else copy it."""
-    largest = max(sets, key=len)
-    return largest if all(s is largest or s <= largest for s in sets) else largest.union(*sets)
 
 
 def _greatest(depths: list[Size]) -> Size:

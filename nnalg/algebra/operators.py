@@ -15,7 +15,7 @@ from nnalg.algebra.nodes import (
     require_equal_dimensions,
     with_omitted_pair_filled,
 )
-from nnalg.algebra.parameters import read_count
+from nnalg.algebra.parameters import read_count, without_domain
 from nnalg.algebra.weights import read_array
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import Scalar, exact_number
@@ -35,7 +35,7 @@ def join(sign: str, left: Any, right: Any) -> Network:
 def fan_out(left: Any, right: Any) -> Network:
     _require_networks("&", left, right)
     require_equal_dimensions((left, right), "input", "joined by &")
-    return (left | right) @ Cpy(2, left.input_dim)
+    return (left | right) @ Cpy(2, without_domain(left.input_dim))
 
 
 def multiply(net: Network, factor: Scalar) -> Network:

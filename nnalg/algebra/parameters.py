@@ -1,17 +1,54 @@
-"""The parameters of constructions: their domains, and the symbols for omitted ones."""
+"""The arguments of constructions: omitted ones, and the domains that sizes carry."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import sympy as sp
+from sympy.concrete.expr_with_limits import ExprWithLimits
+from sympy.printing.precedence import PRECEDENCE, precedence
 
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import Scalar, Size, exact_number, plain
+from nnalg.scalars.unevaluated import folded, subterms, with_arguments
 from nnalg.support import limits
 from nnalg.support.errors import LimitError, NnalgError, brief
 
 q = sp.Symbol("q", positive=True)
 eps = sp.Symbol("eps", positive=True)
 OMITTED = frozenset({q, eps})
+
+
+class omitted(sp.Function):
+    """`omitted(q)` or `omitted(eps)`: an argument that was left out. It prints as the symbol.
+
+    It has the symbol's value. Unlike the bare symbol, it takes the pair of a neighbouring network.
+    """
+
+    nargs = 1
+    is_positive = True
+
+    @classmethod
+    def eval(cls, value: sp.Expr) -> sp.Expr | None:
+        return None if value in OMITTED else value
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        return self.args[0].diff(symbol)
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(printer._print(self.args[0]))
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        text = printer._print(self.args[0])
+        return str(text if exp is None else f"{text}^{{{exp}}}")
+
+
+def written_out(expression: sp.Basic) -> Any:
+    """The expression with the plain symbols q and eps for its omitted arguments."""
+
+    def rebuilt(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
+        return arguments[0] if isinstance(part, omitted) else with_arguments(part, arguments)
+
+    return folded(expression, rebuilt)
 
 
 class SizeFunction(sp.Function):
@@ -63,7 +100,7 @@ class whole(SizeFunction):
         return self.args[0]
 
     def _sympystr(self, printer: Any) -> str:
-        return str(printer.parenthesize(self.args[0], sp.printing.precedence.PRECEDENCE["Mul"]))
+        return str(printer.parenthesize(self.args[0], PRECEDENCE["Mul"]))
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         text = printer._print(self.args[0])
@@ -71,16 +108,92 @@ class whole(SizeFunction):
         return str(text if exp is None else f"{text}^{{{exp}}}")
 
 
-def bare(size: Size) -> Size:
-    """The size without its `whole` marks, expanded so that equal sizes look the same."""
+class provided(SizeFunction):
+    """`provided(size, *others)` is `size`, where the other size functions exist too.
+
+    It holds the conditions that a maximum or a cancellation would drop. It prints as the size.
+    """
+
+    @classmethod
+    def eval(cls, size: sp.Expr, *others: sp.Expr) -> sp.Expr | None:
+        kept = [other for other in others if not other.is_number]
+        if size.is_number or not kept:
+            return size
+        return cls(size, *kept) if len(kept) < len(others) else None
+
+    def meaning(self) -> sp.Expr:
+        return self.args[0]
+
+    @property
+    def precedence(self) -> int:
+        return int(precedence(self.args[0]))
+
+    def _eval_is_positive(self) -> Any:
+        return self.args[0].is_positive
+
+    def _eval_is_nonnegative(self) -> Any:
+        return self.args[0].is_nonnegative
+
+    def _eval_simplify(self, **options: Any) -> sp.Expr:
+        return sp.simplify(self.args[0], **options)
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(printer._print(self.args[0]))
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        text = rf"\left({printer._print(self.args[0])}\right)"
+        return text if exp is None else f"{text}^{{{exp}}}"
+
+
+def size_functions_in(expression: sp.Basic) -> frozenset[SizeFunction]:
+    """The size functions that restrict a symbol, and are evaluated whichever branch is taken."""
+    return frozenset(
+        part
+        for part in subterms(expression, below=always_evaluated)
+        if isinstance(part, SizeFunction) and any(c is not sp.true for c in part.domain())
+    )
+
+
+def always_evaluated(part: sp.Basic) -> tuple[sp.Basic, ...]:
+    """The arguments that are neither in a branch nor under a bound variable."""
+    if isinstance(part, sp.Piecewise):
+        return (part.args[0].cond,)
+    if isinstance(part, ExprWithLimits):
+        return tuple(part.limits[-1][1:])
+    return () if isinstance(part, sp.Lambda) else tuple(part.args)
+
+
+def with_domain(size: Size, needed: Iterable[sp.Expr]) -> Size:
+    """The size, carrying the conditions of these size functions. A number carries none."""
     if isinstance(size, int):
         return size
-    return plain(sp.expand(size.replace(whole, lambda value, least: value)))
+    size = without_domain(size)
+    carried = {c for function in size_functions_in(size) for c in function.domain()} | {sp.true}
+    missing = (function for function in needed if not carried.issuperset(function.domain()))
+    return plain(provided(size, *sp.ordered(missing)))
+
+
+def without_domain(size: Size) -> Size:
+    """The size without what `with_domain` added."""
+    if isinstance(size, int):
+        return size
+    return plain(sp.S(size).replace(provided, lambda value, *others: value))
+
+
+def in_plain_symbols(size: sp.Expr) -> sp.Expr:
+    """The size with no `whole`, `provided` or `omitted` in it."""
+    wrappers = (whole, provided, omitted)
+    return size.replace(lambda part: isinstance(part, wrappers), lambda part: part.args[0])
+
+
+def bare(size: Size) -> Size:
+    """The size in plain symbols, expanded so that equal sizes look the same."""
+    return size if isinstance(size, int) else plain(sp.expand(in_plain_symbols(size)))
 
 
 def counted(value: Size, least: int) -> Size:
     """A construction's count, as it goes into a size."""
-    return value if isinstance(value, int) else whole(value, least)
+    return value if isinstance(value, int) else whole(without_domain(value), least)
 
 
 def read_count(value: Scalar, name: str, least: int) -> Size:
@@ -110,8 +223,9 @@ def read_real(value: Scalar, name: str, above: int | None = None) -> sp.Expr:
 
 
 def read_accuracy(name: str, given_q: Scalar, given_eps: Scalar) -> tuple[sp.Expr, sp.Expr]:
-    """The (q, eps) of the construction `name`; None stands for the omitted symbol."""
-    own_q = q if given_q is None else read_real(given_q, f"q of {name}", above=2)
+    """The (q, eps) of the construction `name`; None is an omitted argument."""
+    own_q = omitted(q) if given_q is None else read_real(given_q, f"q of {name}", above=2)
     if own_q.is_number and exact.from_sympy(own_q) > limits.EXPONENT:
         raise LimitError(f"q of {name} must be at most {limits.EXPONENT:,}, not {brief(given_q)}.")
-    return own_q, eps if given_eps is None else read_real(given_eps, f"eps of {name}", above=0)
+    own_eps = omitted(eps) if given_eps is None else read_real(given_eps, f"eps of {name}", above=0)
+    return own_q, own_eps

@@ -7,6 +7,7 @@ import sympy as sp
 
 from nnalg.algebra.certificate import Certificate
 from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import OMITTED, eps, omitted, q
 from nnalg.scalars.numbers import Scalar, exact_number
 from nnalg.support.errors import NnalgError, suggestion
 
@@ -17,7 +18,7 @@ FlatTree = list[tuple[type[Network], Any, list[int]]]
 def fold(
     root: Network,
     combine: Callable[[Any, list[T]], T],
-    below: Callable[[Any], Sequence[Network]] = lambda node: node.parts,
+    below: Callable[[Any], Sequence[Network]] = lambda node: node.subtrees,
 ) -> T:
     """`combine(node, results for below(node))`, from the leaves up. Equal nodes share a result."""
     results: dict[Network, T] = {}
@@ -39,6 +40,15 @@ def through_definitions(node: Network) -> Sequence[Network]:
     return node.parts if definition is node else (definition,)
 
 
+def expanded(root: Network) -> Network:
+    """The expression with each construction replaced by one level of its definition."""
+
+    def rebuilt(node: Network, parts: list[Network]) -> Network:
+        return node.assemble(node.label, parts) if parts else node.unfolded()
+
+    return fold(root, rebuilt, lambda node: node.parts)
+
+
 def same_tree(first: Network, second: Network) -> bool:
     pending, seen = [(first, second)], set()
     while pending:
@@ -47,10 +57,10 @@ def same_tree(first: Network, second: Network) -> bool:
             continue
         if type(left) is not type(right) or hash(left) != hash(right):
             return False
-        if left.label != right.label or len(left.parts) != len(right.parts):
+        if left.label != right.label or len(left.subtrees) != len(right.subtrees):
             return False
         seen.add((id(left), id(right)))
-        pending.extend(zip(left.parts, right.parts, strict=True))
+        pending.extend(zip(left.subtrees, right.subtrees, strict=True))
     return True
 
 
@@ -74,17 +84,26 @@ def unflattened(nodes: FlatTree, certificate: Certificate | None) -> Network:
 
 
 def substituted(root: Network, values: Mapping[sp.Symbol, sp.Expr]) -> Network:
-    """The network with these exact symbols replaced, all at once."""
+    """The network with these exact symbols replaced, all at once, be they written or omitted."""
+    changes = {**values, **{omitted(s): values[s] for s in OMITTED if s in values}}
+    return _replaced(root, changes, lambda node: not node.free_symbols.isdisjoint(values))
 
-    def affected(node: Network) -> bool:
-        return not node.free_symbols.isdisjoint(values)
 
+def with_pair(root: Network, pair: tuple[sp.Expr, sp.Expr]) -> Network:
+    """The network with this (q, eps) for its omitted arguments. Written ones stay."""
+    changes = {omitted(q): pair[0], omitted(eps): pair[1]}
+    return _replaced(root, changes, lambda node: node.has_omitted)
+
+
+def _replaced(
+    root: Network, changes: Mapping[sp.Expr, sp.Expr], is_affected: Callable[[Network], bool]
+) -> Network:
     def replace(node: Network, parts: list[Network]) -> Network:
-        if not affected(node):
+        if not is_affected(node):
             return node
-        return node.assemble(node.changed_label(lambda e: exact_number(e.xreplace(values))), parts)
+        return node.assemble(node.changed_label(lambda e: exact_number(e.xreplace(changes))), parts)
 
-    return fold(root, replace, lambda node: node.parts if affected(node) else ())
+    return fold(root, replace, lambda node: node.subtrees if is_affected(node) else ())
 
 
 def filled_in(root: Network, by_name: Mapping[str, Scalar]) -> Network:

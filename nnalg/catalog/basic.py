@@ -8,12 +8,12 @@ import numpy as np
 
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Construction
+from nnalg.algebra.layer_runs import Run
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Stack
 from nnalg.algebra.parameters import counted, read_count
 from nnalg.algebra.weights import read_layer
-from nnalg.algebra.widths import Run
 from nnalg.scalars.numbers import Scalar
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
@@ -24,7 +24,7 @@ def Aff(W: Any, b: Any) -> Network:
     return Leaf([read_layer(W, b, "Aff")])
 
 
-class Id(Construction):
+class Id(Construction, closed_forms=True):
     """The identity on d inputs, as relu(x) - relu(-x)."""
 
     def __init__(self, d: Scalar = 1) -> None:
@@ -43,7 +43,7 @@ class Id(Construction):
         return values
 
 
-class Tun(Construction):
+class Tun(Construction, closed_forms=True):
     """A tunnel: the identity on d inputs, with depth n."""
 
     def __init__(self, n: Scalar, d: Scalar = 1) -> None:
@@ -68,7 +68,7 @@ class Tun(Construction):
         return self.arguments[: 1 if self.input_dim == 1 else 2], {}
 
 
-class Act(Construction):
+class Act(Construction, closed_forms=True):
     """The paper's i_d: the activation itself, on each of d inputs."""
 
     def __init__(self, d: Scalar) -> None:

@@ -1,6 +1,5 @@
 """The 1-norm, the maximum, and interpolation by maximum convolution."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +7,12 @@ import sympy as sp
 
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Adder, Construction, Cpy, Kernel
+from nnalg.algebra.layer_runs import Run, staircase
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Stack
 from nnalg.algebra.parameters import SizeFunction, counted, read_count, read_real
 from nnalg.algebra.weights import read_array
-from nnalg.algebra.widths import Run, staircase
 from nnalg.catalog.basic import Aff, Id
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
@@ -21,7 +20,7 @@ from nnalg.scalars.numbers import Scalar, Size
 from nnalg.support.errors import NnalgError, brief
 
 
-class Nrm(Construction):
+class Nrm(Construction, closed_forms=True):
     """The 1-norm of d inputs."""
 
     def __init__(self, d: Scalar) -> None:
@@ -56,7 +55,7 @@ class halvings(SizeFunction):
         return self.meaning()
 
 
-class Mxm(Construction):
+class Mxm(Construction, closed_forms=True):
     """The maximum of d inputs, by a tournament of pairs."""
 
     def __init__(self, d: Scalar) -> None:
@@ -82,7 +81,23 @@ class Mxm(Construction):
         return Kernel(lambda x: x.max(axis=0, keepdims=True))
 
 
-class MC(Construction):
+class valid_slope(SizeFunction):
+    """1, for an L that MC accepts."""
+
+    @classmethod
+    def eval(cls, slope: sp.Expr) -> sp.Expr | None:
+        if slope.is_negative:
+            raise NnalgError(f"L of MC must be at least 0, not {brief(slope)}.")
+        return sp.S.One if slope.is_number or slope.is_nonnegative else None
+
+    def domain(self) -> list[sp.Basic]:
+        return [self.args[0] >= 0]
+
+    def meaning(self) -> sp.Expr:
+        return sp.S.One
+
+
+class MC(Construction, closed_forms=True):
     """max_i (values[i] - L |x - points[i]|_1), which interpolates if L is large enough."""
 
     #: One row of weights for each point, with its value as the bias.
@@ -91,14 +106,13 @@ class MC(Construction):
     def __init__(self, points: Any, values: Any, L: Scalar) -> None:
         samples = _read_samples(points, values)
         slope = read_real(L, "L of MC")
-        if slope.is_negative:
-            raise NnalgError(f"L of MC must be at least 0, not {brief(L)}.")
         self._set(samples=samples)
-        self._describe((samples, slope), samples.columns, depth=Mxm(samples.rows).depth + 1)
+        depth = Mxm(samples.rows).depth + 1
+        self._describe((samples, slope), samples.columns, depth=depth, needs=valid_slope(slope))
 
     @classmethod
-    def assemble(cls, label: Any, parts: Sequence[Network]) -> Network:
-        return cls(label[0], None, label[1])
+    def _from_arguments(cls, arguments: tuple[Any, ...]) -> Network:
+        return cls(arguments[0], None, arguments[1])
 
     def definition(self) -> Network:
         count, d = self.samples.rows, self.input_dim

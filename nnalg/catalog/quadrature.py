@@ -8,7 +8,7 @@ from nnalg.scalars.numbers import Scalar
 from nnalg.support import limits
 
 
-class Trp(Construction):
+class Trp(Construction, closed_forms=True):
     """One trapezoid of width h: h (x + y) / 2."""
 
     def __init__(self, h: Scalar) -> None:
@@ -19,7 +19,7 @@ class Trp(Construction):
         return Aff([h / 2, h / 2], 0)
 
 
-class Etr(Construction):
+class Etr(Construction, closed_forms=True):
     """N trapezoids of width h, from N + 1 samples."""
 
     def __init__(self, N: Scalar, h: Scalar) -> None:

@@ -7,11 +7,11 @@ from typing import Any
 import sympy as sp
 
 from nnalg.algebra.construction import Construction, Cpy
+from nnalg.algebra.layer_runs import Run, staircase
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Sum
 from nnalg.algebra.parameters import counted, read_accuracy, read_count
 from nnalg.algebra.weights import read_array
-from nnalg.algebra.widths import Run, staircase
 from nnalg.catalog.basic import Aff, Tun
 from nnalg.catalog.levels import M_prd
 from nnalg.catalog.quadrature import Etr
@@ -22,7 +22,7 @@ from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 
 
-class Series(Construction):
+class Series(Construction, closed_forms=True):
     """A network of `products` blocks of layers, each as deep as Prd(q, eps)."""
 
     n: Size
@@ -41,7 +41,8 @@ class Series(Construction):
         self._set(n=n, pair=pair, levels=plain(M_prd(*pair)))
 
     def _describe_series(self, arguments: tuple[Any, ...], input_dim: Size = 1) -> None:
-        self._describe(arguments, input_dim, depth=self.products * self.levels + 1, pair=self.pair)
+        depth = self.products * self.levels + 1
+        self._describe(arguments, input_dim, depth=depth, pair=self.pair, needs=self.levels)
 
     @property
     def products(self) -> Size:
@@ -60,7 +61,7 @@ class Series(Construction):
         return Sum(*(c * (Tun(self.depth + 1 - power.depth) @ power) for c, power in powers))
 
 
-class Pwr(Series):
+class Pwr(Series, closed_forms=True):
     """x^n, by n products."""
 
     def definition(self) -> Network:
@@ -75,7 +76,7 @@ class Pwr(Series):
         return 24 + 2 * (self.products - j)
 
 
-class Pnm(Series):
+class Pnm(Series, closed_forms=True):
     """The polynomial with these coefficients, constant term first.
 
     With `degree`, which may be a symbol, the coefficients repeat up to that degree.
@@ -104,14 +105,14 @@ class Pnm(Series):
         return self.arguments[:3], {} if isinstance(self.n, int) else {"degree": self.n}
 
 
-class Xpn(Series):
+class Xpn(Series, closed_forms=True):
     """exp(x), by its Taylor polynomial of degree n."""
 
     def definition(self) -> Network:
         return Pnm([1 / sp.factorial(i) for i in range(self.known(self.n) + 1)], *self.pair)
 
 
-class Csn(Series):
+class Csn(Series, closed_forms=True):
     """cos(x), by its Taylor polynomial of degree 2n. Only the even powers are built."""
 
     products_per_term = 2
@@ -125,14 +126,14 @@ class Csn(Series):
         return (n - tunnels + 1) * (24 - 2 * j + 2 * (n + tunnels)) + 2 * tunnels
 
 
-class Sne(Csn):
+class Sne(Csn, closed_forms=True):
     """sin(x) as cos(x - pi/2), so it is most accurate near pi/2."""
 
     def definition(self) -> Network:
         return Csn(self.n, *self.pair) @ Aff(1, -sp.pi / 2)
 
 
-class E(Series):
+class E(Series, closed_forms=True):
     """exp of the integral of f, from N + 1 samples of f that lie h apart."""
 
     def __init__(

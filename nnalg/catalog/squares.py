@@ -13,10 +13,10 @@ import sympy as sp
 from flint import arb, fmpq
 
 from nnalg.algebra.construction import Construction, Kernel
+from nnalg.algebra.layer_runs import Run
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import counted, read_accuracy, read_count, read_real
-from nnalg.algebra.widths import Run
 from nnalg.catalog.basic import Aff
 from nnalg.catalog.levels import M_phi, M_prd, M_sqr, shrink_factor, square_accuracy
 from nnalg.scalars import exact
@@ -31,7 +31,7 @@ from nnalg.support.threads import working_precision
 _SMALLEST_FLOAT = 5e-324
 
 
-class Phi(Construction):
+class Phi(Construction, closed_forms=True):
     """x^2 on [0, 1] to within 4^-(k+1), and relu(x) elsewhere. `Phi(eps=...)` chooses k."""
 
     def __init__(self, k: Scalar = None, eps: Scalar = None) -> None:
@@ -106,7 +106,7 @@ def phi_hinges(levels: int, low: Exact, high: Exact, most: int) -> Hinges:
     return Hinges(slopes[0], values[0] - slopes[0] * knots[0], bends)
 
 
-class Sqr(Construction):
+class Sqr(Construction, closed_forms=True):
     """x^2 to within eps * max(1, |x|^q), on the whole line."""
 
     def __init__(self, q: Scalar = None, eps: Scalar = None) -> None:
@@ -136,7 +136,7 @@ class Sqr(Construction):
         return Kernel(run)
 
 
-class Prd(Construction):
+class Prd(Construction, closed_forms=True):
     """x y to within eps * max(1, |x|^q, |y|^q), on the whole plane."""
 
     def __init__(self, q: Scalar = None, eps: Scalar = None) -> None:

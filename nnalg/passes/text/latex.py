@@ -19,7 +19,7 @@ from nnalg.algebra.construction import Construction
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Joined, Scale, Stack
-from nnalg.algebra.parameters import whole
+from nnalg.algebra.parameters import in_plain_symbols
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import Size
 from nnalg.scalars.ranges import Range, is_rectangle
@@ -76,7 +76,7 @@ _PAPER: dict[str, Callable[..., Notation]] = {
 def notation(node: Network) -> Notation:
     """How the paper names a construction or a leaf. A deep leaf shows its widths."""
     if isinstance(node, Construction):
-        known = _PAPER.get(node.name)
+        known = _PAPER.get(node.name) if node.has_closed_forms else None
         return known(*node.arguments) if known else Notation(node.name, node.arguments)
     assert isinstance(node, Leaf)
     if node.depth == 1:
@@ -129,7 +129,7 @@ def is_long(value: sp.Basic) -> bool:
 
 def without_wholes(value: sp.Expr) -> sp.Expr:
     """An expression without the marks that say which of its symbols are counts."""
-    return value.replace(whole, lambda count, least: count)
+    return in_plain_symbols(value)
 
 
 def shown_sizes(net: Network) -> dict[str, Size]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from inspect import signature
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -12,7 +13,7 @@ from nnalg.algebra.construction import Construction
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Joined, Scale, Sum
-from nnalg.algebra.parameters import OMITTED
+from nnalg.algebra.parameters import OMITTED, in_plain_symbols, omitted
 from nnalg.algebra.traversal import fold
 from nnalg.passes.text.scalar_text import scalar_source, symbol_source
 from nnalg.scalars import exact
@@ -45,7 +46,7 @@ def network_source(net: Network) -> str:
     }
     lines = [f"{name} = {symbol_source(symbol)}" for symbol, name in names.items()]
     uses: Counter[Network] = Counter()
-    fold(net, lambda node, parts: uses.update(node.parts))
+    fold(net, lambda node, parts: uses.update(node.parts), _as_written)
 
     def write(node: Network, parts: list[_Text]) -> _Text:
         written = _node_text(node, parts, lambda value: _argument(value, names))
@@ -56,8 +57,12 @@ def network_source(net: Network) -> str:
         lines.append(f"{name} = {written.text}")
         return _Text(name)
 
-    last = fold(net, write).text
+    last = fold(net, write, _as_written).text
     return "\n".join([*lines, last])
+
+
+def _as_written(node: Network) -> Sequence[Network]:
+    return node.parts
 
 
 def outline(net: Network, length: int) -> str:
@@ -67,7 +72,7 @@ def outline(net: Network, length: int) -> str:
     def shown(value: Any) -> str:
         if isinstance(value, Affine) and value.rows * value.columns > 12:
             return f"<{value.rows} x {value.columns}>"
-        return _argument(value, names)
+        return _argument(in_plain_symbols(value) if isinstance(value, sp.Expr) else value, names)
 
     def write(node: Network, budget: int) -> _Text:
         if isinstance(node, Leaf) and node.depth > 1:
@@ -89,9 +94,7 @@ def _node_text(node: Network, parts: Sequence[_Text], argument: Callable[[Any], 
     if isinstance(node, Leaf):
         return _Text(_leaf_text(node, argument))
     if isinstance(node, Construction):
-        positional, keywords = node.written_arguments()
-        given = [*map(argument, positional), *(f"{k}={argument(v)}" for k, v in keywords.items())]
-        return _Text(f"{node.name}({', '.join(given)})")
+        return _Text(_call_text(node, argument))
     if isinstance(node, Scale):
         factor, scaled = argument(node.factor), parts[0].inside(_ATOM)
         if node.of_input:
@@ -114,6 +117,19 @@ def _node_text(node: Network, parts: Sequence[_Text], argument: Callable[[Any], 
     return _Text(" ".join(pieces), binding, nesting)
 
 
+def _call_text(node: Construction, argument: Callable[[Any], str]) -> str:
+    """An omitted q or eps stays omitted, and the arguments after it go by name."""
+    positional, keywords = node.written_arguments() if node.has_closed_forms else (node.label, {})
+    if node.has_closed_forms and node.has_omitted:
+        named = dict(zip(signature(type(node)).parameters, positional, strict=False))
+        left_out = {s.name for s in OMITTED if named.get(s.name) == omitted(s)}
+        first = next((i for i, name in enumerate(named) if name in left_out), len(named))
+        later = {name: named[name] for name in list(named)[first:] if name not in left_out}
+        positional, keywords = positional[:first], later | keywords
+    given = [*map(argument, positional), *(f"{k}={argument(v)}" for k, v in keywords.items())]
+    return f"{node.name}({', '.join(given)})"
+
+
 def _leaf_text(leaf: Leaf, argument: Callable[[Any], str]) -> str:
     if leaf.depth == 1:
         return f"Aff({argument(leaf.maps[0])})"
@@ -132,6 +148,8 @@ def _argument(value: Any, names: Mapping[sp.Symbol, str]) -> str:
         rows, bias = value.sympy_rows(), [exact.to_sympy(entry) for entry in value.exact_bias]
         pair = (rows[0][0], bias[0]) if (value.rows, value.columns) == (1, 1) else (rows, bias)
         return ", ".join(_argument(half, names) for half in pair)
+    if isinstance(value, str | None):
+        return repr(value)
     if isinstance(value, list | tuple):
         return f"[{', '.join(_argument(entry, names) for entry in value)}]"
     return scalar_source(sp.Integer(value) if isinstance(value, int) else value, names)

@@ -36,7 +36,7 @@ def _without_tunnels(net: Network) -> Network | None:
     """None for the identity."""
 
     def simplify(node: Network, parts: list[Network | None]) -> Network | None:
-        if isinstance(node, Tun | Id):
+        if type(node) in (Tun, Id):
             return None
         if isinstance(node, Compose | Stack) and all(part is None for part in parts):
             return None

@@ -10,7 +10,7 @@ from nnalg.algebra.flow import Values
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import SizeFunction
 from nnalg.algebra.traversal import fold
-from nnalg.algebra.widths import total
+from nnalg.passes.sizes.widths import total
 from nnalg.passes.values.precise import ExactMachine
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import exact_number

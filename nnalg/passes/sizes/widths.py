@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 import sympy as sp
 
-from nnalg.algebra.cases import Case
-from nnalg.algebra.parameters import SizeFunction, bare
-from nnalg.scalars.numbers import Size, plain
+from nnalg.algebra.layer_runs import BLOCK, Run
+from nnalg.algebra.parameters import SizeFunction
+from nnalg.passes.sizes.cases import Case
+from nnalg.scalars.numbers import Size
 from nnalg.support import limits
-
-BLOCK = sp.Dummy("j", integer=True, nonnegative=True)
 
 
 class total(SizeFunction):
@@ -28,51 +26,6 @@ class total(SizeFunction):
     def meaning(self) -> sp.Expr:
         term, count = self.args
         return sp.Sum(term.expr, (term.variables[0], 0, count - 1))
-
-
-class Run(NamedTuple):
-    """`blocks` blocks of `repeat` equal layers. `width` may depend on the block's index, BLOCK."""
-
-    width: Size
-    repeat: Size
-    blocks: Size = 1
-
-    @property
-    def length(self) -> Size:
-        return self.repeat * self.blocks
-
-    @property
-    def is_level(self) -> bool:
-        return isinstance(self.width, int) or not self.width.has(BLOCK)
-
-    def at(self, block: Size) -> Size:
-        return self.width if self.is_level else plain(self.width.xreplace({BLOCK: sp.S(block)}))
-
-    def layer_by_layer(self) -> Run:
-        return Run(self.at(sp.floor(BLOCK / self.repeat)), 1, self.length)
-
-    def cut(self, length: Size) -> tuple[Run, Run]:
-        """The first `length` layers, and the rest."""
-        if self.is_level:
-            return Run(self.width, length), Run(self.width, self.length - length)
-        blocks = sp.cancel(sp.S(length) / self.repeat)
-        if not blocks.is_integer and self.repeat != 1:
-            return self.layer_by_layer().cut(length)
-        rest = Run(self.at(BLOCK + blocks), self.repeat, self.blocks - blocks)
-        return Run(self.width, self.repeat, blocks), rest
-
-    def beside(self, other: Run) -> Run:
-        """The sum with a run of the same length."""
-        if not (self.is_level or other.is_level) and bare(self.repeat - other.repeat) != 0:
-            return self.layer_by_layer().beside(other.layer_by_layer())
-        return (other if self.is_level else self)._replace(width=self.width + other.width)
-
-
-def staircase(blocks: Size, repeat: Size, width: Callable[[Any], Size]) -> list[Run]:
-    """Blocks j = 1, 2, ... of `repeat` layers, each `width(j)` wide."""
-    if isinstance(blocks, int):
-        return [Run(plain(width(block)), repeat) for block in range(1, blocks + 1)]
-    return [Run(width(BLOCK + 1), repeat, blocks)]
 
 
 class Widths:
@@ -110,7 +63,7 @@ class Widths:
             piece = pending.pop()
             if isinstance(piece, Widths):
                 pending.extend(reversed(piece._pieces))
-            elif runs and piece.is_level and runs[-1].width == piece.width:
+            elif runs and piece.is_constant and runs[-1].width == piece.width:
                 runs[-1] = Run(piece.width, runs[-1].length + piece.length)
             else:
                 runs.append(piece)
@@ -151,7 +104,7 @@ def _merged(first: _Lane, second: _Lane, case: Case) -> _Lane:
 def _sums(run: Run) -> tuple[Size, Size]:
     """The neurons of a run, and the weights between its layers."""
     width, repeat, blocks = run
-    if run.is_level:
+    if run.is_constant:
         return width * run.length, width * width * (run.length - 1)
     steps = _summed(width * run.at(BLOCK + 1), blocks) - run.at(blocks - 1) * run.at(blocks)
     return repeat * _summed(width, blocks), (repeat - 1) * _summed(width**2, blocks) + steps

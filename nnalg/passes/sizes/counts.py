@@ -1,17 +1,26 @@
 """A network's sizes, from its expression alone."""
 
 from collections.abc import Callable
+from itertools import chain
 
 import sympy as sp
 
-from nnalg.algebra.cases import Case, by_cases
 from nnalg.algebra.construction import Construction
+from nnalg.algebra.layer_runs import Run
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Scale
-from nnalg.algebra.parameters import bare, counted, read_count
+from nnalg.algebra.parameters import (
+    bare,
+    counted,
+    read_count,
+    size_functions_in,
+    with_domain,
+    without_domain,
+)
 from nnalg.algebra.traversal import fold
-from nnalg.algebra.widths import Run, Widths, side_by_side
+from nnalg.passes.sizes.cases import Case, by_cases
+from nnalg.passes.sizes.widths import Widths, side_by_side
 from nnalg.scalars.numbers import Size, plain
 from nnalg.support import limits
 
@@ -35,11 +44,13 @@ def layers(net: Network) -> list[Size]:
         net.require_numbers("A list of layers")
     limits.require(net.depth, limits.LISTED_LAYERS, "layers to list", "Ask for one with .width(i).")
     runs = hidden_widths(net, Case({})).runs()
-    return [net.input_dim, *(plain(r.width) for r in runs for _ in range(r.length)), net.output_dim]
+    hidden = ([with_domain(plain(r.width), net.size_functions)] * r.length for r in runs)
+    return [net.input_dim, *chain.from_iterable(hidden), net.output_dim]
 
 
 def width(net: Network, index: Size) -> Size:
-    index = counted(read_count(index, "The index of a layer", 0), 0)
+    given = read_count(index, "The index of a layer", 0)
+    index = counted(given, 0)
 
     def find(hidden: Widths, case: Case) -> Size:
         if not case.positive(index):
@@ -55,7 +66,7 @@ def width(net: Network, index: Size) -> Size:
             position -= run.length
         return run.at(sp.floor(sp.S(position) / run.repeat))
 
-    return _measure(net, find)
+    return _measure(net, find, size_functions_in(sp.Tuple(given, index)))
 
 
 def hidden_widths(net: Network, case: Case) -> Widths:
@@ -63,20 +74,25 @@ def hidden_widths(net: Network, case: Case) -> Widths:
         if isinstance(node, Leaf):
             return Widths([Run(layer.rows, 1) for layer in node.maps[:-1]])
         if isinstance(node, Construction):
-            return Widths([run for run in node.hidden_runs() if case.positive(run.length)])
+            if not node.has_closed_forms:
+                return parts[0]
+            runs = (Run(*map(without_domain, run)) for run in node.hidden_runs())
+            return Widths([run for run in runs if case.positive(run.length)])
         if isinstance(node, Compose | Scale):
             return Widths([part for part in reversed(parts) if part.run_count])
-        outputs = (part.output_dim for part in node.parts)
+        outputs = (without_domain(part.output_dim) for part in node.parts)
         return side_by_side(list(zip(parts, outputs, strict=True)), case)
 
     return fold(net, combine)
 
 
-def _measure(net: Network, size: Callable[[Widths, Case], Size]) -> Size:
+def _measure(
+    net: Network, size: Callable[[Widths, Case], Size], needs: frozenset[sp.Expr] = frozenset()
+) -> Size:
     def compute(case: Case) -> Size:
-        value = size(hidden_widths(net, case), case)
+        value = without_domain(size(hidden_widths(net, case), case))
         if isinstance(value, int):
             return value
         return sp.expand(value, power_base=False, power_exp=False, log=False)
 
-    return by_cases(compute)
+    return with_domain(by_cases(compute), net.size_functions | needs)

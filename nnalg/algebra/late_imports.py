@@ -1,0 +1,31 @@
+"""THE ONE PLACE where imports run against the order of the package.
+
+The nodes, the operators and the passes all build on `Network`, and its methods call them. So they
+are imported here, on first use. `tests/test_layout.py` allows that in this file alone.
+"""
+
+from functools import cache
+from types import SimpleNamespace
+
+
+@cache
+def late() -> SimpleNamespace:
+    """The modules that implement the methods of networks, applications and certificates."""
+    from nnalg.algebra import layering, operators, traversal
+    from nnalg.passes.lowering import layers
+    from nnalg.passes.sizes import counts
+    from nnalg.passes.text import latex, printing
+    from nnalg.passes.values import evaluation, float_program, sympy_form
+
+    return SimpleNamespace(
+        layering=layering,
+        operators=operators,
+        traversal=traversal,
+        lowering=layers,
+        sizes=counts,
+        latex=latex,
+        printing=printing,
+        evaluation=evaluation,
+        float_program=float_program,
+        sympy_form=sympy_form,
+    )

@@ -1,0 +1,1 @@
+"""Widths, neurons and parameters, from the expression alone."""
