@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy as sp
-from sympy.core.evalf import _create_evalf_table, evalf_table
+from sympy.core import evalf
 
 from nnalg.algebra.late_imports import late
 from nnalg.algebra.network import Network
@@ -97,9 +97,8 @@ class Application(sp.Expr):
         return tuple(self.args[2])
 
     def doit(self, **hints: Any) -> sp.Expr:
-        return late().sympy_form.formulas(self.net, [entry.doit(**hints) for entry in self.inputs])[
-            self.index
-        ]
+        inputs = [entry.doit(**hints) for entry in self.inputs]
+        return late().sympy_form.formulas(self.net, inputs)[self.index]
 
     def _eval_is_extended_real(self) -> bool | None:
         has_real_activation = any(not kind.is_complex for kind in self.net.kinds)
@@ -128,9 +127,9 @@ def _refusing_networks(evaluate: Callable[..., Any]) -> Callable[..., Any]:
 
 # sympy settles a comparison of constants by their digits. For these three it gets the digits from
 # samples, which can miss a network's features. Formulas without networks are left as they are.
-_create_evalf_table()
+evalf._create_evalf_table()
 for _kind in (sp.Integral, sp.Sum, sp.Product):
-    evalf_table[_kind] = _refusing_networks(evalf_table[_kind])
+    evalf.evalf_table[_kind] = _refusing_networks(evalf.evalf_table[_kind])
 
 
 def apply_to_symbols(net: Network, inputs: Sequence[Any]) -> Any:

@@ -30,7 +30,7 @@ class Machine(ABC):
     def activate(self, activation: Activation, values: Values) -> Sequence[Any]: ...
 
     def shortcut(self, node: Network, values: Values) -> Sequence[Any] | None:
-        """The outputs of a leaf or construction, if there is a better way than its layers."""
+        """The outputs of a leaf, or of a construction with closed forms, by a quicker way."""
         return None
 
     def run(self, net: Network, inputs: Sequence[Any]) -> Values:
@@ -82,8 +82,11 @@ class Machine(ABC):
             if node.of_input:
                 return (yield node.net, self._map(node.map, values))
             return self._map(node.map, (yield node.net, values))
-        if isinstance(node, Construction) and (copies := node.route(values)) is not None:
-            return copies
+        if isinstance(node, Construction):
+            if not node.has_closed_forms:
+                return (yield node.unfolded(), values)
+            if (copies := node.route(values)) is not None:
+                return copies
         if (direct := self.shortcut(node, values)) is not None:
             return tuple(direct)
         if not isinstance(node, Leaf):

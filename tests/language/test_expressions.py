@@ -116,7 +116,7 @@ def test_bindings_of_q_and_eps_fill_omitted_arguments():
 def test_letters_in_a_lone_expression_are_symbols():
     n, d = sp.symbols("n d")
     text = "Prd(q,eps) @ (Tun(d) | Pwr(n-1)) @ Cpy(2,1)"
-    assert parse(text) == Prd() @ (Tun(d) | Pwr(n - 1)) @ Cpy(2, 1)
+    assert parse(text) == Prd(nnalg.q, nnalg.eps) @ (Tun(d) | Pwr(n - 1)) @ Cpy(2, 1)
 
 
 def test_the_last_network_or_the_named_one():

@@ -227,7 +227,7 @@ class _Evaluator:
         if not isinstance(function, Builtin):
             advice = " A product needs its *." if isinstance(function, sp.Expr) else ""
             raise NnalgError(f"Cannot call {describe(function)}: it is no function.{advice}")
-        value = library.call(function, arguments, keywords, lambda n: self.scope.look_up(n, local))
+        value = library.call(function, arguments, keywords, lambda n: self.scope.accuracy(n, local))
         if function.name == "Symbol":
             self.scope.declare(value)
             return self.scope.with_stand_ins(value)

@@ -14,7 +14,7 @@ from nnalg.algebra import parameters
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.nodes import Compose, Scale, Stack
 from nnalg.catalog.levels import M_phi, M_prd, M_sqr
-from nnalg.catalog.maxima import halvings
+from nnalg.catalog.maxima import halvings, valid_slope
 from nnalg.language.evaluation import arithmetic, logic, operations
 from nnalg.language.evaluation.values import (
     Builtin,
@@ -38,6 +38,7 @@ _SYMPY_FUNCTIONS = (
     *(sp.asin, sp.acos, sp.atan, sp.acot, sp.atan2, sp.sinh, sp.cosh, sp.tanh, sp.coth, sp.sech),
     *(sp.csch, sp.asinh, sp.acosh, sp.atanh, sp.erf, sp.erfc, sp.erfi, sp.gamma, sp.factorial),
     *(sp.re, sp.im, sp.arg, sp.conjugate, sp.Heaviside, M_phi, M_sqr, M_prd, halvings),
+    *(parameters.omitted, parameters.provided, valid_slope),
 )
 _OTHER_SPELLINGS = {
     **{"Abs": "abs", "Max": "max", "Min": "min", "ceiling": "ceil", "conj": "conjugate"},

@@ -10,7 +10,7 @@ from typing import Any
 import sympy as sp
 
 from nnalg.algebra.network import Network
-from nnalg.algebra.parameters import OMITTED
+from nnalg.algebra.parameters import OMITTED, omitted
 from nnalg.algebra.traversal import substituted
 from nnalg.language.evaluation.library import NAMES
 from nnalg.language.evaluation.values import Items
@@ -113,6 +113,12 @@ class Scope:
         if self.letters_are_symbols and name != "e" and _LETTER.fullmatch(name):
             return sp.Symbol(name)
         raise NnalgError(f"Unknown name {name}.{self._advice(name, local)}")
+
+    def accuracy(self, name: str, local: Mapping[str, Any]) -> Any:
+        """The q or eps of a call that leaves it out: what has that name here, if anything does."""
+        value = self.look_up(name, local)
+        is_bound = name in local or name in self.bindings or name in dict(self.stand_ins)
+        return value if is_bound else omitted(value)
 
     def with_stand_ins(self, value: Any) -> Any:
         if not self.stand_ins:

@@ -8,6 +8,7 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from nnalg.algebra.parameters import written_out
 from nnalg.scalars.numbers import without_floats
 from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
 from nnalg.support.errors import NnalgError, brief
@@ -105,7 +106,7 @@ def _read_condition(condition: Any, name: str) -> Boolean:
         raise NnalgError(
             f"{name} must be a sympy relation such as Eq(a, b) or a <= b, not {brief(condition)}."
         )
-    return without_floats(condition.replace(_compares_tuples, _entry_by_entry))
+    return without_floats(written_out(condition).replace(_compares_tuples, _entry_by_entry))
 
 
 def _compares_tuples(part: sp.Basic) -> bool:

@@ -7,12 +7,10 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.application import Held
-from nnalg.algebra.construction import Construction
+from nnalg.algebra.existence import existence_conditions
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import SizeFunction
 from nnalg.algebra.traversal import fold
-from nnalg.catalog.maxima import MC
-from nnalg.catalog.series import Series
 from nnalg.scalars import exact
 from nnalg.support.threads import cached_property
 from nnalg.verify.claims.statement import Statement
@@ -115,25 +113,13 @@ def written_expressions(net: Network) -> list[sp.Expr]:
 
 def _domain(part: sp.Basic) -> Iterator[Boolean]:
     if isinstance(part, Held):
-        yield from _network_domain(part.net)
+        yield from existence_conditions(part.net)
         return
     own = part.domain() if isinstance(part, SizeFunction) else []
     inner = [condition for argument in part.args for condition in _domain(argument)]
     # A condition on the index of a sum restricts no symbol of the claim.
     bound = set(part.variables) if isinstance(part, sp.Sum | sp.Lambda) else set()
     yield from (c for c in [*own, *inner] if bound.isdisjoint(c.free_symbols))
-
-
-def _network_domain(net: Network) -> Iterator[Boolean]:
-    sizes = written_expressions(net)
-    for node in nodes_of(net):
-        if isinstance(node, Construction) and node.free_symbols:
-            sizes += [node.depth, node.input_dim, node.output_dim]
-            if isinstance(node, Series):
-                sizes.append(node.levels)  # At n = 0 the depth does not mention q and eps.
-            if isinstance(node, MC):
-                yield node.arguments[1] >= 0
-    yield from _domain(sp.Tuple(*sizes))
 
 
 def _says_integer(hypothesis: Boolean) -> bool:

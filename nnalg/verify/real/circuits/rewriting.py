@@ -4,7 +4,8 @@ Nothing here looks at a network's name: a hand-built or flattened copy is rewrit
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
+from weakref import WeakKeyDictionary
 
 import sympy as sp
 from flint import fmpq
@@ -137,9 +138,16 @@ def _inputs_of_tent(base: Form) -> list[Form]:
     return [u, -u + ONE]
 
 
-@lru_cache(maxsize=256)
+_LEVELS: WeakKeyDictionary[Leaf, int | None] = WeakKeyDictionary()
+
+
 def _levels_of_phi(leaf: Leaf) -> int | None:
-    """k, if the weights compute Phi(k). A leaf that is used many times is then read only once."""
+    """k, if the weights compute Phi(k). A leaf that is used many times is read only once."""
+    levels = _LEVELS[leaf] if leaf in _LEVELS else _read_levels(leaf)
+    return _LEVELS.setdefault(leaf, levels)
+
+
+def _read_levels(leaf: Leaf) -> int | None:
     if leaf.input_dim != 1 or leaf.output_dim != 1 or leaf.kinds != {"relu"}:
         return None
     if leaf.depth < 3 or any(layer.rows != 4 for layer in leaf.maps[:-1]):
