@@ -123,7 +123,7 @@ def _runs(
     batch = singly = shuffled = points.astype(element)
     ones = np.ones_like(batch[:1])
     for layer, activation in zip(layers, [*net.activations, None], strict=True):
-        mixed, bias = _shuffled(layer, element, random), layer.bias.astype(element)[:, None]
+        mixed, bias = _shuffled(layer, element, random), layer.floats[1].astype(element)[:, None]
         if activation is None:
             terms = (abs(layer.sparse()) @ np.abs(batch) + np.abs(bias)).max(axis=1)
         if _work(layer) == layer.rows * layer.columns:
@@ -147,7 +147,7 @@ def _shuffled(layer: Affine, element: np.dtype, random: np.random.Generator) -> 
     every = np.arange(layer.rows)
     rows = np.concatenate([np.repeat(every, layer.row_lengths), every])
     order = np.argsort(rows + random.random(len(rows)) / 2)
-    entries = np.concatenate([layer.weights, layer.bias])[order].astype(element)
+    entries = np.concatenate(layer.floats)[order].astype(element)
     columns = np.concatenate([layer.indices, np.full(layer.rows, layer.columns)])[order]
     starts = layer.starts + np.arange(layer.rows + 1)
     return csr_array((entries, columns, starts), (layer.rows, layer.columns + 1))
