@@ -57,6 +57,7 @@ NPZ_ARRAYS = 500_000
 ONNX_BYTES = 2**31 - 1  # Protocol Buffers allow no larger message.
 ONNX_NODES = 500_000
 ONNX_ENTRIES = 2**29  # as many float32 as fill the largest file
+ONNX_BATCH_ENTRIES = 2**28  # inputs and values of a batch of fixed size, in all layers together
 TABLE_BYTES = 100 * 2**20
 TABLE_ROWS = 1_100_000
 TABLE_CELLS = 10_000_000

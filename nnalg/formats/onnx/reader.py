@@ -1,7 +1,6 @@
 """Reading a fully connected network from ONNX, by tracing one input through its graph."""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from textwrap import shorten
@@ -17,14 +16,12 @@ from nnalg.algebra.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.formats import pairs, versions
-from nnalg.formats.chain import Step, chained, entrywise
+from nnalg.formats.chain import Step, chained
 from nnalg.formats.onnx.activation_forms import COMPOUND, Fixed, Form, X
-from nnalg.formats.onnx.op_rules import Flow, Operators, Value, is_padded
+from nnalg.formats.onnx.op_rules import ADVICE, Operand, Operators
+from nnalg.formats.onnx.tracing import NotABatch, Traced
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
-
-#: Tracing may make this many entries, and `_GROWTH` more for each one that the file stores.
-SPARE_ENTRIES, _GROWTH = 10_000_000, 8
 
 # What NumPy and onnx raise on tensors and attributes that break the specification.
 _MALFORMED = (
@@ -32,7 +29,6 @@ _MALFORMED = (
     onnx.checker.ValidationError,
 )
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
-_ADVICE = {"Softmax": " Export the model without its last step, so that it gives logits."}
 
 
 class _Compound(NamedTuple):
@@ -55,7 +51,7 @@ def read_onnx(data: bytes, folder: Path) -> tuple[Network, dict[str, str]]:
                 if entry.key.startswith("nnalg.")
             }
             versions.require_readable(notes.get("format", "1"), versions.ONNX)
-            steps, input_dim = _Graph(model.graph, folder).steps()
+            steps, input_dim = _GraphReader(model.graph, folder).steps()
             return _network(steps, input_dim, notes.get("values") == "pairs"), notes
     raise NnalgError("it is not an ONNX model, or it is cut short. Export or download it again.")
 
@@ -74,7 +70,7 @@ def _network(steps: list[Step], input_dim: int, in_pairs: bool) -> Network:
     return chained(steps, input_dim)
 
 
-class _Graph:
+class _GraphReader:
     def __init__(self, graph: onnx.GraphProto, folder: Path) -> None:
         limits.require(len(graph.node), limits.ONNX_NODES, "nodes")
         self._folder, self._stored = folder, 0
@@ -97,28 +93,30 @@ class _Graph:
 
     def steps(self) -> tuple[list[Step], int]:
         """The steps in running order, and the number of inputs."""
-        shape, result = _sizes(self._input), _sizes(self._output)
         if not self._input.type.tensor_type.HasField("shape"):
             raise NnalgError("its input has no shape. Export it with an example input.")
-        # An exporter fixes the batch at the size of the example, unless it is told otherwise.
-        if len(shape) > 1 and None not in shape and shape[0] != 1 and result[:1] == shape[:1]:
-            with suppress(NnalgError):
-                return self._trace([1, *shape[1:]], fixed_batch=shape[0])
-        return self._trace(shape, fixed_batch=None)
+        sizes = [axis.dim_value for axis in self._input.type.tensor_type.shape.dim]
+        limits.require(len(sizes), 16, "axes in the input")
+        shape = [max(size, 1) for size in sizes]  # A dynamic axis has no size.
+        # An exporter fixes the batch at the size of the example, unless it is told otherwise. So
+        # the batch is the first axis that has size 1, or along which the model is one function.
+        needs_dense_layer = len(shape) == 1 or shape != sizes  # Else those may be the features.
+        for axis in range([*shape, 1].index(1)):
+            operators = Operators(shape, axis, self._stored)
+            with suppress(NotABatch):
+                steps = self._trace(operators)
+                if operators.has_dense_layer or not needs_dense_layer:
+                    return steps, operators.input_dim
+        operators = Operators(shape, None, self._stored)
+        return self._trace(operators), operators.input_dim
 
-    def _trace(
-        self, sizes: Sequence[int | None], fixed_batch: int | None
-    ) -> tuple[list[Step], int]:
-        shape = [size or 1 for size in sizes]
-        limits.require(len(shape), 16, "axes in the input")
-        limits.require(input_dim := math.prod(shape), limits.WIDTH, "inputs")
-        operators = Operators(SPARE_ENTRIES + _GROWTH * self._stored, fixed_batch)
-        values: dict[str, Value] = {"": None, **self._constants}
-        values[self._input.name] = Flow(np.arange(input_dim).reshape(shape))
+    def _trace(self, operators: Operators) -> list[Step]:
+        values: dict[str, Operand] = {"": None, **self._constants}
+        values[self._input.name] = operators.input
         for name, node in self._plan.items():
             try:
                 if isinstance(node, _Compound):
-                    values[name] = _activated(operators, values[node.source], node.activation)
+                    values[name] = operators.activation(node.activation, values[node.source])
                     continue
                 inputs = [values[source] for source in node.input]
                 with np.errstate(all="ignore"):
@@ -128,10 +126,9 @@ class _Graph:
             except _MALFORMED as error:
                 raise _malformed(_place(name, node), error) from None
         result = values.get(self._output.name)
-        if not isinstance(result, Flow) or not result.places.size:
+        if not isinstance(result, Traced) or not result.indices.size:
             raise NnalgError("its output does not depend on its input, so it is not a network.")
-        steps = [entrywise(result.places, result.places.size), *result.steps()]
-        return steps[::-1], input_dim
+        return [*operators.picked(result, result.indices).steps()][::-1]
 
     def _needed(self, outputs: list[str]) -> dict[str, Any]:
         """What makes each value that the outputs need, in running order."""
@@ -155,13 +152,12 @@ class _Graph:
             if node.domain not in _DOMAINS:
                 others[f"{node.domain}.{name}"] = ""
             elif not Operators.knows(name):
-                others[name] = _ADVICE.get(name.removeprefix("Log"), "")
-            elif name == "Conv" and is_padded(self._read_attributes(node)):
-                others["Conv with padding"] = ""
+                others[name] = ADVICE.get(name, "")
         if others:
             names = shorten(", ".join(others), 120, placeholder=" ...")
             raise NnalgError(
-                f"it uses {names}, and only fully connected networks import.{max(others.values())}"
+                f"it uses {names}, and only fully connected networks import. "
+                f"{max(others.values())}".strip()
             )
 
     def _compound(self, name: str) -> _Compound | None:
@@ -229,18 +225,6 @@ class _Graph:
                     f"its weights file {brief(location)} is missing. Put it beside it."
                 )
             limits.require(file.stat().st_size, limits.DENSE_BYTES, "bytes of external data")
-
-
-def _activated(operators: Operators, x: Value, name: str) -> Flow:
-    if BUILT_IN[name].is_complex and isinstance(x, Flow):
-        # Pairs are neighbours in the tensor, so the flat result must be in the tensor's order.
-        x = x.then(entrywise(x.places, x.places.size), x.places.shape)
-    return operators.activate(x, name)
-
-
-def _sizes(value: onnx.ValueInfoProto) -> list[int | None]:
-    """The shape, with None for a dynamic axis."""
-    return [max(axis.dim_value, 0) or None for axis in value.type.tensor_type.shape.dim]
 
 
 def _place(name: str, node: Any) -> str:

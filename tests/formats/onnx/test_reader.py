@@ -135,16 +135,56 @@ def test_a_fixed_batch_is_not_part_of_the_input(saved):
     np.testing.assert_allclose(load(path)(x[:, 0]), run(path, x), atol=1e-5)
 
 
+LAYERS = [*DENSE, ("Relu", X), ("MatMul", X, weights(4, 1))]
+#: The axis that holds a batch of four, the input's shape, and the steps.
+BATCHES = {
+    "squeezed": (0, [4, 3], *LAYERS, ("Squeeze", X)),
+    "squeezed by axis": (0, [4, 3], *LAYERS, ("Squeeze", X, [-1])),
+    "squeezed between layers": (0, [4, 1, 3], ("Squeeze", X), *LAYERS),
+    "one column": (0, [4, 3], *DENSE, ("Gather", X, 2, {"axis": 1})),
+    "flat": (0, [4, 3], *DENSE, ("Reshape", X, [-1])),
+    "one row": (0, [4, 3], *DENSE, ("Flatten", X, {"axis": 0})),
+    "wrapped": (0, [4, 3], ("Unsqueeze", X, [0]), *LAYERS),
+    "broadcast up": (0, [4, 3], *LAYERS, ("Add", X, weights(1, 1, 1))),
+    "folded into the batch": (0, [4, 2, 3], ("Reshape", X, [8, 3]), *LAYERS),
+    "in columns inside": (0, [4, 3], ("Gemm", W.T, X, B[:, None], {"transB": 1}), ("Transpose", X)),
+    "expanded bias": (0, [4, 3], ("Gemm", X, W, np.tile(B, (4, 1)))),
+    "expanded divisor": (0, [4, 3], ("Div", X, np.tile(weights(3), (4, 1))), *LAYERS),
+    "sliced whole": (0, [4, 3], ("Slice", X, [0, 0], [4, 3]), *LAYERS),
+    "numbers": (0, [4], ("Unsqueeze", X, [1]), ("MatMul", X, weights(1, 5)), ("LeakyRelu", X)),
+    "beside a dynamic axis": (0, [4, "N", 3], *LAYERS),
+    "in columns": (1, [3, 4], ("MatMul", W.T, X), ("Add", X, B[:, None]), ("Transpose", X)),
+}
+
+
+@pytest.mark.parametrize("name", BATCHES)
+def test_each_sample_of_a_fixed_batch_gives_what_onnxruntime_gives(name, saved):
+    axis, shape, *steps = BATCHES[name]
+    net = load(path := saved(model(shape, *steps)))
+    x = weights(*(1 if size == "N" else size for size in shape))
+    samples = np.moveaxis(x, axis, 0).reshape(4, -1)
+    assert net.input_dim == samples.shape[1]
+    np.testing.assert_allclose(net(samples).ravel(), run(path, x).ravel(), atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [[3], [3, "N"]])
+def test_features_with_only_an_activation_are_no_batch(shape, saved):
+    assert load(saved(model(shape, ("Relu", X)))).input_dim == 3
+
+
 @pytest.mark.parametrize(
     "steps",
     [
         [("Transpose", X), ("Reshape", X, [2, 3]), *DENSE],
         [("MatMul", X, W), ("Add", X, weights(2, 4))],
         [("MatMul", weights(2, 2), X), *DENSE],
+        [*DENSE, ("Gather", X, [0, 0])],
+        [*DENSE, ("Gather", X, [0])],
+        [("Reshape", X, [3, 2]), ("MatMul", X, weights(2, 4))],
     ],
 )
 def test_a_first_axis_whose_rows_differ_is_no_batch(steps, saved):
-    path, x = saved(model([2, 3], *steps, output_shape=[2, 4])), weights(2, 3)
+    path, x = saved(model([2, 3], *steps)), weights(2, 3)
     np.testing.assert_allclose(load(path)(x.ravel()), run(path, x).ravel(), atol=1e-5)
 
 
@@ -170,6 +210,7 @@ def test_a_first_axis_whose_rows_differ_is_no_batch(steps, saved):
         (([1, 3], ("Identity", W)), "does not depend"),
         ((None, ("Relu", X)), "no shape"),
         (([10**6, 10**6, 1], ("Relu", X)), "Too many inputs"),
+        (([10**9, 3], *DENSE), "batch of one"),
         (([1, 10**6], ("Mul", X, weights(1000, 1))), "Too many weights"),
     ],
 )
