@@ -18,6 +18,10 @@ eps = sp.Symbol("eps", positive=True)
 OMITTED = frozenset({q, eps})
 
 
+class NoSuchConstruction(NnalgError):
+    """An argument is outside a construction's domain, as in Tun(0) or Sqr(2, eps)."""
+
+
 class omitted(sp.Function):
     """`omitted(q)` or `omitted(eps)`: an argument that was left out. It prints as the symbol.
 
@@ -207,18 +211,20 @@ def read_count(value: Scalar, name: str, least: int) -> Size:
             if power.exp.is_Integer:
                 limits.require(abs(int(power.exp)), limits.SIZE_DEGREE, f"factors in {name}")
         return number
-    raise NnalgError(f"{name} must be a whole number, at least {least}, not {brief(value)}.")
+    raise NoSuchConstruction(
+        f"{name} must be a whole number, at least {least}, not {brief(value)}."
+    )
 
 
 def read_real(value: Scalar, name: str, above: int | None = None) -> sp.Expr:
     """An exact real number, greater than `above`, or a sympy expression that may be one."""
     number = exact_number(value, name)
     if exact.is_complex(exact.from_sympy(number)):
-        raise NnalgError(f"{name} must be real, not {brief(value)}.")
+        raise NoSuchConstruction(f"{name} must be real, not {brief(value)}.")
     if above is not None and (
         exact.from_sympy(number) <= above if number.is_number else (number - above).is_nonpositive
     ):
-        raise NnalgError(f"{name} must be greater than {above}, not {brief(value)}.")
+        raise NoSuchConstruction(f"{name} must be greater than {above}, not {brief(value)}.")
     return number
 
 

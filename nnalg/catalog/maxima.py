@@ -11,7 +11,13 @@ from nnalg.algebra.layer_runs import Run, staircase
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Stack
-from nnalg.algebra.parameters import SizeFunction, counted, read_count, read_real
+from nnalg.algebra.parameters import (
+    NoSuchConstruction,
+    SizeFunction,
+    counted,
+    read_count,
+    read_real,
+)
 from nnalg.algebra.weights import read_array
 from nnalg.catalog.basic import Aff, Id
 from nnalg.scalars import exact
@@ -87,7 +93,7 @@ class valid_slope(SizeFunction):
     @classmethod
     def eval(cls, slope: sp.Expr) -> sp.Expr | None:
         if slope.is_negative:
-            raise NnalgError(f"L of MC must be at least 0, not {brief(slope)}.")
+            raise NoSuchConstruction(f"L of MC must be at least 0, not {brief(slope)}.")
         return sp.S.One if slope.is_number or slope.is_nonnegative else None
 
     def domain(self) -> list[sp.Basic]:
