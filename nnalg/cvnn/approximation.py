@@ -75,7 +75,7 @@ def _smallest_fit(request: Request, activation: Activation) -> tuple[Network | N
     sizes = _FITS[request.inputs > 1]
     for neurons in sizes:
         try:
-            fit = fitted(request, activation, neurons) if clock.remaining > 0 else None
+            fit = fitted(request, activation, neurons) if not clock.is_over else None
         except OutOfTime:
             break
         if fit is None:

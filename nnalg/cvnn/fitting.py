@@ -11,7 +11,8 @@ from nnalg.scalars import exact
 from nnalg.support.threads import working_precision
 from nnalg.verify.complex.chebyshev import grid_axes
 
-_RIDGE = 1e-16
+_REGULARISATION = 1e-16
+_WORK_PER_PRODUCT, _WORK_PER_ENTRY = 3e-10, 2e-7
 _SAMPLES_PER_NEURON = 4
 _CHECKED_SAMPLES = 8192
 
@@ -36,10 +37,13 @@ def fitted(request: Request, activation: Activation, neurons: int) -> tuple[Leaf
     with np.errstate(all="ignore"):
         weights, biases = _first_layer(request, activation, neurons)
         hidden, wanted = sampled(side)
-        ridge = np.eye(neurons, neurons + wanted.shape[1]) * _RIDGE * np.linalg.norm(hidden)
-        system = np.vstack([np.hstack([hidden, wanted]), ridge])
-        if not np.isfinite(system).all() or not ridge.any():
+        penalty = (
+            np.eye(neurons, neurons + wanted.shape[1]) * _REGULARISATION * np.linalg.norm(hidden)
+        )
+        system = np.vstack([np.hstack([hidden, wanted]), penalty])
+        if not np.isfinite(system).all() or not penalty.any():
             return None
+        request.clock.spend(system.size * (neurons * _WORK_PER_PRODUCT + _WORK_PER_ENTRY))
         # The triangular factor keeps digits that the normal equations and a pseudo-inverse lose.
         factor = qr(system, overwrite_a=True, mode="r")[0][:neurons]
         amplitudes = solve_triangular(factor[:, :neurons], factor[:, neurons:], check_finite=False)

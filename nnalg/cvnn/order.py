@@ -78,7 +78,7 @@ def by_tolerance(request: Request, family: Family, reached: float = inf) -> Netw
             # A higher order does not help where the bound is loose.
             if order == highest or (request.terms and upper > 2 * lower and lower <= request.goal):
                 reason = f"the certificate of {net.neurons:,} neurons stays above it"
-                reason += "" if request.clock.remaining > 0 else " in the time; raise timeout"
+                reason += " in the time; raise timeout" if request.clock.is_over else ""
                 raise out_of_reach(request, reason, arb(upper))
             order = min(ceil(order * 1.2), highest)
     except OutOfTime:

@@ -43,7 +43,7 @@ def polynomial(
             net = request.certified(differenced(request, kind, outputs, stencil))
             if is_within(request, net, request.goal):
                 return net
-            if clock.remaining < 0:
+            if clock.is_over:
                 raise out_of_reach(request, "time ran out; raise timeout", arb("inf"))
         assert net.certificate is not None
         raise out_of_reach(request, "the certificate stays above it", arb(net.certificate.upper))

@@ -10,8 +10,11 @@ from math import comb, inf, prod
 from typing import Any
 
 import numpy as np
-from flint import acb, acb_mat, arb, fmpq, fmpz_mat, fmpz_poly
+from flint import acb, acb_mat, arb, ctx, fmpq, fmpz_mat, fmpz_poly
 
+from nnalg.support.clock import spend
+
+_WORK_PER_ENTRY = 2e-6
 _is_zero = np.frompyfunc(acb.is_zero, 1, 1)
 
 
@@ -75,6 +78,7 @@ def along(matrix: acb_mat, tensor: np.ndarray, axis: int) -> np.ndarray:
     used = present(columns).any(axis=0)
     result = zeros((matrix.nrows(), columns.shape[1]))
     if count := int(used.sum()):
+        spend(count * (len(moved) + matrix.nrows()) * _WORK_PER_ENTRY * (1 + ctx.prec / 512))
         product = matrix * acb_mat(len(moved), count, columns[:, used].ravel().tolist())
         result[:, used] = tensor_of(product.entries(), (matrix.nrows(), count))
     return np.moveaxis(result.reshape(-1, *moved.shape[1:]), 0, axis)

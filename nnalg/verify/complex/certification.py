@@ -1,12 +1,16 @@
-"""Two-sided bounds on the error of a complex network."""
+"""Two-sided bounds on the error of a complex network.
 
-import heapq
+Establishes: lower <= max |net - target| <= upper over the ranges, for the exact function that the
+weights define. `lower` is the error at a point of the ranges, in balls. `upper` is the largest
+bound of a Chebyshev model with a remainder, over cells that cover the ranges (branch and bound).
+"""
+
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
+from functools import partial
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy as sp
 
@@ -18,6 +22,7 @@ from nnalg.support import limits
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import NnalgError
 from nnalg.verify.complex.meaning import require_meaning
+from nnalg.verify.complex.normal_form import constant_value
 from nnalg.verify.complex.patch_models import PROBES, Models, split_axis
 from nnalg.verify.complex.reading import Reader
 from nnalg.verify.complex.rectangles import Cell, Place, Region
@@ -26,6 +31,7 @@ from nnalg.verify.complex.targets import read_targets
 from nnalg.verify.complex.term_balls import Values
 from nnalg.verify.complex.terms import Term
 from nnalg.verify.search.boxes import float_above, float_below
+from nnalg.verify.search.maximise import BoxMaximum
 
 # The search stops at this upper / lower. After each so many cells it settles for a wider one.
 # The first pair is for up to two real axes, and the second for more.
@@ -61,18 +67,17 @@ def certify_complex(
     _require_match(net, "output", len(targets), "targets")
 
     models = Models(region, clock, _SHARPNESS[len(ranges) > 1])
-    search = _Search(models, None if tol is None else float_below(exact.from_sympy(tol)))
-    doubts = []
+    search = _ErrorSearch(models, None if tol is None else float_below(exact.from_sympy(tol)))
+    unproved = []
     with suppress(OutOfTime):
         reader, outputs = Reader(region.symbols, clock, models), sp.flatten([net(*region.symbols)])
-        doubts = require_meaning([*targets, *outputs], reader, models)
+        unproved = require_meaning([*targets, *outputs], reader, models)
         pairs = zip(map(reader.read, outputs), map(reader.read, targets), strict=True)
         search.run([reader.difference(*pair) for pair in pairs], cells)
-    if doubts:
-        search.upper = inf  # The part in doubt may have cancelled.
-    method = "exact identities" if search.upper == 0 else _METHOD
+    upper = inf if unproved else search.upper  # A part that may be undefined may have cancelled.
+    method = "exact identities" if upper == 0 else _METHOD
     witness = region.point(search.witness)
-    return Certificate(search.lower, search.upper, witness, target, tuple(ranges), method, tol)
+    return Certificate(search.lower, upper, witness, target, tuple(ranges), method, tol)
 
 
 def _require_match(net: Network, side: str, given: int, what: str) -> None:
@@ -83,17 +88,30 @@ def _require_match(net: Network, side: str, given: int, what: str) -> None:
         )
 
 
-class _Search:
+class _ErrorCell(NamedTuple):
+    """The size of one output's error is at most `bound` on the cell."""
+
+    error: Term
+    cell: Cell
+    bound: float
+
+
+class _ErrorSearch:
     """Cuts the cell with the largest bound, until that bound is near an error that was seen."""
 
     def __init__(self, models: Models, tol: float | None) -> None:
         self._models, self._region, self._tol = models, models.region, tol
-        self.lower, self.upper = 0.0, inf
+        self.lower = 0.0
         self.witness = self._region.inside(self._region.samples(1)[0])
-        self._cells: list[tuple[float, int, Term, Cell]] = []
-        self._order = count(0, -1)
+        self._first_upper = inf
+        self._maximum: BoxMaximum[_ErrorCell] | None = None
+        self._bounded_cells = 0
         axes = len(self._region.cell.axes) if self._region.cell else 0
         self._tight, self._patience = _STANDARDS[axes > 2]
+
+    @property
+    def upper(self) -> float:
+        return self._first_upper if self._maximum is None else self._maximum.upper
 
     def run(self, errors: Sequence[Term], cells: int) -> None:
         errors = [error for error in errors if not (error.is_constant and not error.data[0])]
@@ -101,32 +119,33 @@ class _Search:
         for error in errors:
             for place in self._region.samples(64 if root is None else PROBES):
                 self._look(error, place)
+        errors = [error for error in errors if self.lower or not self._is_zero(error)]
         if not errors or root is None:
-            self.upper = inf if errors else 0.0
+            self._first_upper = inf if errors else 0.0
             return
         # Plain balls lose all cancellation, but they leave a finite bound if time runs out.
-        crude = [float_above(abs(Values(root.balls())(error))) for error in errors]
-        self.upper = max(crude)
-        for error, bound in zip(errors, crude, strict=True):
-            self._add(error, root, bound)
-        stuck = 0.0
-        for step in range(cells):
-            self.upper = max(stuck, -self._cells[0][0] if self._cells else 0)
-            if not self._cells or self._is_done(step) or stuck >= self.upper:
-                return
-            self._models.clock.check(f"between {self.lower:.3g} and {self.upper:.3g}")
-            bound, _, error, cell = heapq.heappop(self._cells)
-            model = self._models.model(error, cell)
-            if model.rest is not None and model.patch.radius > self.lower * (self._tight - 1) / 4:
-                axis = cell.widest(model.blamed if model.blamed & cell.axes else cell.axes)
-            else:
-                axis = split_axis(model, cell)
-            is_all_radius = model.rest is None and model.patch.size < model.patch.radius
-            if axis is None or cell.depth > _DEEPEST or is_all_radius:
-                stuck = max(stuck, -bound)
-                continue
-            for half in cell.halves(axis):
-                self._add(error, half, -bound)
+        roots = [_ErrorCell(e, root, float_above(abs(Values(root.balls())(e)))) for e in errors]
+        self._first_upper = max(whole.bound for whole in roots)
+        self._maximum = maximum = BoxMaximum(map(self._bounded, roots), partial(map, self._halves))
+        maximum.run(
+            self._models.clock, lambda: maximum.steps >= cells or self._is_done(maximum.steps)
+        )
+
+    def _is_zero(self, error: Term) -> bool:
+        return constant_value(error, self._region.real_inputs, self._models.clock) == 0
+
+    def _halves(self, whole: _ErrorCell) -> list[tuple[float, _ErrorCell]]:
+        """None where cutting would not help."""
+        error, cell, _ = whole
+        model = self._models.model(error, cell)
+        if model.rest is not None and model.patch.radius > self.lower * (self._tight - 1) / 4:
+            axis = cell.widest(model.blamed if model.blamed & cell.axes else cell.axes)
+        else:
+            axis = split_axis(model, cell)
+        is_all_radius = model.rest is None and model.patch.size < model.patch.radius
+        if axis is None or cell.depth > _DEEPEST or is_all_radius:
+            return []
+        return [self._bounded(whole._replace(cell=half)) for half in cell.halves(axis)]
 
     def _is_done(self, step: int) -> bool:
         if self._tol is not None and self._tol < self.upper:
@@ -136,7 +155,9 @@ class _Search:
     def _is_near(self, step: int) -> bool:
         return self.upper <= self.lower * min(2, self._tight ** (1 + (step / self._patience) ** 2))
 
-    def _add(self, error: Term, cell: Cell, inherited: float) -> None:
+    def _bounded(self, part: _ErrorCell) -> tuple[float, _ErrorCell]:
+        error, cell, inherited = part
+        self._bounded_cells += 1
         patch, _, rest, _ = self._models.model(error, cell)
         bound = min(inherited, patch.size + patch.radius * (1 + 2**-20))
         if bound > self.lower:
@@ -144,13 +165,13 @@ class _Search:
             size, shares = patch.peak()
             # A wide patch says little about where the error is, so it gets a look now and then.
             is_promising = size - patch.radius > self.lower * 1.001
-            if is_promising or (bound > self.lower and len(self._cells) % 32 == 0):
+            if is_promising or (bound > self.lower and self._bounded_cells % 64 < 2):
                 self._look(error, cell.place(shares))
                 # A value on a branch cut may be taken only on an edge.
                 if rest is not None and not is_promising:
                     for corner in range(min(4, 2 ** len(cell.axes))):
                         self._look(error, cell.landmark(corner))
-        heapq.heappush(self._cells, (-bound, next(self._order), error, cell))
+        return bound, part._replace(bound=bound)
 
     def _look(self, error: Term, place: Place) -> None:
         point = self._region.inside(place)

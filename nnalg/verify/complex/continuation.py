@@ -5,7 +5,7 @@ The continuation of a term g is carried as the pair of g and conj(g), each conti
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from math import inf
 from typing import Any, NamedTuple
 
@@ -15,8 +15,13 @@ from flint import acb, arb
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball
 from nnalg.scalars.exact import ONE, ZERO, Exact
+from nnalg.support.clock import Clock, spend
 from nnalg.verify.complex.term_balls import UNDEFINED, Values, as_real, is_whole, weight_balls
 from nnalg.verify.complex.terms import Term, postorder, weighted_sum
+from nnalg.verify.search.decide import BoxDecision, Settled, Split, Stop
+
+_MOST_OPEN_PIECES = 16
+_WORK_PER_TERM = 1e-5
 
 
 def anywhere(value: Ball) -> bool:
@@ -173,6 +178,7 @@ class Continuation:
         return value ** exact.to_ball(exponent) if _off_the_negatives(value) else UNDEFINED
 
     def __call__(self, axes: Sequence[Any]) -> Any:
+        spend(len(self.terms) * _WORK_PER_TERM)
         found: dict[Term, tuple[Any, Any]] = {}
         for term in self.terms:
             found[term] = self._pair(term, [found[arg] for arg in term.args], axes)
@@ -209,20 +215,21 @@ class Continuation:
             real = (value + mirrored) / 2 if kind == "re" else (mirrored - value) * self.unit / 2
         return real, real
 
-    def bound(self, box: Sequence[acb], tries: int) -> arb | None:
+    def bound(self, box: Sequence[acb], tries: int, clock: Clock) -> arb | None:
         """A bound on the size over the box, if that many pieces show the term analytic there."""
-        largest, pending = arb(0), [list(box)]
-        for _ in range(tries):
-            piece = pending.pop()
+        sizes = []
+
+        def examine(piece: list[acb]) -> Settled | Split[list[acb]] | Stop[None]:
             if (value := self(piece)).is_finite():
-                largest = largest.max(value.abs_upper())
-                if not pending:
-                    return largest
-            elif not self([side.mid() for side in piece]).is_finite() or len(pending) > 16:
-                return None
-            else:
-                pending += _halves(piece, box)
-        return None
+                sizes.append(value.abs_upper())
+                return Settled()
+            is_singular = not self([side.mid() for side in piece]).is_finite()
+            if is_singular or len(search.open_boxes) > _MOST_OPEN_PIECES:
+                return Stop()
+            return Split(_halves(piece, box))
+
+        search: BoxDecision[list[acb], None] = BoxDecision(list(box), partial(map, examine))
+        return max(sizes) if search.run(clock, tries).is_proved else None
 
 
 def _both(side: Callable[[int], Any]) -> tuple[Any, Any]:

@@ -1,5 +1,6 @@
 """A term on any cell as a patch: its shallow neurons summed first, and the rest interpolated."""
 
+from functools import partial
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -22,10 +23,12 @@ from nnalg.verify.complex.patches import Patch
 from nnalg.verify.complex.rectangles import Cell, Region, enclosing
 from nnalg.verify.complex.term_balls import Values, is_whole, weight_balls
 from nnalg.verify.complex.terms import Term, postorder, weighted_sum
+from nnalg.verify.search.decide import BoxDecision, Settled, Split, Stop
 
 _CANCELLING_NEURONS, _CANCELLING_WEIGHT = 16, 1000
 #: The points at which a term is first evaluated, to learn its size.
 PROBES = 4
+_WORK_PER_MODEL = 5e-4
 _SMALLEST_GOAL = arb(2) ** -900
 _KEEP_REALS = (sp.exp, sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.asinh, sp.erf)
 
@@ -123,17 +126,15 @@ class Models:
             return False
         if term.is_affine and _spans(term, cell)[0][0] >= 1:
             return True
-        pending = [cell]
-        for _ in range(256):
-            model = self.model(term, cell := pending.pop())
-            if model.patch.least_size() < 1:
-                axis = split_axis(model, cell)
-                if axis is None or cell.depth > 30:
-                    return False
-                pending += cell.halves(axis)
-            elif not pending:
-                return True
-        return False
+
+        def examine(part: Cell) -> Settled | Split[Cell] | Stop[None]:
+            model = self.model(term, part)
+            if model.patch.least_size() >= 1:
+                return Settled()
+            axis = split_axis(model, part)
+            return Stop() if axis is None or part.depth > 30 else Split(part.halves(axis))
+
+        return BoxDecision(cell, partial(map, examine)).run(self.clock, 256).is_proved
 
     def _goal(self, term: Term) -> arb:
         if term not in self._goals:
@@ -144,7 +145,7 @@ class Models:
         return self._goals[term]
 
     def _model(self, term: Term, cell: Cell) -> Model:
-        self.clock.check()
+        self.clock.spend(_WORK_PER_MODEL)
         settled, rest = None, term
         if cell.parent is not None:
             _, settled, inherited, _ = self.model(term, cell.parent)

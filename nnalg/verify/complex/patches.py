@@ -14,6 +14,7 @@ import numpy as np
 from flint import acb, arb, fmpq
 
 from nnalg.scalars.complex import tensors
+from nnalg.support.clock import spend
 from nnalg.support.threads import cached_property, working_precision
 from nnalg.verify.search.boxes import float_above
 
@@ -23,6 +24,7 @@ _UNDERFLOW = 1e-300
 _GRID_POINTS = 2**21
 # Points for each degree, in up to two axes and in more.
 _GRID_DENSITY = 16, 6
+_WORK_PER_GRID, _WORK_PER_POINT = 3e-4, 2e-8
 _NEGLIGIBLE = 2.0**-12
 
 
@@ -102,6 +104,7 @@ class Patch:
         while density > 1 and prod(_gaps(d, density) + 1 for d in degrees) > _GRID_POINTS:
             density -= 1
         gaps = [_gaps(degree, density) for degree in degrees]
+        spend(_WORK_PER_GRID + prod(count + 1 for count in gaps) * _WORK_PER_POINT)
         for degree, count in zip(degrees, gaps, strict=True):
             values = np.tensordot(values, _cosines(degree, count), (0, 0))
         sizes = np.abs(values)

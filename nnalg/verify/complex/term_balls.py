@@ -15,9 +15,11 @@ from flint import acb, arb, ctx, fmpq
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball, ball, integer_power, principal_power
 from nnalg.scalars.exact import Exact
+from nnalg.support.clock import spend
 from nnalg.verify.complex.terms import Term, postorder
 
 UNDEFINED = acb("nan", "nan")
+_WORK_PER_TERM, _WORK_PER_OPERATION, _WORK_PER_FUNCTION = 3e-6, 1e-6, 1e-5
 _UNIT_SQUARE = acb(arb(0, 1), arb(0, 1))
 _U = sp.Dummy("u")
 
@@ -48,6 +50,8 @@ class Values:
     def _value(self, term: Term, args: list[Any]) -> Any:
         if term in self._sharper:
             return self._sharper[term]
+        operations = sum(getattr(arg, "size", 1) for arg in args)
+        spend(_WORK_PER_TERM + operations * _WORK_PER_OPERATION)
         if term.kind == "sum":
             constant, weights = weight_balls(term)
             return sum(map(operator.mul, args, weights), constant)
@@ -57,10 +61,15 @@ class Values:
             return self._axes[term.data]
         if term.kind == "input":
             args = list(self._axes[2 * term.data : 2 * term.data + 2])
-        rule = _RULES[term.kind]
+
+        def rule(*balls: Any) -> Any:
+            if term.kind in ("function", "neuron", "power", "abs"):
+                spend(_WORK_PER_FUNCTION)
+            return _RULES[term.kind](term.data, *balls)
+
         if any(isinstance(arg, np.ndarray) for arg in args):
-            return np.frompyfunc(lambda *balls: rule(term.data, *balls), len(args), 1)(*args)
-        return rule(term.data, *args)
+            return np.frompyfunc(rule, len(args), 1)(*args)
+        return rule(*args)
 
 
 def weight_balls(term: Term) -> tuple[Ball, list[Ball]]:

@@ -5,10 +5,11 @@ alternating Taylor bounds and defining equations. The local ones are Taylor's th
 Lagrange remainder, whose coefficients are enclosed in balls.
 """
 
-from flint import arb, ctx, fmpq
+from flint import arb, fmpq
 
 from nnalg.scalars.balls import rational_end
 from nnalg.scalars.functions import Function
+from nnalg.support.threads import working_precision
 from nnalg.verify.search.boxes import middle
 from nnalg.verify.search.z3_terms import Smt, all_of, if_else
 
@@ -70,7 +71,7 @@ def global_bounds(function: Function, u: Smt, y: Smt) -> list[Smt]:
 def local_bounds(function: Function, u: Smt, y: Smt, near: fmpq, reach: fmpq) -> list[Smt]:
     """Two parabolas within `reach` of a simple point by `near`, and monotonicity about it."""
     at = middle(near - reach, near + reach)
-    with ctx.workprec(64):
+    with working_precision(64):
         series = function.series(arb(at), 2)
         around = function.series(arb(at - reach).union(arb(at + reach)), 3)
         if series is None or around is None or not abs(series[0]) < 1e100:

@@ -21,6 +21,7 @@ from flint import fmpq
 
 from nnalg.support import limits
 from nnalg.support.clock import Clock
+from nnalg.support.threads import unlocked
 
 #: "smt" is DPLL(T), which linearises products step by step. "nlsat" decomposes real space into
 #: cells. "default" is z3's own choice of tactics, after its simplifications.
@@ -31,7 +32,7 @@ Engine = Literal["smt", "nlsat", "default"]
 _SPARE_SECONDS, _SLOWEST_STEPS_PER_SECOND = 0.2, 150_000
 _MOST_STEPS = 2**32 - 1
 _POLL_SECONDS = 0.05
-_WORK_PER_QUESTION, _WORK_PER_STEP = 5e-3, 1e-6
+_WORK_PER_QUESTION, _WORK_PER_CHARACTER, _WORK_PER_STEP = 5e-3, 5e-7, 1e-6
 
 
 class ModelValue(NamedTuple):
@@ -55,12 +56,16 @@ def ask_z3(
     clock.check()
     steps = int(min(steps, _MOST_STEPS, clock.work_left / _WORK_PER_STEP + 1))
     seconds = _SPARE_SECONDS + steps / _SLOWEST_STEPS_PER_SECOND
-    reply = _reply_to([script, engine, steps, seconds, wanted], clock)
-    clock.spend(_WORK_PER_QUESTION + (reply or {}).get("steps", steps) * _WORK_PER_STEP)
+    with unlocked():
+        reply = _reply_to([script, engine, steps, seconds, wanted], clock)
     if reply is None:
+        clock.spend(seconds)
         return Z3Answer("unknown", {}, steps)
     if "error" in reply:
         raise RuntimeError(f"z3 refused a question: {reply['error']}")
+    clock.spend(
+        _WORK_PER_QUESTION + len(script) * _WORK_PER_CHARACTER + reply["steps"] * _WORK_PER_STEP
+    )
     values = {
         name: ModelValue(fmpq(value), tuple(map(fmpq, polynomial)))
         for name, (value, polynomial) in reply["values"].items()

@@ -129,8 +129,8 @@ def test_the_facts_hold_at_the_true_values(case, binary):
     # The facts say something: they notice a power or a logarithm that is far off.
     values = true_values(exponentials, POINTS[-1])
     for variable in exponentials.powers or exponentials.logs:
-        wrong = {**values, variable: 1000 * abs(values[variable]) + 1}
-        assert not all(holds(fact, wrong) for fact in [*theory.facts, *facts])
+        wrong = [{**values, variable: values[variable] * factor} for factor in (1e-3, 1e3)]
+        assert not all(holds(*pair) for pair in product([*theory.facts, *facts], wrong))
 
 
 @pytest.mark.parametrize("base", [2, 3, 4, 7, 16])

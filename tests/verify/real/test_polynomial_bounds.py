@@ -4,7 +4,7 @@ import operator
 import random
 import re
 from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
 
 import mpmath
 import pytest
@@ -37,6 +37,7 @@ OPERATIONS = {
     "=>": lambda premise, conclusion: conclusion or not premise,
     "ite": lambda test, first, second: first if test else second,
 }
+number = cache(Fraction)
 
 
 def hold(facts, argument, value):
@@ -49,7 +50,7 @@ def hold(facts, argument, value):
             operation, *arguments = stack.pop()
             stack[-1].append(operation(*arguments))
         else:
-            stack[-1].append(words[token] if token in words else Fraction(token))
+            stack[-1].append(words[token] if token in words else number(token))
     return all(stack[0])
 
 
@@ -77,7 +78,9 @@ def test_the_global_bounds_hold_on_the_graph(function):
     points = list(graph(function, [p for p in PLACES if abs(p) < 9 or function.name != "erf"]))
     assert len(points) >= 15
     assert all(hold(facts, place, value) for place, value in points)
-    assert not facts or not all(hold(facts, place, value + Fraction(1, 4)) for place, value in points)
+    assert not facts or not all(
+        hold(facts, place, value + Fraction(1, 4)) for place, value in points
+    )
 
 
 @pytest.mark.parametrize("function", SMOOTH, ids=name_of)

@@ -12,7 +12,7 @@ from math import ceil, comb, prod
 from typing import NamedTuple
 
 import numpy as np
-from flint import acb, acb_mat, arb, fmpq
+from flint import acb, acb_mat, arb, ctx, fmpq
 
 from nnalg.algebra.activations import Activation
 from nnalg.scalars import exact
@@ -29,6 +29,7 @@ Box = tuple[tuple[fmpq, fmpq], ...]
 
 TAYLOR_ENTRIES = 3_000_000
 TAYLOR_ORDER = 160
+_WORK_PER_ENTRY, _WORK_PER_PRODUCT = 5e-9, 1e-10  # for each bit of precision
 _SLOWEST_RATIO = 0.75
 _FEW_NEURONS, _BLOCK, _RINGS = 8, 100, 32
 
@@ -193,9 +194,9 @@ def _moments(rows: list[list[acb]], order: int, clock: Clock) -> np.ndarray:
     every = every[np.argsort(every.sum(axis=1), kind="stable")][: comb(order + len(weights), order)]
     # Blocks that span several degrees keep the products few, and little past the order is wasted.
     blocks = np.array_split(every, ceil(len(every) / _BLOCK))
-    left, right = [], []
+    left, right, bits = [], [], ctx.prec + 512
     for block in blocks:
-        clock.check()
+        clock.spend(len(block) * len(rows) * _WORK_PER_ENTRY * bits)
         monomials = np.array(
             [reduce(operator.mul, map(operator.getitem, ladders, row)) for row in block]
         )
@@ -205,7 +206,8 @@ def _moments(rows: list[list[acb]], order: int, clock: Clock) -> np.ndarray:
     for first, weighted in zip(blocks, left, strict=True):
         for second, conjugates in zip(blocks, right, strict=True):
             if first[0].sum() + second[0].sum() <= order:
-                clock.check("summing Taylor coefficients")
+                products = len(first) * len(second) * (len(rows) + 30)
+                clock.spend(products * _WORK_PER_PRODUCT * bits, "summing Taylor coefficients")
                 pairs = zip(first.T[:, :, None], second.T[:, None, :], strict=True)
                 product = (weighted * conjugates).entries()
                 moments[sum(pairs, ())] = tensors.tensor_of(product, (len(first), len(second)))
