@@ -37,9 +37,8 @@ def fitted(request: Request, activation: Activation, neurons: int) -> tuple[Leaf
     with np.errstate(all="ignore"):
         weights, biases = _first_layer(request, activation, neurons)
         hidden, wanted = sampled(side)
-        penalty = (
-            np.eye(neurons, neurons + wanted.shape[1]) * _REGULARISATION * np.linalg.norm(hidden)
-        )
+        norm = np.linalg.norm(hidden)
+        penalty = np.eye(neurons, neurons + wanted.shape[1]) * _REGULARISATION * norm
         system = np.vstack([np.hstack([hidden, wanted]), penalty])
         if not np.isfinite(system).all() or not penalty.any():
             return None

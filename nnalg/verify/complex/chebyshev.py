@@ -137,7 +137,7 @@ def _ellipse(
         clock.check()
         across, along = ((half * (size + sign / size) / 2).upper() for sign in (1, -1))
         box[axis] = acb(center + arb(0, across), arb(0, along))
-        bound = function.bound(box, tries, clock)
+        bound = function.bound(box, tries)
         if bound is None:
             break
         factor = 4 * bound / (size - 1)

@@ -215,7 +215,7 @@ class Continuation:
             real = (value + mirrored) / 2 if kind == "re" else (mirrored - value) * self.unit / 2
         return real, real
 
-    def bound(self, box: Sequence[acb], tries: int, clock: Clock) -> arb | None:
+    def bound(self, box: Sequence[acb], tries: int) -> arb | None:
         """A bound on the size over the box, if that many pieces show the term analytic there."""
         sizes = []
 
@@ -229,7 +229,7 @@ class Continuation:
             return Split(_halves(piece, box))
 
         search: BoxDecision[list[acb], None] = BoxDecision(list(box), partial(map, examine))
-        return max(sizes) if search.run(clock, tries).is_proved else None
+        return max(sizes) if search.run(Clock(), tries).is_proved else None
 
 
 def _both(side: Callable[[int], Any]) -> tuple[Any, Any]:

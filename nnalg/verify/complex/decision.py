@@ -1,27 +1,39 @@
-"""Claims about complex networks and complex ranges."""
+"""Claims about complex networks and complex ranges.
 
-from collections import deque
+Establishes: no point of the ranges meets the conditions and breaks the claim. A relation is settled
+everywhere if its sides differ by a constant in exact algebra, and else on a cell by an enclosure of
+that difference. Cells are halved until the relations rule out a violation on each. A counterexample
+is a point of the ranges at which ball arithmetic shows the violation.
+"""
+
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from math import floor, inf
+from typing import NamedTuple
 
 import sympy as sp
 from flint import arb, fmpq
 
 from nnalg.algebra.application import Application
 from nnalg.scalars import exact
+from nnalg.scalars.balls import Ball
 from nnalg.scalars.exact import Exact
-from nnalg.support.clock import Clock
-from nnalg.support.errors import NnalgError, Undecided, brief
+from nnalg.scalars.unevaluated import formula_text, subterms
+from nnalg.support.clock import Clock, OutOfTime
+from nnalg.support.errors import NnalgError, Undecided, brief, plural
 from nnalg.support.threads import working_precision
 from nnalg.verify.claims.statement import Statement
 from nnalg.verify.complex.meaning import require_meaning
+from nnalg.verify.complex.normal_form import constant_value
 from nnalg.verify.complex.patch_models import Model, Models, split_axis
 from nnalg.verify.complex.reading import Reader
 from nnalg.verify.complex.rectangles import Cell, Place, Region
 from nnalg.verify.complex.term_balls import UNDEFINED, Values, between, size_power
 from nnalg.verify.complex.terms import Term, postorder
 from nnalg.verify.proof import Proof, proved, refuted, unknown
+from nnalg.verify.search.boxes import float_above
+from nnalg.verify.search.decide import BoxDecision, Settled, Split, Stop
 
 _CONDITIONS = ("all", "not")
 # For each attempt: how many bits below a term its patches reach, and the most cells.
@@ -32,26 +44,24 @@ _MINUS_I = exact.gaussian(fmpq(0), fmpq(-1))
 def decide_complex(statement: Statement, clock: Clock) -> Proof:
     claim, region = statement.claim, Region(statement.ranges)
     try:
-        if strays := _parameters(sp.Tuple(claim, *statement.given)):
-            names = ", ".join(sorted(map(str, strays)))
+        if parameters := _parameters(sp.Tuple(claim, *statement.given)):
+            names = ", ".join(sorted(map(str, parameters)))
             raise Undecided(f"the weights of a complex network must be numbers: fill in {names}")
         models = Models(region, clock)
         reader = Reader(region.symbols, clock, models)
-        doubts = require_meaning([claim], reader, models, statement.given)
-        for part, _, why_real in doubts:
+        unproved = require_meaning([claim], reader, models, statement.given)
+        for part, _, why_real in unproved:
             if why_real:
                 raise Undecided(f"{brief(part)} could not be shown to be real; try re of it")
-        given = list(map(reader.read, statement.given))
-        verdict = _Decision(reader, reader.read(claim), given).run(models)
+        given = statement.given
+        verdict = _ComplexDecision(reader, claim, given).run(models)
     except Undecided as reason:
         return unknown(str(reason))
-    if verdict and doubts:
-        return unknown(f"{brief(doubts[0].part)} could not be shown to be defined on the ranges")
+    if verdict and unproved:
+        return unknown(f"{brief(unproved[0].part)} could not be shown to be defined on the ranges")
     if verdict and given:
         with suppress(Undecided):
-            if _Decision(reader, reader.read(sp.false), given).run(
-                Models(region, clock.share(0.5))
-            ):
+            if _ComplexDecision(reader, sp.false, given).run(Models(region, clock.share(0.5))):
                 raise NnalgError(
                     f"The domain is empty: no point satisfies {statement.domain_text()}. "
                     "Every claim would hold there, so check the ranges and given."
@@ -63,68 +73,124 @@ def _parameters(claim: sp.Basic) -> set[sp.Symbol]:
     return {symbol for part in claim.atoms(Application) for symbol in part.net.free_symbols}
 
 
-class _Decision:
-    def __init__(self, reader: Reader, claim: Term, given: list[Term]) -> None:
-        self._reader = reader
+class _OpenCell(NamedTuple):
+    cell: Cell
+    #: For each relation, an enclosure of its gap that was found on the cell's parent.
+    gaps: dict[Term, Ball]
+
+
+class _ComplexDecision:
+    def __init__(self, reader: Reader, claim: sp.Basic, given: Sequence[sp.Basic]) -> None:
+        self._reader, self._claim = reader, claim
         #: True at a counterexample.
-        self._failure = reader.term("all", [*given, reader.term("not", [claim])])
+        denial = reader.term("not", [reader.read(claim)])
+        self._failure = reader.term("all", [*map(reader.read, given), denial])
         below = postorder([self._failure], lambda t: t.args if t.kind in _CONDITIONS else ())
         self._relations = [term for term in below if term.kind not in _CONDITIONS]
         self._pieces = {term: self._in_pieces(term) for term in self._relations}
+        #: The truth of each relation whose sides differ by a constant.
+        self._settled: dict[Term, bool | None] = {}
+        self._searches: list[BoxDecision[_OpenCell, Proof]] = []
 
     def run(self, models: Models) -> Proof:
+        try:
+            return self._verdict(models)
+        except OutOfTime as reason:
+            return unknown(*self._best_bounds(), f"{reason}, with no proof and no counterexample")
+
+    def _verdict(self, models: Models) -> Proof:
         region = models.region
-        settled = {
-            relation: None if relation.args[0].axes else models.value(relation, [])
-            for relation in self._relations
-        }
-        if Values([], settled)(self._failure) is False:
+        for relation in self._relations:
+            if (gap := self._constant_gap(relation.args[0], models)) is not None:
+                plain = self._reader.term(relation.kind, [gap], relation.data)
+                self._settled[relation] = models.value(plain, [])
+        if Values([], dict.fromkeys(self._relations) | self._settled)(self._failure) is False:
             return proved(
                 "exact identities",
-                "Read from the weights, with the activations' identities, the terms cancel.",
+                "The networks were read from their weights, with the activations' identities.",
+                "Multiplied out in the variables and their conjugates, the terms cancel.",
             )
         if region.has_symbolic_ends:
             return unknown("the ends of a complex claim's ranges must be numbers")
         for place in [*region.samples(8 if region.cell else 64), *self._kinks(region)]:
-            if proof := self._refutation(models, place):
-                return proof[0]
+            if (proof := self._refutation(models, place)) is not None:
+                return proof
         if region.cell is None:
             return unknown(
                 "it is no exact identity, and bounds need a bounded range for each symbol"
             )
         for sharpness, most in _ATTEMPTS:
-            found = self._search(Models(region, models.clock, sharpness), region.cell, most)
-            if found is not None:
-                return found
-        return unknown(f"no counterexample was found, and {most} cells did not settle the claim")
-
-    def _search(self, models: Models, root: Cell, most: int) -> Proof | None:
-        pending = deque([root])
-        for count in range(1, most + 1):
-            cell = pending.popleft()
-            models.clock.check(f"{count} cells")
-            with working_precision(128):
-                truths = {r: self._truth(models, r, cell) for r in self._relations}
-            if Values([], truths)(self._failure) is not False:
-                unsure = [r for r in self._relations if truths[r] is None] or self._relations
-                relation = unsure[cell.depth % len(unsure)]
-                found = [models.model(term, cell) for term in self._modelled(relation)]
-                if count < 64 or count % 8 == 0:
-                    for place in _candidates(found, cell, count):
-                        if proof := self._refutation(models, place):
-                            return proof[0]
-                axis = split_axis(max(found, key=lambda model: model.patch.disc()[1]), cell)
-                if axis is None or cell.depth > 30 * len(cell.axes):
-                    return None
-                pending += cell.halves(axis)
-            if not pending:
+            examine = partial(self._examine, Models(region, models.clock, sharpness))
+            self._searches.append(BoxDecision(_OpenCell(region.cell, {}), partial(map, examine)))
+            search = self._searches[-1].run(models.clock, most)
+            if search.result is not None:
+                return search.result
+            if search.is_proved:
                 return proved(
                     "ball arithmetic",
                     "The neurons' Taylor series were added in balls, with bounds on the tails.",
                     "The other terms were interpolated, with proved errors, or enclosed in balls.",
-                    f"The resulting bounds settle the claim on all of the ranges ({count} cells).",
+                    "The resulting bounds settle the claim on all of the ranges "
+                    f"({plural(search.examined, 'cell')}).",
                 )
-        return None
+        cells = plural(search.examined, "cell")
+        return unknown(
+            *self._best_bounds(),
+            f"no counterexample was found, and {cells} did not settle the claim",
+        )
+
+    def _constant_gap(self, gap: Term, models: Models) -> Term | None:
+        if not gap.axes:
+            return gap
+        region = models.region
+        if not region.has_symbolic_ends:  # Two values are cheaper than multiplying out.
+            first, second = (models.value(gap, region.inside(p)) for p in region.samples(5)[3:])
+            if abs(first - second) > 0:
+                return None
+        value = constant_value(gap, region.real_inputs, models.clock)
+        return None if value is None else self._reader.combined([], value)
+
+    def _examine(self, models: Models, part: _OpenCell) -> Settled | Split[_OpenCell] | Stop[Proof]:
+        cell, count = part.cell, self._searches[-1].examined + 1
+        varying = [relation for relation in self._relations if self._settled.get(relation) is None]
+        with working_precision(128):
+            gaps = {relation: self._gap(models, relation, cell) for relation in varying}
+            truths = {r: Values([], {r.args[0]: gap})(r) for r, gap in gaps.items()}
+        if Values([], self._settled | truths)(self._failure) is False:
+            return Settled()
+        unsure = [relation for relation in varying if truths[relation] is None] or self._relations
+        relation = unsure[cell.depth % len(unsure)]
+        found = [models.model(term, cell) for term in self._modelled(relation)]
+        if count < 64 or count % 8 == 0:
+            for place in _candidates(found, cell, count):
+                if (proof := self._refutation(models, place)) is not None:
+                    return Stop(proof)
+        axis = split_axis(max(found, key=lambda model: model.patch.disc()[1]), cell)
+        if axis is None or cell.depth > 30 * len(cell.axes):
+            return Stop()
+        return Split([_OpenCell(half, gaps) for half in cell.halves(axis)], priority=cell.depth)
+
+    def _best_bounds(self) -> list[str]:
+        """What the search that came closest has shown, as sentences."""
+        if not self._searches:
+            return []
+        left = min(
+            (search.open_boxes for search in self._searches),
+            key=lambda parts: (_share(parts), -len(parts)),
+        )
+        steps = [
+            f"The claim is proved on {floor(1000 * (1 - _share(left))) / 10:g}% of the ranges."
+        ]
+        for part in subterms(self._claim, below=lambda p: () if p.is_Relational else p.args):
+            if part.is_Relational and (relation := self._reader.read(part)) in self._pieces:
+                gaps = [open_cell.gaps.get(relation, UNDEFINED) for open_cell in left]
+                most = max(
+                    float_above(abs(g) if relation.kind == "zero" else -g.real) for g in gaps
+                )
+                if 0 < most < inf:
+                    # Three digits are rounded to the nearest, so a little is added first.
+                    steps.append(f"{formula_text(part)} fails by at most {most * 1.005:.3g}.")
+        return steps
 
     def _in_pieces(self, relation: Term) -> tuple[Term, list[tuple[Exact, Term]]]:
         """The gap of a relation as one term, plus multiples of the sizes of others.
@@ -147,7 +213,8 @@ class _Decision:
         rest, sizes = self._pieces[relation]
         return [rest, *(part.args[0] for _, part in sizes)]
 
-    def _truth(self, models: Models, relation: Term, cell: Cell) -> Any:
+    def _gap(self, models: Models, relation: Term, cell: Cell) -> Ball:
+        """An enclosure on the cell of what the relation compares with zero."""
         rest, sizes = self._pieces[relation]
         gap = exact.to_ball(rest.data[0]) if rest.is_constant else models.enclosure(rest, cell)
         if relation.kind == "positive":
@@ -156,7 +223,7 @@ class _Decision:
             patch = models.model(part.args[0], cell).patch
             size = between(arb(patch.least_size()), arb(patch.largest_size()))
             gap += exact.to_ball(weight) * size_power(part.data, size)
-        return Values([], {relation.args[0]: gap})(relation)
+        return gap
 
     def _kinks(self, region: Region) -> Iterator[Place]:
         """Points that bring a neuron's input near zero, where the activations are not smooth."""
@@ -172,12 +239,17 @@ class _Decision:
                 )
                 yield tuple(place)
 
-    def _refutation(self, models: Models, place: Place) -> list[Proof]:
+    def _refutation(self, models: Models, place: Place) -> Proof | None:
         point = models.region.inside(place)
         if models.value(self._failure, point) is not True:
-            return []
+            return None
         step = "At this point the claim fails in ball arithmetic, which rounds outward."
-        return [refuted("ball arithmetic", models.region.point(point), step)]
+        return refuted("ball arithmetic", models.region.point(point), step)
+
+
+def _share(parts: Sequence[_OpenCell]) -> float:
+    """Of the volume of the ranges."""
+    return sum(0.5**part.cell.depth for part in parts)
 
 
 def _candidates(found: Sequence[Model], cell: Cell, count: int) -> set[Place]:

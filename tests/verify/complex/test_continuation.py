@@ -88,7 +88,7 @@ def test_where_it_has_a_bound_it_is_analytic_and_within_the_bound(expression):
         def at(offset, continued=continued, axis=axis, stops=stops):
             return [side[1] + offset * (k == axis) for k, side in enumerate(stops)]
 
-        bound = continued.bound(at(acb(arb(0, radius), arb(0, radius))), 40, Clock())
+        bound = continued.bound(at(acb(arb(0, radius), arb(0, radius))), tries=40)
         outcomes.append(bound is not None)
         if bound is not None:
             assert not any(abs(continued(at(radius * w))) > bound for w in circle)

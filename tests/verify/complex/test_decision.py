@@ -1,9 +1,12 @@
+import re as regex
+
 import mpmath
 import pytest
 import sympy as sp
 from sympy import Abs, Eq, I, conjugate, exp, im, re
 
 from nnalg import Aff, Leaf, NnalgError, approximate, cvnn, equivalent, prove
+from nnalg.support.clock import Clock
 from tests.cvnn.reference import SQUARE, forward, neuron, true_error, z
 
 TARGET = exp(z) * conjugate(z)
@@ -88,3 +91,16 @@ def test_which_scales_pass_through_an_activation(scale):
         verdict = prove(Eq(net(scale * value), scale * net(value)), SQUARE)
         assert verdict.status == ("proved" if passes else "refuted")
     assert prove(Eq(CARDIOID(-3 * z), 3 * CARDIOID(z) - 3 * z), SQUARE)
+
+
+def test_a_search_that_is_cut_short_gives_its_best_bounds():
+    # |z^2 + 2| is at most 3 on the unit disc, with equality at 1 and -1.
+    claim, excesses = Abs(z**2 + 2) <= 3, []
+    for work in (0.1, 0.4):
+        with Clock(work=work):
+            proof = prove(claim, SQUARE, given=[Abs(z) <= 1])
+        assert proof.status == "unknown" and "ran out" in proof.steps[-1]
+        share, excess = (float(regex.findall(r"\d[\d.e-]*\d", s)[-1]) for s in proof.steps[-3:-1])
+        assert 50 < share < 100
+        excesses.append(excess)
+    assert 0 < excesses[1] < excesses[0] < 1
