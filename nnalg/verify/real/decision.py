@@ -56,10 +56,11 @@ def _take_turns(statement: Statement, clock: Clock) -> Proof:
             verdict: Proof = finished.value
             return verdict
         except OutOfTime as reason:
-            return unknown(*reasons, f"{reason}, with no proof and no counterexample")
+            ending = f"{reason}, with no proof and no counterexample"
+            return unknown(*reasons, *problem.margin.steps(), ending)
         except (Undecided, LimitError) as reason:
             reasons += [str(reason)] if str(reason) and str(reason) not in reasons else []
             continue
         delay = 0 if isinstance(step, str) else min(step, longest_delay)
         heapq.heappush(turns, (used + delay + clock.work - started, rank, method))
-    return unknown(*reasons)
+    return unknown(*problem.margin.steps(), *reasons)

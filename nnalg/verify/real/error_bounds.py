@@ -27,11 +27,11 @@ from nnalg.verify.real.circuits.forms import (
 from nnalg.verify.real.circuits.sampling import FloatSamples, Search, random_points
 from nnalg.verify.real.decision import decide_concrete
 from nnalg.verify.real.enclosures.simplifier import Simplifier
-from nnalg.verify.real.enclosures.splitting import SIDES, Refinement, Total
 from nnalg.verify.real.enclosures.taylor_bounds import TaylorBounds, digits_for
 from nnalg.verify.real.exact_pieces import as_hinges, linear_part
 from nnalg.verify.real.linear.back_substitution import LinearBounds
 from nnalg.verify.real.problem import Problem
+from nnalg.verify.real.range_bounds import SIDES, Refinement, Total
 from nnalg.verify.search.boxes import centre, float_above, float_below, rational_bounds
 
 #: The ratio upper / lower that is good enough, once this much work has been done.

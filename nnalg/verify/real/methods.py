@@ -1,13 +1,11 @@
 """The ways to decide a claim about concrete real networks.
 
-Each is a generator, so that they can take turns. It yields a line of progress, or a number of
-seconds for which likelier methods should go first. It returns a verdict, or raises `Undecided` with
+Each is a generator, so that they can take turns. It yields a line of progress, or an amount of
+work that likelier methods should do first. It returns a verdict, or raises `Undecided` with
 the reason why it has none; an empty reason says that the method does not apply.
 """
 
-import heapq
 from collections.abc import Generator, Sequence
-from itertools import count
 
 import numpy as np
 import sympy as sp
@@ -19,7 +17,6 @@ from nnalg.support.errors import LimitError, Undecided
 from nnalg.verify.proof import Proof, proved
 from nnalg.verify.real.circuits.circuit import Circuit
 from nnalg.verify.real.circuits.conditions import (
-    FALSE,
     TRUE,
     Condition,
     forms_in,
@@ -37,15 +34,15 @@ from nnalg.verify.real.circuits.forms import (
     highest_degree,
 )
 from nnalg.verify.real.circuits.rewriting import MaximumCircuit, NormalCircuit
-from nnalg.verify.real.circuits.sampling import FloatSamples, Place, Search, random_points
+from nnalg.verify.real.circuits.sampling import FloatSamples, Search, random_points
+from nnalg.verify.real.enclosures.bisection import TaylorBisection
 from nnalg.verify.real.enclosures.simplifier import Simplifier
-from nnalg.verify.real.enclosures.taylor_bounds import TaylorBounds
 from nnalg.verify.real.exact_pieces import Cells
 from nnalg.verify.real.growth import holds_beyond
 from nnalg.verify.real.linear.branching import LinearSearch
 from nnalg.verify.real.problem import Problem
 from nnalg.verify.real.z3_encoding import Z3Encoding
-from nnalg.verify.search.boxes import Box, centre, halves
+from nnalg.verify.search.boxes import Box, centre
 
 Method = Generator[str | float, None, Proof]
 
@@ -53,7 +50,6 @@ _FIRST_Z3_STEPS = 100_000
 # On high degrees z3 seldom answers.
 _HIGHEST_DEGREE_FOR_Z3, _MOST_LEVELS_FOR_Z3 = 64, 24
 _REACHES = (1, 16, 1024, 2**30)
-_SMALLEST_BOX = exact.ONE / 2**300
 
 
 def by_identity(problem: Problem) -> Method:
@@ -85,6 +81,8 @@ def by_sampling(problem: Problem) -> Method:
             yield "sampling"
             search.best, search.lowest = None, np.inf
             search.sweep(problem.box(reach), effort)
+            if search.best is not None:
+                problem.margin.sampled(search.lowest, list(map(exact.to_float, search.best)))
             if search.best is not None and search.lowest <= 0:
                 verdict = problem.refutation(search.best, "sampling")
                 if verdict is not None:
@@ -178,10 +176,8 @@ def by_enclosures(problem: Problem) -> Method:
         condition = narrowed(condition, _staged(simplifier, condition).__getitem__)
     if condition == TRUE:
         return proved("enclosures", *steps, *simplifier.steps(), "These bounds settle the claim.")
-    bounder = TaylorBounds(
-        problem.inputs, box, forms_in(condition), problem.clock, simplifier.digits
-    )
-    return (yield from _by_splitting(problem, condition, bounder, box, steps + simplifier.steps()))
+    bisection = TaylorBisection(problem, condition, box, simplifier.digits)
+    return (yield from bisection.run(steps + simplifier.steps()))
 
 
 def _simplified(problem: Problem, condition: Condition, box: Box) -> tuple[Simplifier, Condition]:
@@ -245,40 +241,3 @@ def _bounded_part(problem: Problem) -> Generator[str | float, None, tuple[Box, l
                 break
             solver.refine()
     raise Undecided("the range is unbounded, and z3 could not settle the far part")
-
-
-def _by_splitting(
-    problem: Problem, condition: Condition, bounder: TaylorBounds, whole: Box, steps: list[str]
-) -> Method:
-    forms, order = forms_in(condition), count()
-    pending: list[tuple[float, int, Box]] = [(0.0, 0, whole)]
-    settled = 0
-    while pending:
-        yield f"enclosures: {settled:,} boxes settled, {len(pending):,} open"
-        box = heapq.heappop(pending)[2]
-        ((bounds, axis, cut),) = bounder.estimate([box], forms)
-        left = narrowed(condition, bounds.__getitem__)
-        if left == TRUE:
-            settled += 1
-            continue
-        width, full = (side[axis][1] - side[axis][0] for side in (box, whole))
-        is_last = left == FALSE or width <= full * _SMALLEST_BOX
-        if is_last or ((settled + len(pending)) % 8 == 0 and _looks_false(problem, centre(box))):
-            if (verdict := problem.refutation(centre(box), "enclosures")) is not None:
-                return verdict
-            if is_last:
-                raise Undecided("enclosures cannot separate the two sides at one point")
-        worst = float(margin(left, {form: low for form, (low, _) in bounds.items()}.__getitem__))
-        for half in halves(box, axis, cut):
-            heapq.heappush(pending, (worst, -next(order), half))
-    return proved(
-        "enclosures",
-        *steps,
-        f"Bounds that are rounded outward confirm the claim on each of {settled:,} box(es), "
-        "which cover the ranges.",
-    )
-
-
-def _looks_false(problem: Problem, place: Place) -> bool:
-    samples = FloatSamples(problem.inputs, np.array([[exact.to_float(x)] for x in place]))
-    return not np.all(margin(problem.condition(problem.usual_circuit), samples) > 1e-14)

@@ -22,6 +22,7 @@ from nnalg.verify.real.circuits.circuit import Circuit
 from nnalg.verify.real.circuits.conditions import Condition, group, translated
 from nnalg.verify.real.circuits.forms import Input
 from nnalg.verify.real.circuits.rewriting import NormalCircuit
+from nnalg.verify.real.margin_report import MarginReport
 from nnalg.verify.search.boxes import Box, rational_bounds
 
 Ends = tuple[tuple[Exact | None, Exact | None], ...]
@@ -37,6 +38,7 @@ class Problem:
         self.is_dense = any(map(is_dense, networks_in([statement.claim, *statement.given])))
         self._circuits = cache(lambda kind: kind(self.inputs, clock))
         self.condition = cache(self._condition)
+        self.margin = MarginReport(statement.symbols)
 
     @property
     def usual_circuit(self) -> type[Circuit]:

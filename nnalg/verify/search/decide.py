@@ -70,6 +70,10 @@ class BoxDecision(Generic[B, R]):
         return self.is_proved or self._is_stopped
 
     @property
+    def lowest_priority(self) -> float:
+        return self._open[0][0] if self._open else math.inf
+
+    @property
     def open_boxes(self) -> list[B]:
         return [box for _, _, box in self._open]
 

@@ -35,8 +35,7 @@ def test_a_decision_covers_everything_or_finds_the_failure(batch, bad):
 
 def test_a_cap_on_boxes_proves_nothing():
     search = BoxDecision(range(64), lambda boxes: [Split(halves(boxes[0]))]).run(Clock(), 3)
-    assert not search.is_finished
-    assert sorted(n for box in search.open_boxes for n in box) == list(range(64))
+    assert (search.is_finished, search.progress) == (False, "0 boxes settled, 4 open")
 
 
 def out_of_time(boxes):

@@ -24,9 +24,9 @@ from nnalg.verify.real.circuits.sampling import FloatSamples, random_points
 from nnalg.verify.real.enclosures.curves import Curves
 from nnalg.verify.real.enclosures.folds import FoldReader, Interval
 from nnalg.verify.real.enclosures.narrowing import NarrowingBounds
-from nnalg.verify.real.enclosures.splitting import SIDES, Refinement, Total
 from nnalg.verify.real.enclosures.staged_bounds import Stages
 from nnalg.verify.real.enclosures.taylor_bounds import MOST_DIGITS, TaylorBounds, digits_for
+from nnalg.verify.real.range_bounds import SIDES, Refinement, Total
 from nnalg.verify.search.boxes import Box, float_below
 
 _SAMPLES = 900

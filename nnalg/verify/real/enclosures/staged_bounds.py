@@ -24,8 +24,8 @@ from nnalg.verify.real.enclosures.curves import Curves
 from nnalg.verify.real.enclosures.narrowing import NarrowingBounds
 from nnalg.verify.real.enclosures.roots import Group, Roots
 from nnalg.verify.real.enclosures.separation import separated
-from nnalg.verify.real.enclosures.splitting import Refinement, Total
 from nnalg.verify.real.enclosures.taylor_bounds import TaylorBounds
+from nnalg.verify.real.range_bounds import Refinement, Total
 from nnalg.verify.search.boxes import Box, float_above, float_below, rational_bounds
 
 Span = tuple[Exact, Exact]

@@ -1,9 +1,11 @@
-"""Deciding a condition with linear bounds: boxes of floats are cut until each one is settled."""
+"""Deciding a condition by bisection with linear bounds, on batches of boxes of floats.
 
-import heapq
-from collections.abc import Generator
-from itertools import count
-from typing import Any
+Establishes: the condition holds on a box if that box is covered by parts on each of which the lower
+bound on its margin is positive. The first box is rounded outward, and halves share their cut.
+"""
+
+from collections.abc import Generator, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +16,18 @@ from nnalg.verify.real.circuits.conditions import Condition, forms_in, margin, s
 from nnalg.verify.real.linear.back_substitution import KEPT_FLOATS, LinearBounds, Survey, float_ends
 from nnalg.verify.real.problem import Problem
 from nnalg.verify.search.boxes import Box
+from nnalg.verify.search.decide import BoxDecision, Settled, Split, Stop
 
 #: The lengths of the steps downhill that are tried, as shares of the ranges.
 _STEPS = 0.5 ** np.arange(24)[:, None]
+_INSEPARABLE = "linear bounds cannot separate the two sides at one point"
+
+
+class _FloatBox(NamedTuple):
+    #: The lower and the upper corner.
+    corners: np.ndarray
+    #: Bounds on the neurons' arguments, from a box that contains this one.
+    known: np.ndarray
 
 
 class LinearSearch:
@@ -30,54 +41,61 @@ class LinearSearch:
         self._whole = float_ends(box)
         if not np.isfinite(2 * self._whole).all():
             raise Undecided("the ranges are too large for linear bounds")
-        self._order, self._settled = count(1), 0
-        self._open = [(0.0, 0, self._whole, self._bounds.nothing_known())]
-        self._most_open = KEPT_FLOATS // (self._bounds.atoms + 2 * len(box) + 50)
+        self._boxes: BoxDecision[_FloatBox, None] = BoxDecision(
+            _FloatBox(self._whole, self._bounds.nothing_known()),
+            self._examine,
+            self._bounds.batch,
+            most_open=KEPT_FLOATS // (self._bounds.atoms + 2 * len(box) + 50),
+        )
+        #: Points of the latest batch where the claim may fail.
+        self._candidates = np.empty((0, len(box)))
         self._downhill, self._lowest = np.empty((0, len(box))), np.inf
 
     def run(self, steps: list[str]) -> Generator[str, None, Proof]:
-        method = self._bounds.method
-        while self._open:
-            yield f"{method}: {self._settled:,} boxes settled, {len(self._open):,} open"
+        method, boxes = self._bounds.method, self._boxes
+        while not boxes.is_finished:
+            self._problem.margin.bounded(boxes, method)
+            yield f"{method}: {boxes.progress}"
             with np.errstate(all="ignore"):
-                suspects = self._cut_some()
-                if self._open and (verdict := self._refutation(suspects)) is not None:
+                boxes.step()
+                if not boxes.is_proved and (verdict := self._refutation()) is not None:
                     return verdict
+        if not boxes.is_proved:
+            raise Undecided(_INSEPARABLE)
         return proved(
             method,
             *steps,
             "Each neuron was bounded by two lines, and those were substituted back to the inputs.",
-            f"These bounds, rounded outward, confirm the claim on each of {self._settled:,} "
+            f"These bounds, rounded outward, confirm the claim on each of {boxes.settled:,} "
             "box(es), which cover the ranges.",
         )
 
-    def _cut_some(self) -> np.ndarray:
-        """Settle or halve a batch of boxes. Returns points where the claim may fail."""
-        batch = [heapq.heappop(self._open) for _ in self._open[: self._bounds.batch]]
-        boxes, known = (np.array([entry[part] for entry in batch]) for part in (2, 3))
+    def _examine(self, batch: list[_FloatBox]) -> Iterator[Settled | Split[_FloatBox] | Stop[None]]:
+        boxes, known = map(np.array, zip(*batch, strict=True))
         low, high = boxes[:, 0], boxes[:, 1]
         found = self._bounds.survey(low, high, self._forms, known)
         margins, slopes, gains = self._deciding(found)
         is_settled, middle = margins > 0, low / 2 + high / 2
-        self._settled += int(is_settled.sum())
-        can_cut = (low < middle) & (middle < high)
-        for index in np.flatnonzero(~is_settled):
-            if not can_cut[index].any():
-                raise Undecided("linear bounds cannot separate the two sides at one point")
-            axis = np.where(can_cut[index], gains[index], -1).argmax()
-            # Once memory is full, the newest boxes go first, which opens few more.
-            rank = float(margins[index]) if len(self._open) < self._most_open else -np.inf
-            own = found.known[index].copy()
-            for end in (0, 1):
-                half = boxes[index].copy()
-                half[end, axis] = middle[index, axis]
-                heapq.heappush(self._open, (rank, -next(self._order), half, own))
         corners = np.where(slopes > 0, low, high)
-        return np.vstack([middle[~is_settled], corners[~is_settled]])
+        self._candidates = np.vstack([middle[~is_settled], corners[~is_settled]])
+        can_cut = (low < middle) & (middle < high)
+        for index, axis in enumerate(np.where(can_cut, gains, -1).argmax(axis=1)):
+            if is_settled[index]:
+                yield Settled()
+            elif not can_cut[index, axis]:
+                yield Stop()
+            else:
+                upper, lower, own = (
+                    boxes[index].copy(),
+                    boxes[index].copy(),
+                    found.known[index].copy(),
+                )
+                upper[0, axis] = lower[1, axis] = middle[index, axis]
+                yield Split([_FloatBox(upper, own), _FloatBox(lower, own)], float(margins[index]))
 
-    def _refutation(self, suspects: np.ndarray) -> Proof | None:
+    def _refutation(self) -> Proof | None:
         """Follow the lowest point seen so far, and confirm it if the claim seems to fail there."""
-        points = np.vstack([suspects, self._downhill])
+        points = np.vstack([self._candidates, self._downhill])
         margins = np.nan_to_num(
             self._margin(self._bounds.levels.values(points, self._forms)), nan=np.inf
         )
@@ -85,6 +103,7 @@ class LinearSearch:
             self._downhill = self._downhill[:0]
             return None
         point, self._lowest = points[margins.argmin()][None], margins.min()
+        self._problem.margin.sampled(self._lowest, point[0].tolist())
         found = self._bounds.survey(point, point, self._forms, self._bounds.nothing_known()[None])
         (floor,), slopes, _ = self._deciding(found)
         low, high = self._whole
@@ -99,7 +118,7 @@ class LinearSearch:
                 inputs = list(map(exact.from_float, place.tolist()))
                 if (verdict := self._problem.refutation(inputs, self._bounds.method)) is not None:
                     return verdict
-        raise Undecided("linear bounds cannot separate the two sides at one point")
+        raise Undecided(_INSEPARABLE)
 
     def _deciding(self, found: Survey) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each box a lower bound on the margin, and the slopes and gains of its form."""

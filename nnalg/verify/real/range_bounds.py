@@ -1,19 +1,24 @@
-"""Tightening the bounds on a form by cutting its box, worst part first."""
+"""Bounds on the range of a form, which tighten as its box is cut.
 
-import heapq
+Establishes: at every moment, `bound(1)` is at least the form's maximum on the box and `bound(-1)`
+at least that of its negative. Each is the largest enclosure over parts that cover the box. For a
+sum, the bounds of the terms are added exactly and rounded up.
+"""
+
 import math
 from collections.abc import Sequence
-from itertools import count
+from functools import partial
 
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ZERO, Exact
 from nnalg.verify.real.bounder import Bounder, Estimate
 from nnalg.verify.real.circuits.forms import Form
 from nnalg.verify.search.boxes import Box, centre, float_above, halves
+from nnalg.verify.search.maximise import BoxMaximum
 
 #: Side 1 is the upper bound on a form, and side -1 the upper bound on its negative.
 SIDES = (1, -1)
-_PROBE_SHRINK = 2**80
+_PROBE_SHRINK, _STEPS_PER_PROBE = 2**80, 6
 
 
 class Refinement:
@@ -22,23 +27,18 @@ class Refinement:
     def __init__(self, bounder: Bounder, form: Form, box: Box) -> None:
         self.bounder, self._form = bounder, form
         self._estimates: dict[Box, Estimate] = {}
-        self._order = count()
-        self._heaps: dict[int, list[tuple[float, int, Box]]] = {side: [] for side in SIDES}
-        self._steps = dict.fromkeys(SIDES, 0)
         #: The bound that tiny boxes give. Cutting further will not get below it.
         self._floor = dict.fromkeys(SIDES, -math.inf)
-        for side in SIDES:
-            self._push(side, [box])
-
-    @property
-    def boxes(self) -> int:
-        return len(self._estimates)
+        self._maxima = {
+            side: BoxMaximum(self._bounded(side, [box]), partial(self._expand, side), bounder.batch)
+            for side in SIDES
+        }
 
     def bound(self, side: int) -> float:
-        return -self._heaps[side][0][0]
+        return self._maxima[side].upper
 
     def worst_box(self, side: int) -> Box:
-        return self._heaps[side][0][2]
+        return self._maxima[side].worst
 
     def gap(self, side: int) -> float:
         """How much cutting may still gain."""
@@ -46,21 +46,21 @@ class Refinement:
         return 0 if bound <= floor else bound - floor
 
     def improve(self, side: int) -> None:
-        heap = self._heaps[side]
-        if self._steps[side] % 6 == 0:
-            (probe,) = self.bounder.estimate([_shrunk(heap[0][2])], [self._form])
+        maximum = self._maxima[side]
+        if maximum.steps % _STEPS_PER_PROBE == 0:
+            (probe,) = self.bounder.estimate([_shrunk(maximum.worst)], [self._form])
             self._floor[side] = max(self._floor[side], self._on(side, probe))
-        self._steps[side] += 1
-        worst = [heapq.heappop(heap) for _ in range(min(self.bounder.batch, len(heap) // 4 + 1))]
-        parts = [halves(box, *self._estimates[box][1:]) for _, _, box in worst]
-        self._push(side, [box for pair in parts for box in pair])
+        maximum.step()
 
-    def _push(self, side: int, boxes: Sequence[Box]) -> None:
+    def _expand(self, side: int, boxes: list[Box]) -> list[list[tuple[float, Box]]]:
+        parts = [half for box in boxes for half in halves(box, *self._estimates[box][1:])]
+        bounded = self._bounded(side, parts)
+        return [bounded[start : start + 2] for start in range(0, len(parts), 2)]
+
+    def _bounded(self, side: int, boxes: Sequence[Box]) -> list[tuple[float, Box]]:
         if new := [box for box in boxes if box not in self._estimates]:
             self._estimates.update(zip(new, self.bounder.estimate(new, [self._form]), strict=True))
-        for box in boxes:
-            bound = self._on(side, self._estimates[box])
-            heapq.heappush(self._heaps[side], (-bound, -next(self._order), box))
+        return [(self._on(side, self._estimates[box]), box) for box in boxes]
 
     def _on(self, side: int, estimate: Estimate) -> float:
         low, high = estimate.bounds[self._form]
