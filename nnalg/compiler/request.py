@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from nnalg.compiler.floats import FUNCTIONS, nearest_float
-from nnalg.scalars import exact
+from nnalg.scalars.exact import nearest_float
+from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.numbers import exact_number
 from nnalg.scalars.ranges import Range, is_rectangle
+from nnalg.scalars.unevaluated import subterms, symbols_in
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, Undecided, brief
@@ -17,8 +18,7 @@ from nnalg.verify.claims.statement import read_statement, real_stand_ins
 
 # A divisor that only touches zero, at an irrational point, gives neither proof nor counterexample.
 _SECONDS_FOR_POLES = 10
-_JUMPS = (sp.floor, sp.ceiling, sp.frac, sp.sign, sp.Heaviside, sp.Mod)
-_ADVICE = "Use + - * /, powers, sqrt, " + ", ".join(sorted(f.__name__ for f in FUNCTIONS)) + "."
+_KINKS = (sp.Abs, sp.Max, sp.Min)  # Each has a stage of its own.
 
 
 class CompilerRequest(NamedTuple):
@@ -98,17 +98,32 @@ def _require_ranges(targets: Sequence[sp.Expr], ranges: Sequence[Range]) -> None
             raise NnalgError(f"A network covers whole intervals, but {symbol} is an integer.")
 
 
-def _require_supported(part: sp.Expr) -> None:
-    if not part.free_symbols:
-        if not isinstance(exact.to_float(exact.from_sympy(part)), float):
-            raise NnalgError(f"{brief(part)} is not real. For complex values, give an activation.")
-    elif isinstance(part, _JUMPS):
+def _require_supported(target: sp.Expr) -> None:
+    for part in subterms(target, below=lambda part: part.args if symbols_in(part) else ()):
+        if not symbols_in(part):
+            if not isinstance(nearest_float(part), float):
+                raise NnalgError(
+                    f"{brief(part)} is not real. For complex values, give an activation."
+                )
+        elif part.func in FUNCTIONS and FUNCTIONS[part.func].regularity == "jumps":
+            raise NnalgError(
+                f"{brief(part)} has jumps, and a network is continuous. Write the value that it "
+                "takes on the range, or a steep ramp such as Min(1, Max(0, 100*x))."
+            )
+        elif not (part.is_Symbol or part.is_Add or part.is_Mul or part.is_Pow):
+            _require_compiled(part)
+
+
+def _require_compiled(call: sp.Expr) -> None:
+    smooth = [
+        head
+        for head, row in FUNCTIONS.items()
+        if row.regularity == "analytic" and row.has_real_bounds
+    ]
+    if call.func not in (*smooth, *_KINKS):
+        names = ", ".join(sorted(head.__name__ for head in (*smooth, *_KINKS)))
+        raise NnalgError(f"{brief(call)} is not supported. Use + - * /, powers, sqrt, {names}.")
+    if call.func in smooth and not all(fixed.is_Rational for fixed in call.args[:-1]):
         raise NnalgError(
-            f"{brief(part)} has jumps, and a network is continuous. Write the value that it takes "
-            "on the range, or a steep ramp such as Min(1, Max(0, 100*x))."
+            f"Only the last argument of {brief(call)} may vary. Give the others rational values."
         )
-    elif part.func in (sp.Add, sp.Mul, sp.Pow, *FUNCTIONS):
-        for argument in part.args:
-            _require_supported(argument)
-    elif not part.is_Symbol:
-        raise NnalgError(f"{brief(part)} is not supported. {_ADVICE}")

@@ -8,13 +8,14 @@ from collections.abc import Sequence
 import numpy as np
 import sympy as sp
 
-from nnalg.compiler.floats import evaluator, nearest_float
 from nnalg.compiler.folding import Approximant, product
 from nnalg.compiler.goal import Goal
 from nnalg.compiler.partition import cusps
 from nnalg.compiler.univariate import UnivariateSearch
 from nnalg.compiler.wiring import ReluNode, Signal
 from nnalg.scalars import exact
+from nnalg.scalars.exact import nearest_float
+from nnalg.scalars.floats import float_function
 from nnalg.support.clock import Clock
 
 StageRange = tuple[float, float]
@@ -128,7 +129,7 @@ class UnivariateStage(Stage):
     is_exact = False
 
     def __init__(self, expression: sp.Expr, variable: sp.Expr, argument: Stage) -> None:
-        self.curve = evaluator(expression, variable)
+        self.curve = float_function(expression, variable, clipped=True)
         values = self.curve(self._probe_points(argument))
         super().__init__(expression, [argument], (float(values.min()), float(values.max())))
 

@@ -11,13 +11,13 @@ from flint import acb, arb
 from nnalg.algebra import activations
 from nnalg.algebra.application import Application
 from nnalg.cvnn.admissibility import hidden_defect, plain_defect, taylor_coefficients
-from nnalg.cvnn.in_floats import float_function
 from nnalg.cvnn.wirtinger import CauchySeries, InSymbols, InTwoVariables
 from nnalg.passes.text.scalar_text import scalar_source, symbol_source
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball
 from nnalg.scalars.complex.expansions import Offsets, Part
 from nnalg.scalars.exact import Exact
+from nnalg.scalars.floats import float_function
 from nnalg.scalars.numbers import exact_number
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, brief

@@ -142,6 +142,11 @@ def to_float(value: Exact) -> Any:
     raise Undecided(f"Could not compute the digits of {brief(value)}.")
 
 
+def nearest_float(number: sp.Expr) -> Any:
+    """`to_float` of a sympy constant."""
+    return to_float(from_sympy(number))
+
+
 def to_ball(value: Exact) -> Ball:
     """An enclosure at the current precision."""
     if isinstance(value, Combination):

@@ -1,138 +1,195 @@
-"""The smooth functions that claims may use, in floats, balls and power series."""
+"""The one table of functions of numbers. `ScalarFunction` explains its columns.
 
+A new row is all that `.nnx`, printing, `prove`, `certify`, `approximate` and `plot` need.
+"""
+
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from functools import partial, reduce
+from importlib import import_module
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 import sympy as sp
-from flint import arb, arb_series, ctx
+from flint import acb, arb, arb_series
+from sympy.logic.boolalg import Boolean
 
-from nnalg.scalars import exact
-from nnalg.scalars.balls import ball
+from nnalg.scalars import special
+from nnalg.scalars.cuts import (
+    BELOW_ONE,
+    IMAGINARY_RAYS,
+    IMAGINARY_SEGMENT,
+    NEGATIVE_AXIS,
+    REAL_RAYS,
+)
+from nnalg.scalars.scalar_function import ScalarFunction as Row
+from nnalg.scalars.scalar_function import real_or_nan
+from nnalg.scalars.unevaluated import node
 
-_X = sp.Dummy("x", real=True)
-WHOLE_LINE = (arb("-inf"), arb("inf"))
-
-
-@dataclass(frozen=True)
-class Function:
-    name: str
-    #: The function of `_X`.
-    formula: sp.Expr
-    floats: Callable[[np.ndarray], np.ndarray] = field(compare=False)
-    on_series: Callable[[Any], Any] = field(compare=False)
-    #: 1 if it rises over its whole domain, -1 if it falls, and else 0.
-    direction: int = 0
-    #: The ends of its domain, where that is a proper interval.
-    domain: tuple[int | None, int | None] = (None, None)
-
-    def at(self, value: sp.Expr) -> sp.Expr:
-        return self.formula.xreplace({_X: value})
-
-    def ball(self, value: arb) -> arb:
-        """Not finite where the function is undefined or complex."""
-        result = ball(self.formula, {_X: value})
-        return result if isinstance(result, arb) else arb("nan")
-
-    def series(self, centre: arb, terms: int) -> list[arb] | None:
-        """Taylor coefficients that hold at each point of `centre`, if it is smooth there."""
-        previous, ctx.cap = ctx.cap, terms
-        try:
-            found = self.on_series(arb_series([centre, 1], prec=terms)).coeffs()
-        except (ValueError, ZeroDivisionError):
-            return None
-        finally:
-            ctx.cap = previous
-        padded = [*found, *[arb(0)] * terms][:terms]
-        return padded if all(term.is_finite() for term in padded) else None
-
-    def clipped(self, low: arb, high: arb) -> tuple[arb, arb]:
-        """The part of an interval in the domain. That claims stay there is proved beforehand."""
-        start, end = self.domain
-        if start is not None:
-            low, high = max(low, arb(start)), max(high, arb(start))
-        if end is not None:
-            low, high = min(low, arb(end)), min(high, arb(end))
-        return low, high
-
-    def interval(self, low: arb, high: arb) -> tuple[arb, arb]:
-        """Bounds on the values between two exact ends."""
-        low, high = self.clipped(low, high)
-        is_monotone = self.direction or (self.name == "power" and not low <= 0 <= high)
-        values = [self.ball(x) for x in ((low, high) if is_monotone else (low.union(high),))]
-        if not all(value.is_finite() for value in values):
-            return WHOLE_LINE
-        return min(v.lower() for v in values), max(v.upper() for v in values)
+_flint = methodcaller
+_POSITIVE = sp.Interval.open(0, sp.oo)
+_CLOSED_UNIT, _OPEN_UNIT = sp.Interval(-1, 1), sp.Interval.open(-1, 1)
 
 
-def power(exponent: sp.Expr) -> Function:
-    """x^exponent, for a negative or fractional real constant."""
-    nearest = float(exponent)
-    if exponent.is_Integer:
-        return Function("power", _X**exponent, lambda x: x**nearest, lambda s: 1 / s**-exponent.p)
-    return Function(
-        "power",
-        _X**exponent,
-        lambda x: np.maximum(x, 0) ** nearest,
-        lambda series: (series.log() * ball(exponent)).exp(),
-        direction=exact.sign(exact.from_sympy(exponent)),
-        domain=(0, None),
-    )
+def _scipy(name: str) -> Callable[..., Any]:
+    """SciPy loads when it is first needed."""
+    return lambda *values: getattr(import_module("scipy.special"), name)(*values)
 
 
-def _erf(values: np.ndarray) -> np.ndarray:
-    from scipy.special import erf
-
-    return erf(values)
+def _reciprocal(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda values: 1 / function(values)
 
 
-def _step_series(series: Any) -> Any:
-    at = series.coeffs()[0] if series.coeffs() else arb(0)
-    return arb_series([1 if at > 0 else 0 if at < 0 else arb("nan")])
+def _always(*_: sp.Expr) -> Boolean:
+    return sp.true
 
 
-def _tanh_series(series: Any) -> Any:
-    """By tanh' = 1 - tanh^2, which stays tight on wide balls where exponentials would not."""
-    terms = [series.coeffs()[0].tanh() if series.coeffs() else arb(0)]
-    for order in range(1, ctx.cap):
-        square = sum(a * b for a, b in zip(terms, reversed(terms), strict=True))
-        terms.append(((order == 1) - square) / order)
-    return arb_series(terms, prec=ctx.cap)
+def _nonzero(value: sp.Expr) -> Boolean:
+    return node(sp.Ne, value, 0)
 
 
-FUNCTIONS = {
-    function.formula.func: function
-    for function in (
-        Function("exp", sp.exp(_X), np.exp, arb_series.exp, 1),
-        Function("log", sp.log(_X), np.log, arb_series.log, 1, (0, None)),
-        Function("sin", sp.sin(_X), np.sin, arb_series.sin),
-        Function("cos", sp.cos(_X), np.cos, arb_series.cos),
-        Function("tan", sp.tan(_X), np.tan, arb_series.tan),
-        Function("atan", sp.atan(_X), np.arctan, arb_series.atan, 1),
-        Function("asin", sp.asin(_X), np.arcsin, arb_series.asin, 1, (-1, 1)),
-        Function("tanh", sp.tanh(_X), np.tanh, _tanh_series, 1),
-        Function("erf", sp.erf(_X), _erf, arb_series.erf, 1),
-    )
-}
+def _off_zeros_of(head: Any) -> Callable[[sp.Expr], Boolean]:
+    return lambda z: _nonzero(node(head, z))
 
-#: 1 where its argument is positive, and else 0.
-STEP = Function("step", sp.Heaviside(_X, 0), lambda x: 1.0 * (x > 0), _step_series, 1)
-SQUARE = Function("power", _X**2, np.square, lambda series: series * series)
 
-#: Functions that are written in terms of the ones above.
-SPELLED_OUT: dict[type, Callable[..., sp.Expr]] = {
-    sp.sinh: lambda x: (sp.exp(x) - sp.exp(-x)) / 2,
-    sp.cosh: lambda x: (sp.exp(x) + sp.exp(-x)) / 2,
-    sp.cot: lambda x: sp.cos(x) / sp.sin(x),
-    sp.erfc: lambda x: 1 - sp.erf(x),
-    sp.acos: lambda x: sp.pi / 2 - sp.asin(x),
-    sp.asinh: lambda x: sp.log(x + sp.sqrt(x**2 + 1)),
-    sp.acosh: lambda x: sp.log(x + sp.sqrt(x**2 - 1)),
-    sp.atanh: lambda x: (sp.log(1 + x) - sp.log(1 - x)) / 2,
-    sp.sign: lambda x: sp.Piecewise((1, x > 0), (-1, x < 0), (0, True)),
-    sp.Heaviside: lambda x, at_zero: sp.Piecewise((1, x > 0), (0, x < 0), (at_zero, True)),
-    sp.re: lambda x: x,
-    sp.conjugate: lambda x: x,
-    sp.im: lambda x: sp.S.Zero,
-}
+def _off_both(point: sp.Expr) -> Callable[[sp.Expr], Boolean]:
+    return lambda z: node(sp.And, node(sp.Ne, z, point), node(sp.Ne, z, -point))
+
+
+def _is_whole(value: sp.Expr) -> Boolean:
+    return node(sp.Eq, node(sp.floor, value), value)
+
+
+def _off_integers_up_to(last: int, value: sp.Expr, real_part: sp.Expr | None = None) -> Boolean:
+    is_right_of_them = node(sp.Gt, node(sp.re, value) if real_part is None else real_part, last)
+    return node(sp.Or, is_right_of_them, _nonzero(node(sp.sin, node(sp.Mul, sp.pi, value))))
+
+
+def _bessel_interval(order: sp.Expr) -> sp.Interval:
+    return sp.Reals if order.is_Integer else sp.Interval(0, sp.oo, not order.is_positive)
+
+
+def _bessel_is_real(order: sp.Expr, x: sp.Expr) -> Boolean:
+    if order.is_Rational:
+        return sp.true if order.is_Integer else node(sp.Ge if order > 0 else sp.Gt, x, 0)
+    at_zero = node(sp.And, node(sp.Eq, x, 0), node(sp.Gt, order, 0))
+    return node(sp.Or, node(sp.Gt, x, 0), at_zero, _is_whole(order))
+
+
+def _bessel_is_finite(order: sp.Expr, z: sp.Expr) -> Boolean:
+    if order.is_Rational:
+        return sp.true if order.is_Integer or order > 0 else _nonzero(z)
+    return node(sp.Or, _nonzero(z), node(sp.Gt, node(sp.re, order), 0), _is_whole(order))
+
+
+def _by_parts(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda z: function(z.real) + 1j * function(z.imag) if np.iscomplexobj(z) else function(z)
+
+
+def _exponential_bits(size: float) -> float:
+    return size * math.log2(math.e)
+
+
+def _factorial_bits(size: float) -> float:
+    return size * math.log2(max(size / math.e, 1))
+
+
+# fmt: off
+_ROWS = (
+    Row(sp.exp, np.exp, _flint("exp"), arb_series.exp, direction=1, value_bits=_exponential_bits),
+    Row(sp.log, np.log, special.log, arb_series.log, spellings=("log", "ln"), direction=1,
+        interval=_POSITIVE, finite_if=_nonzero, cut=NEGATIVE_AXIS),
+
+    Row(sp.sin, np.sin, _flint("sin"), arb_series.sin),
+    Row(sp.cos, np.cos, _flint("cos"), arb_series.cos),
+    Row(sp.tan, np.tan, _flint("tan"), arb_series.tan, finite_if=_off_zeros_of(sp.cos)),
+    Row(sp.cot, _reciprocal(np.tan), _flint("cot"), finite_if=_off_zeros_of(sp.sin),
+        real_rewrite=lambda x: sp.cos(x) / sp.sin(x)),
+    Row(sp.sec, _reciprocal(np.cos), _flint("sec"), finite_if=_off_zeros_of(sp.cos),
+        real_rewrite=lambda x: 1 / sp.cos(x)),
+    Row(sp.csc, _reciprocal(np.sin), _flint("csc"), finite_if=_off_zeros_of(sp.sin),
+        real_rewrite=lambda x: 1 / sp.sin(x)),
+    Row(sp.sinc, lambda z: np.where(z == 0, 1, np.sin(z) / z), _flint("sinc"), special.sinc_series),
+
+    Row(sp.asin, np.asin, _flint("asin"), arb_series.asin, direction=1,
+        interval=_CLOSED_UNIT, cut=REAL_RAYS),
+    Row(sp.acos, np.acos, _flint("acos"), direction=-1, interval=_CLOSED_UNIT, cut=REAL_RAYS,
+        real_rewrite=lambda x: sp.pi / 2 - sp.asin(x)),
+    Row(sp.atan, np.atan, _flint("atan"), arb_series.atan, direction=1,
+        finite_if=_off_both(sp.I), real_if=_always, cut=IMAGINARY_RAYS),
+    Row(sp.acot, lambda z: np.where(z == 0, np.pi / 2, FUNCTIONS[sp.atan].in_floats(1 / z)),
+        special.acot, finite_if=_off_both(sp.I), real_if=_always, cut=IMAGINARY_SEGMENT,
+        real_rewrite=lambda x: sp.pi * (sp.Heaviside(x, 1) - sp.S.Half) - sp.atan(x)),
+
+    Row(sp.sinh, np.sinh, _flint("sinh"), direction=1, value_bits=_exponential_bits,
+        real_rewrite=lambda x: (sp.exp(x) - sp.exp(-x)) / 2),
+    Row(sp.cosh, np.cosh, _flint("cosh"), value_bits=_exponential_bits,
+        real_rewrite=lambda x: (sp.exp(x) + sp.exp(-x)) / 2),
+    Row(sp.tanh, np.tanh, _flint("tanh"), special.tanh_series, direction=1,
+        finite_if=_off_zeros_of(sp.cosh), real_if=_always),
+    Row(sp.coth, _reciprocal(np.tanh), _flint("coth"), finite_if=_off_zeros_of(sp.sinh),
+        real_if=_nonzero, real_rewrite=lambda x: 1 / sp.tanh(x)),
+    Row(sp.sech, _reciprocal(np.cosh), _flint("sech"), finite_if=_off_zeros_of(sp.cosh),
+        real_if=_always, real_rewrite=lambda x: 1 / sp.cosh(x)),
+    Row(sp.csch, _reciprocal(np.sinh), _flint("csch"), finite_if=_off_zeros_of(sp.sinh),
+        real_if=_nonzero, real_rewrite=lambda x: 1 / sp.sinh(x)),
+
+    Row(sp.asinh, np.asinh, _flint("asinh"), direction=1, cut=IMAGINARY_RAYS,
+        real_rewrite=lambda x: sp.log(x + sp.sqrt(x**2 + 1))),
+    Row(sp.acosh, np.acosh, _flint("acosh"), direction=1, interval=sp.Interval(1, sp.oo),
+        cut=BELOW_ONE, real_rewrite=lambda x: sp.log(x + sp.sqrt(x**2 - 1))),
+    Row(sp.atanh, np.atanh, _flint("atanh"), direction=1, interval=_OPEN_UNIT, cut=REAL_RAYS,
+        finite_if=_off_both(sp.S.One), real_rewrite=lambda x: (sp.log(1 + x) - sp.log(1 - x)) / 2),
+
+    Row(sp.erf, _scipy("erf"), _flint("erf"), arb_series.erf, direction=1),
+    Row(sp.erfc, _scipy("erfc"), _flint("erfc"), direction=-1,
+        real_rewrite=lambda x: 1 - sp.erf(x)),
+    Row(sp.erfi, _scipy("erfi"), _flint("erfi"), arb_series.erfi, direction=1),
+    Row(sp.erfinv, _scipy("erfinv"), special.erfinv, special.erfinv_series, direction=1,
+        interval=_OPEN_UNIT, real_only=True),
+
+    Row(sp.gamma, _scipy("gamma"), _flint("gamma"), arb_series.gamma, value_bits=_factorial_bits,
+        finite_if=partial(_off_integers_up_to, 0), real_if=lambda x: _off_integers_up_to(0, x, x)),
+    Row(sp.loggamma, _scipy("loggamma"), _flint("lgamma"), arb_series.lgamma, interval=_POSITIVE,
+        finite_if=partial(_off_integers_up_to, 0), cut=NEGATIVE_AXIS, value_bits=_factorial_bits),
+    Row(sp.factorial, lambda n: _scipy("gamma")(n + 1), lambda n: (n + 1).gamma(),
+        finite_if=partial(_off_integers_up_to, -1), real_if=lambda n: _off_integers_up_to(-1, n, n),
+        real_rewrite=lambda n: sp.gamma(n + 1), value_bits=_factorial_bits),
+    Row(sp.binomial, _scipy("binom"), special.binomial, real_only=True,
+        finite_if=lambda n, k: node(sp.Or, _is_whole(k), *_off_integers_up_to(-1, n, n).args),
+        value_bits=_factorial_bits),
+    Row(sp.besselj, lambda order, z: _scipy("jv")(real_or_nan(order), z), special.besselj,
+        special.besselj_series, interval=_bessel_interval, cut=NEGATIVE_AXIS,
+        real_if=_bessel_is_real, finite_if=_bessel_is_finite),
+
+    Row(sp.Abs, np.abs, abs, spellings=("abs", "Abs"), regularity="continuous"),
+    Row(sp.Max, lambda *xs: reduce(np.maximum, xs), lambda *xs: reduce(arb.max, xs),
+        spellings=("max", "Max"), regularity="continuous", real_only=True),
+    Row(sp.Min, lambda *xs: reduce(np.minimum, xs), lambda *xs: reduce(arb.min, xs),
+        spellings=("min", "Min"), regularity="continuous", real_only=True),
+    Row(sp.re, np.real, lambda z: z.real, regularity="continuous", real_rewrite=lambda x: x),
+    Row(sp.im, np.imag, lambda z: z.imag, regularity="continuous", real_rewrite=lambda x: 0 * x),
+    Row(sp.conjugate, np.conj, lambda z: z if isinstance(z, arb) else z.conjugate(),
+        spellings=("conj", "conjugate"), regularity="continuous", real_rewrite=lambda x: x),
+
+    Row(sp.arg, lambda z: np.where(z == 0, np.nan, np.angle(z)), special.arg, regularity="jumps",
+        finite_if=_nonzero, cut=NEGATIVE_AXIS, real_rewrite=lambda x: sp.pi * sp.Heaviside(-x, 0)),
+    Row(sp.atan2, lambda y, x: FUNCTIONS[sp.arg].in_floats(x + 1j * y),
+        lambda y, x: special.arg(acb(x, y)), regularity="jumps", real_only=True,
+        finite_if=lambda y, x: node(sp.Or, _nonzero(x), _nonzero(y))),
+    Row(sp.sign, np.sign, _flint("sgn"), regularity="jumps",
+        real_rewrite=lambda x: sp.Piecewise((1, x > 0), (-1, x < 0), (0, True))),
+    Row(sp.Heaviside, np.heaviside, special.heaviside, regularity="jumps", real_only=True,
+        real_rewrite=lambda x, tie: sp.Piecewise((1, x > 0), (0, x < 0), (tie, True))),
+    Row(sp.floor, _by_parts(np.floor), partial(special.by_parts, arb.floor), regularity="jumps"),
+    Row(sp.ceiling, _by_parts(np.ceil), partial(special.by_parts, arb.ceil), regularity="jumps",
+        spellings=("ceil", "ceiling")),
+    Row(sp.frac, _by_parts(lambda x: x % 1), partial(special.by_parts, lambda x: x - x.floor()),
+        regularity="jumps"),
+    Row(sp.Mod, np.mod, lambda x, m: x - m * (x / m).floor(), regularity="jumps", real_only=True,
+        finite_if=lambda x, m: _nonzero(m)),
+)
+# fmt: on
+
+FUNCTIONS: dict[Any, Row] = {row.head: row for row in _ROWS}

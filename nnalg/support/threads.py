@@ -55,15 +55,15 @@ if os.name == "posix":
 
 
 @contextmanager
-def working_precision(bits: int = DEFAULT_BITS, terms: int | None = None) -> Iterator[None]:
-    """Balls have this many bits in the block, and series this many terms. Never yield inside it."""
+def working_precision(bits: int = DEFAULT_BITS) -> Iterator[None]:
+    """Balls have this many bits in the block. Never yield inside it."""
     is_outermost = _LOCK.owner != get_ident()
     try:
         if is_outermost:
             _LOCK.acquire()
         outer = ctx.prec, ctx.cap
         try:
-            ctx.prec, ctx.cap = bits, terms or ctx.cap
+            ctx.prec = bits
             yield
         finally:
             if _LOCK.owner == get_ident():
@@ -71,6 +71,14 @@ def working_precision(bits: int = DEFAULT_BITS, terms: int | None = None) -> Ite
     finally:
         if is_outermost:
             _LOCK.release()
+
+
+@contextmanager
+def series_length(terms: int) -> Iterator[None]:
+    """Power series keep this many terms in the block."""
+    with working_precision(ctx.prec if _LOCK.owner == get_ident() else DEFAULT_BITS):
+        ctx.cap = terms
+        yield
 
 
 @contextmanager

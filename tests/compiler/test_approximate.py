@@ -151,7 +151,7 @@ def test_an_activation_gives_a_complex_network():
         (log(x + y), [(x, 0, 1), (y, 0, 1)], {}, r"log\(x \+ y\) is undefined"),
         (sqrt(x), [X], {}, r"sqrt\(x\) is undefined"),
         (x + sp.floor(x), [X], {}, r"floor\(x\) has jumps"),
-        (x + sp.gamma(x + 3), [X], {}, r"gamma\(x \+ 3\) is not supported"),
+        (x + sp.zeta(x + 3), [X], {}, r"zeta\(x \+ 3\) is not supported"),
         (x * y, [X], {}, "y has no range"),
         (sp.S.One, [], {}, "needs a range"),
         (exp(x), [(x, 0, sp.oo)], {}, "unbounded"),

@@ -6,8 +6,8 @@ import sympy as sp
 from flint import fmpz
 
 from nnalg.algebra.parameters import OMITTED
+from nnalg.scalars.functions import FUNCTIONS
 
-_SPELLINGS = {"Abs": "abs", "Max": "max", "Min": "min", "ceiling": "ceil", "conjugate": "conj"}
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)
 
 
@@ -61,9 +61,9 @@ def _text(value: sp.Basic, names: Mapping[sp.Symbol, str]) -> tuple[str, int]:
     if value.is_Atom:
         text = "exp(1)" if value is sp.E else str(value)
         return text, _PRODUCT if text[0] == "-" else _ATOM
-    name = type(value).__name__
+    name = FUNCTIONS[value.func].names[0] if value.func in FUNCTIONS else type(value).__name__
     arguments = ", ".join(inside(argument, _SUM) for argument in value.args)
-    return f"{_SPELLINGS.get(name, name)}({arguments})", _ATOM
+    return f"{name}({arguments})", _ATOM
 
 
 def _rational(value: sp.Rational) -> tuple[str, int]:

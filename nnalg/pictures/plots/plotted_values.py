@@ -15,8 +15,9 @@ from flint import arb
 
 from nnalg.pictures.plots.corners import corners
 from nnalg.pictures.plots.precision import BallBatch, as_balls
-from nnalg.pictures.plots.targets import Target, network_floats, real_or_nan
+from nnalg.pictures.plots.targets import Target, network_floats
 from nnalg.pictures.plots.view import View
+from nnalg.scalars.scalar_function import real_or_nan
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError

@@ -1,22 +1,24 @@
 """The function that a plot compares a network with, in floats and in high precision."""
 
-import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, reduce
+from functools import cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 from flint import acb, arb, ctx
-from scipy import special
 
 from nnalg.algebra.application import Application
 from nnalg.algebra.network import Network
 from nnalg.pictures.labels import printable, scalar_text
 from nnalg.pictures.plots.precision import BallBatch, as_balls
 from nnalg.scalars import exact
-from nnalg.scalars.balls import Ball, ball, rational_end
+from nnalg.scalars.balls import Ball, ball, no_enclosure, rational_end
+from nnalg.scalars.floats import Operation, float_function, narrowed
+from nnalg.scalars.scalar_function import real_or_nan
+from nnalg.scalars.unevaluated import subterms, symbols_in
+from nnalg.scalars.walk import Steps, values_of
 from nnalg.support.errors import NnalgError, Undecided, brief
 
 _LONGEST_NAME = 48
@@ -44,31 +46,31 @@ class Formulas(Target):
     def __init__(self, formulas: Sequence[sp.Expr], symbols: Sequence[sp.Symbol]) -> None:
         self._formulas, self._symbols = formulas, symbols
         self._batch = cache(BallBatch)
+        self._in_floats = [float_function(f, *symbols, other=_other_in_floats) for f in formulas]
         self.name = printable(
             ", ".join(scalar_text(f, _LONGEST_NAME) for f in formulas), _LONGEST_NAME
         )
-        calls = sp.Tuple(*formulas).atoms(Application)
+        calls = [part for part in subterms(*formulas) if isinstance(part, Application)]
         self.networks = [call.net for call in calls if tuple(call.inputs) == tuple(symbols)]
 
     def floats(self, inputs: np.ndarray) -> np.ndarray:
-        known = dict(zip(self._symbols, inputs, strict=True))
-        return np.array(
-            [np.broadcast_to(_floats(f, known), inputs[0].shape) for f in self._formulas]
-        )
+        return np.array([function(*inputs) for function in self._in_floats])
 
     def balls(self, inputs: np.ndarray) -> np.ndarray:
         points = [dict(zip(self._symbols, point, strict=True)) for point in inputs.T]
         return np.array([[self._ball(f, p) for p in points] for f in self._formulas], dtype=object)
 
     def _ball(self, formula: sp.Expr, point: dict[sp.Expr, Ball]) -> Ball:
-        known = dict(point)
         try:
-            for call in sorted(formula.atoms(Application), key=lambda a: len(a.atoms(Application))):
-                inputs = np.array([[ball(entry, known)] for entry in call.inputs], dtype=object)
-                known[call] = self._batch(call.net)(inputs)[call.index, 0]
-            return ball(formula, known)
-        except (Undecided, TypeError, AttributeError):  # Balls have no rule for some part of it.
+            return ball(formula, point, self._network_ball)
+        except Undecided:  # Balls have no rule for some part of it.
             return _by_sympy(formula, point)
+
+    def _network_ball(self, part: sp.Expr) -> Steps:
+        if not isinstance(part, Application):
+            raise no_enclosure(part)
+        inputs = yield from values_of(part.inputs)
+        return self._batch(part.net)(np.array(inputs, dtype=object)[:, None])[part.index, 0]
 
 
 class OtherNetwork(Target):
@@ -127,94 +129,29 @@ class PythonFunction(Target):
 
     def balls(self, inputs: np.ndarray) -> np.ndarray:
         points = inputs.astype(complex)
-        return as_balls(_narrowed(self.floats(_narrowed(points))))
+        return as_balls(narrowed(self.floats(narrowed(points))))
 
 
 def network_floats(net: Network, inputs: np.ndarray) -> np.ndarray:
     return np.reshape(net(*inputs), (inputs.shape[1], net.output_dim)).T
 
 
-def real_or_nan(values: Any) -> Any:
-    return np.where(np.imag(values) == 0, np.real(values), np.nan)
-
-
-def _narrowed(values: Any) -> Any:
-    return np.real(values) if np.iscomplexobj(values) and not np.imag(values).any() else values
-
-
-def _of_reals(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *values: function(*map(real_or_nan, values))
-
-
-def _folded(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
-    return lambda *values: reduce(function, values)
-
-
-_RULES: dict[Any, Callable[..., Any]] = {
-    **{getattr(sp, name): getattr(np, name) for name in ("exp", "sin", "cos", "tan", "sign")},
-    **{getattr(sp, name): getattr(np, name) for name in ("sinh", "cosh", "tanh", "conjugate")},
-    **{getattr(sp, name): getattr(special, name) for name in ("erf", "erfc", "gamma")},
-    sp.Add: _folded(operator.add),
-    sp.Mul: _folded(operator.mul),
-    sp.log: np.emath.log,
-    sp.atan: np.arctan,
-    sp.asinh: np.arcsinh,
-    sp.asin: _of_reals(np.arcsin),
-    sp.acos: _of_reals(np.arccos),
-    sp.acosh: _of_reals(np.arccosh),
-    sp.atanh: _of_reals(np.arctanh),
-    sp.atan2: _of_reals(np.arctan2),
-    sp.floor: _of_reals(np.floor),
-    sp.ceiling: _of_reals(np.ceil),
-    sp.Mod: _of_reals(np.mod),
-    sp.Heaviside: _of_reals(np.heaviside),
-    sp.Max: _of_reals(_folded(np.maximum)),
-    sp.Min: _of_reals(_folded(np.minimum)),
-    sp.Abs: np.abs,
-    sp.re: np.real,
-    sp.im: np.imag,
-    sp.arg: np.angle,
-    sp.Lt: _of_reals(np.less),
-    sp.Le: _of_reals(np.less_equal),
-    sp.Gt: _of_reals(np.greater),
-    sp.Ge: _of_reals(np.greater_equal),
-    sp.Eq: np.equal,
-    sp.Ne: np.not_equal,
-    sp.And: _folded(np.logical_and),
-    sp.Or: _folded(np.logical_or),
-    sp.Not: np.logical_not,
-    sp.ITE: np.where,
-}
-# NumPy and sympy take different sides of these functions' cuts, so sympy does the complex case.
-_REAL_ONLY = (sp.asin, sp.acos, sp.acosh, sp.atanh)
-
-
-def _floats(part: sp.Basic, known: dict[Any, Any]) -> Any:
-    """A formula on arrays, by walking its tree. `known` starts with the values of the symbols."""
-    if part not in known:
-        known[part] = _narrowed(_computed(part, known))
-    return known[part]
-
-
-def _computed(part: sp.Basic, known: dict[Any, Any]) -> Any:
-    if part in (sp.true, sp.false):
-        return bool(part)
-    if isinstance(part, sp.Piecewise):
-        values, cases = ([_floats(pair[side], known) for pair in part.args] for side in (0, 1))
-        return np.select(cases, values, np.nan)
+def _other_in_floats(part: sp.Basic) -> Operation:
+    """A network, or else a function outside the table, which sympy evaluates point by point."""
     if isinstance(part, Application):
-        inputs = np.broadcast_arrays(*(real_or_nan(_floats(x, known)) for x in part.inputs))
-        return network_floats(part.net, np.array(inputs))[part.index]
-    if part.is_Pow:
-        base, exponent = (_floats(argument, known) for argument in part.args)
-        return np.power(base, exponent) if part.exp.is_Integer else np.emath.power(base, exponent)
-    if part.func in _RULES and (part.free_symbols or not isinstance(part, sp.Expr)):
-        arguments = [_floats(argument, known) for argument in part.args]
-        if not (isinstance(part, _REAL_ONLY) and np.iscomplexobj(arguments[0])):
-            return _RULES[part.func](*arguments)
-    symbols = list(part.free_symbols)
-    at_point = np.vectorize(lambda *v: _number(part, dict(zip(symbols, v, strict=True))), [complex])
-    return at_point(*(known[s] for s in symbols)) if symbols else np.complex128(_number(part, {}))
+
+        def output(*inputs: Any) -> Any:
+            is_complex = all(kind.is_complex for kind in part.net.kinds)
+            rows = np.broadcast_arrays(*(inputs if is_complex else map(real_or_nan, inputs)))
+            return network_floats(part.net, np.array(rows))[part.index]
+
+        return output, part.inputs
+    symbols = list(symbols_in(part))
+
+    def at_point(*values: complex) -> complex:
+        return _number(part, dict(zip(symbols, values, strict=True)))
+
+    return np.vectorize(at_point, [complex]) if symbols else at_point, symbols
 
 
 def _number(part: sp.Basic, point: Mapping[sp.Symbol, complex]) -> complex:

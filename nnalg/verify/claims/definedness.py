@@ -6,7 +6,7 @@ from dataclasses import replace
 import sympy as sp
 
 from nnalg.scalars import exact
-from nnalg.scalars.functions import FUNCTIONS, SPELLED_OUT
+from nnalg.scalars.functions import FUNCTIONS
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, Undecided, brief
 from nnalg.verify.claims.exact_point import Point
@@ -15,7 +15,6 @@ from nnalg.verify.proof import Proof, point_text
 from nnalg.verify.real.decision import decide_concrete
 
 _BISECTIONS = 64
-_KNOWN = {sp.Abs, *FUNCTIONS, *SPELLED_OUT}
 
 
 def require_defined(statement: Statement, clock: Clock) -> None:
@@ -48,27 +47,18 @@ def _needs(
         return
     for argument in part.args:
         yield from _needs(argument, guards)
-    if isinstance(part, sp.Function) and part.free_symbols and part.func not in _KNOWN:
+    row = FUNCTIONS.get(part.func)
+    is_known = isinstance(part, sp.Abs) or (row and row.has_real_bounds)
+    if isinstance(part, sp.Function) and part.free_symbols and not is_known:
         # It might cancel from the claim, and take its undefined points with it.
         raise Undecided(f"{brief(part)} is outside what the methods can bound")
-    if not part.args or not part.args[0].free_symbols:
-        return
-    inner = part.args[0]
-    if isinstance(part, sp.log):
-        yield part, sp.Gt(inner, 0, evaluate=False), guards
-    elif isinstance(part, sp.tan | sp.cot):
-        divisor = sp.cos(inner) if isinstance(part, sp.tan) else sp.sin(inner)
-        yield part, sp.Ne(divisor, 0, evaluate=False), guards
-    elif isinstance(part, sp.acosh):
-        yield part, sp.Ge(inner, 1, evaluate=False), guards
-    elif isinstance(part, sp.asin | sp.acos | sp.atanh):
-        relation = sp.Lt if isinstance(part, sp.atanh) else sp.Le
-        yield part, relation(sp.Abs(inner), 1, evaluate=False), guards
-    elif part.is_Pow and not (part.exp.is_Integer and part.exp.is_nonnegative):
+    if row and part.free_symbols and (need := row.real_domain(*part.args)) is not sp.true:
+        yield part, need, guards
+    elif part.is_Pow and part.base.free_symbols and not (part.exp.is_Integer and part.exp >= 0):
         # A varying exponent, even a whole one, is bounded through log(base).
         allows_zero = part.exp.is_number and part.exp.is_positive
         relation = sp.Ne if part.exp.is_Integer else sp.Ge if allows_zero else sp.Gt
-        yield part, relation(inner, 0, evaluate=False), guards
+        yield part, relation(part.base, 0, evaluate=False), guards
 
 
 def _judge(part: sp.Expr, verdict: Proof) -> None:

@@ -8,7 +8,7 @@ Lagrange remainder, whose coefficients are enclosed in balls.
 from flint import arb, fmpq
 
 from nnalg.scalars.balls import rational_end
-from nnalg.scalars.functions import Function
+from nnalg.scalars.unary import UnaryFunction
 from nnalg.support.threads import working_precision
 from nnalg.verify.search.boxes import middle
 from nnalg.verify.search.z3_terms import Smt, all_of, if_else
@@ -31,7 +31,7 @@ def chord_near(levels: int, u: Smt, y: Smt, at: fmpq) -> list[Smt]:
     return [u.between(left, right) >> y.equals(u * (left + right) - left * right)]
 
 
-def global_bounds(function: Function, u: Smt, y: Smt) -> list[Smt]:
+def global_bounds(function: UnaryFunction, u: Smt, y: Smt) -> list[Smt]:
     """Most are Taylor polynomials, so they are sharp at one point."""
 
     def odd(least: Smt, most: Smt) -> Smt:
@@ -68,7 +68,7 @@ def global_bounds(function: Function, u: Smt, y: Smt) -> list[Smt]:
     return []
 
 
-def local_bounds(function: Function, u: Smt, y: Smt, near: fmpq, reach: fmpq) -> list[Smt]:
+def local_bounds(function: UnaryFunction, u: Smt, y: Smt, near: fmpq, reach: fmpq) -> list[Smt]:
     """Two parabolas within `reach` of a simple point by `near`, and monotonicity about it."""
     at = middle(near - reach, near + reach)
     with working_precision(64):
@@ -90,7 +90,7 @@ def local_bounds(function: Function, u: Smt, y: Smt, near: fmpq, reach: fmpq) ->
     return facts
 
 
-def _in_domain(function: Function, u: Smt) -> Smt:
+def _in_domain(function: UnaryFunction, u: Smt) -> Smt:
     """Facts are stated only strictly inside the domain, where they cannot contradict each other."""
     start, end = function.domain
     return all_of(*([] if start is None else [u > start]), *([] if end is None else [u < end]))

@@ -14,13 +14,14 @@ from nnalg.algebra.application import Application
 from nnalg.algebra.flow import Machine, Values
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE
-from nnalg.scalars.functions import FUNCTIONS, SPELLED_OUT, STEP, Function, power
+from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.unary import EXP, STEP, UnaryFunction, power, unary
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided, brief
 from nnalg.verify.real.circuits.forms import Atom, Form, Input, Product, Relu, Smooth
 
-_SUPPORTED = {sp.Add, sp.Mul, sp.Pow, sp.Abs, sp.Max, sp.Min, *FUNCTIONS}
+_SUPPORTED = {sp.Add, sp.Mul, sp.Pow, sp.Abs, sp.Max, sp.Min}
 
 
 class Circuit(Machine):
@@ -78,7 +79,7 @@ class Circuit(Machine):
         factors.sort(key=lambda factor: factor.latest.serial)
         return self.atom(Product, tuple(factors)) * (scales[0] * scales[1])
 
-    def smooth(self, function: Function, value: Form) -> Form:
+    def smooth(self, function: UnaryFunction, value: Form) -> Form:
         if not value.terms:
             return self._constant(function.at(exact.to_sympy(value.constant)))
         return self.atom(Smooth, (value,), function)
@@ -106,11 +107,14 @@ class Circuit(Machine):
         kind = expression.func
         if not expression.free_symbols and kind not in (sp.Abs, sp.Max, sp.Min):
             return self._constant(expression)
-        if kind in SPELLED_OUT:
-            return self._translated(SPELLED_OUT[kind](*expression.args), known)
+        if (row := FUNCTIONS.get(kind)) and row.real_rewrite:
+            return self._translated(row.real_rewrite(*expression.args), known)
+        if row and row.series:
+            *fixed, variable = expression.args
+            return self.smooth(unary(kind, *fixed), self._translated(variable, known))
         if expression.is_Pow and expression.exp.free_symbols:
             base, exponent = expression.args
-            return self.smooth(FUNCTIONS[sp.exp], self._translated(exponent * sp.log(base), known))
+            return self.smooth(EXP, self._translated(exponent * sp.log(base), known))
         if kind is sp.Piecewise and expression.args[-1].cond is sp.true:
             result = self._translated(expression.args[-1].expr, known)
             for value, case in reversed(expression.args[:-1]):
@@ -131,9 +135,7 @@ class Circuit(Machine):
             return self.relu(parts[0]) * 2 - parts[0]
         if kind is sp.Max:
             return self._largest(parts)
-        if kind is sp.Min:
-            return -self._largest([-part for part in parts])
-        return self.smooth(FUNCTIONS[kind], parts[0])
+        return -self._largest([-part for part in parts])
 
     def _indicator(self, case: sp.Basic, known: dict[Any, Any]) -> Form:
         """1 where the condition holds, and else 0."""

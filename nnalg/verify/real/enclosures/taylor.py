@@ -9,14 +9,14 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
+from functools import cache
 from itertools import accumulate
 
 from flint import arb, arb_mat, fmpq, fmpq_mat
 
 from nnalg.scalars.bernstein import bernstein_coefficients
 from nnalg.support.errors import Undecided
-from nnalg.support.threads import working_precision
+from nnalg.support.threads import cached_property, working_precision
 
 #: A monomial is one integer: its degree, above a few bits for each exponent. Adding multiplies.
 Polynomial = dict[int, arb]

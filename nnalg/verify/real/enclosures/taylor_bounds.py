@@ -11,8 +11,8 @@ from flint import arb, fmpq
 from nnalg.catalog.squares import phi_value
 from nnalg.scalars import exact
 from nnalg.scalars.balls import rational_end
-from nnalg.scalars.functions import WHOLE_LINE, Function
 from nnalg.scalars.hinges import RELU, Hinges
+from nnalg.scalars.unary import WHOLE_LINE, UnaryFunction
 from nnalg.support.clock import Clock
 from nnalg.support.threads import working_precision
 from nnalg.verify.real.bounder import Estimate
@@ -178,7 +178,7 @@ class TaylorBounds:
         is_finite = low.is_finite() and high.is_finite()
         return _Value(Model(self._space, {}).plus(low, high) if is_finite else None, low, high)
 
-    def _smooth(self, function: Function, model: Model, low: arb, high: arb) -> _Value:
+    def _smooth(self, function: UnaryFunction, model: Model, low: arb, high: arb) -> _Value:
         plain = self._between(*function.interval(low, high))
         centre = ((low + high) / 2).mid()
         radius = (high - centre).max(centre - low).upper()

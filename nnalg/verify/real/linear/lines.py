@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb
 
-from nnalg.scalars.functions import Function
+from nnalg.scalars.unary import UnaryFunction
 from nnalg.support.threads import working_precision
 from nnalg.verify.search.boxes import float_above, float_below
 
@@ -26,7 +26,7 @@ class Lines(NamedTuple):
         return (self.high_slope - self.low_slope) * x + self.high_offset - self.low_offset
 
 
-def lines_around(function: Function | None, low: np.ndarray, high: np.ndarray) -> Lines:
+def lines_around(function: UnaryFunction | None, low: np.ndarray, high: np.ndarray) -> Lines:
     """None stands for ReLU. Where there are no such lines, an offset is not finite."""
     if function is None:
         return _relu_lines(low, high)
@@ -74,7 +74,7 @@ def _sure_tanh(values: np.ndarray) -> np.ndarray:
     return np.reshape(found, values.shape)
 
 
-def _parallel_lines(function: Function, low: float, high: float) -> tuple[float, float, float]:
+def _parallel_lines(function: UnaryFunction, low: float, high: float) -> tuple[float, float, float]:
     """The slope of the chord, and the offsets of two lines with it around the function."""
     if not np.isfinite(high - low):
         return 0.0, -np.inf, np.inf

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnalg.scalars.functions import SQUARE, Function
+from nnalg.scalars.unary import SQUARE, UnaryFunction
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
@@ -43,7 +43,7 @@ class Levels:
         }
         self.widths = [len(inputs)]
         #: For each level, the columns that hold each function.
-        self.functions: list[dict[Function | None, list[int]]] = [{}]
+        self.functions: list[dict[UnaryFunction | None, list[int]]] = [{}]
         arguments: list[list[Form]] = [[]]
         for atom in atoms_under(forms):
             if atom not in self._places:
@@ -64,7 +64,7 @@ class Levels:
         return self.rows(tuple(forms)).at(values)
 
     def _place(self, atom: Atom, arguments: list[list[Form]]) -> None:
-        unary: list[tuple[Form, Function | None, float]]
+        unary: list[tuple[Form, UnaryFunction | None, float]]
         if isinstance(atom, Relu):
             unary = [(atom.arguments[0] - atom.knot, None, 1.0)]
         elif isinstance(atom, Smooth):

@@ -12,7 +12,7 @@ from flint import fmpq
 
 from nnalg import Leaf, certify, prove
 from nnalg.scalars import exact
-from nnalg.scalars.functions import FUNCTIONS, SQUARE
+from nnalg.scalars.unary import SQUARE, unary
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
 from nnalg.verify.claims.statement import read_statement
@@ -84,8 +84,8 @@ def by_linear_bounds_alone(claim, *ranges, given=()):
     ("function", "definition"),
     [
         (None, DEFINITIONS["relu"]),
-        (FUNCTIONS[sp.tanh], mpmath.tanh),
-        (FUNCTIONS[sp.sin], mpmath.sin),
+        (unary(sp.tanh), mpmath.tanh),
+        (unary(sp.sin), mpmath.sin),
         (SQUARE, lambda u: u * u),
     ],
 )

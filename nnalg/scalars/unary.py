@@ -1,0 +1,142 @@
+"""Functions of one variable, as the provers use them: a row of the table, or a constant power."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from flint import acb, arb, arb_series
+
+from nnalg.scalars import exact
+from nnalg.scalars.balls import ball
+from nnalg.scalars.cuts import NEGATIVE_AXIS, Ball, Cut
+from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.unevaluated import node
+from nnalg.support.errors import Undecided, brief
+from nnalg.support.threads import series_length
+
+_X = sp.Dummy("x", real=True)
+WHOLE_LINE = (arb("-inf"), arb("inf"))
+
+
+@dataclass(frozen=True)
+class UnaryFunction:
+    name: str
+    #: The function of `_X`.
+    formula: sp.Expr
+    #: On real arrays.
+    floats: Callable[[np.ndarray], np.ndarray] = field(compare=False)
+    on_series: Callable[[Any], Any] | None = field(compare=False)
+    #: 1 if it rises over its whole domain, -1 if it falls, and else 0.
+    direction: int = 0
+    #: The ends of its real domain, where that is a proper interval.
+    domain: tuple[int | None, int | None] = (None, None)
+    cut: Cut | None = None
+    #: Whether it is complex differentiable away from its poles and its cut.
+    is_analytic: bool = False
+
+    def at(self, value: sp.Expr) -> sp.Expr:
+        return self.formula.xreplace({_X: value})
+
+    def ball(self, value: arb) -> arb:
+        """Not finite where the function is undefined or complex."""
+        result = ball(self.formula, {_X: value})
+        return result if isinstance(result, arb) else arb("nan")
+
+    def complex_ball(self, value: Ball) -> Ball:
+        """Not finite where the function is undefined. A real ball stays real where it can."""
+        result = ball(self.formula, {_X: value})
+        is_final = result.is_finite() or isinstance(value, acb)
+        return result if is_final else ball(self.formula, {_X: acb(value)})
+
+    def is_analytic_on(self, value: Ball) -> bool:
+        """But for poles, at which its ball is not finite."""
+        return self.is_analytic and (self.cut is None or self.cut.is_missed_by(value))
+
+    def series(self, centre: arb, terms: int) -> list[arb] | None:
+        """Taylor coefficients that hold at each point of `centre`, if it is smooth there."""
+        if self.on_series is None:
+            return None
+        try:
+            with series_length(terms):
+                found = self.on_series(arb_series([centre, 1], prec=terms))
+        except (ValueError, ZeroDivisionError):
+            return None
+        # Only coefficients below `prec` are known. flint gives zero for the others too.
+        known = [found[order] for order in range(min(terms, found.prec))]
+        return known if len(known) == terms and all(term.is_finite() for term in known) else None
+
+    def clipped(self, low: arb, high: arb) -> tuple[arb, arb]:
+        """The part of an interval in the domain. That claims stay there is proved beforehand."""
+        start, end = self.domain
+        if start is not None:
+            low, high = max(low, arb(start)), max(high, arb(start))
+        if end is not None:
+            low, high = min(low, arb(end)), min(high, arb(end))
+        return low, high
+
+    def interval(self, low: arb, high: arb) -> tuple[arb, arb]:
+        """Bounds on the values between two exact ends."""
+        low, high = self.clipped(low, high)
+        is_monotone = self.direction or (self.name == "power" and not low <= 0 <= high)
+        span = low.union(high).nonnegative_part() if low >= 0 else low.union(high)
+        values = [self.ball(x) for x in ((low, high) if is_monotone else (span,))]
+        if not all(value.is_finite() for value in values):
+            return WHOLE_LINE
+        return min(v.lower() for v in values), max(v.upper() for v in values)
+
+
+@lru_cache(maxsize=1024)
+def unary(head: Any, *fixed: sp.Expr) -> UnaryFunction:
+    """A function of the table in its last argument, with rationals for any others."""
+    if not all(value.is_Rational for value in fixed):
+        raise Undecided(
+            f"{head.__name__} can be bounded only with a rational number in place of "
+            f"{brief(fixed[0])}"
+        )
+    row = FUNCTIONS[head]
+    series, interval = row.series, row.interval_for(*fixed)
+    # Whole ends around the interval; one that is wider than the domain only gives looser bounds.
+    ends = sp.floor(interval.inf), sp.ceiling(interval.sup)
+    start, end = (int(end) if end.is_finite else None for end in ends)
+    is_analytic = row.regularity == "analytic" and not row.real_only
+    # By reflection, the two sides of a cut agree where the function is real on it.
+    is_healed = is_analytic and row.cut is NEGATIVE_AXIS and interval == sp.Reals
+    return UnaryFunction(
+        head.__name__,
+        node(head, *fixed, _X),
+        partial(row.floats, *map(exact.nearest_float, fixed)),
+        series and (lambda variable: series(*map(ball, fixed), variable)),  # type: ignore[arg-type]
+        row.direction,
+        (start, end),
+        None if is_healed else row.cut,
+        is_analytic,
+    )
+
+
+def power(exponent: sp.Expr) -> UnaryFunction:
+    """x^exponent, for a negative or fractional real constant."""
+    nearest, formula = float(exponent), _X**exponent
+    if exponent.is_Integer:
+        return UnaryFunction("power", formula, lambda x: x**nearest, lambda s: 1 / s**-exponent.p)
+    return UnaryFunction(
+        "power",
+        formula,
+        lambda x: np.maximum(x, 0) ** nearest,
+        lambda series: (series.log() * ball(exponent)).exp(),
+        direction=exact.sign(exact.from_sympy(exponent)),
+        domain=(0, None),
+    )
+
+
+def _step_series(series: Any) -> Any:
+    at = series[0]
+    return arb_series([1 if at > 0 else 0 if at < 0 else arb("nan")], prec=series.prec)
+
+
+#: 1 where its argument is positive, and else 0.
+STEP = UnaryFunction("step", sp.Heaviside(_X, 0), lambda x: 1.0 * (x > 0), _step_series, 1)
+SQUARE = UnaryFunction("power", _X**2, np.square, lambda series: series * series)
+EXP, LOG = unary(sp.exp), unary(sp.log)
