@@ -1,6 +1,8 @@
 """Networks as `torch.nn.Sequential`, both ways."""
 
+import copy
 from collections.abc import Iterator
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -54,20 +56,39 @@ def to_torch(net: Network, *ranges: Any, dtype: Any = "float64") -> Any:
 
 
 def from_torch(module: Any) -> Network:
-    """The network that a Sequential of Linear layers and activations computes in eval mode."""
+    """The network that a Sequential of Linear layers and activations computes in eval mode.
+
+    The module stays as it is, in its own mode.
+    """
     torch = _torch()
     if not isinstance(module, torch.nn.Module):
         raise NnalgError(f"from_torch takes a torch.nn.Sequential, not {brief(module)}.")
-    parts = list(_parts(module, "the module", torch.nn))
-    linear = [part for _, kind, part in parts if kind == "Linear"]
-    if not linear:
+    registry = torch.nn.modules.module
+    if registry._global_forward_hooks or registry._global_forward_pre_hooks:
+        raise NnalgError(
+            "A global forward hook may change what every module computes. Remove it first, with "
+            "the handle that its registration returned."
+        )
+    if not any(kind == "Linear" for _, kind, _ in list(_parts(module, "the module"))):
         raise NnalgError("The module has no Linear layer, so its number of inputs is unknown.")
-    input_dim = width = linear[0].in_features
+    with torch.no_grad(), torch.random.fork_rng(devices=[]):
+        return _network(list(_parts(_copy_in_eval_mode(module), "the module")))
+
+
+def _network(parts: list[tuple[str, str, Any]]) -> Network:
+    layers = {place: _linear(part, place) for place, kind, part in parts if kind == "Linear"}
+    input_dim = width = next(iter(layers.values())).columns
     steps: list[Step] = []
     for place, kind, part in parts:
+        if part.training and kind in ("Dropout", "BatchNorm1d"):
+            raise NnalgError(
+                f"eval() leaves {place} in training mode, where its result depends on chance or on "
+                f"the rest of the batch. Use a plain {kind}."
+            )
         if kind == "Linear":
-            steps.append(layer := _linear(part, place, width))
-            width = layer.rows
+            _require_width(layers[place].columns, width, place)
+            steps.append(layers[place])
+            width = layers[place].rows
         elif kind == "BatchNorm1d":
             steps += _normalisation(part, place, width)
         elif kind == "LeakyReLU":
@@ -79,38 +100,67 @@ def from_torch(module: Any) -> Network:
     return chained(steps, input_dim)
 
 
-def _parts(module: Any, place: str, nn: Any) -> Iterator[tuple[str, str, Any]]:
-    """Each step with its place and kind. A subclass counts only if it computes the same."""
-    kinds = ("Sequential", "Linear", "BatchNorm1d", *_MODULES.values(), *_NO_EFFECT)
-    forward = getattr(module.forward, "__func__", None)
-    kind = next((kind for kind in kinds if forward is getattr(nn, kind).forward), None)
-    if kind is None:
-        raise NnalgError(
-            f"from_torch cannot read {place}, a {type(module).__name__}. It reads "
-            f"{', '.join(kinds)}; for a model with its own forward, go through torch.onnx.export."
-        )
-    if any(map(nn.parameter.is_lazy, module.parameters(recurse=False))):
+def _parts(module: Any, place: str) -> Iterator[tuple[str, str, Any]]:
+    """Each step with its place and kind."""
+    kind = _kind(module, place)
+    if any(map(_torch().nn.parameter.is_lazy, module.parameters(recurse=False))):
         raise NnalgError(f"There are no weights in {place} yet, as it is lazy. Run the model once.")
-    if module._forward_hooks or module._forward_pre_hooks:
-        pruned = [name[:-5] for name, _ in module.named_buffers() if name.endswith("_mask")]
-        raise NnalgError(
-            f"Make the pruning of {place} permanent first, with "
-            f"torch.nn.utils.prune.remove(layer, {pruned[0]!r})."
-            if pruned
-            else f"A hook may change what {place} computes. Remove it first."
-        )
+    if module._forward_hooks or not all(map(_sets_weights, module._forward_pre_hooks.values())):
+        raise NnalgError(f"A hook may change what {place} computes. Remove it first.")
     if kind != "Sequential":
         yield place, kind, module
         return
     for index, part in enumerate(module):
-        yield from _parts(part, f"{place.removeprefix('the ')}[{index}]", nn)
+        yield from _parts(part, f"{place.removeprefix('the ')}[{index}]")
 
 
-def _linear(module: Any, place: str, width: int) -> Affine:
-    weights = _floats(module.weight, place)
-    _require_width(weights.shape[1], width, place)
-    bias = np.zeros(len(weights)) if module.bias is None else _floats(module.bias, place)
-    return Affine.from_arrays(weights, bias)
+def _kind(module: Any, place: str) -> str:
+    """A subclass counts only if calling it runs the same code."""
+    nn = _torch().nn
+    kinds = ("Sequential", "Linear", "BatchNorm1d", *_MODULES.values(), *_NO_EFFECT)
+    kind = next((kind for kind in kinds if isinstance(module, getattr(nn, kind))), None)
+    advice = "For a model that computes in its own way, go through torch.onnx.export."
+    subject = f"from_torch cannot read {place}, a {type(module).__name__}"
+    if kind is None:
+        raise NnalgError(f"{subject}. It reads {', '.join(kinds)}. {advice}")
+    for method in ("__call__", "_call_impl", "forward"):
+        if getattr(module, method) != MethodType(getattr(getattr(nn, kind), method), module):
+            raise NnalgError(f"{subject} with its own {method}. {advice}")
+    return kind
+
+
+def _sets_weights(hook: Any) -> bool:
+    """Whether it is one of the hooks by which torch itself computes a layer's weights."""
+    from torch.nn.utils.prune import BasePruningMethod
+    from torch.nn.utils.spectral_norm import SpectralNorm
+    from torch.nn.utils.weight_norm import WeightNorm
+
+    known = (BasePruningMethod, SpectralNorm, WeightNorm)
+    return any(type(hook).__call__ is kind.__call__ for kind in known)
+
+
+def _copy_in_eval_mode(module: Any) -> Any:
+    """Reading a weight can change a module: `spectral_norm` takes a step of its iteration."""
+    # deepcopy refuses tensors that were computed with gradients, such as the hooks' weights.
+    attributes = (value for part in module.modules() for value in vars(part).values())
+    detached = {id(t): t.detach().clone() for t in attributes if _torch().is_tensor(t)}
+    try:
+        twin = copy.deepcopy(module, detached)
+    except (TypeError, RuntimeError) as error:
+        raise NnalgError(
+            f"from_torch works on a copy, and the module cannot be copied ({brief(error, 100)}). "
+            "Pass a plain Sequential of its layers."
+        ) from None
+    twin.eval()
+    for part in twin.modules():
+        for hook in filter(_sets_weights, part._forward_pre_hooks.values()):
+            hook(part, ())
+    return twin
+
+
+def _linear(module: Any, place: str) -> Affine:
+    weights = _floats(module, "weight", place)
+    return Affine.from_arrays(weights, _floats(module, "bias", place, np.zeros(len(weights))))
 
 
 def _normalisation(module: Any, place: str, width: int) -> list[Step]:
@@ -120,16 +170,26 @@ def _normalisation(module: Any, place: str, width: int) -> list[Step]:
             "statistics. Train it with track_running_stats=True."
         )
     _require_width(module.num_features, width, place)
-    tensors = (module.weight, module.bias, module.running_mean, module.running_var)
+    defaults = {"weight": 1.0, "bias": 0.0, "running_mean": 0.0, "running_var": 1.0}
     scale, bias, mean, variance = (
-        np.array(default) if tensor is None else _floats(tensor, place)
-        for tensor, default in zip(tensors, (1.0, 0.0, 0.0, 1.0), strict=True)
+        _floats(module, name, place, default) for name, default in defaults.items()
     )
     factors, every = normalising_factors(scale, variance, module.eps), np.arange(width)
     return [entrywise(every, width, offsets=-mean), entrywise(every, width, factors, bias)]
 
 
-def _floats(tensor: Any, place: str) -> np.ndarray:
+def _floats(module: Any, name: str, place: str, default: Any = None) -> np.ndarray:
+    torch = _torch()
+    if torch.nn.utils.parametrize.is_parametrized(module, name):
+        # The attribute would go through a cache that the copy shares with the original.
+        tensor, again = (module.parametrizations[name]() for _ in range(2))
+        if not tensor.is_meta and not torch.allclose(tensor, again, 0, 0, equal_nan=True):
+            raise NnalgError(
+                f"The {name} of {place} changes from call to call, even in eval mode. Fix it with "
+                f"torch.nn.utils.parametrize.remove_parametrizations(layer, {name!r})."
+            )
+    elif (tensor := getattr(module, name)) is None:
+        return np.asarray(default)
     if tensor.is_meta or not tensor.numel():
         raise NnalgError(f"There are no weights in {place}. Load or initialise them first.")
     values = tensor.detach().cpu()

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from operator import attrgetter
 
 import numpy as np
 import pytest
@@ -72,7 +73,19 @@ def test_batch_normalisation_uses_its_running_statistics(torch):
 
 
 def test_refuses_what_it_would_misread(torch):
-    nn, prune = torch.nn, pytest.importorskip("torch.nn.utils.prune")
+    nn = torch.nn
+
+    class Called(nn.Linear):
+        def __call__(self, x):
+            return 2 * super().__call__(x)
+
+    class AlwaysDropping(nn.Dropout):
+        def train(self, mode=True):
+            return self
+
+    class Noisy(nn.Module):
+        def forward(self, weight):
+            return weight + torch.rand_like(weight)
 
     class Residual(nn.Sequential):
         def forward(self, x):
@@ -80,7 +93,18 @@ def test_refuses_what_it_would_misread(torch):
 
     hooked = nn.Linear(2, 2)
     hooked.register_forward_hook(lambda module, inputs, output: 2 * output)
+    shifted, borrowing = nn.Linear(2, 2), nn.Linear(2, 2)
+    shifted.register_forward_pre_hook(lambda module, inputs: inputs[0] + 1)
+    borrowing.forward = nn.Linear(2, 2).forward
+    noisy = nn.utils.parametrize.register_parametrization(nn.Linear(2, 2), "weight", Noisy())
     for module, message in [
+        (Called(2, 2), "its own __call__"),
+        (nn.Sequential(nn.ReLU(), Called(2, 2)), r"module\[1\], a Called"),
+        (borrowing, "its own forward"),
+        (shifted, "hook"),
+        (noisy, "changes from call to call"),
+        (nn.Sequential(nn.Linear(2, 2), AlwaysDropping()), "training mode"),
+        (nn.Sequential(nn.Linear(2, 2), nn.BatchNorm2d(2)), "a BatchNorm2d"),
         (Residual(nn.Linear(2, 2)), "Residual"),
         (nn.Sequential(nn.Linear(2, 2), nn.GELU()), r"module\[1\], a GELU"),
         (nn.Sequential(nn.Linear(2, 2), nn.Softplus(beta=2)), "beta 1"),
@@ -88,13 +112,48 @@ def test_refuses_what_it_would_misread(torch):
         (nn.Linear(2, 2, device="meta"), "no weights"),
         (hooked, "hook"),
         (nn.LazyLinear(2), "Run the model once"),
-        (prune.l1_unstructured(nn.Linear(2, 2), "weight", 1), r"prune.remove\(layer, 'weight'\)"),
         (nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2, track_running_stats=False)), "batch"),
         (nn.ReLU(), "no Linear"),
         ({"weight": 1}, "takes a torch.nn.Sequential"),
     ]:
         with pytest.raises(NnalgError, match=message):
             from_torch(module)
+
+
+@pytest.mark.parametrize("register", ["forward_hook", "forward_pre_hook"])
+def test_a_global_hook_is_refused(register, torch):
+    handle = getattr(torch.nn.modules.module, f"register_module_{register}")(lambda *_: None)
+    with handle, pytest.raises(NnalgError, match="global forward hook"):
+        from_torch(torch.nn.Linear(2, 2))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning")
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        *("parametrizations.spectral_norm", "parametrizations.orthogonal"),
+        *("parametrizations.weight_norm", "spectral_norm", "weight_norm", "prune"),
+    ],
+)
+def test_computed_weights_are_those_of_eval_mode_and_the_model_stays(wrapper, torch):
+    nn, prune = torch.nn, pytest.importorskip("torch.nn.utils.prune")
+    layer, x = nn.Linear(5, 5), torch.randn(20, 5)
+    if wrapper == "prune":
+        prune.l1_unstructured(layer, "weight", 9)
+    else:
+        attrgetter(wrapper)(nn.utils)(layer)
+    module = nn.Sequential(layer, nn.ReLU(), nn.Linear(5, 2))
+    module(x).sum().backward()
+    torch.optim.SGD(module.parameters(), lr=0.1).step()  # What was computed before is stale.
+    before = {name: tensor.clone() for name, tensor in module.state_dict().items()}
+    random_state = torch.get_rng_state()
+    net = from_torch(module)
+    with nn.utils.parametrize.cached():
+        assert from_torch(module) == net
+    assert all(part.training for part in module.modules())
+    assert all(torch.equal(before[name], tensor) for name, tensor in module.state_dict().items())
+    assert torch.equal(random_state, torch.get_rng_state())
+    np.testing.assert_allclose(net(x.numpy()), module.eval()(x).detach(), atol=1e-5)
 
 
 def test_without_torch_the_error_says_how_to_get_it(monkeypatch):
