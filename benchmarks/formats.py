@@ -11,8 +11,9 @@ import onnxruntime
 
 from benchmarks.measure import seconds, table, timed
 from nnalg import Mxm, Network, load, random_network, save
+from nnalg.catalog.interpolation import interpolant
+from nnalg.formats.csv.samples import read_samples
 from nnalg.formats.csv.tables import read_table
-from nnalg.formats.interpolation import interpolant, read_samples
 from nnalg.formats.vnnlib import properties
 
 Row = tuple[object, ...]
@@ -48,7 +49,7 @@ def arrays(path: Path) -> dict[str, np.ndarray]:
 
 
 def interpolate_and_evaluate(path: Path, points: np.ndarray) -> None:
-    interpolant(read_samples(path))(points)
+    interpolant(read_samples(path)[0])(points)
 
 
 def tables(folder: Path) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """`nnalg eval`."""
 
 import sys
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from nnalg.language import read_formula
 from nnalg.language.display import shown
 from nnalg.scalars import exact as exact_numbers
 from nnalg.scalars.numbers import exact_number
+from nnalg.scalars.ranges import Range
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, brief, plural
@@ -43,10 +45,12 @@ def command(
         raise NnalgError("Another activation works in floats only. Leave out --exact.")
     network = common.read_network(net, name)
     network.require_numbers("Evaluation")
+    ranges = network.certificate.ranges if network.certificate else ()
     if csv is not None:
-        inputs = _table(csv, network, exact)
+        inputs, lines = _table(csv, network, ranges, exact)
     else:
         inputs = np.array([_point(text, network) for text in points or ()], dtype=object)
+        lines = []
     limits.require(
         len(inputs) * network.output_dim,
         limits.PRINTED_VALUES,
@@ -61,6 +65,14 @@ def command(
         common.print_json([row[0] for row in rows] if network.output_dim == 1 else rows)
     else:
         sys.stdout.writelines(",".join(shown(v, exact) for v in row) + "\n" for row in rows)
+    if len(outside := _outside(inputs, ranges)):
+        first = f"row {lines[outside[0]]}" if lines else (points or [])[outside[0]].strip()
+        which = f"the point in {first} is" if lines else f"the point {first} is"
+        if len(outside) > 1:
+            which = f"{len(outside):,} points, the first {'in ' * bool(lines)}{first}, are"
+        where = ", ".join(f"{symbol} in [{low}, {high}]" for symbol, low, high in ranges)
+        sys.stdout.flush()
+        print(f"Warning: {which} outside the certificate, which covers {where}.", file=sys.stderr)
 
 
 def _point(text: str, net: Network) -> list[sp.Expr]:
@@ -78,11 +90,26 @@ def _point(text: str, net: Network) -> list[sp.Expr]:
     return [exact_number(number, "An input") for number in numbers]
 
 
-def _table(path: str, net: Network, exact: bool) -> np.ndarray:
+def _table(
+    path: str, net: Network, ranges: Sequence[Range], exact: bool
+) -> tuple[np.ndarray, list[int]]:
+    """The points, and the line of each."""
     from nnalg.formats.csv.tables import read_table
 
-    table = read_table(path, net.input_dim, all(kind.is_complex for kind in net.kinds))
-    return table.exact() if exact else table.values
+    takes_complex = all(kind.is_complex for kind in net.kinds)
+    table = read_table(path, net.input_dim, takes_complex, [x.name for x, _, _ in ranges])
+    return table.exact() if exact else table.values, table.lines
+
+
+def _outside(inputs: np.ndarray, ranges: Sequence[Range]) -> np.ndarray:
+    """The points that leave the ranges, as floats: so 0.1 in a table is inside [0, 1/10]."""
+    is_outside = np.zeros(len(inputs), bool)
+    for column, (_, *ends) in zip(inputs.T, ranges, strict=False):
+        values = _nearest_floats(column)
+        low, high = _nearest_floats(np.array(ends, dtype=object))
+        for part in (np.real, np.imag):
+            is_outside |= (part(values) < part(low)) | (part(values) > part(high))
+    return np.flatnonzero(is_outside)
 
 
 def _exactly(net: Network, inputs: np.ndarray) -> np.ndarray:
@@ -95,9 +122,20 @@ def _exactly(net: Network, inputs: np.ndarray) -> np.ndarray:
 
 
 def _floats(inputs: np.ndarray) -> np.ndarray:
-    if inputs.dtype != object:
-        return inputs
-    floats = np.array([exact_numbers.to_float(exact_numbers.from_sympy(v)) for v in inputs.flat])
+    floats = _nearest_floats(inputs)
     if not np.isfinite(floats).all():
         raise NnalgError("An input is too large for a float. Add --exact.")
-    return floats.reshape(inputs.shape)
+    return floats
+
+
+def _nearest_floats(numbers: np.ndarray) -> np.ndarray:
+    """Of floats, exact numbers or sympy's, which may be infinite."""
+
+    def nearest(number: Any) -> Any:
+        if not isinstance(number, sp.Basic):
+            return exact_numbers.to_float(number)
+        return float(number) if number.is_infinite else nearest(exact_numbers.from_sympy(number))
+
+    if numbers.dtype != object:
+        return numbers
+    return np.array(list(map(nearest, numbers.flat))).reshape(numbers.shape)

@@ -1,6 +1,7 @@
 """Reading and writing whole files, with one-line errors."""
 
 import errno
+import io
 import os
 import shutil
 import uuid
@@ -46,27 +47,32 @@ def read_file(path: PathLike, most_bytes: int) -> bytes:
     return data
 
 
+def read_text(path: PathLike, most_bytes: int) -> str:
+    """A UTF-8 file of data, where only names and remarks can hold bytes that do not decode."""
+    return io.TextIOWrapper(io.BytesIO(read_file(path, most_bytes)), "utf-8-sig", "replace").read()
+
+
 def write_atomically(path: PathLike, data: bytes) -> None:
     """Replace the file in one step, so that a failure leaves an existing one whole."""
     target = Path(os.path.realpath(read_path(path)))  # A link keeps pointing at the new contents.
-    draft = target.parent / f".nnalg-{uuid.uuid4().hex}.tmp"
+    temporary = target.parent / f".nnalg-{uuid.uuid4().hex}.tmp"
     try:
         exists = target.exists()
         if exists and not target.is_file():
             raise NnalgError(f"Cannot write {path}: it is a folder or a device. Name a file.")
         if exists and not os.access(target, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-        with draft.open("xb") as file:
+        with temporary.open("xb") as file:
             if exists:
-                shutil.copymode(target, draft)
+                shutil.copymode(target, temporary)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        temporary.replace(target)
     except FileNotFoundError:
         raise NnalgError(f"Cannot write {path}: its folder does not exist.") from None
     except OSError as error:
         raise NnalgError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()

@@ -207,3 +207,47 @@ def test_interpolate_on_bad_input(run, table, options, reason):
     status, out, error = run(f"interpolate s.csv -o fit.onnx {options}")
     assert (status, out, error.count("\n"), os.listdir()) == (2, "", 1, ["s.csv"])
     assert reason in error
+
+
+@pytest.mark.parametrize(
+    ("options", "columns", "value"),
+    [
+        ("--input a --input b --value f", "a (column 3), b (column 4). Value: f (column 2)", 7),
+        ("--input 4 --input A --value 2", "b (column 4), a (column 3). Value: f (column 2)", 5),
+        ("--input f --input a", "f (column 2), a (column 3). Value: b (column 4)", 0),
+    ],
+)
+def test_interpolate_takes_the_chosen_columns(run, options, columns, value):
+    Path("s.csv").write_text("run,f,a,b\nfirst,5,1,0\nsecond,7,0,1\n")
+    assert f"\nInputs: {columns}.\n" in run(f"interpolate s.csv -o fit.nnx {options}")[1]
+    assert load("fit.nnx").exact(*([0, 1] if value else [5, 1])) == value
+
+
+def test_interpolate_says_which_columns_it_took(run):
+    Path("s.csv").write_text(",f,t\n0,5,1\n1,7,0\n")
+    assert "\nInputs: f (column 2). Value: t (column 3).\n" in run("interpolate s.csv")[1]
+    facts = json.loads(run("interpolate s.csv --value f --json")[1])
+    assert (facts["inputs"], facts["L"]) == ([{"column": 3, "name": "t"}], 2)
+    for options, reason in [
+        ("--value g", "no column 'g'"),
+        ("--input 4", "from 1 to 3"),
+        ("--input t --value 3", "chosen twice"),
+    ]:
+        status, _, error = run(f"interpolate s.csv {options}")
+        assert status == 2 and reason in error
+
+
+@pytest.mark.parametrize("suffix", [".nnx", ".onnx"])
+def test_eval_uses_the_names_and_ranges_of_the_certificate(run, suffix):
+    run(f'approximate "x - 2*y" --on x=0:0.5 --on y=-1:1.1 --tol 0.01 -o a{suffix}')
+    Path("p.csv").write_text("y,note,x\n1,edge,0.5\n1.1,,0\n")
+    assert run(f"eval a{suffix} --csv p.csv") == (0, "-1.5\n-2.2\n", "")
+    covers = "outside the certificate, which covers x in [0, 1/2], y in [-1, 11/10].\n"
+    assert run(f"eval a{suffix} 0,0 3,0") == (
+        0,
+        "0.0\n3.0\n",
+        f"Warning: the point 3,0 is {covers}",
+    )
+    Path("p.csv").write_text("y,x\n0,0\n0,1\n-2,0\n")
+    warning = f"Warning: 2 points, the first in row 3, are {covers}"
+    assert run(f"eval a{suffix} --csv p.csv --exact") == (0, "0\n1\n4\n", warning)

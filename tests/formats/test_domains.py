@@ -4,9 +4,10 @@ import sympy as sp
 
 from nnalg import MC, Aff, Id, Mxm, NnalgError, Phi, certify, load, plot, save
 from nnalg.algebra.certificate import in_input_order
+from nnalg.catalog.interpolation import one_layer_form
+from nnalg.formats.csv.samples import read_samples
 from nnalg.formats.floats.domains import sample_points
 from nnalg.formats.floats.sampled_check import checked_on
-from nnalg.formats.interpolation import one_layer_form, read_samples
 
 x, y, t = sp.symbols("x y t")
 FIT = MC([10, 12, 20], [0, 1, 0], 1)
@@ -32,7 +33,7 @@ def test_samples_are_traced_back_to_the_inputs(net, points):
 
 def test_the_one_layer_form_keeps_its_samples(tmp_path):
     (table := tmp_path / "s.csv").write_text("10,0\n12,1\n20,2\n21,1\n")
-    save(one_layer_form(read_samples(table), sp.S.One), path := tmp_path / "fit.onnx")
+    save(one_layer_form(read_samples(table)[0], sp.S.One), path := tmp_path / "fit.onnx")
     assert sorted(sample_points(load(path))[0]) == [10, 12, 20, 21]
 
 

@@ -23,16 +23,18 @@ _COMPLEX = re.compile(r"(?=.*\d)\(?(?:(.*?[\d.]) ?(?=[-+\u2212]))?([-+\u2212]?) 
 _ERROR = re.compile(r"##+ *([,;\t]|$)|#[^\s,;]+[!?]|#(?P<word>\w+/\w+|\w\w+\b(?! +[^\W\d]))")
 _VALUE = re.compile(
     r"(?i:nan|n/?a|null|none|[-+]?inf(inity)?)|TRUE|FALSE|\?+|[-+\u2212](pi|π|[eij])"
-    r"|\W*\d(?!/[a-zA-Z]).*|.*\s\W?\d+[.,]\d+|\W?(pi|π|sqrt)[*/(]\d.*"
+    r"|[^\w\0]*\d(?!/[a-zA-Z]).*|.*\s\W?\d+[.,]\d+|\W?(pi|π|sqrt)[*/(]\d.*"
 )
 #: Words that may name a column, but below other names more likely stand for a value.
-_STAND_IN = re.compile(r"(?i:true|false|yes|no|err(or)?|missing|unknown|pi|π|e)|\W*")
-_SYMBOL = (
+_PLACEHOLDER = re.compile(r"(?i:true|false|yes|no|err(or)?|missing|unknown|pi|π|e)|\W*")
+_UNIT_SYMBOL = (
     r"([pnuµμmcdhkMGT]?([mgsAKNJWCVFSTHLlΩ]|mol|Hz|Pa|Wh|eV|bar|rad|[oO]hm)|°[CF]?|deg[CF]?|[%$€£]"
     r"|(sec(ond)?|min(ute)?|hour|hr|day|year|yr|met(er|re)|degree|volt|count|lb)s?"
     r"|[hd]|ft|in|mi|psi|rpm|ppm|dB|px|USD|EUR|a\.u\.)(\^?-?\d|⁻?[¹²³])?"
 )
-_UNIT = re.compile(rf"\[.*\]|\(.*\)|(1/)?{_SYMBOL}([/*·. ]{_SYMBOL})*")
+_COMPOUND_UNIT = rf"(1/)?{_UNIT_SYMBOL}([/*·. ]{_UNIT_SYMBOL})*"
+_UNIT = re.compile(rf"\[.*\]|\(.*\)|{_COMPOUND_UNIT}")
+_NAME_AND_UNIT = re.compile(rf"(.+?) ?([(\[](?!\d+.$).*[)\]]|(/|\bin ) ?{_COMPOUND_UNIT})")
 
 
 def complex_parts(cell: str) -> tuple[str, str]:
@@ -68,5 +70,11 @@ def are_units(cells: list[str]) -> bool:
     return bool(units) and all(map(_UNIT.fullmatch, units))
 
 
+def without_unit(name: str) -> str:
+    """x for x (m), x [m], x/m and x in m. An index, as in x[0], is part of the name."""
+    found = _NAME_AND_UNIT.fullmatch(name[: limits.CELL_LENGTH])
+    return found[1] if found else name
+
+
 def are_names(cells: list[str]) -> bool:
-    return len(set(cells)) == len(cells) and not all(map(_STAND_IN.fullmatch, cells))
+    return len(set(cells)) == len(cells) and not all(map(_PLACEHOLDER.fullmatch, cells))

@@ -13,7 +13,7 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.traversal import fold
 from nnalg.catalog import MC
-from nnalg.formats.interpolation import one_layer_peaks
+from nnalg.catalog.interpolation import one_layer_peaks
 from nnalg.scalars.numbers import exact_number
 from nnalg.scalars.ranges import Range
 

@@ -69,7 +69,8 @@ def test_one_column(text, read):
         ("Mass (kg)\n1 100,5\n2 200,5\n", 1, [[1100.5], [2200.5]]),
         ("y\n1,5\n2,25\n", 1, [[1.5], [2.25]]),
         ("Trial,\n1,5\n2,25\n", None, [[1, 5], [2, 25]]),
-        ("Trial 4\nspeed\n1\n", 1, [[1]]),
+        ("Trial 4\n\nspeed\n1\n", 1, [[1]]),
+        ("Trial 4\nx\n1\n", 1, [[1]]),
         ("sep=,\nspeed\n1\n", 1, [[1]]),
         ("speed\nm/s\n1\n", 1, [[1]]),
         ("x\ty\n1.125\t2.375\n", None, [[1.125, 2.375]]),
@@ -114,6 +115,68 @@ def test_a_spreadsheets_error_is_no_comment(error, layout, read):
 def test_a_first_row_of_text_is_no_row_of_units(word, layout, read):
     with pytest.raises(NnalgError, match=r"row 2\b"):
         read(layout.format(word))
+
+
+@pytest.mark.parametrize(
+    "header", ["input value", "Sensor 1", "2nd reading", "Mass, in kg", "Mass (kg)", "speed"]
+)
+@pytest.mark.parametrize(
+    ("layout", "row"), [("{}\noops\n1\n2", 2), ("{}\n\noops\n\n1\n\n2", 3), ("{}\noops\nkg\n1", 2)]
+)
+def test_a_stray_word_in_one_column_is_no_name(header, layout, row, read):
+    with pytest.raises(NnalgError, match=f"row {row} holds 'oops'"):
+        read(layout.format(header), 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y,x\n2,0.5\n4,3",
+        "Y;X\n2;0,5\n4;3",
+        "X,y,x\n9,2,0.5\n9,4,3",
+        "y x\n2 0.5\n4 3",
+        "name y x\na 2 0.5\nb 4 3",
+        '"y (m/s)"\tx [m]\n2\t0.5\n4\t3',
+        "y/m,x in s\n2,0.5\n4,3",
+        "# y,x\n2,0.5\n4,3",
+        "# made today\n# y x\n2,0.5\n4,3",
+        "#,y,x\n1,2,0.5\n2,4,3",
+        ",y,x\n7,2,0.5\nlast,4,3",
+        "Values of x and y\ny,x\nkg,m\n2,0.5\n4,3",
+        "time,y,note,x,2024\n2024-01-01 10:00,2,a; b,0.5,NaN\n2024-01-01 11:00,4,,3",
+        'y,x,price\n2,0.5,"1,5"\n# a note\n4,3,#N/A',
+        "a,b\n0.5,2\n3,4",
+        "x[0],x[1]\n0.5,2\n3,4",
+        "0.5,2\n3,4",
+    ],
+)
+def test_a_header_is_matched_to_the_names(text, read):
+    assert read(text, 2, names=["x", "y"]).values.tolist() == [[0.5, 2], [3, 4]]
+
+
+def test_names_that_differ_only_in_case(read):
+    assert read("X,x\n1,2", 2, names=["x", "X"]).values.tolist() == [[2, 1]]
+    with pytest.raises(NnalgError, match="none for X"):
+        read("x,b\n1,2", 2, names=["x", "X"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("y,z\n1,2", "row 1 has a column for y, but none for x"),
+        ("# z x\n1 2", "row 1 has a column for x, but none for y"),
+        ("x,y,x\n1,2,3", "no single column for x"),
+        ("id,y,x\na,1,2\nb,,3", "row 3, column 2 is empty"),
+        ("id,y,x\na,1,oops\nb,2,3", "row 2, column 3 holds 'oops'"),
+        ("id,y,x\na,1,2\n#7,2,3", "row 3 starts with #"),
+        ("x y z\n1 2 3\n2 3", "row 3, column 3 is empty"),
+        ("y,x,z\n0,5,1,25", "row 2 has 4 cells"),
+        ("y,x\n", "no row of numbers"),
+    ],
+)
+def test_a_header_with_names_is_refused_with_the_cause(text, message, read):
+    with pytest.raises(NnalgError, match=f"t.csv.*{message}"):
+        read(text, 2, names=["x", "y"])
 
 
 def test_numbers_are_exact_and_know_their_lines(read):

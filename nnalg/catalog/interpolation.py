@@ -1,8 +1,8 @@
-"""From a table of samples to the maximum convolution through them."""
+"""The maximum convolution through samples, and the smallest Lipschitz constant that fits them."""
 
 import math
 from collections.abc import Iterator
-from decimal import ROUND_CEILING, Context, Decimal
+from decimal import ROUND_CEILING, Context
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,14 +14,12 @@ from nnalg.algebra.activations import RELU
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.catalog import MC
-from nnalg.formats.csv.tables import read_table
+from nnalg.catalog.maxima import MC
 from nnalg.scalars import exact
 from nnalg.scalars.ranges import Range
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError
-from nnalg.support.files import PathLike
 
 _DIGITS = 12
 _PAIRS_AT_ONCE = 2**18
@@ -32,6 +30,7 @@ class Samples(NamedTuple):
 
     points: np.ndarray
     values: np.ndarray
+    #: The row of the table that each came from, for messages.
     lines: list[int]
 
     def ranges(self) -> list[Range]:
@@ -44,28 +43,6 @@ class Samples(NamedTuple):
     def slope(self, first: int, second: int) -> fmpq:
         distance = abs(self.points[first] - self.points[second]).sum()
         return abs(self.values[first] - self.values[second]) / distance
-
-
-def read_samples(path: PathLike) -> Samples:
-    """The last column is the value. A repeated row counts once."""
-    table = read_table(path)
-    if table.values.shape[1] < 2:
-        raise NnalgError(
-            f"{path} has one column. Give a column for each input, and then one for the value."
-        )
-    # Decimals are as exact as fractions here, and far quicker to hash and sort.
-    rows = np.fromiter(map(Decimal, table.decimals), object).reshape(table.values.shape).tolist()
-    first_at: dict[tuple[Decimal, ...], int] = {}
-    for index, (*point, value) in enumerate(rows):
-        first = first_at.setdefault(tuple(point), index)
-        if rows[first][-1] != value:
-            raise NnalgError(
-                f"{path}: rows {table.lines[first]} and {table.lines[index]} give two values at "
-                "one point, so no function passes through both. Keep one of them, or their mean."
-            )
-    order = sorted(first_at.values(), key=rows.__getitem__)
-    numbers = table.exact()[order]
-    return Samples(numbers[:, :-1], numbers[:, -1], [table.lines[index] for index in order])
 
 
 def interpolant(samples: Samples, lipschitz: sp.Expr | None = None) -> MC:
@@ -123,7 +100,7 @@ class _PairSearch:
         self._x = (self._points / self._width).astype(float)
         self._y = (self._values / self._height).astype(float)
         # Entries lie in [0, 1], so this is more than any distance or rise can be off by.
-        self._slack = (self._x.shape[1] + 4) ** 2 * np.finfo(float).eps
+        self._rounding = (self._x.shape[1] + 4) ** 2 * np.finfo(float).eps
 
     def blocks(self) -> Iterator[slice]:
         size = max(1, _PAIRS_AT_ONCE // len(self._y))
@@ -137,12 +114,12 @@ class _PairSearch:
         scaled = min(exact.to_float(ratio * self._width / self._height), 1e300)
         distances = cdist(self._x[rows], self._x[rows.start :], "cityblock")
         rises = np.abs(self._y[rows, None] - self._y[rows.start :])
-        doubtful = rises >= scaled * (distances - self._slack) - self._slack
-        first, second = np.nonzero(doubtful)
+        undecided = rises >= scaled * (distances - self._rounding) - self._rounding
+        first, second = np.nonzero(undecided)
         if self._height == 1 or not (later := first < second).any():
             return None
         first, second = first[later], second[later]
-        estimates = rises[first, second] / (distances[first, second] + self._slack)
+        estimates = rises[first, second] / (distances[first, second] + self._rounding)
         first, second = first + rows.start, second + rows.start
         for chosen in (estimates.argmax(keepdims=True), slice(None)):
             steep = np.flatnonzero(self._exceed(ratio, first[chosen], second[chosen]))
@@ -175,12 +152,14 @@ def one_layer_form(samples: Samples, lipschitz: sp.Expr) -> Network:
     """
     slope = exact.from_sympy(lipschitz)
     xs, ys = samples.points[:, 0].tolist(), samples.values.tolist()
-    bends: dict[fmpq, fmpq] = {xs[0]: -slope}
+    slope_changes: dict[fmpq, fmpq] = {xs[0]: -slope}
     for (left, start), (right, end) in pairwise(zip(xs, ys, strict=True)) if slope else ():
         valley = (left + right + (start - end) / slope) / 2
         for place, change in ((valley, 2 * slope), (right, -2 * slope)):
-            bends[place] = bends.get(place, exact.ZERO) + change
-    kinks = [(place, change) for place, change in bends.items() if change or place == xs[-1]]
+            slope_changes[place] = slope_changes.get(place, exact.ZERO) + change
+    kinks = [
+        (place, change) for place, change in slope_changes.items() if change or place == xs[-1]
+    ]
     # The changes alternate in sign, and a program adds every 4th or 8th term in one register.
     # Swapping neighbours by the Thue-Morse sequence keeps those sums small too.
     for index in range(len(kinks) // 2):

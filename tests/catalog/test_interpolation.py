@@ -6,14 +6,15 @@ import pytest
 import sympy as sp
 
 from nnalg import NnalgError
-from nnalg.formats.interpolation import interpolant, one_layer_form, read_samples
+from nnalg.catalog.interpolation import interpolant, one_layer_form
+from nnalg.formats.csv.samples import read_samples
 
 
 @pytest.fixture
 def samples_of(tmp_path):
     def read(rows):
         (path := tmp_path / "s.csv").write_text("\n".join(",".join(map(str, r)) for r in rows))
-        return read_samples(path)
+        return read_samples(path)[0]
 
     return read
 
@@ -30,7 +31,7 @@ def steepest(rows):
 @pytest.mark.parametrize("offset", [0, 10**9])
 @pytest.mark.parametrize("seed", range(2))
 def test_the_constant_is_the_smallest_rounded_up(inputs, offset, seed, samples_of, monkeypatch):
-    monkeypatch.setattr("nnalg.formats.interpolation._PAIRS_AT_ONCE", 100)
+    monkeypatch.setattr("nnalg.catalog.interpolation._PAIRS_AT_ONCE", 100)
     draw = random.Random(seed)
     rows = [[offset + draw.uniform(-1, 1) for _ in range(inputs + 1)] for _ in range(25)]
     net = interpolant(samples_of(rows))
