@@ -57,7 +57,7 @@ class InSymbols(InTwoVariables):
         return [(number, number.conjugate()) for number in numbers]
 
     def function(self, function: Any, value: Any) -> Any:
-        return function(value)
+        return function.at(value)
 
     def power(self, value: Any, exponent: Exact) -> Any:
         return value ** exact.to_sympy(exponent)

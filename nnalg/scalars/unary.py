@@ -28,6 +28,7 @@ class UnaryFunction:
     formula: sp.Expr
     #: On real arrays.
     floats: Callable[[np.ndarray], np.ndarray] = field(compare=False)
+    on_balls: Callable[[Ball], Ball] = field(compare=False)
     on_series: Callable[[Any], Any] | None = field(compare=False)
     #: 1 if it rises over its whole domain, -1 if it falls, and else 0.
     direction: int = 0
@@ -42,14 +43,14 @@ class UnaryFunction:
 
     def ball(self, value: arb) -> arb:
         """Not finite where the function is undefined or complex."""
-        result = ball(self.formula, {_X: value})
+        result = self.on_balls(value)
         return result if isinstance(result, arb) else arb("nan")
 
     def complex_ball(self, value: Ball) -> Ball:
         """Not finite where the function is undefined. A real ball stays real where it can."""
-        result = ball(self.formula, {_X: value})
+        result = self.on_balls(value)
         is_final = result.is_finite() or isinstance(value, acb)
-        return result if is_final else ball(self.formula, {_X: acb(value)})
+        return result if is_final else self.on_balls(acb(value))
 
     def is_analytic_on(self, value: Ball) -> bool:
         """But for poles, at which its ball is not finite."""
@@ -108,6 +109,7 @@ def unary(head: Any, *fixed: sp.Expr) -> UnaryFunction:
         head.__name__,
         node(head, *fixed, _X),
         partial(row.floats, *map(exact.nearest_float, fixed)),
+        lambda value: row.in_balls(*map(ball, fixed), value),
         series and (lambda variable: series(*map(ball, fixed), variable)),  # type: ignore[arg-type]
         row.direction,
         (start, end),
@@ -120,15 +122,22 @@ def power(exponent: sp.Expr) -> UnaryFunction:
     """x^exponent, for a negative or fractional real constant."""
     nearest, formula = float(exponent), _X**exponent
     if exponent.is_Integer:
-        return UnaryFunction("power", formula, lambda x: x**nearest, lambda s: 1 / s**-exponent.p)
+        return UnaryFunction(
+            "power", formula, lambda x: x**nearest, _in_balls(formula), lambda s: 1 / s**-exponent.p
+        )
     return UnaryFunction(
         "power",
         formula,
         lambda x: np.maximum(x, 0) ** nearest,
+        _in_balls(formula),
         lambda series: (series.log() * ball(exponent)).exp(),
         direction=exact.sign(exact.from_sympy(exponent)),
         domain=(0, None),
     )
+
+
+def _in_balls(formula: sp.Expr) -> Callable[[Ball], Ball]:
+    return lambda value: ball(formula, {_X: value})
 
 
 def _step_series(series: Any) -> Any:
@@ -137,6 +146,13 @@ def _step_series(series: Any) -> Any:
 
 
 #: 1 where its argument is positive, and else 0.
-STEP = UnaryFunction("step", sp.Heaviside(_X, 0), lambda x: 1.0 * (x > 0), _step_series, 1)
-SQUARE = UnaryFunction("power", _X**2, np.square, lambda series: series * series)
+STEP = UnaryFunction(
+    "step",
+    sp.Heaviside(_X, 0),
+    lambda x: 1.0 * (x > 0),
+    _in_balls(sp.Heaviside(_X, 0)),
+    _step_series,
+    1,
+)
+SQUARE = UnaryFunction("power", _X**2, np.square, _in_balls(_X**2), lambda series: series * series)
 EXP, LOG = unary(sp.exp), unary(sp.log)

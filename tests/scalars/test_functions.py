@@ -155,7 +155,7 @@ def test_a_short_series_is_not_padded():
     def cut_short(series):
         return arb_series(series.exp().coeffs()[:3], prec=3)
 
-    function = UnaryFunction("exp", sp.exp(x), np.exp, cut_short)
+    function = UnaryFunction("exp", sp.exp(x), np.exp, arb.exp, cut_short)
     assert function.series(arb(0), 6) is None
     assert len(function.series(arb(0), 3)) == 3
     assert ctx.cap == 10

@@ -14,7 +14,9 @@ from flint import acb, arb
 
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball
+from nnalg.scalars.cuts import NEGATIVE_AXIS
 from nnalg.scalars.exact import ONE, ZERO, Exact
+from nnalg.scalars.unary import LOG, UnaryFunction
 from nnalg.support.clock import Clock, spend
 from nnalg.verify.complex.term_balls import UNDEFINED, Values, as_real, is_whole, weight_balls
 from nnalg.verify.complex.terms import Term, postorder, weighted_sum
@@ -22,29 +24,6 @@ from nnalg.verify.search.decide import BoxDecision, Settled, Split, Stop
 
 _MOST_OPEN_PIECES = 16
 _WORK_PER_TERM = 1e-5
-
-
-def anywhere(value: Ball) -> bool:
-    return True
-
-
-def _off_the_negatives(value: Ball) -> bool:
-    return bool(value.real > 0 or not value.imag.contains(0))
-
-
-def _off_the_real_rays(value: Ball) -> bool:
-    return bool(abs(value.real) < 1 or not value.imag.contains(0))
-
-
-#: Where each function has no branch cut. At a pole its ball is not finite.
-ANALYTIC: dict[Any, Callable[[Ball], bool]] = {
-    **dict.fromkeys((sp.exp, sp.sin, sp.cos, sp.tan, sp.cot, sp.sinh, sp.cosh), anywhere),
-    **dict.fromkeys((sp.tanh, sp.erf, sp.erfc, sp.gamma), anywhere),
-    **dict.fromkeys((sp.asin, sp.acos, sp.atanh), _off_the_real_rays),
-    **dict.fromkeys((sp.atan, sp.asinh), lambda value: _off_the_real_rays(value * acb(0, 1))),
-    sp.log: _off_the_negatives,
-    sp.acosh: lambda value: _off_the_negatives(value - 1),
-}
 
 
 class Local(NamedTuple):
@@ -104,12 +83,12 @@ def _smooth_piece(term: Term, ranges: Values) -> Term | None:
         return None if args[0].contains(0) else term
     if term.kind == "sign":
         return None if args[0].contains(0) else term.args[1]
-    if (term.kind == "power" and not is_whole(term.data)) or term.data is sp.log:
-        if _off_the_negatives(args[0]):
+    if (term.kind == "power" and not is_whole(term.data)) or term.data == LOG:
+        if NEGATIVE_AXIS.is_missed_by(args[0]):
             return term
         return _from_above(term) if args[0].real < 0 and args[0].imag >= 0 else None
     if term.kind == "function":
-        return term if term.data in ANALYTIC and ANALYTIC[term.data](args[0]) else None
+        return term if term.data.is_analytic_on(args[0]) else None
     return None if term.kind == "undefined" else term
 
 
@@ -168,14 +147,14 @@ class Continuation:
         constant, weights = weight_balls(term)
         return [(value, value.conjugate()) for value in map(acb, (constant, *weights))]
 
-    def function(self, function: Any, value: Any) -> Any:
-        is_analytic = value.is_finite() and ANALYTIC[function](value)
-        return getattr(value, function.__name__)() if is_analytic else UNDEFINED
+    def function(self, function: UnaryFunction, value: Any) -> Any:
+        is_analytic = value.is_finite() and function.is_analytic_on(value)
+        return function.on_balls(value) if is_analytic else UNDEFINED
 
     def power(self, value: Any, exponent: Exact) -> Any:
         if is_whole(exponent):
             return value ** int(exponent) if exponent > 0 else (1 / value) ** -int(exponent)
-        return value ** exact.to_ball(exponent) if _off_the_negatives(value) else UNDEFINED
+        return value ** exact.to_ball(exponent) if NEGATIVE_AXIS.is_missed_by(value) else UNDEFINED
 
     def __call__(self, axes: Sequence[Any]) -> Any:
         spend(len(self.terms) * _WORK_PER_TERM)

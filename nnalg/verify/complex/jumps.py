@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-import sympy as sp
 from flint import arb, fmpq
 
-from nnalg.verify.complex.continuation import ANALYTIC, anywhere
 from nnalg.verify.complex.patch_models import Models
 from nnalg.verify.complex.rectangles import Cell, Place
 from nnalg.verify.complex.term_balls import is_whole
@@ -55,10 +53,10 @@ def _segments(models: Models, cell: Cell, term: Term) -> Iterator[tuple[Place, P
 
 def _has_a_cut(term: Term) -> bool:
     if term.kind == "function":
-        return ANALYTIC.get(term.data, anywhere) is not anywhere
+        return term.data.cut is not None
     return term.kind == "power" and not is_whole(term.data)
 
 
 def _may_jump(term: Term) -> bool:
-    is_a_step = term.kind == "function" and term.data in (sp.floor, sp.ceiling)
+    is_a_step = term.kind == "function" and not term.data.is_analytic
     return is_a_step or term.kind in ("choice", "sign") or _has_a_cut(term)

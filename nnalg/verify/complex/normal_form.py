@@ -22,6 +22,7 @@ from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE, ZERO, Exact
+from nnalg.scalars.unary import EXP
 from nnalg.support.clock import Clock, spend
 from nnalg.verify.complex.terms import Term, postorder
 
@@ -131,7 +132,7 @@ class _Expansion:
                 return self._power(args[0], term.data)
             case "abs" if isinstance(term.data, fmpq):
                 return self._size(term.args[0], term.data)
-            case "function" if (formula := _in_exponentials(term.data)) is not None:
+            case "function" if (formula := _in_exponentials(term.data.formula.func)) is not None:
                 return self._formula(formula, args[0])
         is_real = term.kind in ("abs", "max") or (
             term.kind == "neuron" and not term.data.is_complex
@@ -177,7 +178,7 @@ class _Expansion:
             return reduce(mul, (self._size(arg, exponent) for arg in term.args))
         if term.kind in ("power", "abs") and isinstance(term.data, fmpq):
             return self._size(term.args[0], exponent * term.data)
-        if term.kind == "function" and term.data is sp.exp:
+        if term.kind == "function" and term.data == EXP:
             real_part = self._part(self._known[term.args[0]], is_imaginary=False)
             return self._exp(real_part * _constant(exponent))
         rest = _constant(ONE)
@@ -188,7 +189,7 @@ class _Expansion:
 
     def _exp(self, argument: _Quotient) -> _Quotient:
         if argument.denominator != _UNIT:
-            return self._atom(("opaque", "function", sp.exp, argument), ONE)
+            return self._atom(("opaque", "function", EXP, argument), ONE)
         factors = [
             self._atom(("exp", unit, monomial), times)
             if monomial

@@ -4,7 +4,6 @@ from functools import partial
 from math import ceil
 from typing import Any, NamedTuple
 
-import sympy as sp
 from flint import acb, arb
 
 from nnalg.algebra.activations import Gained
@@ -15,6 +14,7 @@ from nnalg.scalars.complex import tensors
 from nnalg.scalars.complex.gaussian import parts_of
 from nnalg.scalars.complex.tensors import log2
 from nnalg.scalars.exact import ZERO, Exact
+from nnalg.scalars.unary import LOG
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.threads import working_precision
@@ -30,7 +30,6 @@ _CANCELLING_NEURONS, _CANCELLING_WEIGHT = 16, 1000
 PROBES = 4
 _WORK_PER_MODEL = 5e-4
 _SMALLEST_GOAL = arb(2) ** -900
-_KEEP_REALS = (sp.exp, sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.asinh, sp.erf)
 
 
 class Model(NamedTuple):
@@ -233,12 +232,12 @@ def _keeps_reals(term: Term) -> bool:
     if term.kind == "power":
         return is_whole(term.data)
     if term.kind == "function":
-        return term.data in _KEEP_REALS
+        return term.data.is_analytic and term.data.domain == (None, None)
     return term.kind in ("product", "conj", "choice", "sign")
 
 
 def _affine_radicand(term: Term) -> Term | None:
-    has_cut = term.data is sp.log or (term.kind == "power" and not is_whole(term.data))
+    has_cut = term.data == LOG or (term.kind == "power" and not is_whole(term.data))
     return term.args[0] if has_cut and term.args[0].is_affine else None
 
 

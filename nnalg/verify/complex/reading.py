@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any
 
 import sympy as sp
-from flint import arb, fmpq
+from flint import fmpq
 from sympy.logic.boolalg import BooleanFunction
 
 from nnalg.algebra.activations import Activation, Gained
@@ -16,9 +16,11 @@ from nnalg.algebra.affine import Affine
 from nnalg.algebra.application import Application
 from nnalg.algebra.flow import Machine, Values
 from nnalg.scalars import exact
-from nnalg.scalars.balls import ball
+from nnalg.scalars.balls import ball, no_enclosure
 from nnalg.scalars.complex.gaussian import parts_of, rational_parts
 from nnalg.scalars.exact import ONE, ZERO, Exact
+from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.unary import EXP, LOG, unary
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided, brief
 from nnalg.verify.complex.patch_models import Models
@@ -29,8 +31,6 @@ _PARTS = {sp.re: "re", sp.im: "im", sp.conjugate: "conj"}
 _SPELLED_OUT: dict[type, Callable[..., sp.Expr]] = {
     sp.arg: lambda u: sp.im(sp.log(u), evaluate=False),
     sp.Heaviside: lambda u, tie: sp.Piecewise((0, u < 0), (1, u > 0), (tie, True)),
-    sp.sec: lambda u: 1 / sp.cos(u),
-    sp.csc: lambda u: 1 / sp.sin(u),
 }
 # The tunnels feed one neuron u, and another one of these multiples of u.
 _MULTIPLES = {"cardioid": (-ONE,), "modrelu": (-ONE, fmpq(2), fmpq(1, 2))}
@@ -213,15 +213,14 @@ class Reader(Machine):
             return self.term("sign", [args[0], direction])
         if isinstance(part, sp.atan2):
             point = self.combined([(exact.gaussian(ZERO, ONE), args[0]), (ONE, args[1])])
-            return self.term("im", [self.term("function", [point], sp.log)])
+            return self.term("im", [self.term("function", [point], LOG)])
         if isinstance(part, sp.Max | sp.Min):
             sign = ONE if isinstance(part, sp.Max) else -ONE
             signed = [self.combined([(sign, arg)]) for arg in args]
             return self.combined([(sign, reduce(lambda *pair: self.term("max", pair), signed))])
-        if len(args) != 1:
-            raise Undecided(f"There is no rigorous way here to compute {brief(part)}.")
-        ball(part, dict.fromkeys(part.args, arb(0.5)))  # Refuses a function without enclosures.
-        return self.term("function", args, part.func)
+        if part.func not in FUNCTIONS:
+            raise no_enclosure(part)
+        return self.term("function", args[-1:], unary(part.func, *part.args[:-1]))
 
     def _product(self, factors: Sequence[Term]) -> Term:
         weight, varying = ONE, []
@@ -241,8 +240,8 @@ class Reader(Machine):
     def _power(self, part: sp.Pow, read: Callable[[sp.Basic], Term]) -> Term:
         base, exponent = read(part.base), read(part.exp)
         if not exponent.is_constant or exact.is_complex(exponent.data[0]):
-            logarithm = self.term("function", [base], sp.log)
-            return self.term("function", [self._product([exponent, logarithm])], sp.exp)
+            logarithm = self.term("function", [base], LOG)
+            return self.term("function", [self._product([exponent, logarithm])], EXP)
         if not exponent.data[0]:
             return self.combined([], ONE)
         if base.kind == "abs":

@@ -5,15 +5,14 @@ A real value is an `arb`. A condition is True, False, or None where it may be ei
 
 import operator
 from collections.abc import Sequence
-from functools import cache, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
-import sympy as sp
 from flint import acb, arb, ctx, fmpq
 
 from nnalg.scalars import exact
-from nnalg.scalars.balls import Ball, ball, integer_power, principal_power
+from nnalg.scalars.balls import Ball, integer_power, principal_power
 from nnalg.scalars.exact import Exact
 from nnalg.support.clock import spend
 from nnalg.verify.complex.terms import Term, postorder
@@ -21,7 +20,6 @@ from nnalg.verify.complex.terms import Term, postorder
 UNDEFINED = acb("nan", "nan")
 _WORK_PER_TERM, _WORK_PER_OPERATION, _WORK_PER_FUNCTION = 3e-6, 1e-6, 1e-5
 _UNIT_SQUARE = acb(arb(0, 1), arb(0, 1))
-_U = sp.Dummy("u")
 
 
 class Values:
@@ -122,23 +120,6 @@ def _power(exponent: Exact, base: Ball) -> Ball:
     return principal_power(acb(base), exact.to_ball(exponent))
 
 
-@cache
-def _applied(function: Any) -> sp.Expr:
-    return function(_U)
-
-
-def _function(function: Any, value: Ball) -> Ball:
-    if not value.is_finite():
-        return UNDEFINED
-    if function in (sp.floor, sp.ceiling):  # On a complex number they act on each part.
-        x, y = (ball(_applied(function), {_U: part}) for part in (value.real, value.imag))
-        return x if y.is_zero() else acb(x, y)
-    result = ball(_applied(function), {_U: value})
-    if result.is_finite() or isinstance(value, acb):
-        return result
-    return ball(_applied(function), {_U: acb(value)})  # asin(2) is complex.
-
-
 def _sign(_: None, value: Ball, direction: Ball) -> Ball:
     if not value.is_finite():
         return UNDEFINED
@@ -191,7 +172,7 @@ _RULES: dict[str, Any] = {
     "conj": lambda _, value: value.conjugate() if isinstance(value, acb) else value,
     "max": _max,
     "sign": _sign,
-    "function": _function,
+    "function": lambda f, value: f.complex_ball(value) if value.is_finite() else UNDEFINED,
     "neuron": _neuron,
     "choice": _choice,
     "positive": _positive,

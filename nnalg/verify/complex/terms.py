@@ -15,7 +15,7 @@ class Term:
     - sum: `data` is a constant and a weight for each argument, and no argument is a sum;
     - product; power and abs, both with the exponent `data`; re, im and conj; max;
     - sign: 0 if the first argument is, and else the second, which is the first over its size;
-    - function: the sympy function `data`;
+    - function: the `UnaryFunction` `data`;
     - neuron: `data` is the activation, and `body()` its formula on the argument, if it has one;
     - choice: the second argument if the first holds, and else the third;
     - positive (`data` says if strictly), zero, not, all: conditions;

@@ -11,14 +11,21 @@ import pytest
 import sympy as sp
 from flint import fmpq
 
-from nnalg.scalars.functions import FUNCTIONS, STEP, power
+from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.unary import STEP, power, unary
 from nnalg.verify.real import polynomial_bounds as bounds
 from nnalg.verify.search.z3_terms import Smt
 from tests import reference
 
 U, Y, u = Smt("u"), Smt("y"), sp.Symbol("u")
 EXPONENTS = ["1/2", "-1/2", "2/3", "7/5", "-3/4", "-1", "-2"]
-SMOOTH = [*FUNCTIONS.values(), STEP, *(power(sp.Rational(e)) for e in EXPONENTS)]
+WITH_SERIES = [head for head, row in FUNCTIONS.items() if row.series and head is not sp.besselj]
+SMOOTH = [
+    *map(unary, WITH_SERIES),
+    unary(sp.besselj, sp.S.One),
+    STEP,
+    *(power(sp.Rational(e)) for e in EXPONENTS),
+]
 PLACES = [Fraction(k, 8) for k in range(-40, 41)] + [Fraction(k, 1000) for k in (1, 1569, 30_000)]
 PLACES += [-place for place in PLACES[-3:]]
 OPERATIONS = {
