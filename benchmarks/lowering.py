@@ -1,13 +1,14 @@
 """Sizes and sparse lowering against building the dense weights in plain NumPy."""
 
+from collections.abc import Callable
 from functools import partial
 from math import factorial
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from benchmarks.measure import peak_bytes, seconds, table
-from nnalg import MC, Id, Mxm, Network, Prd, Pwr, Xpn
+from benchmarks.measure import peak_bytes, seconds, table, timed
+from nnalg import MC, Act, Aff, Id, Mxm, Network, Prd, Pwr, Xpn
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
 
@@ -79,6 +80,33 @@ LARGE = {
 }
 
 
+Step = Callable[[Network, Network], Network]
+LOOPS: dict[str, Step] = {
+    "net & u": lambda net, u: net & u,
+    "u & net": lambda net, u: u & net,
+    "Stack(u, net)": lambda net, u: u | net,
+    "u + net": lambda net, u: u + net,
+    "(net + u)/2": lambda net, u: (net + u) / 2,
+    "u + u @ net": lambda net, u: u + u @ net,
+}
+
+
+def in_a_loop(name: str, count: int) -> list[object]:
+    """The times of each job on a network that `net = ...` builds from `count` terms."""
+
+    def build() -> Network:
+        net: Network = Act(1)
+        for knot in range(1, count):
+            net = LOOPS[name](net, Act(1) @ Aff(1, -knot))
+        return net
+
+    net, building = timed(build)
+    jobs = (lambda: net.params, lambda: net(np.ones(net.input_dim)), lambda: str(net))
+    # A loop that deepens the network pads every term, so its weights are quadratic in number.
+    lowering = seconds(lambda: net.lower(sparse=True)) if net.depth == 2 else ""
+    return [name, count, building, *map(seconds, jobs), lowering]
+
+
 def main() -> None:
     ratios = ["Dense time / sparse", "Dense memory / sparse", "Dense time / .params"]
     table(["Network", "Parameters", "Sparse lowering (s)", *ratios], map(compared, (10, 20)))
@@ -88,4 +116,16 @@ def main() -> None:
             [name, n, *(seconds(partial(job, size)) for size in (n, 10 * n))]
             for name, (n, job) in LARGE.items()
         ),
+    )
+    table(
+        [
+            "Loop",
+            "Terms",
+            "Build (s)",
+            ".params (s)",
+            "Value (s)",
+            "Text (s)",
+            "Sparse weights (s)",
+        ],
+        (in_a_loop(name, count) for name in LOOPS for count in (2000, 20_000)),
     )

@@ -11,6 +11,7 @@ from typing import Any
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Construction
+from nnalg.algebra.flattening import flat_form
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Scale, Stack, Sum
@@ -65,6 +66,8 @@ class Machine(ABC):
                     return tuple(result)
 
     def _visit(self, node: Network, values: Values) -> _Visit:
+        if (flat := flat_form(node)) is not None:
+            return (yield flat, values)
         if isinstance(node, Compose):
             for part in reversed(node.parts):
                 values = yield part, values

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from nnalg.algebra.activations import RELU, Activation
+from nnalg.algebra.activations import RELU, Activation, Activations
 from nnalg.algebra.network import Network
 from nnalg.algebra.traversal import fold
 from nnalg.support import limits
@@ -16,18 +16,27 @@ def activation_list(net: Network) -> tuple[Activation, ...]:
         net.require_numbers("A list of activations")
     limits.require(net.depth, limits.LISTED_LAYERS, "layers to list")
 
-    def combine(node: Any, parts: list[tuple[Activation, ...]]) -> tuple[Activation, ...]:
+    def listed(node: Network) -> Activations | None:
+        return getattr(node, "listed_activations", None)
+
+    def below(node: Network) -> Sequence[Network]:
+        return node.subtrees if len(node.kinds) > 1 and not listed(node) else ()
+
+    def combine(node: Any, parts: list[Activations]) -> Activations:
         if len(node.kinds) <= 1:
             return tuple(node.kinds) * node.hidden
-        return tuple(node.merge_activations(parts))
+        return tuple(listed(node) or node.merge_activations(parts))
 
-    return fold(net, combine, lambda node: node.subtrees if len(node.kinds) > 1 else ())
+    return fold(net, combine, below)
 
 
-def require_side_by_side(parts: Sequence[Network]) -> None:
-    """Refuse a stack or sum that mixes activations in a layer, or has no exact padding."""
+def shared_activations(parts: Sequence[Network]) -> Activations | None:
+    """The activations of networks side by side. None if they are plain ReLU networks.
+
+    It refuses networks that mix activations in a layer, or have no exact padding.
+    """
     if all(part.kinds <= {RELU} and not part.is_complex for part in parts):
-        return
+        return None
     lists = [activation_list(part) for part in parts]
     deepest = max(lists, key=len)
     for part, own in zip(parts, lists, strict=True):
@@ -39,6 +48,7 @@ def require_side_by_side(parts: Sequence[Network]) -> None:
                 )
         for activation, _ in groupby(deepest[len(own) :]):
             _require_tunnel(part, activation, len(deepest) + 1)
+    return deepest
 
 
 def _require_tunnel(part: Network, activation: Activation, depth: int) -> None:

@@ -11,7 +11,7 @@ import sympy as sp
 from nnalg.algebra.activations import Activations
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Adder
-from nnalg.algebra.layering import require_side_by_side
+from nnalg.algebra.layering import shared_activations
 from nnalg.algebra.network import Change, Network, union
 from nnalg.algebra.parameters import bare, without_domain
 from nnalg.algebra.traversal import with_pair
@@ -81,6 +81,8 @@ class Joined(Network):
     """
 
     sign: ClassVar[str]
+    #: What a stack or sum found when it checked its parts, so that a nest need not list it again.
+    listed_activations: Activations | None = None
     _earlier: Joined | None = None
     _added: tuple[Network, ...]
 
@@ -110,8 +112,8 @@ class Joined(Network):
 
     def _measure(self, operands: Sequence[Network]) -> None:
         """Check the operands and set the dimensions. This version is for parts side by side."""
-        require_side_by_side(operands)
         self._set(
+            listed_activations=shared_activations(operands),
             depth=_greatest([without_domain(part.depth) for part in operands]),
             chain_length=max(part.chain_length for part in operands),
         )

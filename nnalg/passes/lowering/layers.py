@@ -16,6 +16,7 @@ import sympy as sp
 
 from nnalg.algebra.activations import RELU, Activation
 from nnalg.algebra.affine import Affine
+from nnalg.algebra.flattening import flat_form
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Scale, Stack, Sum
@@ -49,6 +50,8 @@ class _Lowering:
             return _Lowered(first, Plan(rest[:-1]), rest[-1] if rest else None)
         if node.is_tunnel:
             return _tunnel(RELU, node.hidden, node.input_dim)
+        if flat_form(node) is not None:
+            return parts[0]
         if isinstance(node, Compose):
             return self.chain(parts[::-1])
         if isinstance(node, Scale):
@@ -104,13 +107,13 @@ def _tunnel(activation: Activation, hidden: int, channels: int) -> _Lowered:
 
 @lru_cache(maxsize=16)
 def _tunnel_layers(activation: Activation, channels: int) -> list[Affine]:
-    scale = exact.from_sympy(activation.tunnel_scale)
-    split = Affine.from_rows([{0: exact.ONE}, {0: -exact.ONE}], [exact.ZERO] * 2, 1)
-    join = Affine.from_rows([{0: scale, 1: -scale}], [exact.ZERO], 2)
+    split, join = tunnel_maps(exact.from_sympy(activation.tunnel_scale))
     return [Affine.diagonal([layer] * channels) for layer in (split, split.after(join), join)]
 
 
 def _below(node: Network) -> Sequence[Network]:
+    if (flat := flat_form(node)) is not None:
+        return (flat,)
     return () if node.is_tunnel else through_definitions(node)
 
 

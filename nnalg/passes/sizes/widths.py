@@ -12,6 +12,8 @@ from nnalg.passes.sizes.cases import Case
 from nnalg.scalars.numbers import Size
 from nnalg.support import limits
 
+_FEW_RUNS = 8
+
 
 class total(SizeFunction):
     """`total(f, n)` is f(0) + ... + f(n - 1). It adds up as soon as it has no symbols."""
@@ -31,9 +33,9 @@ class total(SizeFunction):
 class Widths:
     """Hidden layers in order, with the sums that the sizes need kept up to date."""
 
-    def __init__(self, pieces: Sequence[Run | Widths]) -> None:
-        """Join runs and sequences that are not empty."""
-        self._pieces = pieces
+    def __init__(self, pieces: Sequence[Run | Widths], extra: Size = 0) -> None:
+        """Join runs and sequences that are not empty, and add `extra` neurons to each layer."""
+        self._pieces, self._extra = pieces, extra
         self.run_count = 0
         self.first: Size = None
         self.last: Size = None
@@ -54,24 +56,69 @@ class Widths:
             self.length += piece.length
             self.neurons += neurons
             self.run_count += count
+        if extra != 0:
+            inner = 2 * self.neurons - self.first - self.last
+            self.links += extra * inner + extra * extra * (self.length - 1)
+            self.neurons += extra * self.length
+            self.first, self.last = self.first + extra, self.last + extra
 
     def runs(self) -> list[Run]:
         limits.require(self.run_count, limits.LISTED_LAYERS, "changes of width")
         runs: list[Run] = []
-        pending: list[Run | Widths] = [self]
+        pending: _Pending = [(self, 0)] if self.run_count else []
         while pending:
-            piece = pending.pop()
-            if isinstance(piece, Widths):
-                pending.extend(reversed(piece._pieces))
-            elif runs and piece.is_constant and runs[-1].width == piece.width:
-                runs[-1] = Run(piece.width, runs[-1].length + piece.length)
-            else:
-                runs.append(piece)
+            run = _next_run(pending)
+            if runs and run.is_constant and runs[-1].width == run.width:
+                run = Run(run.width, runs.pop().length + run.length)
+            runs.append(run)
         return runs
+
+    def cut(self, length: int) -> tuple[Widths, Widths]:
+        """The first `length` layers and the rest, which is left unopened. Lengths are numbers."""
+        head: list[Run] = []
+        pending: _Pending = [(self, 0)]
+        while length:
+            run = _next_run(pending)
+            if run.length > length:
+                run, rest = run.cut(length)
+                pending.append((rest, 0))
+            head.append(run)
+            length -= run.length
+        # Nested to the right, so that the next cut finds its first layers near the top.
+        tail: list[Widths] = []
+        for piece, extra in pending:
+            tail = [Widths([Widths([piece], extra), *tail])]
+        return Widths(head), tail[0]
+
+
+#: The pieces that are still to come, the last first, each with the neurons to add to its layers.
+_Pending = list[tuple[Run | Widths, Size]]
+
+
+def _next_run(pending: _Pending) -> Run:
+    piece, extra = pending.pop()
+    while isinstance(piece, Widths):
+        pending.extend((inner, extra + piece._extra) for inner in reversed(piece._pieces))
+        piece, extra = pending.pop()
+    return piece if extra == 0 else piece._replace(width=piece.width + extra)
 
 
 def side_by_side(parts: Sequence[tuple[Widths, Size]], case: Case) -> Widths:
     """The widths of stacked networks, each given with its number of outputs."""
+    if len(parts) > 1 and all(isinstance(widths.length, int) for widths, _ in parts):
+        *others, (deepest, outputs) = sorted(parts, key=lambda part: part[0].length)
+        overlap = others[-1][0].length
+        if deepest.run_count > overlap + _FEW_RUNS:
+            # Past the others there are only their tunnels, so those layers need not be listed.
+            head, tail = deepest.cut(overlap)
+            tail = Widths([tail], extra=2 * sum(count for _, count in others))
+            return (
+                Widths([_all_merged([*others, (head, outputs)], case), tail]) if overlap else tail
+            )
+    return _all_merged(parts, case)
+
+
+def _all_merged(parts: Sequence[tuple[Widths, Size]], case: Case) -> Widths:
     lanes = [(widths.runs(), widths.length, outputs) for widths, outputs in parts]
     while len(lanes) > 1:  # Merging in pairs keeps a wide stack from being quadratic.
         pairs = [lanes[start : start + 2] for start in range(0, len(lanes), 2)]
