@@ -1,19 +1,28 @@
-"""Activations, each in floats, in rigorous balls and as a formula."""
+"""Activations, each in floats, in rigorous balls and as a formula.
+
+A real activation is one row of `_ROWS`. Evaluation, the provers, `.nnx` and `.npz` need no more.
+"""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import sympy as sp
-from flint import acb, arb
+from flint import acb, arb, fmpq
 
 from nnalg.scalars import exact
-from nnalg.scalars.balls import Ball
+from nnalg.scalars.balls import Ball, ball
 from nnalg.scalars.complex.double_double import Doubled
 from nnalg.scalars.complex.expansions import Offsets, Part, power_part
 from nnalg.scalars.exact import Exact
+from nnalg.scalars.floats import float_function
+from nnalg.scalars.unevaluated import folded, node
 from nnalg.support.errors import NnalgError, brief, suggestion
+from nnalg.support.threads import cached_property
 
+U = sp.Dummy("u", real=True)
 _NEAR_CIRCLE = 2.0**-6
 
 
@@ -22,6 +31,8 @@ class Activation(ABC):
 
     name: str
     is_complex = False
+    #: Its slope left of zero, if it is linear there and the identity right of zero.
+    leak: fmpq | None = None
     #: The c with x = c (f(x) - f(-x)) for every x, if there is one. That identity is a tunnel.
     tunnel_scale: sp.Rational | None = None
     #: For a complex activation: where it is smooth and none of its Wirtinger derivatives is zero.
@@ -75,81 +86,67 @@ class Activation(ABC):
 Activations = tuple[Activation, ...]
 
 
-class Relu(Activation):
-    name = "relu"
-    tunnel_scale = sp.S.One
+@dataclass(eq=False, repr=False)
+class RealActivation(Activation):
+    """A formula in `U` that has a real value at every real input.
+
+    `in_floats` and `in_balls` are optional: quicker or sharper ways to compute the same formula.
+    """
+
+    name: str
+    expression: sp.Expr
+    in_floats: Callable[[np.ndarray], np.ndarray] | None = None
+    in_balls: Callable[[Ball], Ball] | None = None
+    tunnel_scale: sp.Rational | None = None
+
+    @cached_property
+    def _formula_in_floats(self) -> Callable[..., np.ndarray]:
+        return float_function(self.expression, U)
 
     def floats(self, values: np.ndarray) -> np.ndarray:
-        return np.maximum(values, 0, out=values)
+        return self.in_floats(values) if self.in_floats else self._formula_in_floats(values).copy()
 
     def ball(self, value: Ball) -> Ball:
-        return value.max(0)
+        return self.in_balls(value) if self.in_balls else ball(self.expression, {U: value})
+
+    def formula(self, value: sp.Expr) -> sp.Expr:
+        def rebuilt(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
+            if not arguments:
+                return value if part == U else part
+            # To evaluate a function, sympy studies its argument: minutes, for a nested formula.
+            is_quick = value.is_Atom or part.is_Add or part.is_Mul or part.is_Pow
+            return part.func(*arguments) if is_quick else node(part.func, *arguments)
+
+        return folded(self.expression, rebuilt)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return read_activation, (self.name,)
+
+
+class Rectifier(Activation):
+    """u right of zero, and `leak` times u left of it, for a leak from 0 up to 1."""
+
+    leak: fmpq
+
+    def __init__(self, name: str, leak: fmpq) -> None:
+        self.name, self.leak = name, leak
+        self.tunnel_scale = exact.to_sympy(1 / (1 + leak))
+
+    def floats(self, values: np.ndarray) -> np.ndarray:
+        leaked = values / float(1 / self.leak) if self.leak else 0
+        return np.maximum(values, leaked, out=values)
+
+    def ball(self, value: Ball) -> Ball:
+        return value.max(value * self.leak if self.leak else 0)
 
     def formula(self, value: sp.Expr) -> sp.Expr:
         # Evaluating Max compares its arguments, which takes minutes on nested formulas.
-        return sp.Max(0, value, evaluate=bool(value.is_number))
+        rectified = sp.Max(0, value, evaluate=bool(value.is_number))
+        leak = exact.to_sympy(self.leak)
+        return leak * value + (1 - leak) * rectified if leak else rectified
 
     def exact(self, value: exact.Exact) -> exact.Exact:
-        return value if value > 0 else exact.ZERO
-
-
-class LeakyRelu(Activation):
-    name = "leaky_relu"
-    tunnel_scale = sp.Rational(100, 101)
-
-    def floats(self, values: np.ndarray) -> np.ndarray:
-        return np.maximum(values, values / 100, out=values)
-
-    def ball(self, value: Ball) -> Ball:
-        return value.max(value / 100)
-
-    def formula(self, value: sp.Expr) -> sp.Expr:
-        return (value + 99 * RELU.formula(value)) / 100
-
-    def exact(self, value: exact.Exact) -> exact.Exact:
-        return value if value > 0 else value / 100
-
-
-class Tanh(Activation):
-    name = "tanh"
-
-    def floats(self, values: np.ndarray) -> np.ndarray:
-        return np.tanh(values, out=values)
-
-    def ball(self, value: Ball) -> Ball:
-        return value.tanh()
-
-    def formula(self, value: sp.Expr) -> sp.Expr:
-        return sp.tanh(value, evaluate=bool(value.is_Atom))
-
-
-class Sigmoid(Activation):
-    name = "sigmoid"
-
-    def floats(self, values: np.ndarray) -> np.ndarray:
-        from scipy.special import expit
-
-        return expit(values, out=values)
-
-    def ball(self, value: Ball) -> Ball:
-        return (1 + (value / 2).tanh()) / 2
-
-    def formula(self, value: sp.Expr) -> sp.Expr:
-        return 1 / (1 + sp.exp(-value, evaluate=bool(value.is_Atom)))
-
-
-class Softplus(Activation):
-    name = "softplus"
-    tunnel_scale = sp.S.One
-
-    def floats(self, values: np.ndarray) -> np.ndarray:
-        return np.logaddexp(0, values, out=values)
-
-    def ball(self, value: Ball) -> Ball:
-        return value.exp().log1p()
-
-    def formula(self, value: sp.Expr) -> sp.Expr:
-        return sp.log(1 + sp.exp(value, evaluate=bool(value.is_Atom)))
+        return value if value > 0 else value * self.leak
 
 
 class Gained(Activation):
@@ -233,11 +230,29 @@ class Cardioid(Gained):
         return [power_part(*term, middle) for term in ((0.5, 2, 0), (0.25, 3, -1), (0.25, 1, 1))]
 
 
-RELU = Relu()
-BUILT_IN = {
-    activation.name: activation
-    for activation in (RELU, LeakyRelu(), Tanh(), Sigmoid(), Softplus(), ModRelu(), Cardioid())
-}
+def _expit(values: np.ndarray) -> np.ndarray:
+    from scipy.special import expit
+
+    return expit(values, out=values)
+
+
+RELU = Rectifier("relu", fmpq(0))
+_ROWS = (
+    RELU,
+    Rectifier("leaky_relu", fmpq(1, 100)),
+    RealActivation("tanh", sp.tanh(U), lambda u: np.tanh(u, out=u), lambda u: u.tanh()),
+    RealActivation("sigmoid", 1 / (1 + sp.exp(-U)), _expit, lambda u: (1 + (u / 2).tanh()) / 2),
+    RealActivation(
+        "softplus",
+        sp.log(1 + sp.exp(U)),
+        lambda u: np.logaddexp(0, u, out=u),
+        lambda u: u.exp().log1p(),
+        tunnel_scale=sp.S.One,
+    ),
+    ModRelu(),
+    Cardioid(),
+)
+BUILT_IN = {activation.name: activation for activation in _ROWS}
 
 
 def read_activation(activation: Any) -> Activation:

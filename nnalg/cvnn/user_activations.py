@@ -165,7 +165,7 @@ def read_admissible(activation: Any) -> activations.Activation:
     known = activations.read_activation(activation)
     if known.is_complex:
         return known
-    if known.name in ("relu", "leaky_relu"):
+    if known.leak is not None:
         raise NnalgError(
             f'{known} is a real activation. For a complex network use "modrelu" or "cardioid".'
         )

@@ -91,7 +91,7 @@ class _Lowering:
         if node.depth == 1:
             return _Lowered(first)
         last = Affine.diagonal([part.last for part in padded if part.last])
-        return _Lowered(first, Plan([part.middle for part in padded], abreast=True), last)
+        return _Lowered(first, Plan([part.middle for part in padded], stacked=True), last)
 
 
 def tunnel_maps(scale: exact.Exact) -> tuple[Affine, Affine]:

@@ -12,15 +12,15 @@ from nnalg.algebra.affine import Affine
 
 
 class Plan:
-    """Consecutive layers: pieces that follow each other, or plans that stand `abreast`.
+    """Consecutive layers: pieces that follow each other, or plans that are `stacked`.
 
     Only a plan of plain layers is repeated several `times`.
     """
 
-    def __init__(self, pieces: Sequence[Affine | Plan], abreast: bool = False, times: int = 1):
-        self.pieces, self.abreast, self.times = pieces, abreast, times
+    def __init__(self, pieces: Sequence[Affine | Plan], stacked: bool = False, times: int = 1):
+        self.pieces, self.stacked, self.times = pieces, stacked, times
         lengths = [piece.length if isinstance(piece, Plan) else 1 for piece in pieces]
-        self.length: int = times * (lengths[0] if abreast else sum(lengths))
+        self.length: int = times * (lengths[0] if stacked else sum(lengths))
         self.nonzeros: int = times * sum(piece.nonzeros for piece in pieces)
 
     def exact_layers(self) -> Iterator[Affine]:
@@ -70,7 +70,7 @@ class Plan:
                     layer += 1
                 elif piece.length:
                     inner.append((piece, layer))
-                    layer += 0 if plan.abreast else piece.length
+                    layer += 0 if plan.stacked else piece.length
             placed = np.array(own, dtype=np.int64).reshape(-1, 2)
             if plan.times != 1:
                 placed = np.stack([np.arange(plan.length), np.tile(placed[:, 1], plan.times)], 1)

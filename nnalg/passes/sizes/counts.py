@@ -30,7 +30,7 @@ def params(net: Network) -> Size:
         if not hidden.run_count:
             return net.output_dim * (net.input_dim + 1)
         ends = net.input_dim * hidden.first + net.output_dim * (hidden.last + 1)
-        return ends + hidden.links + hidden.neurons
+        return ends + hidden.inner_weights + hidden.neurons
 
     return _measure(net, count)
 

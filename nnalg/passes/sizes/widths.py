@@ -42,15 +42,15 @@ class Widths:
         self.length: Size = 0
         self.neurons: Size = 0
         #: The weights between consecutive hidden layers.
-        self.links: Size = 0
+        self.inner_weights: Size = 0
         for piece in pieces:
             if isinstance(piece, Run):
                 first, last, count = piece.at(0), piece.at(piece.blocks - 1), 1
-                neurons, links = _sums(piece)
+                neurons, inner_weights = _sums(piece)
             else:
                 first, last, count = piece.first, piece.last, piece.run_count
-                neurons, links = piece.neurons, piece.links
-            self.links += links + (self.last * first if self.run_count else 0)
+                neurons, inner_weights = piece.neurons, piece.inner_weights
+            self.inner_weights += inner_weights + (self.last * first if self.run_count else 0)
             self.first = self.first if self.run_count else first
             self.last = last
             self.length += piece.length
@@ -58,7 +58,7 @@ class Widths:
             self.run_count += count
         if extra != 0:
             inner = 2 * self.neurons - self.first - self.last
-            self.links += extra * inner + extra * extra * (self.length - 1)
+            self.inner_weights += extra * inner + extra * extra * (self.length - 1)
             self.neurons += extra * self.length
             self.first, self.last = self.first + extra, self.last + extra
 
@@ -119,17 +119,18 @@ def side_by_side(parts: Sequence[tuple[Widths, Size]], case: Case) -> Widths:
 
 
 def _all_merged(parts: Sequence[tuple[Widths, Size]], case: Case) -> Widths:
-    lanes = [(widths.runs(), widths.length, outputs) for widths, outputs in parts]
-    while len(lanes) > 1:  # Merging in pairs keeps a wide stack from being quadratic.
-        pairs = [lanes[start : start + 2] for start in range(0, len(lanes), 2)]
-        lanes = [_merged(pair[0], pair[1], case) if pair[1:] else pair[0] for pair in pairs]
-    return Widths(lanes[0][0])
+    branches = [(widths.runs(), widths.length, outputs) for widths, outputs in parts]
+    while len(branches) > 1:  # Merging in pairs keeps a wide stack from being quadratic.
+        pairs = [branches[start : start + 2] for start in range(0, len(branches), 2)]
+        branches = [_merged(pair[0], pair[1], case) if pair[1:] else pair[0] for pair in pairs]
+    return Widths(branches[0][0])
 
 
-_Lane = tuple[list[Run], Size, Size]
+#: A part of a stack: its runs, its number of hidden layers and its number of outputs.
+_Branch = tuple[list[Run], Size, Size]
 
 
-def _merged(first: _Lane, second: _Lane, case: Case) -> _Lane:
+def _merged(first: _Branch, second: _Branch, case: Case) -> _Branch:
     if case.positive(second[1] - first[1]):
         first, second = second, first
     (deep, length, deep_outputs), (shallow, shallow_length, outputs) = first, second

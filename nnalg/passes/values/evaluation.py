@@ -14,7 +14,7 @@ from nnalg.algebra.network import Network
 from nnalg.algebra.weights import read_array
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.passes.values.complex.forward import require_faithful, tolerance_left
-from nnalg.passes.values.float_program import FloatProgram, Step, layer_step
+from nnalg.passes.values.float_program import FloatProgram, FloatStep, layer_step
 from nnalg.passes.values.precise import ExactMachine, PreciseValues
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import is_scalar
@@ -133,20 +133,20 @@ def _refuse_complex_input(net: Network, has_complex_input: bool) -> None:
         raise NnalgError(f"{net.outline()} has a real activation, so its inputs must be real.")
 
 
-def _guarded(net: Network, program: FloatProgram) -> Step:
+def _guarded(net: Network, program: FloatProgram) -> FloatStep:
     """The float program, with a slower and sure arithmetic wherever rounding spoils it.
 
-    Rounding is estimated by running again with nudged weights, and only if some weight is large.
+    Rounding is estimated by running again with perturbed weights, and only if some weight is large.
     """
     precise = cache(lambda: PreciseValues(net))
 
     def step(points: np.ndarray) -> np.ndarray:
         values = program(points)
-        if not program.is_delicate and np.isfinite(values).all():
+        if not program.may_cancel and np.isfinite(values).all():
             return values
         sound = np.isfinite(values).all(axis=0)
-        if program.is_delicate:
-            noise = np.abs(program(points, nudged=True) - values)[:, sound]
+        if program.may_cancel:
+            noise = np.abs(program(points, perturbed=True) - values)[:, sound]
             if not (noise <= _allowed_noise(net, values[:, sound])).all():
                 sound[:] = False
         values = values.astype(complex if net.is_complex else values.dtype)
@@ -167,7 +167,9 @@ def _allowed_noise(net: Network, values: np.ndarray) -> Any:
     return np.minimum(usual, np.maximum(room, floor))
 
 
-def _instantiated(net: Network, activation: Any, has_complex_input: bool) -> tuple[Step, int, bool]:
+def _instantiated(
+    net: Network, activation: Any, has_complex_input: bool
+) -> tuple[FloatStep, int, bool]:
     """A forward pass over the lowered layers with another activation."""
     is_complex = net.is_complex or has_complex_input
     function: Callable[[np.ndarray], Any] = activation

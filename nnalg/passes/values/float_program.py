@@ -15,9 +15,9 @@ from nnalg.algebra.network import Network
 from nnalg.passes.values.complex.shallow import ShallowValues, cancels
 from nnalg.passes.values.measured_rounding import perturbed_layer, perturbed_step
 
-Step = Callable[[np.ndarray], np.ndarray]
+FloatStep = Callable[[np.ndarray], np.ndarray]
 #: Rows of the results of earlier steps; step 0 is the input.
-Source = list[tuple[int, slice]]
+RowSpans = list[tuple[int, slice]]
 
 _WORKING_FLOATS = 2**21
 _MOST_POINTS = 8192
@@ -26,10 +26,10 @@ _LARGE_WEIGHT = 2.0**10
 
 
 class _Instruction(NamedTuple):
-    step: Step
+    step: FloatStep
     #: The same step with its weights moved by a few roundings.
-    nudged: Step
-    source: Source
+    perturbed: FloatStep
+    source: RowSpans
     rows: int
 
 
@@ -44,7 +44,7 @@ class FloatProgram(Machine):
         self._scratch = 0
         self._latest_layer: Values = ()
         # A complex network may promise 1e-14, which ordinary weights can already spoil.
-        self.is_delicate = net.is_complex
+        self.may_cancel = net.is_complex
         self._result = _source(self.run(net, [(0, row) for row in range(net.input_dim)]))
 
         sources = [instruction.source for instruction in self._instructions] + [self._result]
@@ -61,10 +61,10 @@ class FloatProgram(Machine):
             np.clip(_WORKING_FLOATS // (peak + self._scratch), 1, _MOST_POINTS)
         )
 
-    def __call__(self, points: np.ndarray, nudged: bool = False) -> np.ndarray:
+    def __call__(self, points: np.ndarray, perturbed: bool = False) -> np.ndarray:
         results: list[Any] = [points]
         for instruction, finished in zip(self._instructions, self._finished, strict=False):
-            step = instruction.nudged if nudged else instruction.step
+            step = instruction.perturbed if perturbed else instruction.step
             results.append(step(_gathered(results, instruction.source)))
             for earlier in finished:
                 results[earlier] = None
@@ -92,18 +92,18 @@ class FloatProgram(Machine):
         self._scratch = max(self._scratch, kernel.scratch)
         return self._emit(kernel.run, kernel.run, values, node.output_dim)
 
-    def _compile_layer(self, layer: Affine) -> tuple[Step, Step]:
+    def _compile_layer(self, layer: Affine) -> tuple[FloatStep, FloatStep]:
         weights, bias = layer.floats
-        self.is_delicate |= bool(np.abs(np.append(weights, bias)).max() > _LARGE_WEIGHT)
-        nudged = cache(lambda: layer_step(perturbed_layer(layer)))
-        return layer_step(layer), lambda values: nudged()(values)
+        self.may_cancel |= bool(np.abs(np.append(weights, bias)).max() > _LARGE_WEIGHT)
+        perturbed = cache(lambda: layer_step(perturbed_layer(layer)))
+        return layer_step(layer), lambda values: perturbed()(values)
 
-    def _emit(self, step: Step, nudged: Step, values: Values, rows: int) -> Values:
-        self._instructions.append(_Instruction(step, nudged, _source(values), rows))
+    def _emit(self, step: FloatStep, perturbed: FloatStep, values: Values, rows: int) -> Values:
+        self._instructions.append(_Instruction(step, perturbed, _source(values), rows))
         return tuple((len(self._instructions), row) for row in range(rows))
 
 
-def layer_step(layer: Affine) -> Step:
+def layer_step(layer: Affine) -> FloatStep:
     """A layer as a function on (inputs, points) arrays. It returns a new array."""
     cells = layer.rows * layer.columns
     matrix = layer.dense() if cells <= 4096 + 16 * len(layer.weights) else layer.sparse()
@@ -122,7 +122,7 @@ def layer_step(layer: Affine) -> Step:
     return step
 
 
-def _source(values: Values) -> Source:
+def _source(values: Values) -> RowSpans:
     spans: list[list[int]] = []
     for step, row in values:
         if spans and spans[-1][0] == step and spans[-1][2] == row:
@@ -132,7 +132,7 @@ def _source(values: Values) -> Source:
     return [(step, slice(start, stop)) for step, start, stop in spans]
 
 
-def _gathered(results: list[np.ndarray], source: Source) -> np.ndarray:
+def _gathered(results: list[np.ndarray], source: RowSpans) -> np.ndarray:
     if len(source) == 1:
         return results[source[0][0]][source[0][1]]
     return np.concatenate([results[step][rows] for step, rows in source])

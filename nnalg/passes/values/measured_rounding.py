@@ -97,7 +97,7 @@ def _true_values(
     rounding, so its first points are done exactly.
     """
     products = max(sum(layer.nonzeros for layer in layers), 1)
-    if net._float_program.is_delicate:  # Then any point may need slow arithmetic.
+    if net._float_program.may_cancel:  # Then any point may need slow arithmetic.
         points = points[:, : max(20 * _EXACT_PRODUCTS // products, _FEWEST_POINTS)]
     values = np.reshape(net(*points) if len(points) == 1 else net(points.T), (points.shape[1], -1))
     precise = PreciseValues(net)

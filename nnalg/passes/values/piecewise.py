@@ -14,8 +14,6 @@ from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError
 
-PIECEWISE_LINEAR = frozenset({"relu", "leaky_relu"})
-
 
 class HingeMachine(Machine):
     """Sweeps the breakpoints through a network, for x between `low` and `high`."""
@@ -30,7 +28,7 @@ class HingeMachine(Machine):
         ]
 
     def activate(self, activation: Activation, values: Values) -> Sequence[Hinges]:
-        leak = -activation.exact(-ONE)
+        leak: Exact = activation.leak
         function = Hinges(leak, ZERO, [(ZERO, ONE - leak)])
         return [self.through(function, value) for value in values]
 
@@ -74,4 +72,4 @@ def network_hinges(net: Network, low: Exact | None, high: Exact | None) -> Value
 
 
 def is_piecewise_linear(net: Any) -> bool:
-    return bool(net.kinds <= PIECEWISE_LINEAR and not net.is_complex)
+    return all(kind.leak is not None for kind in net.kinds) and not net.is_complex

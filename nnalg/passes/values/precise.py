@@ -18,7 +18,7 @@ from nnalg.support import limits
 from nnalg.support.threads import working_precision
 
 # A ball that is still not finite with this many bits is more likely undefined than cancelling.
-_DOUBTFUL_BITS = 2**14
+_UNDEFINED_BITS = 2**14
 
 
 class ExactMachine(Machine):
@@ -55,7 +55,7 @@ class PreciseValues:
         self._bits = 128
 
     def __call__(self, point: Sequence[Exact]) -> list[complex]:
-        if self._net.kinds <= {"relu", "leaky_relu"}:
+        if all(kind.leak is not None for kind in self._net.kinds):
             return self._exactly(point)
         while True:
             with working_precision(self._bits):
@@ -63,8 +63,8 @@ class PreciseValues:
             if all(v.rel_accuracy_bits() > 56 or abs(v) < 1e-30 for v in values):
                 return [complex(v) if isinstance(v, acb) else float(v) for v in values]
             may_be_undefined = not all(kind.is_total for kind in self._net.kinds)
-            is_doubtful = self._bits >= _DOUBTFUL_BITS and not all(v.is_finite() for v in values)
-            if may_be_undefined and is_doubtful:
+            is_infinite = self._bits >= _UNDEFINED_BITS and not all(v.is_finite() for v in values)
+            if may_be_undefined and is_infinite:
                 return self._exactly(point)
             self._bits *= 2
             limits.require(self._bits, limits.PRECISION_BITS, "bits needed for the value")

@@ -23,9 +23,6 @@ from nnalg.support.clock import Clock
 from nnalg.verify.rounding.groups import UNDERFLOW, Groups, Intervals, Segments, slack
 from nnalg.verify.rounding.row_errors import RowErrors
 
-#: The piecewise-linear activations, with their slopes left of zero.
-LEAKS = {"relu": 0.0, "leaky_relu": 0.01}
-
 # Work is counted in array entries: for one bound, and for one batch of boxes.
 _MOST_WORK, _BATCH_WORK = 3 * 10**7, 10**6
 _WORK_FOR_A_LAYER = 4000
@@ -35,10 +32,10 @@ _CONVERGED = 1.05
 
 
 class ErrorPropagation:
-    """For real layers whose entries are floats, with activations from `LEAKS`."""
+    """For real layers whose entries are floats, with activations that have a `leak`."""
 
     def __init__(self, layers: Sequence[Affine], activations: Sequence[Activation]) -> None:
-        self.leaks = [LEAKS[activation.name] for activation in activations]
+        self.leaks = [float(activation.leak) for activation in activations]
         self._groups = [Groups(layer) for layer in layers[:-1]]
         self._first, *readers = [*(groups.rows for groups in self._groups), layers[-1].sparse()]
         self._segments = list(map(Segments, self._groups, self.leaks, readers))
