@@ -1,23 +1,38 @@
-"""The record of a bound on a network's error."""
+"""The record of a bound on a network's error, tied to the network that it was proved for."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
-from typing import Any
+from fractions import Fraction
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
 from nnalg.algebra.late_imports import late
 from nnalg.scalars.ranges import Range
+from nnalg.support.errors import NnalgError, brief
+from nnalg.support.threads import cached_property
+
+if TYPE_CHECKING:
+    from nnalg.algebra.network import Network
 
 
 @dataclass(frozen=True, repr=False)
 class Certificate:
-    """`lower <= sup |net - target| <= upper` on the ranges, for the exact weights.
+    """`lower <= sup |net - target| <= upper` on the ranges, in exact arithmetic.
 
     `lower` and `upper` are floats rounded outward, and the error at `witness` is at least `lower`.
     With several outputs `target` is a tuple, and the error is the largest of theirs. If `sampled`,
     the target was a bare callable: `lower` is the largest error seen, and `upper` is infinite.
+
+    With a `dtype`, a program that computes in that type adds at most `rounding` to the error.
+
+    Only nnalg's provers tie a certificate to a network. One that is made or changed by hand is a
+    claim about none.
     """
 
     lower: float
@@ -28,6 +43,8 @@ class Certificate:
     method: str
     tol: sp.Expr | None = None
     sampled: bool = False
+    dtype: str | None = None
+    rounding: float | None = None
 
     def __post_init__(self) -> None:
         if self.lower > self.upper:
@@ -36,12 +53,51 @@ class Certificate:
                 f"{self.target} on {self.ranges}. Trust neither, and please report this."
             )
 
+    @property
+    def network(self) -> Network | None:
+        """The network that it was found for. This is no field, so a changed copy has none."""
+        return vars(self).get("_network")
+
+    @property
+    def unrounded(self) -> Certificate | None:
+        """If the weights were rounded: the certificate from before, which this rests on."""
+        return vars(self).get("_unrounded")
+
+    def is_about(self, net: Network) -> bool:
+        """Whether it was found for this network, or for one with exactly the same weights."""
+        own = self.network
+        if own is None or own == net:
+            return own is not None
+        if net.free_symbols or own.depth != net.depth or own.neurons != net.neurons:
+            return False
+        if (own.layers, own.activations) != (net.layers, net.activations):
+            return False
+        return own.lower(sparse=True, exact=True) == net.lower(sparse=True, exact=True)
+
+    @property
+    def keeps_tolerance(self) -> bool:
+        """Whether it has a `tol` that its bounds meet, any rounding included."""
+        parts = self.upper, self.rounding or 0.0
+        if self.tol is None or not all(map(math.isfinite, parts)):
+            return False
+        return bool(sp.Rational(sum(map(Fraction, parts))) <= self.tol)
+
+    @property
+    def status(self) -> str:
+        """The words that introduce it wherever it is shown."""
+        if self.sampled:
+            return "sampled, not certified"
+        return "claimed, not certified" if self.network is None else "certified"
+
     def __repr__(self) -> str:
         where = ", ".join(f"{symbol} in [{low}, {high}]" for symbol, low, high in self.ranges)
         if self.sampled:
-            return f"sampled, not certified: the largest error seen is {self.lower:.3g} for {where}"
+            return f"{self.status}: the largest error seen is {self.lower:.3g} for {where}"
         lower, upper = self.rounded_bounds()
-        return f"certified: {lower} <= sup |net - ({self.target})| <= {upper} for {where}"
+        if self.rounding is not None:
+            rounding = Context(2, ROUND_CEILING).create_decimal(self.rounding)
+            upper += f", plus at most {rounding:g} of rounding in {self.dtype},"
+        return f"{self.status}: {lower} <= sup |net - ({self.target})| <= {upper} for {where}"
 
     def _repr_latex_(self) -> str:
         return late().latex.certificate_display(self)
@@ -51,6 +107,87 @@ class Certificate:
         lower = Context(digits, ROUND_FLOOR).create_decimal(self.lower)
         upper = Context(digits, ROUND_CEILING).create_decimal(self.upper)
         return f"{lower:g}", f"{upper:g}"
+
+
+def issued(
+    certificate: Certificate, net: Network, unrounded: Certificate | None = None
+) -> Certificate:
+    """A copy that is tied to the network. The caller must have proved it for that network."""
+    copy = Certificate(*_values(certificate))
+    vars(copy).update(_network=net.with_certificate(None), _unrounded=unrounded)
+    return copy
+
+
+def carried_over(certificate: Certificate, net: Network) -> Certificate:
+    """For other weights that compute exactly the same function on the certificate's ranges.
+
+    They round differently, so what was proved about rounding is dropped.
+    """
+    if isinstance(certificate, DeferredCertificate):
+        prove = partial(_in_exact_arithmetic, certificate)
+        return DeferredCertificate.of(net, certificate.target, certificate.ranges, prove)
+    return issued(_in_exact_arithmetic(certificate), net)
+
+
+def _in_exact_arithmetic(certificate: Certificate) -> Certificate:
+    return replace(Certificate(*_values(certificate)), dtype=None, rounding=None)
+
+
+def require_about(certificate: Any, net: Network) -> None:
+    advice = "Get one for this network from certify(net, target, *ranges, tol=...)."
+    if not isinstance(certificate, Certificate):
+        raise NnalgError(f"Expected a certificate or None, not {brief(certificate)}. {advice}")
+    if certificate.network is None:
+        raise NnalgError(
+            f"This certificate was made or changed by hand, so it proves nothing. {advice}"
+        )
+    if not certificate.is_about(net):
+        raise NnalgError(
+            f"This certificate was found for {certificate.network.outline()}, whose weights are "
+            f"not those of {net.outline()}. {advice}"
+        )
+
+
+def _values(certificate: Certificate) -> list[Any]:
+    return [getattr(certificate, name) for name in Certificate.__dataclass_fields__]
+
+
+def _from_the_proof(name: str) -> Any:
+    return cached_property(lambda self: getattr(self._proved, name))
+
+
+class DeferredCertificate(Certificate):
+    """Its target and ranges are known. The proof runs when anything else is first asked for."""
+
+    _prove: Callable[[], Certificate]
+
+    @classmethod
+    def of(
+        cls, net: Network, target: Any, ranges: tuple[Range, ...], prove: Callable[[], Certificate]
+    ) -> Certificate:
+        """`prove` must give a certificate that holds for `net`."""
+        deferred = object.__new__(cls)
+        vars(deferred).update(_network=net, target=target, ranges=ranges, _prove=prove)
+        return deferred
+
+    @cached_property
+    def _proved(self) -> Certificate:
+        return self._prove()
+
+    lower = _from_the_proof("lower")
+    upper = _from_the_proof("upper")
+    witness = _from_the_proof("witness")
+    method = _from_the_proof("method")
+    tol = _from_the_proof("tol")
+    dtype = _from_the_proof("dtype")
+    rounding = _from_the_proof("rounding")
+
+    @property
+    def unrounded(self) -> Certificate | None:
+        return None if self.network is None else self._proved.unrounded
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Certificate) and _values(self) == _values(other)
 
 
 def in_input_order(certificate: Certificate | None, ranges: Sequence[Range]) -> tuple[Range, ...]:

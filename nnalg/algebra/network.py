@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import sympy as sp
 
+from nnalg.algebra.certificate import Certificate, require_about
 from nnalg.algebra.late_imports import late
 from nnalg.algebra.parameters import omitted, size_functions_in, with_domain
 from nnalg.scalars.numbers import Scalar, Size
@@ -19,7 +20,6 @@ from nnalg.support.threads import cached_property
 
 if TYPE_CHECKING:
     from nnalg.algebra.activations import Activation
-    from nnalg.algebra.certificate import Certificate
 
 Change = Callable[[sp.Expr], sp.Expr]
 
@@ -143,7 +143,9 @@ class Network(ABC):
         return late().traversal.unflattened, (late().traversal.flattened(self), self.certificate)
 
     def with_certificate(self, certificate: Certificate | None) -> Self:
-        """An equal network that carries this certificate."""
+        """An equal network that carries this certificate, which must have been found for it."""
+        if certificate is not None:
+            require_about(certificate, self)
         twin = object.__new__(type(self))
         twin._set(**{**self.__dict__, "certificate": certificate})
         return twin

@@ -7,14 +7,16 @@ from typing import Annotated
 import sympy as sp
 import typer
 
+from nnalg.algebra.certificate import issued
 from nnalg.algebra.network import Network
 from nnalg.cli import common
-from nnalg.cli.export import DtypeOption, checked
+from nnalg.cli.export import checked, rounding_entry
 from nnalg.compiler.compiling import TIMEOUT, approximate
 from nnalg.formats import save
-from nnalg.formats.floats.sampled_check import RoundingError, tol_with_room
+from nnalg.formats.floats.weights import RoundingError, tol_with_room
 from nnalg.formats.storage import read_suffix
 from nnalg.language import read_formula, read_number
+from nnalg.scalars.float_types import read_dtype
 from nnalg.scalars.ranges import is_rectangle
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError
@@ -46,15 +48,20 @@ def command(
         int | None,
         typer.Option("--neurons", metavar="M", help="For a complex network, in place of --tol."),
     ] = None,
-    dtype: DtypeOption = "float64",
+    dtype: Annotated[
+        str | None,
+        typer.Option("--dtype", metavar="TYPE", help="float32; float files default to float64."),
+    ] = None,
     timeout: Annotated[
         float, typer.Option("--timeout", metavar="SECONDS", help="The time for the whole build.")
     ] = TIMEOUT,
     as_json: common.JsonOption = False,
 ) -> None:
     """Build a small network for a formula, prove its error, and save it if -o is given."""
-    if out is not None:
-        read_suffix(out)
+    if out is not None and read_suffix(out) != ".nnx":
+        dtype = dtype or "float64"
+    if dtype is not None:
+        read_dtype(dtype)
     ranges = common.read_on(on)
     if not ranges:
         raise NnalgError("Give the range of each variable, as in --on x=-1:1.")
@@ -72,14 +79,17 @@ def command(
             minimize=minimize,
             activation=activation,
             neurons=neurons,
+            dtype=dtype if activation == "relu" else None,
             timeout=max(clock.remaining, 1e-9),
         )
 
     net = build(None if tol is None else read_number(tol))
     if out is not None:
-        net = _saved(net, out, dtype, build)
+        net = _saved(net, out, dtype or "float64", build)
     if as_json:
-        common.print_json({"path": out, **common.sizes(net), **common.certified(net)})
+        common.print_json(
+            {"path": out, **rounding_entry(net, out), **common.sizes(net), **common.certified(net)}
+        )
     else:
         summary = common.summary(net)
         print(summary if out is None else f"Wrote {out}: {summary}{checked(net, out)}")
@@ -87,7 +97,7 @@ def command(
 
 
 def _saved(net: Network, out: str, dtype: str, build: Callable[[float], Network]) -> Network:
-    """The network that was saved: this one, or a tighter one if its rounding needs more room."""
+    """The network that was saved: this one, or a tighter one if sampled rounding needs room."""
     tol = net.certificate.tol if net.certificate else None
     for _ in range(_REBUILDS):
         try:
@@ -97,6 +107,8 @@ def _saved(net: Network, out: str, dtype: str, build: Callable[[float], Network]
             if tol is None or not (smaller := tol_with_room(float(tol), error.rounding)):
                 raise
         net = build(smaller)
-        net = net.with_certificate(net.certificate and replace(net.certificate, tol=tol))
+        net = net.with_certificate(
+            net.certificate and issued(replace(net.certificate, tol=tol), net)
+        )
     save(net, out, dtype=dtype)
     return net

@@ -9,7 +9,7 @@ import typer
 from nnalg.algebra.network import Network
 from nnalg.cli import common
 from nnalg.formats import save
-from nnalg.formats.floats.sampled_check import checked_on
+from nnalg.formats.floats.weights import checked_on, needs_proof
 from nnalg.formats.storage import read_suffix
 from nnalg.scalars.ranges import Range
 from nnalg.support.errors import NnalgError
@@ -27,7 +27,7 @@ def command(
     name: common.NameOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Save a network. Float weights are first run on the ranges, and refused if they go wrong."""
+    """Save a network. Rounding is proved to keep a certified tolerance, and else sampled."""
     read_suffix(out)
     paths = [os.path.expanduser(path) for path in (net, out)]
     if all(map(os.path.exists, paths)) and os.path.samefile(*paths):
@@ -36,11 +36,18 @@ def command(
     ranges = common.read_on(on)
     save(network, out, *ranges, dtype=dtype)
     if as_json:
-        common.print_json({"path": out, **common.sizes(network)})
+        common.print_json({"path": out, **rounding_entry(network, out), **common.sizes(network)})
     else:
         print(f"Wrote {out}: {common.summary(network)}{checked(network, out, ranges)}")
 
 
+def rounding_entry(net: Network, out: str | None) -> dict[str, str | None]:
+    """For JSON: how the file's float weights were checked, if it has any."""
+    if out is None or read_suffix(out) == ".nnx":
+        return {"rounding": None}
+    return {"rounding": "proved" if needs_proof(net) else "sampled"}
+
+
 def checked(net: Network, out: str, ranges: Sequence[Range] = ()) -> str:
-    """The end of a "Wrote" line: where the file's float weights were run."""
+    """The end of a "Wrote" line: where and how the file's float weights were checked."""
     return "" if read_suffix(out) == ".nnx" else f"; weights checked {checked_on(net, ranges)}"

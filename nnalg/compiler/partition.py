@@ -8,10 +8,12 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from nnalg.support import limits
+from nnalg.support.clock import spend
 
 ScalarCurve = Callable[[np.ndarray], np.ndarray]
 
 _PROBES = 4097
+_WORK_FOR_A_SAMPLE = 5e-8
 _TRIALS = 12
 _BALANCING_ROUNDS = 6
 _MOST_REFITS = 8
@@ -96,6 +98,7 @@ class _CellFitter:
 
     def sample(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each cell, the values at its nodes and the interpolant's errors at its samples."""
+        spend(_WORK_FOR_A_SAMPLE * (len(starts) * len(self.places) + 2000))
         values = self.curve(np.outer(starts, 1 - self.places) + np.outer(ends, self.places))
         nodes, samples = values[:, : self.degree + 1], values[:, self.degree + 1 :]
         level = nodes[:, :1]

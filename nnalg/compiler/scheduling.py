@@ -23,6 +23,7 @@ from nnalg.algebra.nodes import Compose
 from nnalg.compiler.wiring import ReluNode, Signal, scaled_bounds, signals_in_order
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE, ZERO, Exact
+from nnalg.support.clock import spend
 
 
 @dataclass
@@ -86,6 +87,7 @@ class Schedule:
         columns, leaves = self._input_count, []
         spread: list[Affine] = []
         for banks in [*self._layers, [_Bank(form, []) for form in self._results]]:
+            spend(2e-5 * sum(len(bank.knots) + len(bank.form.weights) for bank in banks))
             weights = [bank.form.weights for bank in banks]
             constants = [ZERO if bank.knots else bank.form.constant for bank in banks]
             if in_floats:
@@ -126,6 +128,7 @@ class Schedule:
     def _combine(self, layer: int) -> dict[Signal, _PartialSum]:
         """Add signals into their readers. Returns those that the next layer's neurons read."""
         held, read = self._held, {}
+        spend(1e-6 * len(self._order))
         for signal in self._order:
             if signal not in self._finished and self._ready[signal] <= layer:
                 self._finish(signal)
@@ -168,6 +171,7 @@ class Schedule:
         banks, count = [], 0
         held: dict[Signal, _PartialSum] = defaultdict(_PartialSum)
         for signal, form in (read | self._held).items():
+            spend(2e-5 * (1 + len(self._neurons[signal])))
             neurons = self._neurons[signal] if signal in read else {}
             knots = [(neuron.knot, neuron.faces_left) for neuron in neurons]
             for column, (neuron, readers) in enumerate(neurons.items(), start=count):

@@ -1,10 +1,11 @@
 """The smallest network found for a function of one value."""
 
 import math
+from operator import itemgetter
 
 import numpy as np
+import sympy as sp
 
-from nnalg.compiler.floats import rounding_noise
 from nnalg.compiler.folding import Approximant, short_above
 from nnalg.compiler.goal import Goal
 from nnalg.compiler.partition import PiecewisePolynomial, ScalarCurve, fit_cells
@@ -18,10 +19,10 @@ from nnalg.support.clock import Clock
 #: The most cells of a piecewise polynomial of degree 2 or more.
 MOST_CELLS = 500
 _GATED_DEGREES = (4, 6, 8, 12, 16)
-# The parts of the tolerance that may go to a symmetry's defect, and to rounding in a float pass.
-_ASYMMETRY, _NOISE = 1 / 16, 1 / 2
-# Rounding is only measured for tolerances below this, relative to the values.
-_DELICATE = 1e-8
+# The part of the tolerance that may go to a symmetry's defect.
+_ASYMMETRY = 1 / 16
+# Rounding is only looked at for a tolerance of fewer units in the last place of the values.
+_DELICATE_ULPS = 4.5e7
 # Below this size, a fold can cost more than it saves.
 _SMALL = 100
 # Nothing beats a broken line with so few cells, and at such a tolerance anything looks symmetric.
@@ -40,6 +41,8 @@ class UnivariateSearch:
         self._points = np.linspace(argument.low, argument.high, 257)
         self._best: Approximant | None = None
         self._rank: tuple[float, ...] = (math.inf,) * 3
+        #: Of the candidates that round too much, the one that rounds least.
+        self._fallback: tuple[float, Approximant | None] = (math.inf, None)
 
     def run(self, tol: float, may_be_odd: bool = True) -> Approximant | None:
         if self._copies > limits.STAGE_CELLS:
@@ -56,16 +59,21 @@ class UnivariateSearch:
                 break
         if self._best is None or self.goal.minimize == "depth" or self._rank[1] < _SMALL:
             self._splines(tol)
-        return self._best
+        return self._best or self._fallback[1]
 
     def _offer(self, candidate: Approximant, tol: float) -> None:
         schedule = Schedule([self.argument], [candidate.signal])
         rank = self.goal.rank(schedule.size)
         if rank >= self._rank:
             return
-        is_delicate = tol < _DELICATE * np.abs(self.curve(self._points)).max()
-        if is_delicate and rounding_noise(schedule.network(), self._points[None]) > tol * _NOISE:
-            return
+        size = np.abs(self.curve(self._points)).max()
+        if tol < _DELICATE_ULPS * float(np.finfo(self.goal.dtype).eps) * size:
+            ends = map(sp.Rational, (self.argument.low, self.argument.high))
+            allowed, ranges = tol * self.goal.rounding_ratio, [(sp.Symbol("u"), *ends)]
+            rounding = self.goal.rounding(schedule.network(), ranges, allowed, self.clock)
+            if rounding > allowed:
+                self._fallback = min((rounding, candidate), self._fallback, key=itemgetter(0))
+                return
         self._best, self._rank = candidate, rank
 
     def _fit(self, degree: int, tol: float) -> PiecewisePolynomial | None:

@@ -11,6 +11,7 @@ from flint import acb, arb, ctx
 
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.affine import Affine
+from nnalg.algebra.certificate import issued
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.parameters import read_count, read_real
 from nnalg.scalars import exact
@@ -147,9 +148,8 @@ class Request:
         """The network with its certificate, found in that share of the time that is left."""
         clock = self.clock.share(share)
         cells = _QUICK_CELLS[self.inputs > 1] if self.tol is None else limits.CERTIFICATE_CELLS
-        return net.with_certificate(
-            certify_complex(net, self.target, self.ranges, clock, self.tol, cells)
-        )
+        found = certify_complex(net, self.target, self.ranges, clock, self.tol, cells)
+        return net.with_certificate(issued(found, net))
 
 
 @contextmanager

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Construction
@@ -10,11 +12,12 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.traversal import fold
 from nnalg.formats import versions
-from nnalg.formats.stored_certificates import check_text, with_claim
-from nnalg.language import parse, parse_program
+from nnalg.formats.floats.weights import needs_proof
+from nnalg.formats.stored_certificates import UNROUNDED, check_text, with_claim
+from nnalg.language import Program, parse, parse_program
 from nnalg.passes.lowering.float_layers import rounded
 from nnalg.passes.lowering.layers import affine_layers
-from nnalg.scalars.float_types import DOUBLE
+from nnalg.scalars.float_types import DOUBLE, SINGLE
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.files import prefixed
@@ -27,7 +30,11 @@ _VERSION = re.compile(r"# nnalg format (\S+)")
 def nnx_bytes(net: Network) -> bytes:
     advice = "Save to .npz."
     limits.require(_written_weights(net), limits.NNX_WEIGHTS, "weights for a .nnx file", advice)
-    data = (text := _text(net)).encode()
+    certificate, lines = net.certificate, _bindings("net", net)
+    if (source := _unrounded(net)) != net:
+        lines = _bindings(UNROUNDED, source) + lines
+    dtype = certificate.dtype if certificate and certificate.keeps_tolerance else None
+    data = (text := _text(lines, check_text(net, dtype))).encode()
     limits.require(len(data), limits.FILE_BYTES, "bytes for a .nnx file", advice)
     try:
         cause = "" if parse(text) == net else "it reads back as another network"
@@ -39,37 +46,45 @@ def nnx_bytes(net: Network) -> bytes:
 
 
 def read_nnx(text: str, origin: str, name: str | None) -> Network:
-    if version := _VERSION.match(text):
-        with prefixed(f"Cannot load {origin}"):
-            versions.require_readable(version[1], versions.NNX)
-    program = parse_program(text, origin)
+    program = _program(text, origin)
     net = program.network(name)
-    return with_claim(net, text) if program.networks.get("net") is net else net
+    if program.networks.get("net") is not net:
+        return net
+    source = program.networks.get(UNROUNDED, net)
+    return with_claim(net, program, source if _has_shape_of(source, net) else net)
 
 
-def notes_for(net: Network, layers: Sequence[Affine]) -> dict[str, str]:
-    """The text to store beside the layers; only the certificate if the text would be too long."""
-    is_repeated = type(net) is Leaf and all(layer.in_floats for layer in net.maps)
+def notes_for(net: Network, layers: Sequence[Affine], dtype: np.dtype) -> dict[str, str]:
+    """The text to store beside checked layers; only the certificate if it would be too long."""
+    check, source = check_text(net, dtype.name if needs_proof(net) else None), _unrounded(net)
+    is_repeated = type(source) is Leaf and all(layer.in_floats for layer in source.maps)
+    is_repeated &= source is net
     most = _REPEATED_WEIGHTS if is_repeated else limits.NOTE_WEIGHTS
-    if _written_weights(net) <= most and all(layer.in_floats for layer in layers):
-        return {"nnx": _text(net)}
-    return {"check": text} if (text := check_text(net)) else {}
+    if _written_weights(source) <= most and all(layer.in_floats for layer in layers):
+        return {"nnx": _text(_bindings("net", source), check)}
+    return {"check": check} if check else {}
 
 
 def with_notes(stored: Network, notes: Mapping[str, str]) -> Network:
-    """The expression in the notes if it lowers to exactly the stored weights, and else those."""
-    if "nnx" not in notes:
-        return with_claim(stored, notes.get("check", ""))
+    """The expression in the notes if it lowers to exactly the stored weights, and else those.
+
+    The certificate comes too, unless the weights are no rounding of the expression.
+    """
+    if not isinstance(stored, Leaf) or not notes.keys() & {"nnx", "check"}:
+        return stored
     try:
-        net = read_nnx(notes["nnx"], "", None)
-        if not isinstance(stored, Leaf) or net.free_symbols or net.depth != stored.depth:
+        if "nnx" not in notes:
+            return with_claim(stored, parse_program(notes["check"]), stored, stored.maps)
+        program = _program(notes["nnx"], "")
+        if not _has_shape_of(source := program.network(), stored):
             return stored
-        if (net.layers, net.activations) != (stored.layers, stored.activations):
-            return stored
-        layers = zip(affine_layers(net, rounded=True), stored.maps, strict=True)
-        return net if all(rounded(mine, DOUBLE) == theirs for mine, theirs in layers) else stored
+        doubles = list(affine_layers(source, rounded=True))
     except NnalgError:
         return stored
+    for net, dtype in ((source, DOUBLE), (stored, SINGLE)):
+        if tuple(rounded(layer, dtype) for layer in doubles) == stored.maps:
+            return with_claim(net, program, source, stored.maps)
+    return stored
 
 
 def read_activation_text(text: str) -> Activation:
@@ -81,10 +96,32 @@ def read_activation_text(text: str) -> Activation:
     return activation
 
 
-def _text(net: Network) -> str:
+def _program(text: str, origin: str) -> Program:
+    if version := _VERSION.match(text):
+        with prefixed(f"Cannot load {origin}"):
+            versions.require_readable(version[1], versions.NNX)
+    return parse_program(text, origin)
+
+
+def _has_shape_of(net: Network, other: Network) -> bool:
+    if net is other or net.free_symbols or other.free_symbols or net.depth != other.depth:
+        return net is other
+    return (net.layers, net.activations) == (other.layers, other.activations)
+
+
+def _unrounded(net: Network) -> Network:
+    """The network on which the proof of its certificate rests."""
+    earlier = net.certificate and net.certificate.unrounded
+    return (earlier and earlier.network) or net
+
+
+def _bindings(name: str, net: Network) -> list[str]:
     *bindings, expression = str(net).split("\n")
-    lines = [f"# nnalg format {versions.NNX}", *bindings, f"net = {expression}", check_text(net)]
-    return "\n".join(lines)
+    return [*bindings, f"{name} = {expression}"]
+
+
+def _text(bindings: Sequence[str], check: str) -> str:
+    return "\n".join([f"# nnalg format {versions.NNX}", *bindings, check])
 
 
 def _written_weights(net: Network) -> int:

@@ -11,7 +11,7 @@ from nnalg.algebra.activations import BUILT_IN
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.formats.chain import Step, chained, entrywise, finite, leaky_steps, normalising_factors
-from nnalg.formats.floats.sampled_check import checked_layers, require_exportable
+from nnalg.formats.floats.weights import checked_layers, require_exportable
 from nnalg.scalars.float_types import read_dtype
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief

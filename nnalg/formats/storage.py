@@ -8,7 +8,7 @@ import numpy as np
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.formats import nnx, npz
-from nnalg.formats.floats import sampled_check
+from nnalg.formats.floats.weights import RoundingError, checked_layers, require_exportable
 from nnalg.language.source import Source
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars.float_types import DOUBLE, read_dtype
@@ -22,9 +22,10 @@ SUFFIXES = (".nnx", ".onnx", ".npz")
 def save(net: Network, path: PathLike, *ranges: Any, dtype: Any = "float64") -> None:
     """Write a `.nnx`, `.onnx` or `.npz` file. A failure leaves an existing file whole.
 
-    Float weights are first run on the ranges, by default the certificate's, or else [-1, 1] for
-    each input and the box around an interpolant's samples. They are refused if rounding makes them
-    compute something else.
+    A piecewise-linear network whose certificate has a tolerance is written to floats only with a
+    proof that a program computing in `dtype` keeps it. The rounding of any other is sampled on the
+    ranges: by default the certificate's, or else [-1, 1] and the box around an interpolant's
+    samples. If the check fails, nothing is written, and the error says what would work.
     """
     write_atomically(path, _encoded(net, path, ranges, dtype))
 
@@ -35,23 +36,23 @@ def _encoded(net: Network, path: PathLike, ranges: Sequence[Any], dtype: Any) ->
     suffix, precision = read_suffix(path), read_dtype(dtype)
     if suffix == ".nnx":
         return nnx.nnx_bytes(net)
-    sampled_check.require_exportable(net, "save")
+    require_exportable(net, "save")
     if suffix == ".npz":
         layers = _npz_layers(net, ranges, precision)
-        return npz.npz_bytes(net, layers, precision, nnx.notes_for(net, layers))
+        return npz.npz_bytes(net, layers, precision, nnx.notes_for(net, layers, precision))
     from nnalg.formats.onnx.writer import onnx_bytes, require_fit
 
     require_fit(net, precision, {})
-    layers = sampled_check.checked_layers(net, ranges, precision)
-    require_fit(net, precision, notes := nnx.notes_for(net, layers))
+    layers = checked_layers(net, ranges, precision)
+    require_fit(net, precision, notes := nnx.notes_for(net, layers, precision))
     return onnx_bytes(net, layers, precision, notes)
 
 
 def _npz_layers(net: Network, ranges: Sequence[Any], dtype: np.dtype) -> list[Affine]:
     """A complex network that needs more digits than complex128 has keeps all of them."""
     try:
-        return sampled_check.checked_layers(net, ranges, dtype)
-    except sampled_check.RoundingError:
+        return checked_layers(net, ranges, dtype)
+    except RoundingError:
         if dtype != DOUBLE or not any(kind.is_complex for kind in net.kinds):
             raise
         return list(affine_layers(net))

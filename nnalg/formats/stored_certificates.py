@@ -1,40 +1,63 @@
-"""A certificate as a `check` in `.nnx` text. What a file claims is recomputed, never believed."""
+"""A certificate as a `check` in `.nnx` text. What a file claims is proved again, never believed."""
 
 import keyword
 import math
 import re
-from dataclasses import fields, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import sympy as sp
 
-from nnalg.algebra.certificate import Certificate
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.certificate import Certificate, DeferredCertificate
+from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.language import read_formula, read_number
+from nnalg.formats.floats.weights import PROOF_SECONDS
+from nnalg.language import Program, parse_program
+from nnalg.language.checks.error_claims import ErrorClaim, read_error_claim
 from nnalg.language.evaluation.library import NAMES
-from nnalg.passes.text.scalar_text import scalar_source
-from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
+from nnalg.passes.lowering.float_layers import rounded
+from nnalg.passes.text.scalar_text import scalar_source, symbol_source
+from nnalg.scalars.float_types import DOUBLE, SINGLE
+from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError
-from nnalg.support.threads import cached_property
+from nnalg.verify.certifying import certify
+from nnalg.verify.rounding.guarantee import (
+    Accuracy,
+    certify_rounded,
+    exact_layers,
+    is_piecewise_linear,
+)
 
-_RESERVED = re.compile(r"net|part\d+|check|print|given")
-_CHECK = re.compile(r'^check "certified (tolerance|bound)": (.*) for (.*)$', re.MULTILINE)
-_ERROR = re.compile(r"abs\(net\([\w, ]+\)(?:\[\d+\])? - \((.*)\)\) <= (.*)")
-_RANGE = re.compile(r"(\w+) in \[([^][]*)\]")
+#: The name of the network from which `net` was rounded. A proof about `net` starts from it.
+UNROUNDED = "unrounded"
+
+_RESERVED = re.compile(rf"net|{UNROUNDED}|part\d+|check|print|given")
+_BOUND, _TOLERANCE = "certified bound", "certified tolerance"
+#: Each label, with the type whose rounding its claim includes.
+_LABELS = {_BOUND: None, _TOLERANCE: None} | {f"{_TOLERANCE} in {t}": t for t in (SINGLE, DOUBLE)}
 
 
-def check_text(net: Network) -> str:
-    """Lines that claim the certificate of a network named `net`; none if nothing is certified."""
+def check_text(net: Network, dtype: str | None) -> str:
+    """Lines that claim the certificate of a network named `net`; none if nothing is certified.
+
+    `dtype` is the type in which the tolerance was proved to survive rounding, if any.
+    """
     certificate = net.certificate
-    if certificate is None or certificate.sampled or not math.isfinite(certificate.upper):
+    if certificate is None or certificate.sampled:
+        return ""
+    if dtype or certificate.keeps_tolerance:
+        label = f"{_TOLERANCE} in {dtype}" if dtype else _TOLERANCE
+        bound = scalar_source(sp.S(certificate.tol))
+    elif math.isfinite(certificate.upper):
+        label, bound = _BOUND, certificate.rounded_bounds()[1]
+    else:
         return ""
     symbols = [symbol for symbol, _, _ in certificate.ranges]
     is_usable = all(_is_free_name(symbol.name) for symbol in symbols)
     names = {s: s.name if is_usable else f"x{i}" for i, s in enumerate(symbols, start=1)}
-    if certificate.tol is not None and certificate.upper <= certificate.tol:
-        kind, bound = "tolerance", scalar_source(sp.S(certificate.tol))
-    else:
-        kind, bound = "bound", certificate.rounded_bounds()[1]
     targets = certificate.target if net.output_dim > 1 else [certificate.target]
     call = f"net({', '.join(names.values())})"
     claims = (
@@ -45,30 +68,72 @@ def check_text(net: Network) -> str:
         f"{names[symbol]} in [{scalar_source(low, names)}, {scalar_source(high, names)}]"
         for symbol, low, high in certificate.ranges
     )
-    lines = [_plain_symbol(name) for symbol, name in names.items() if not symbol.is_real]
-    lines.append(f'check "certified {kind}": {" and ".join(claims)} for {", ".join(ranges)}\n')
+    lines = [_declaration(s, name) for s, name in names.items() if not (s.is_real and is_usable)]
+    lines.append(f'check "{label}": {" and ".join(claims)} for {", ".join(ranges)}\n')
     text = "\n".join(lines)
-    return text if with_claim(net.with_certificate(None), text).certificate else ""
-
-
-def with_claim(net: Network, text: str) -> Network:
-    """The network, with the certificate that `check_text` wrote into this text if there is one."""
-    found = _CHECK.search(text)
-    if not found or net.free_symbols:
-        return net
-    errors = [_ERROR.fullmatch(claim) for claim in found[2].split(" and ")]
     try:
-        ranges = read_ranges([_range(name, ends, text) for name, ends in _RANGE.findall(found[3])])
-        symbols = [symbol for symbol, _, _ in ranges]
-        targets = [read_formula(error[1], symbols) for error in errors if error]
-        bounds = {read_number(error[2]) for error in errors if error}
-    except NnalgError:  # Someone edited it, and it is now an ordinary check.
+        return text if _stored_claim(parse_program(text), net) else ""
+    except NnalgError:  # The language has no name for some part of the target.
+        return ""
+
+
+def with_claim(
+    net: Network, program: Program, source: Network, weights: Sequence[Affine] | None = None
+) -> Network:
+    """The network, with the certificate that `check_text` wrote into the program if there is one.
+
+    `net` is `source`, or has its rounded weights. `weights` are the floats in the file, if it has
+    any, and the certificate holds for them too.
+    """
+    if not (found := _stored_claim(program, net)):
         return net
-    if (len(ranges), len(targets), len(bounds)) != (net.input_dim, net.output_dim, 1):
-        return net
-    target = tuple(targets) if net.output_dim > 1 else targets[0]
-    tol = bounds.pop() if found[1] == "tolerance" else None
-    return net.with_certificate(_Recomputed(net, target, ranges, tol))
+    label, claim = found
+    accuracy = Accuracy(claim.target, claim.ranges, None if label == _BOUND else claim.bound)
+    prove = partial(_proved_again, net, source, weights, accuracy, _LABELS[label])
+    return net.with_certificate(DeferredCertificate.of(net, claim.target, claim.ranges, prove))
+
+
+def _stored_claim(program: Program, net: Network) -> tuple[str, ErrorClaim] | None:
+    for check in () if net.free_symbols else program.checks:
+        if check.label in _LABELS and (claim := read_error_claim(check)):
+            outputs = len(claim.target) if isinstance(claim.target, tuple) else 1
+            if (len(claim.ranges), outputs) == (net.input_dim, net.output_dim):
+                return check.label, claim
+    return None
+
+
+def _proved_again(
+    net: Network,
+    source: Network,
+    weights: Sequence[Affine] | None,
+    accuracy: Accuracy,
+    dtype: np.dtype | None,
+) -> Certificate:
+    """The true bounds. If the claimed tolerance does not hold, `tol` is None."""
+    target, ranges, tol = accuracy
+    try:
+        with Clock(PROOF_SECONDS, "Certifying") as clock:
+            if weights is None and (dtype is not None or source is not net):
+                weights = [
+                    rounded(m, DOUBLE if dtype is None else dtype) for m in exact_layers(net)
+                ]
+                source = source if weights == exact_layers(net) else net
+            if weights is None or (dtype is None and list(weights) == exact_layers(source)):
+                found = certify(net, target, *ranges, tol=tol)
+            elif is_piecewise_linear(net) and all(layer.in_floats for layer in weights):
+                is_typed = dtype is not None and all(rounded(m, dtype) == m for m in weights)
+                found = certify_rounded(
+                    source, weights, accuracy, dtype if is_typed else None, clock
+                )
+            else:
+                nets = dict.fromkeys([net, Leaf(weights, net.activations)])
+                both = [certify(each, target, *ranges, tol=tol) for each in nets]
+                lower, upper = min(c.lower for c in both), max(c.upper for c in both)
+                found = replace(both[0], lower=lower, upper=upper)
+    except NnalgError as error:
+        return Certificate(0.0, math.inf, {}, target, ranges, f"none: {error}")
+    holds = found.keeps_tolerance and (dtype is None or found.dtype == dtype.name)
+    return found if holds else replace(found, tol=None)
 
 
 def _is_free_name(name: str) -> bool:
@@ -76,47 +141,9 @@ def _is_free_name(name: str) -> bool:
     return name.isascii() and name.isidentifier() and not is_taken
 
 
-def _plain_symbol(name: str) -> str:
-    return f'{name} = Symbol("{name}")'
-
-
-def _range(name: str, ends: str, text: str) -> tuple[Any, ...]:
-    given = (sp.Symbol(name), *read_formula(f"[{ends}]"))
-    if len(given) != 3 or is_rectangle(given) or _plain_symbol(name) in text:
-        return given
-    return sp.Symbol(name, real=True), *given[1:]
-
-
-class _Recomputed(Certificate):
-    """Certifies when a bound is first asked for, so that loading stays quick.
-
-    If the claimed tolerance does not hold, `tol` is None and the bounds are the true ones.
-    """
-
-    def __init__(self, net: Network, target: Any, ranges: tuple[Range, ...], tol: Any) -> None:
-        vars(self).update(_net=net, _claimed=tol, target=target, ranges=ranges)
-
-    @cached_property
-    def _found(self) -> Certificate:
-        from nnalg.verify import certify
-
-        net, claimed = vars(self)["_net"], vars(self)["_claimed"]
-        try:
-            found: Certificate = certify(net, self.target, *self.ranges, tol=claimed)
-        except NnalgError as error:
-            return Certificate(0.0, math.inf, {}, self.target, self.ranges, f"none: {error}")
-        holds = claimed is not None and found.upper <= claimed
-        return replace(found, tol=claimed if holds else None)
-
-    def __getattribute__(self, name: str) -> Any:
-        is_computed = name in _COMPUTED
-        return getattr(self._found, name) if is_computed else super().__getattribute__(name)
-
-    def __eq__(self, other: object) -> bool:
-        return self._found == other
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Certificate, tuple(getattr(self, field.name) for field in fields(Certificate))
-
-
-_COMPUTED = frozenset(field.name for field in fields(Certificate)) - {"target", "ranges", "sampled"}
+def _declaration(symbol: sp.Symbol, name: str) -> str:
+    """The binding that gives a variable of the check its own name, where text can hold that."""
+    own = symbol.name if symbol.name.isprintable() and '"' not in symbol.name else name
+    return (
+        f"{name} = {symbol_source(sp.Symbol(own, real=True) if symbol.is_real else sp.Symbol(own))}"
+    )

@@ -1,34 +1,37 @@
 """`optimize`: the same function from fewer neurons."""
 
+from contextlib import suppress
+from copy import copy
 from typing import Any
 
 import sympy as sp
 
 from nnalg.algebra.activations import RELU, Activation
 from nnalg.algebra.affine import Affine
-from nnalg.algebra.certificate import in_input_order
+from nnalg.algebra.certificate import carried_over, in_input_order
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.optimizer.reduction import reduce_other_layer, reduce_relu_layer
 from nnalg.optimizer.switching import NeuronBounds, OpenBounds
-from nnalg.optimizer.units import PreActivation
+from nnalg.optimizer.units import ENTRY_WORK, PreActivation
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars import exact
-from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
+from nnalg.scalars.ranges import Range, contains, is_rectangle, read_ranges
 from nnalg.support import limits
-from nnalg.support.clock import Clock
+from nnalg.support.clock import Clock, OutOfTime, spend
 from nnalg.support.errors import NnalgError, brief
 from nnalg.verify.search.boxes import rational_bounds
 
+TIMEOUT = 300
 _MOST_ROUNDS = 6
 
 
-def optimize(net: Network, *ranges: Any) -> Network:
+def optimize(net: Network, *ranges: Any, timeout: float = TIMEOUT) -> Network:
     """A network no larger that computes exactly the same function, everywhere or on the ranges.
 
     Dead, duplicate and pass-through neurons go, and so do those that are proved never to switch.
     Ranges are written (x, low, high), one for each input, in order. A certificate is kept if the
-    ranges contain its own.
+    ranges contain its own. At the timeout, the result has the savings that were found so far.
     """
     if not isinstance(net, Network):
         raise NnalgError(f"optimize needs a network, not {brief(net)}.")
@@ -38,55 +41,62 @@ def optimize(net: Network, *ranges: Any) -> Network:
     limits.require(
         net.neurons, limits.OPTIMIZED_NEURONS, "neurons to optimize", "Optimize its parts."
     )
-    layers = _EditableLayers(net)
-    with Clock(task="Optimizing") as clock:
-        for _ in range(_MOST_ROUNDS):
-            layers.forward(spans, clock)
-            before = layers.neurons
-            layers.backward(clock)
-            if layers.neurons == before:
-                break
-    smaller = layers.network()
-    if net.certificate and all(map(_contains, known, net.certificate.ranges)):
-        smaller = smaller.with_certificate(net.certificate)
+    clock = Clock(timeout, "Optimizing")
+    try:
+        with clock:
+            layers = _EditableLayers(net)
+            with suppress(OutOfTime):
+                layers.shrink(spans, clock)
+        with clock.overtime():
+            smaller = layers.network()
+    except OutOfTime:
+        return net
+    if net.certificate and all(map(_keeps_function, known, net.certificate.ranges)):
+        smaller = smaller.with_certificate(carried_over(net.certificate, smaller))
     sizes = [(option.neurons, option.params) for option in (smaller, net)]
     return smaller if sizes[0] < sizes[1] and smaller.params <= net.params else net
 
 
-def _contains(outer: Range, inner: Range) -> bool:
-    """Whether the function stays the same on `inner`. A rectangle narrows nothing."""
-    if is_rectangle(outer):
-        return True
-    gaps = (inner[1] - outer[1], outer[2] - inner[2])
-    return not is_rectangle(inner) and all(g.is_infinite or exact.from_sympy(g) >= 0 for g in gaps)
+def _keeps_function(given: Range, certified: Range) -> bool:
+    """A rectangle narrows nothing, so the function then stays the same everywhere."""
+    return is_rectangle(given) or contains(given, certified)
 
 
 class _EditableLayers:
+    """They compute the same function whenever the work is stopped."""
+
     def __init__(self, net: Network) -> None:
         self.inputs = net.input_dim
-        self.units = [
-            [
-                PreActivation(dict(row), bias)
-                for row, bias in zip(m.exact_rows, m.exact_bias, strict=True)
-            ]
-            for m in affine_layers(net)
-        ]
+        self.units: list[list[PreActivation]] = []
+        for layer in affine_layers(net):
+            self.units.append([])
+            for row, bias in zip(layer.exact_rows, layer.exact_bias, strict=True):
+                spend(ENTRY_WORK * len(row))
+                self.units[-1].append(PreActivation(dict(row), bias))
         self.activations: list[Activation] = list(net.activations)
 
     @property
     def neurons(self) -> int:
         return sum(map(len, self.units[:-1]))
 
+    def shrink(self, spans: list[OpenBounds], clock: Clock) -> None:
+        for _ in range(_MOST_ROUNDS):
+            self.forward(spans, clock)
+            before = self.neurons
+            self.backward(clock)
+            if self.neurons == before:
+                return
+
     def forward(self, spans: list[OpenBounds], clock: Clock) -> None:
         """Bounds flow forward, and each layer that shrinks can reveal duplicates in the next."""
-        sweep, index = NeuronBounds(spans, clock), 0
+        bounds, index = NeuronBounds(spans, clock), 0
         while index < len(self.activations):
             clock.check(f"layer {index + 1} of {len(self.activations)}")
             is_relu = self.activations[index] == RELU
             if is_relu:
-                sweep.bound(self.units[index])
+                bounds.bound(self.units[index])
             if self._reduce(index):
-                sweep.advance(self.units[index], is_relu)
+                bounds.advance(self.units[index], is_relu)
                 index += 1
 
     def backward(self, clock: Clock) -> None:
@@ -98,6 +108,7 @@ class _EditableLayers:
     def network(self) -> Network:
         maps, columns = [], self.inputs
         for units in self.units:
+            spend(ENTRY_WORK * len(units))
             units = units or [PreActivation({}, exact.ZERO)]  # A layer cannot be empty.
             maps.append(
                 Affine.from_rows([u.weights for u in units], [u.bias for u in units], columns)
@@ -107,12 +118,13 @@ class _EditableLayers:
 
     def _reduce(self, index: int) -> bool:
         """Shrink a hidden layer. False if it is gone."""
-        units, following = self.units[index : index + 2]
+        units, following = self.units[index], list(map(copy, self.units[index + 1]))
         inputs = len(self.units[index - 1]) if index else self.inputs
         if self.activations[index] == RELU:
             reduced = reduce_relu_layer(inputs, units, following)
         else:
             reduced = reduce_other_layer(units, following) or None
+        self.units[index + 1] = following
         if reduced is None:
             del self.units[index], self.activations[index]
         else:

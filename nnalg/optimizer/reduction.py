@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from nnalg.optimizer.units import PreActivation, SparseVector, add_into, dependencies
+from nnalg.optimizer.units import ENTRY_WORK, PreActivation, SparseVector, add_into, dependencies
 from nnalg.scalars.exact import ONE, ZERO, Exact
+from nnalg.support.clock import spend
 
 
 class _Connected(NamedTuple):
@@ -87,6 +88,7 @@ def reduce_other_layer(
 def _connected(units: list[PreActivation], following: list[PreActivation]) -> list[_Connected]:
     neurons = [_Connected(unit, {}) for unit in units]
     for row, reader in enumerate(following):
+        spend(ENTRY_WORK * len(reader.weights))
         for column, weight in reader.weights.items():
             neurons[column].readers[row] = weight
     return [neuron for neuron in neurons if neuron.readers]

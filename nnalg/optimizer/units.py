@@ -7,16 +7,22 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import sympy as sp
-from flint import fmpq, fmpq_mat
+from flint import fmpq, fmpq_mat, fmpz_mat, nmod_mat
 
 from nnalg.scalars.exact import ONE, ZERO, Combination, Exact
+from nnalg.support.clock import spend
 
 SparseVector = dict[int, Exact]
 #: A rigorous bound, or None where there is none.
 OptionalBound: TypeAlias = fmpq | None
 
+#: The work of one step on one exact weight.
+ENTRY_WORK = 1e-6
 # Past this many entries, a matrix is not searched for dependent rows.
 _LARGEST_MATRIX = 250_000
+_PRIME = 2**61 - 1
+# Right-hand sides times the cube of the rank, in one exact solution.
+_SOLVED_AT_ONCE = 10**7
 
 
 @dataclass
@@ -47,6 +53,7 @@ class PreActivation:
 
     def direction(self) -> tuple[fmpq, Hashable]:
         """A rational scale, and a key that is the same for all multiples of these weights."""
+        spend(3 * ENTRY_WORK * len(self.weights))
         first = self.weights[min(self.weights)]
         scale = (
             first.terms[next(sp.ordered(first.terms))] if isinstance(first, Combination) else first
@@ -59,6 +66,7 @@ def sum_of_ends(first: OptionalBound, second: OptionalBound) -> OptionalBound:
 
 
 def add_into(total: SparseVector, vector: Mapping[int, Exact], factor: Exact) -> None:
+    spend(ENTRY_WORK * len(vector))
     for index, entry in vector.items():
         if value := total.get(index, ZERO) + entry * factor:
             total[index] = value
@@ -71,6 +79,7 @@ def dependencies(vectors: Sequence[SparseVector]) -> dict[int, dict[int, fmpq]]:
     places: dict[Any, int] = {}
     entries = []
     for position, vector in enumerate(vectors):
+        spend(ENTRY_WORK * len(vector))
         for index, entry in vector.items():
             terms = entry.terms if isinstance(entry, Combination) else {sp.S.One: entry}
             for term, weight in terms.items():
@@ -80,13 +89,41 @@ def dependencies(vectors: Sequence[SparseVector]) -> dict[int, dict[int, fmpq]]:
     matrix = fmpq_mat(len(places), len(vectors))
     for row, column, weight in entries:
         matrix[row, column] = weight
+    return _dependent_columns(matrix.numer_denom()[0])
+
+
+def _dependent_columns(matrix: fmpz_mat) -> dict[int, dict[int, fmpq]]:
+    """The basis is chosen modulo a prime, so that the exact work comes in short steps."""
+    modular = nmod_mat(matrix, _PRIME)
+    basis, rows = _pivots(modular), _pivots(modular.transpose())
+    others = sorted(set(range(matrix.ncols())) - set(basis))
+    entries = matrix.tolist()
+
+    def part(chosen: Sequence[int], columns: Sequence[int]) -> fmpz_mat:
+        spend(ENTRY_WORK * len(chosen) * len(columns))
+        return fmpz_mat(len(chosen), len(columns), [entries[r][c] for r in chosen for c in columns])
+
+    if not others or not basis:
+        return {}
+    every = range(len(entries))
+    square, tall, found = part(rows, basis), part(every, basis), {}
+    step = max(1, _SOLVED_AT_ONCE // len(basis) ** 3)
+    for columns in (others[start : start + step] for start in range(0, len(others), step)):
+        spend(1e-8 * len(columns) * len(basis) ** 3)
+        factors = square.solve(part(rows, columns))
+        numerators, denominator = factors.numer_denom()
+        if len(rows) == len(every) or tall * numerators == part(every, columns) * denominator:
+            for column, solved in zip(columns, factors.transpose().tolist(), strict=True):
+                found[column] = {
+                    b: factor for b, factor in zip(basis, solved, strict=True) if factor
+                }
+    return found
+
+
+def _pivots(matrix: nmod_mat) -> list[int]:
     reduced, rank = matrix.rref()
     pivots: list[int] = []
-    found = {}
-    for column in range(len(vectors)):
-        if len(pivots) < rank and reduced[len(pivots), column]:
+    for column in range(matrix.ncols()):
+        if len(pivots) < rank and reduced[len(pivots), column] != 0:
             pivots.append(column)
-        else:
-            factors = {pivot: reduced[row, column] for row, pivot in enumerate(pivots)}
-            found[column] = {pivot: factor for pivot, factor in factors.items() if factor}
-    return found
+    return pivots

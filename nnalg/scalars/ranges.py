@@ -42,6 +42,13 @@ def is_rectangle(given: Range) -> bool:
     return any(end.has(sp.I) for end in given[1:])
 
 
+def contains(outer: Range, inner: Range) -> bool:
+    """Whether one interval or rectangle with numbers as ends holds another."""
+    ends = [[end.as_real_imag() for end in given[1:]] for given in (outer, inner)]
+    pairs = [*zip(ends[0][0], ends[1][0], strict=True), *zip(ends[1][1], ends[0][1], strict=True)]
+    return not any(low != high and _is_negative(high - low) for low, high in pairs)
+
+
 def _checked(given: Range) -> Range:
     symbol, low, high = given
     shown = f"The range ({symbol}, {low}, {high})"

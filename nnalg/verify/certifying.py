@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from nnalg.algebra.certificate import Certificate
+from nnalg.algebra.certificate import Certificate, issued
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import read_real
 from nnalg.scalars import exact
@@ -55,13 +55,13 @@ def certify(
         if net.is_complex or any(map(is_rectangle, known)):
             from nnalg.verify.complex import certify_complex
 
-            return certify_complex(net, target, known, clock, limit)
+            return issued(certify_complex(net, target, known, clock, limit), net)
         found = (
             _sampled(net, target, known)
             if is_bare
             else _certified(net, target, known, limit, clock)
         )
-    return replace(found, tol=limit)
+    return issued(replace(found, tol=limit), net)
 
 
 def value_range(expression: sp.Expr, ranges: Sequence[Range], clock: Clock) -> tuple[Exact, Exact]:

@@ -29,7 +29,7 @@ def test_a_saved_program_proves_its_own_check(run, arguments):
 
 def test_a_float32_file_is_built_with_room_for_its_rounding(run):
     status, output, _ = run('approximate "exp(x)" --on x=-1:1 --tol 1e-5 -o e.onnx --dtype float32')
-    assert (status, "weights checked on [-1, 1]" in output) == (0, True)
+    assert (status, "weights checked on [-1, 1] (rounding proved)" in output) == (0, True)
     points = np.linspace(-1, 1, 100_001, dtype=np.float32)[:, None]
     (values,) = onnxruntime.InferenceSession("e.onnx").run(None, {"input": points})
     assert np.abs(values - np.exp(points.astype(float))).max() <= 1e-5

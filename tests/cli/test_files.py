@@ -150,7 +150,7 @@ def test_interpolate(run, suffix):
 
 def test_an_export_is_checked_on_the_samples_and_says_so(run):
     Path("s.csv").write_text("x,y\n1700000000,1.5\n1700000060,2.5\n1700000120,0.1\n")
-    box = "on [1700000000, 1700000120]\n"
+    box = "on [1700000000, 1700000120] (rounding sampled)\n"
     assert run("interpolate s.csv -o a.onnx")[1].endswith(f"Wrote a.onnx; weights checked {box}")
     assert run("export a.onnx b.onnx --dtype float32")[0] == 2
     assert run("export a.onnx b.npz")[1].endswith(f"; weights checked on [-1, 1] and {box}")

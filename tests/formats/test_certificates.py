@@ -8,14 +8,16 @@ import pytest
 import sympy as sp
 
 from nnalg import Id, Leaf, NnalgError, Phi, Prd, approximate, certify, load, save
+from nnalg.algebra.certificate import issued
+from nnalg.language import read_program
 from tests.formats.models import run
 
-x, y, reserved = sp.Symbol("x"), sp.Symbol("y", real=True), sp.Symbol("lambda")
+x, y = sp.Symbol("x"), sp.Symbol("y", real=True)
 SUFFIXES = [".nnx", ".onnx", ".npz"]
 
 
 def certified(net, target, *ranges, tol=None):
-    return net.with_certificate(replace(certify(net, target, *ranges), tol=tol))
+    return net.with_certificate(certify(net, target, *ranges, tol=tol))
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -37,7 +39,8 @@ def test_it_comes_back(net, target, ranges, tol, suffix, tmp_path):
 
 @pytest.mark.parametrize(("tol", "dtype"), [(1e-3, "float32"), (1e-9, "float64")])
 def test_an_approximation_keeps_its_tolerance_in_onnxruntime(tol, dtype, tmp_path):
-    save(approximate(sp.exp(x), (x, -1, 1), tol=tol), path := tmp_path / "net.onnx", dtype=dtype)
+    net = approximate(sp.exp(x), (x, -1, 1), tol=tol)
+    save(net, path := tmp_path / "net.onnx", dtype=dtype)
     points = np.linspace(-1, 1, 5001, dtype=dtype)[:, None]
     assert abs(run(path, points) - np.exp(points.astype(float))).max() <= tol
 
@@ -54,15 +57,19 @@ def test_so_does_a_complex_one(activation, tmp_path):
 def test_a_bound_that_leaves_no_room_for_rounding_is_tightened(tmp_path):
     net, tol = Phi(3) / 3, sp.Rational(1, 512)
     loose = replace(certify(net, x**2 / 3, (x, 0, 1)), upper=float(tol), tol=tol)
-    save(net.with_certificate(loose), tmp_path / "net.npz", dtype="float32")
-    tight = replace(loose, upper=1 / 768 + 1e-12, tol=sp.Rational(1 / 768 + 1e-9))
-    with pytest.raises(NnalgError, match="between the certified bound"):
-        save(net.with_certificate(tight), tmp_path / "net.npz", dtype="float32")
+    save(net.with_certificate(issued(loose, net)), tmp_path / "net.npz", dtype="float32")
+    tight = certified(net, x**2 / 3, (x, 0, 1), tol=1 / 768 + 1e-9)
+    with pytest.raises(NnalgError, match="not proved to keep tol"):
+        save(tight, tmp_path / "net.npz", dtype="float32")
 
 
-def test_a_variable_whose_name_the_language_uses_is_renamed(tmp_path):
-    save(certified(Phi(1), reserved**2, (reserved, 0, 1)), path := tmp_path / "net.nnx")
-    assert load(path).certificate.target == sp.Symbol("x1") ** 2
+@pytest.mark.parametrize("name", ["lambda", "gamma", "θ", "net", "flow rate", "eps"])
+@pytest.mark.parametrize("real", [True, None])
+def test_a_variable_keeps_a_name_that_the_language_cannot_use(name, real, tmp_path):
+    symbol = sp.Symbol(name, real=real)
+    save(certified(Phi(1), symbol**2, (symbol, 0, 1)), path := tmp_path / "net.nnx")
+    assert load(path).certificate.target == symbol**2
+    assert read_program(path).checks[0].prove().status == "proved"
 
 
 def test_it_is_kept_when_the_text_is_left_out(tmp_path):

@@ -7,7 +7,7 @@ from nnalg.algebra.certificate import in_input_order
 from nnalg.catalog.interpolation import one_layer_form
 from nnalg.formats.csv.samples import read_samples
 from nnalg.formats.floats.domains import sample_points
-from nnalg.formats.floats.sampled_check import checked_on
+from nnalg.formats.floats.weights import checked_on
 
 x, y, t = sp.symbols("x y t")
 FIT = MC([10, 12, 20], [0, 1, 0], 1)
@@ -47,8 +47,8 @@ def test_weights_that_miss_the_samples_are_refused(net, tmp_path):
 
 
 def test_given_ranges_replace_the_samples_box(tmp_path):
-    assert checked_on(FIT, ()) == "on [-1, 1] and on [10, 20]"
-    assert checked_on(FIT, [(x, 0, 0.5)]) == "on [0, 0.5]"
+    assert checked_on(FIT, ()) == "on [-1, 1] and on [10, 20] (rounding sampled)"
+    assert checked_on(FIT, [(x, 0, 0.5)]) == "on [0, 0.5] (rounding sampled)"
     save(TIMES, tmp_path / "fit.onnx", (x, 0, 1), dtype="float32")
 
 
@@ -62,6 +62,6 @@ def test_the_certificates_names_place_the_ranges():
     assert in_input_order(net.certificate, [second, first]) == (second, first)
     net = net.with_certificate(certify(net, x - 2 * y, first, second))
     assert in_input_order(net.certificate, [second, (t, 0, 1)]) == ((t, 0, 1), second)
-    assert checked_on(net, [second, first]) == "on [0, 1], [5, 6]"
+    assert checked_on(net, [second, first]) == "on [0, 1], [5, 6] (rounding sampled)"
     assert plot(net, second, first).encoded("svg") == plot(net).encoded("svg")
-    assert checked_on(Mxm(2), [second, first]) == "on [5, 6], [0, 1]"
+    assert checked_on(Mxm(2), [second, first]) == "on [5, 6], [0, 1] (rounding sampled)"

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 import sympy as sp
 
-from nnalg import Act, Aff, Id, Leaf, NnalgError, Phi, Prd, Pwr, Sqr, random_network, save
-from nnalg.algebra.certificate import Certificate
+from nnalg import Act, Aff, Id, Leaf, NnalgError, Phi, Prd, Pwr, Sqr, certify, random_network, save
 from nnalg.formats.floats.accuracy import output_eps
-from nnalg.formats.floats.sampled_check import RoundingError, checked_layers
+from nnalg.formats.floats.weights import RoundingError, checked_layers
 from nnalg.scalars.float_types import DOUBLE, SINGLE, read_dtype
 
 x = sp.Symbol("x")
@@ -15,9 +14,8 @@ x = sp.Symbol("x")
 CANCELLING = Leaf([(1, 10**6), (1, -(10**6))])
 
 
-def certified(net, upper, tol, low=-1, high=1):
-    ranges = ((x, sp.S(low), sp.S(high)),)
-    return net.with_certificate(Certificate(upper, upper, {}, x, ranges, "test", sp.Rational(tol)))
+def certified(net, target, tol, low=-1, high=1):
+    return net.with_certificate(certify(net, target, (x, low, high), tol=sp.Rational(tol)))
 
 
 @pytest.mark.parametrize(
@@ -35,7 +33,7 @@ def certified(net, upper, tol, low=-1, high=1):
         (random_network([3, *[16] * 30, 1], seed=0), SINGLE),
         (random_network([200, 300, 10], seed=0), DOUBLE),
         (CANCELLING, DOUBLE),
-        (certified(CANCELLING, 0.1, "1/2"), SINGLE),
+        (certified(CANCELLING, x + 0.1, "1/2"), SINGLE),
     ],
 )
 def test_sound_weights_are_handed_over(net, dtype):
@@ -57,7 +55,11 @@ def test_sound_weights_are_handed_over(net, dtype):
         (CANCELLING, SINGLE, "the 0.0003 of ordinary rounding"),
         (Aff(10**50, 0), SINGLE, "float64"),
         (Aff(10**400, 0), DOUBLE, "too large for any float"),
-        (certified(CANCELLING, 0.49, "1/2"), SINGLE, r"0\.01 between .* 0\.49 and tol 0\.5"),
+        (
+            certified(CANCELLING, x + 0.49, "1/2"),
+            SINGLE,
+            r"keep tol=0\.5: .* 0\.49\d?, and rounding",
+        ),
     ],
 )
 def test_weights_that_compute_something_else_are_refused(net, dtype, message):
@@ -86,10 +88,10 @@ def test_the_ranges_are_the_users_then_the_certificates(tmp_path):
     save(far, path := tmp_path / "net.npz", dtype="float32")
     with pytest.raises(RoundingError, match=r"on \[1000000, 1000003\]"):
         save(far, path, (x, 10**6, 10**6 + 3), dtype="float32")
-    far = certified(far, 0, "1/1000", 10**6, 10**6 + 3)
-    with pytest.raises(RoundingError):
-        save(far, path, dtype="float32")
-    save(far, path, (x, 0, 1), dtype="float32")
+    far = certified(far, x / 3 - (10**6 + 2) // 3, "1/1000", 10**6 + 2, 10**6 + 5)
+    for ranges in ([], [(x, 0, 1)]):  # The file would hold the certificate in either case.
+        with pytest.raises(RoundingError, match=r"not proved .* on \[1000002, 1000005\]"):
+            save(far, path, *ranges, dtype="float32")
 
 
 @pytest.mark.parametrize(

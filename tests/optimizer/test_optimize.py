@@ -14,6 +14,7 @@ from nnalg import (
     Tun,
     Xpn,
     approximate,
+    certify,
     equivalent,
     optimize,
     pieces,
@@ -108,9 +109,10 @@ def test_bad_input_is_refused(arguments, message):
 def test_ranges_go_by_the_names_in_the_certificate_which_is_kept_only_if_they_hold_it():
     x, y = sp.symbols("x y")
     product = approximate(x * y, (x, -2, 1), (y, 0, 3), tol=1e-2)
-    padded = (Tun(3) @ product).with_certificate(product.certificate)
+    padded = Tun(3) @ product
+    padded = padded.with_certificate(certify(padded, x * y, *product.certificate.ranges))
     for ranges in ([], [(y, 0, 3), (x, -2, 1)], [(x, -sp.oo, 5), (y, 0, 3)]):
         small = optimize(padded, *ranges)
-        assert small.neurons < padded.neurons and small.certificate == product.certificate
+        assert small.neurons < padded.neurons and small.certificate == padded.certificate
         assert small.exact(-2, 3) == product.exact(-2, 3)
     assert optimize(padded, (x, 0, 1), (y, 0, 3)).certificate is None

@@ -12,16 +12,17 @@ import sympy as sp
 from sympy import Rational
 
 from nnalg import MC, Act, Aff, Id, Leaf, Mxm, Nrm, Phi, Pwr, Tun, Xpn, certify, prove
-from nnalg.algebra.certificate import Certificate
+from nnalg.algebra.certificate import Certificate, issued
 from nnalg.passes.text.latex import decimal_text, network_latex, scalar_latex
 from tests.trees import random_tree
 
 n, x = sp.symbols("n x")
 HOSTILE = r"$\href{a}_<b>&%#^~"
 ESCAPED = r"\mathrm{\$\backslash href\{a\}\_{\lt}b{\gt}\&\%\#{\wedge}{\sim}}"
-CERTIFICATE = Certificate(
+CLAIMED = Certificate(
     0.123456, 0.123456, {x: Rational(1, 3)}, x + 1, ((x, sp.S(0), sp.S(1)),), "cells"
 )
+CERTIFICATE = issued(CLAIMED, Id())
 
 
 def assert_well_formed(text):
@@ -127,6 +128,7 @@ def test_a_certificate_shows_bounds_that_are_rounded_outward():
     )
     assert claim in CERTIFICATE._repr_latex_()
     assert r"\mathrm{certified\ by\ cells}" in CERTIFICATE._repr_latex_()
+    assert r"claimed,\ not\ certified" in CLAIMED._repr_latex_()
     assert claim in Id().with_certificate(CERTIFICATE)._repr_latex_()
 
 
@@ -134,7 +136,7 @@ def test_a_sampled_error_is_not_shown_as_a_bound():
     sampled = replace(CERTIFICATE, upper=float("inf"), target=abs, sampled=True)
     assert r"not\ certified" in sampled._repr_latex_()
     assert sampled._repr_latex_().count(r"\le\;") == 1
-    assert r"\sup" not in Id().with_certificate(sampled)._repr_latex_()
+    assert r"\sup" not in Id().with_certificate(issued(sampled, Id()))._repr_latex_()
 
 
 def test_a_proof_shows_its_claim_its_verdict_and_its_steps():

@@ -1,4 +1,4 @@
-"""Where a network is meant to be used: at the samples of its interpolants."""
+"""Where a network is meant to be used: on given or certified ranges, or at its samples."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ import sympy as sp
 
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.affine import Affine
+from nnalg.algebra.certificate import in_input_order
 from nnalg.algebra.flow import Machine, Values
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
@@ -15,7 +16,45 @@ from nnalg.algebra.traversal import fold
 from nnalg.catalog import MC
 from nnalg.catalog.interpolation import one_layer_peaks
 from nnalg.scalars.numbers import exact_number
-from nnalg.scalars.ranges import Range
+from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
+from nnalg.support import limits
+from nnalg.support.errors import NnalgError
+
+
+def boxes_to_check(net: Network, ranges: Sequence[Any]) -> list[Sequence[Range]]:
+    """The user's ranges, else the certificate's, else [-1, 1] and the box around any samples."""
+    limits.require(net.input_dim, limits.WIDTH, "inputs")
+    if not ranges:
+        if net.certificate:
+            return [net.certificate.ranges]
+        corner = 1 + sp.I if _takes_complex(net) else sp.S.One
+        names, samples = [sp.Symbol("x")] * net.input_dim, sample_points(net)
+        usual = [(name, -corner, corner) for name in names]
+        return [usual, around(samples, names)] if samples.size else [usual]
+    box = in_input_order(net.certificate, read_ranges(ranges))
+    net.require_ranges(box)
+    for symbol, *ends in box:
+        if not all(end.is_number and end.is_finite and abs(end) < 1e300 for end in ends):
+            raise NnalgError(f"Floats are checked on finite ranges. Give {symbol} two numbers.")
+    if any(map(is_rectangle, box)) and not all(kind.is_complex for kind in net.kinds):
+        raise NnalgError(f"{net.outline()} has a real activation, so its ranges must be real.")
+    return [box]
+
+
+def boxes_text(boxes: Sequence[Sequence[Range]]) -> str:
+    return " and ".join(dict.fromkeys(map(_box_text, boxes)))
+
+
+def _box_text(box: Sequence[Range]) -> str:
+    def text(end: sp.Expr) -> str:
+        return f"{float(end):.15g}" if end.is_Rational else str(end)
+
+    sides = (f"[{text(low)}, {text(high)}]" for _, low, high in box[:3])
+    return f"on {', '.join(sides)}" + ", ..." * (len(box) > 3)
+
+
+def _takes_complex(net: Network) -> bool:
+    return net.is_complex and all(kind.is_complex for kind in net.kinds)
 
 
 def sample_points(net: Network) -> np.ndarray:

@@ -1,28 +1,24 @@
-"""Float weights for other programs, handed over only if they still compute the network."""
+"""How much rounding a network may show at sample points, where nothing is proved about it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import sympy as sp
 
 from nnalg.algebra.affine import Affine
-from nnalg.algebra.certificate import Certificate, in_input_order
+from nnalg.algebra.certificate import Certificate
 from nnalg.algebra.network import Network
 from nnalg.formats.floats.accuracy import output_eps, smallest_eps
-from nnalg.formats.floats.domains import around, sample_points
-from nnalg.passes.lowering.float_layers import rounded
-from nnalg.passes.lowering.layers import affine_layers
+from nnalg.formats.floats.domains import boxes_text, sample_points
 from nnalg.passes.values.measured_rounding import (
     affordable_points,
     box_corners,
     measure_rounding,
     seeded_points,
 )
-from nnalg.scalars.float_types import DOUBLE, SINGLE, element_type
-from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
-from nnalg.support import limits
-from nnalg.support.errors import LimitError, NnalgError, brief
+from nnalg.scalars.float_types import DOUBLE, SINGLE
+from nnalg.scalars.ranges import Range
+from nnalg.verify.certifying import certify
 
 #: Ordinary rounding, relative to the size of an output.
 ORDINARY = {SINGLE: 3e-4, DOUBLE: 1e-9}
@@ -34,15 +30,7 @@ MARGIN = 2
 _SECONDS = 30  # for tightening a certificate
 
 
-class RoundingError(NnalgError):
-    """Floats would compute something other than the network."""
-
-    def __init__(self, message: str, rounding: float = np.inf) -> None:
-        super().__init__(message)
-        self.rounding = rounding
-
-
-class _Damage(NamedTuple):
+class SampledRounding(NamedTuple):
     """At the point and output where rounding is largest against what is allowed."""
 
     rounding: float
@@ -51,114 +39,16 @@ class _Damage(NamedTuple):
     reason: str
     where: str
 
-
-def require_exportable(net: Any, purpose: str) -> None:
-    if not isinstance(net, Network):
-        raise NnalgError(f"{purpose} takes a network first, not {brief(net)}.")
-    if net.free_symbols:
-        names = ", ".join(sorted({symbol.name for symbol in net.free_symbols}))
-        raise NnalgError(
-            f"Float weights need a value for {names}. Fill it in with .subs(...), or save to "
-            ".nnx, which keeps symbols."
-        )
+    @property
+    def is_allowed(self) -> bool:
+        return self.rounding <= self.allowed
 
 
-def checked_layers(net: Network, ranges: Sequence[Any], dtype: np.dtype) -> list[Affine]:
-    """The layers in floats."""
-    boxes = _boxes(net, ranges)
-    try:
-        doubles = list(affine_layers(net, rounded=True))
-    except LimitError:
-        raise
-    except NnalgError:
-        raise RoundingError(
-            f"{net.outline()} has a weight too large for any float. Save to .nnx, which is exact."
-        ) from None
-    layers = [rounded(layer, dtype) for layer in doubles]
-    damage = _worst_damage(net, layers, boxes, dtype)
-    if damage.rounding <= damage.allowed:
-        return layers
-    advice = "Save to .nnx, which is exact"
-    if dtype == SINGLE and (other := _worst_damage(net, doubles, boxes, DOUBLE))[0] <= other[1]:
-        advice = f"Use dtype float64, where it is {other.rounding:.2g}"
-    elif net.is_complex:
-        advice = "Save to .npz or .nnx, which keep every digit"
-    elif net.written_pairs:
-        advice += "; a larger q or eps, or approximate(...), gives weights that floats can run"
-    if net.certificate and (tol := net.certificate.tol) is not None:
-        if smaller := tol_with_room(float(tol), damage.rounding):
-            advice += (
-                f". A smaller tol may leave room: approximate with tol={smaller:.2g}, and save "
-                f"net.with_certificate(certify(net, target, *ranges, tol={float(tol):.4g})); "
-                "the command nnalg approximate -o does both"
-            )
-        elif damage.rounding > tol:
-            advice += ", or approximate with a larger tol"
-        if net.hidden > 1 and not net.is_complex:
-            advice += '. With minimize="depth" (--minimize depth) a network rounds less'
-    raise RoundingError(
-        f"In {element_type(dtype, net.is_complex)} the weights of {net.outline()} compute "
-        f"something else: rounding reaches {damage.rounding:.2g} {damage.where}, more than "
-        f"{damage.reason}. {advice}.",
-        damage.rounding,
-    )
-
-
-def tol_with_room(tol: float, rounding: float) -> float | None:
-    """A tolerance to build for, so that this much rounding, and a little more, stays in `tol`."""
-    smaller = 0.95 * tol - 1.25 * rounding
-    return float(f"{smaller:.2g}") if smaller > tol / 20 else None
-
-
-def checked_on(net: Network, ranges: Sequence[Any]) -> str:
-    """Words for where `checked_layers` runs the weights."""
-    return " and ".join(dict.fromkeys(map(_box_text, _boxes(net, ranges))))
-
-
-def _box_text(box: Sequence[Range]) -> str:
-    def text(end: sp.Expr) -> str:
-        return f"{float(end):.15g}" if end.is_Rational else str(end)
-
-    sides = (f"[{text(low)}, {text(high)}]" for _, low, high in box[:3])
-    return f"on {', '.join(sides)}" + ", ..." * (len(box) > 3)
-
-
-def _takes_complex(net: Network) -> bool:
-    return net.is_complex and all(kind.is_complex for kind in net.kinds)
-
-
-def _boxes(net: Network, ranges: Sequence[Any]) -> list[Sequence[Range]]:
-    """The user's ranges, else the certificate's, else [-1, 1] and the box around any samples."""
-    limits.require(net.input_dim, limits.WIDTH, "inputs")
-    if not ranges:
-        own = net.certificate.ranges if net.certificate else ()
-        if len(own) == net.input_dim:
-            return [[_bounded(*given) for given in own]]
-        corner = 1 + sp.I if _takes_complex(net) else sp.S.One
-        names, samples = [sp.Symbol("x")] * net.input_dim, sample_points(net)
-        usual = [(name, -corner, corner) for name in names]
-        return [usual, around(samples, names)] if samples.size else [usual]
-    box = in_input_order(net.certificate, read_ranges(ranges))
-    net.require_ranges(box)
-    for symbol, *ends in box:
-        if not all(end.is_number and end.is_finite and abs(end) < 1e300 for end in ends):
-            raise NnalgError(f"Floats are checked on finite ranges. Give {symbol} two numbers.")
-    if any(map(is_rectangle, box)) and not all(kind.is_complex for kind in net.kinds):
-        raise NnalgError(f"{net.outline()} has a real activation, so its ranges must be real.")
-    return [box]
-
-
-def _bounded(symbol: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Range:
-    if low == -sp.oo:
-        low = sp.Min(-1, high - 2)
-    return symbol, low, sp.Max(1, low + 2) if high == sp.oo else high
-
-
-def _worst_damage(
+def sampled_rounding(
     net: Network, layers: Sequence[Affine], boxes: Sequence[Sequence[Range]], dtype: np.dtype
-) -> _Damage:
+) -> SampledRounding:
     count = affordable_points(layers)
-    places = {_box_text(box): seeded_points(box_corners(box), count, dtype) for box in boxes}
+    places = {boxes_text([box]): seeded_points(box_corners(box), count, dtype) for box in boxes}
     samples, floor = sample_points(net), np.zeros(1)
     if samples.size:
         # Between far samples an interpolant is huge, which would excuse missing the samples.
@@ -167,9 +57,11 @@ def _worst_damage(
         samples = np.random.default_rng(0).permutation(samples, axis=1)
         floor = INTERPOLANT * _largest_outputs(net, samples[:, : 64 * count])
         if (inside := ((low <= samples) & (samples <= high)).all(axis=0)).any():
-            places[f"at its samples {_box_text(boxes[-1])}"] = samples[:, inside][:, :count]
-    found = (_damage(net, layers, points, dtype, floor, where) for where, points in places.items())
-    return max(found, key=lambda damage: (damage.rounding > damage.allowed, damage.rounding))
+            places[f"at its samples {boxes_text(boxes[-1:])}"] = samples[:, inside][:, :count]
+    found = (
+        _at_points(net, layers, points, dtype, floor, where) for where, points in places.items()
+    )
+    return max(found, key=lambda sampled: (not sampled.is_allowed, sampled.rounding))
 
 
 def _largest_outputs(net: Network, points: np.ndarray) -> np.ndarray:
@@ -181,14 +73,14 @@ def _largest_outputs(net: Network, points: np.ndarray) -> np.ndarray:
     return largest
 
 
-def _damage(
+def _at_points(
     net: Network,
     layers: Sequence[Affine],
     points: np.ndarray,
     dtype: np.dtype,
     floor: np.ndarray,
     where: str,
-) -> _Damage:
+) -> SampledRounding:
     """Rounding up to `floor` counts as ordinary."""
     measured = measure_rounding(net, layers, points, dtype)
     with np.errstate(all="ignore"):
@@ -200,8 +92,8 @@ def _damage(
         for allowed, reason in _allowances(net, points, ordinary, float(errors.max())):
             output = np.argmax(np.nan_to_num(errors / allowed, nan=0, posinf=np.inf))
             limit = float(allowed[output])
-            found.append(_Damage(float(errors[output]), limit, reason.format(limit), where))
-    return max(found, key=lambda damage: damage.rounding > damage.allowed)
+            found.append(SampledRounding(float(errors[output]), limit, reason.format(limit), where))
+    return max(found, key=lambda sampled: not sampled.is_allowed)
 
 
 def _allowances(
@@ -210,7 +102,7 @@ def _allowances(
     """Each bound that rounding must keep, by output, with the words for it."""
     found = []
     certificate = net.certificate
-    if certificate and certificate.tol is not None and certificate.upper <= certificate.tol:
+    if certificate and certificate.tol is not None and certificate.keeps_tolerance:
         tol, upper = float(certificate.tol), _bound_with_room(net, certificate, rounding)
         reason = f"the {{:.2g}} between the certified bound {upper:.4g} and tol {tol:.4g}"
         found.append((np.full(len(ordinary), tol - upper), reason))
@@ -229,7 +121,5 @@ def _bound_with_room(net: Network, certificate: Certificate, rounding: float) ->
     goal = float(certificate.tol or 0) - 1.01 * rounding
     if not certificate.lower < goal < certificate.upper:
         return certificate.upper
-    from nnalg.verify import certify
-
     tighter = certify(net, certificate.target, *certificate.ranges, tol=goal, timeout=_SECONDS)
     return min(certificate.upper, tighter.upper)

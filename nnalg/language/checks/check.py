@@ -98,7 +98,7 @@ class Check:
     """A `check` statement with the bindings that it sees. Nothing is evaluated until asked."""
 
     def __init__(self, node: Node, scope: Scope) -> None:
-        self._node, self._scope = node, scope
+        self.node, self.scope = node, scope
         self._claim, *clauses = node.parts
         by_kind = {clause.kind: clause.parts for clause in clauses}
         self._given = by_kind.get("conditions", ())
@@ -119,7 +119,7 @@ class Check:
 
     @property
     def line(self) -> int:
-        return self._scope.source.line_of(self._node.start)
+        return self.scope.source.line_of(self.node.start)
 
     def __repr__(self) -> str:
         return f'check "{self.label}": {self.text}' if self.label else f"check {self.text}"
@@ -139,7 +139,7 @@ class Check:
         for name, node in self._domains.items():
             domain = self._domain(node, local)
             local[name] = values.get(name, domain.symbol(name))
-            with self._scope.source.blaming(node.start):
+            with self.scope.source.blaming(node.start):
                 if name in values:
                     if domain.brackets == ".." and not values[name].is_integer:
                         return None
@@ -164,7 +164,7 @@ class Check:
             if given[-1] is sp.false:
                 return None
         written = self._condition(self._claim, local, "A check")
-        with self._scope.source.blaming(self._claim.start):
+        with self.scope.source.blaming(self._claim.start):
             claim, ranges, bounds = with_inputs_named(logic.settled(written), ranges, inputs)
         conditions = tuple(condition for condition in given + bounds if condition is not sp.true)
         return Claim(claim, tuple(ranges), conditions, written)
@@ -184,12 +184,12 @@ class Check:
         """The verdict: for all values at once if that works, and else value by value."""
         from nnalg.language.checks.verdicts import verdict
 
-        with Clock(timeout, "Checking") as clock, self._scope.source.blaming(self._claim.start):
-            timed = Check(self._node, replace(self._scope, clock=clock))
+        with Clock(timeout, "Checking") as clock, self.scope.source.blaming(self._claim.start):
+            timed = Check(self.node, replace(self.scope, clock=clock))
             return verdict(timed, self._read_fixed(fixed or {}), clock)
 
     def _require_declared(self, name: str, member: sp.Expr) -> None:
-        for symbol in self._scope.declared:
+        for symbol in self.scope.declared:
             if symbol.name == name and not check_assumptions(member, symbol):
                 raise NnalgError(
                     f"The lines above use {symbol_source(symbol)}, and may be simplified by its "
@@ -205,16 +205,16 @@ class Check:
         return {name: exact_number(value, name) for name, value in fixed.items()}
 
     def _value(self, node: Node, local: Mapping[str, sp.Expr]) -> Any:
-        return evaluate(node, self._scope.with_variables(local), local)
+        return evaluate(node, self.scope.with_variables(local), local)
 
     def _condition(self, node: Node, local: Mapping[str, sp.Expr], role: str) -> Boolean:
         value = self._value(node, local)
-        with self._scope.source.blaming(node.start):
+        with self.scope.source.blaming(node.start):
             logic.condition(value, role)
         return value
 
     def _domain(self, node: Node, local: Mapping[str, sp.Expr]) -> Domain:
-        with self._scope.source.blaming(node.start):
+        with self.scope.source.blaming(node.start):
             if node.kind == "table":
                 brackets, entries = "[]", self._value(node, local)
             elif node.kind in ("list", "span"):

@@ -254,7 +254,7 @@ def network_display(net: Network) -> str:
 
 def certificate_display(certificate: Certificate) -> str:
     """What a notebook shows: the bounds, how they were found and where the error is large."""
-    how = "sampled, not certified" if certificate.sampled else f"certified by {certificate.method}"
+    how = certificate.status + f" by {certificate.method}" * (certificate.status == "certified")
     lines = [_bound_latex(certificate), escaped(shorten(how, 100))]
     if certificate.witness:
         places = abridged(

@@ -14,7 +14,7 @@ from nnalg.pictures.labels import printable, scalar_text
 from nnalg.pictures.plots.targets import Formulas, OtherNetwork, PythonFunction, Target
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import exact_number
-from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
+from nnalg.scalars.ranges import Range, contains, is_rectangle, read_ranges
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 
@@ -74,7 +74,11 @@ def read_view(net: Network, given_ranges: Sequence[Any], given_target: Any) -> V
             formulas is not None
             and _renamed(formulas, symbols, own) == _formulas(certificate.target)
         )
-        if is_same and certificate.upper < np.inf and all(map(_covers, certificate.ranges, ranges)):
+        if (
+            is_same
+            and certificate.upper < np.inf
+            and all(map(contains, certificate.ranges, ranges))
+        ):
             bound = certificate.upper, certificate.rounded_bounds(3)[1]
         if is_same and certificate.witness.keys() >= set(own):
             place = [(complex(certificate.witness[own[a.input]]) / a.unit).real for a in axes]
@@ -201,8 +205,3 @@ def _renamed(
     """The formulas in other symbols. Names decide, as Symbol("x") is not Symbol("x", real=True)."""
     by_name = {symbol.name: other for symbol, other in zip(old, new, strict=True)}
     return tuple(f.xreplace({s: by_name[s.name] for s in f.free_symbols}) for f in formulas)
-
-
-def _covers(outer: Range, inner: Range) -> bool:
-    margins = (inner[1] - outer[1], outer[2] - inner[2])
-    return all(part.is_extended_nonnegative for gap in margins for part in gap.as_real_imag())

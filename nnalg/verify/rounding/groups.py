@@ -96,9 +96,9 @@ class Segments:
             weights[pair, place[chosen]] = entries.data[chosen]
             neurons = order[first_neuron[source][:, None] + np.arange(count)]
             scale, bias = groups.scale[neurons], groups.bias[neurons]
-            lines = [_by_segment(weights * factor, scale > 0, leak) for factor in (scale, bias)]
+            parts = [_by_segment(weights * factor, scale > 0, leak) for factor in (scale, bias)]
             segment = self._first_segment[source][:, None] + np.arange(count + 1)
-            columns = (reader[:, None], segment, np.arange(count + 1) == 0, *lines[0], *lines[1])
+            columns = (reader[:, None], segment, np.arange(count + 1) == 0, *parts[0], *parts[1])
             batches.append([np.broadcast_to(column, segment.shape).ravel() for column in columns])
         reader, self._segment, is_first, *lines = map(np.concatenate, zip(*batches, strict=True))
         self._slope, self._slope_error, self._offset, self._offset_error = (

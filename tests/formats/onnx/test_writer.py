@@ -118,6 +118,6 @@ def test_edited_pairs_that_are_no_longer_complex_are_refused(tmp_path):
 
 
 def test_past_two_gigabytes_nothing_is_lowered(tmp_path, monkeypatch):
-    monkeypatch.delattr("nnalg.formats.floats.sampled_check.affine_layers")
+    monkeypatch.delattr("nnalg.formats.floats.weights.affine_layers")
     with pytest.raises(NnalgError, match=r"allows 2 GiB\. Save to \.npz"):
         save(Mxm(100_000), tmp_path / "huge.onnx")
