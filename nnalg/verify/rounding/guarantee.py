@@ -30,7 +30,7 @@ from nnalg.scalars.ranges import Range, is_rectangle
 from nnalg.support.clock import Clock
 from nnalg.verify.certifying import certify
 from nnalg.verify.rounding.groups import Intervals
-from nnalg.verify.rounding.propagation import LEAKS, ErrorPropagation
+from nnalg.verify.rounding.propagation import ErrorPropagation
 from nnalg.verify.rounding.row_errors import arithmetic_errors, weight_errors
 from nnalg.verify.search.boxes import float_above, float_below
 
@@ -60,7 +60,7 @@ class RoundingBound(NamedTuple):
 
 
 def is_piecewise_linear(net: Network) -> bool:
-    return all(kind in LEAKS for kind in net.kinds)
+    return all(kind.leak is not None for kind in net.kinds)
 
 
 def exact_layers(net: Network) -> list[Affine]:
