@@ -1,7 +1,12 @@
-"""Trying relaxations of a problem in turn, each with more facts and then with more time."""
+"""Trying relaxations of a problem in turn, each with more facts and then with more steps.
+
+Establishes: the claim holds on the whole domain. A counterexample would satisfy the hypotheses,
+every fact and the denial of the claim, and z3 shows those to be unsatisfiable. With induction on a
+whole symbol that is bounded below, the argument is applied to a counterexample at which that symbol
+is least, so the claim may be assumed one step lower.
+"""
 
 import heapq
-import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,60 +20,60 @@ from nnalg.algebra.parameters import SizeFunction
 from nnalg.catalog.levels import Levels
 from nnalg.catalog.squares import Phi, Prd, Sqr
 from nnalg.scalars import exact
+from nnalg.scalars.unevaluated import subterms
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
 from nnalg.verify.parametric.exponentials import Exponentials
-from nnalg.verify.parametric.network_values import Lemmas, NetworkValues, View
-from nnalg.verify.parametric.problem import Problem
-from nnalg.verify.parametric.relaxation import Scope, factorial_facts
-from nnalg.verify.parametric.sign_conditions import Formula, Poly, Values, every
-from nnalg.verify.parametric.solver import Engine, solve
-from nnalg.verify.parametric.substitution import Point
+from nnalg.verify.parametric.network_values import Abstraction, Lemmas, NetworkValues
+from nnalg.verify.parametric.problem import ParametricProblem
+from nnalg.verify.parametric.relaxation import Translator, factorial_facts
+from nnalg.verify.parametric.sign_conditions import Assignment, Poly, SignFormula, every
+from nnalg.verify.parametric.solver import Strategy, solve
+from nnalg.verify.parametric.substitution import SymbolValues
 from nnalg.verify.parametric.theory import Theory
 from nnalg.verify.proof import Proof, proved, unknown
 
-# Questions are cut off by z3's count of steps, so that a busy machine takes the same path.
-_FIRST_EFFORT = 50_000
-_LARGEST_EFFORT = 2**32 - 1
-_FIRST_ROUND = 0.5
-_HEAD_START = 0.02
+_FIRST_STEPS = 50_000
+_FIRST_ROUND, _HEAD_START = 0.5, 0.02  # units of work
 _GROWTH = 4
 _CORRECTIONS = 16
-_ENGINES: tuple[Engine, ...] = ("linear", "products", "cells", "integers")
-_ALSO_SATISFIED: dict[Engine, tuple[Engine, ...]] = {
+_STRATEGIES: tuple[Strategy, ...] = ("linear", "products", "cells", "integers")
+_ALSO_SATISFIED: dict[Strategy, tuple[Strategy, ...]] = {
     "linear": ("linear",),
     "products": ("products", "cells"),
     "cells": ("products", "cells"),
-    "integers": _ENGINES,
+    "integers": _STRATEGIES,
 }
-_OPENED: dict[View, set[type]] = {
-    View.PLAIN_LEMMAS: {Sqr, Prd},
-    View.LEMMAS: {Sqr, Prd, Levels},
-    View.SQUARES: {Prd},
-    View.LEVELS: {Phi, Sqr, Prd},
+_OPENED: dict[Abstraction, set[type]] = {
+    Abstraction.PLAIN_LEMMAS: {Sqr, Prd},
+    Abstraction.LEMMAS: {Sqr, Prd, Levels},
+    Abstraction.SQUARES: {Prd},
+    Abstraction.LEVELS: {Phi, Sqr, Prd},
 }
 
 
 class Relaxation:
     """A problem's hypotheses and claim as sign conditions. If they cannot clash, it is proved."""
 
-    def __init__(self, problem: Problem, view: View, lemmas: Lemmas, clock: Clock) -> None:
-        opens_levels = view >= View.LEMMAS or _compares_levels(problem)
+    def __init__(
+        self, problem: ParametricProblem, abstraction: Abstraction, lemmas: Lemmas, clock: Clock
+    ) -> None:
+        opens_levels = abstraction >= Abstraction.LEMMAS or _compares_levels(problem)
         self.problem, self.theory = problem, Theory(clock, opens_levels)
         self.exponentials = Exponentials(self.theory, _prefers_base_2(problem))
-        self.networks = NetworkValues(view, lemmas)
+        self.networks = NetworkValues(abstraction, lemmas)
         values = {symbol: self._variable(symbol) for symbol in problem.symbols}
-        self.scope = Scope(self.exponentials, self.networks, values)
+        self.translator = Translator(self.exponentials, self.networks, values)
         # Simple conditions go first: they tell which denominators and bases are positive.
         self._hypotheses = sorted(problem.hypotheses, key=lambda h: len(h.atoms(sp.Basic)))
         for hypothesis in self._hypotheses:
-            self.theory.assume(self.scope.holds(hypothesis))
-        self.goal = self.scope.holds(problem.claim)
+            self.theory.assume(self.translator.holds(hypothesis))
+        self.goal = self.translator.holds(problem.claim)
         self.induction: sp.Symbol | None = None
 
     @property
     def closed_parts(self) -> set[type]:
-        """The kinds of parts that a deeper view may treat differently."""
+        """The kinds of parts that a finer abstraction may treat differently."""
         calls = (key for key in self.theory.calls if isinstance(key, tuple))
         return {*self.networks.met, *(Levels for key in calls if key[0] == "levels")}
 
@@ -92,13 +97,13 @@ class Relaxation:
 
     def add_induction(self, symbol: sp.Symbol) -> None:
         """Assume the claim at symbol - 1, if that is in the domain. It must be bounded below."""
-        earlier = self.scope.where({symbol: self.scope.values[symbol] - 1})
+        earlier = self.translator.where({symbol: self.translator.values[symbol] - 1})
         for hypothesis in self._hypotheses:
             earlier.premise &= earlier.holds(hypothesis)
         self.theory.assume(earlier.premise >> earlier.holds(self.problem.claim))
         self.induction = symbol
 
-    def stages(self) -> Iterator[list[Formula]]:
+    def stages(self) -> Iterator[list[SignFormula]]:
         """Ever larger sets of true facts, each with the denial of the claim."""
         theory, exponentials = self.theory, self.exponentials
         theory.assume(*factorial_facts(theory))
@@ -122,7 +127,7 @@ class Relaxation:
                 theory.note(note)
                 yield [*theory.facts, ~self.goal]
 
-    def corrected(self, values: Values) -> list[Formula] | None:
+    def corrected(self, values: Assignment) -> list[SignFormula] | None:
         """The last stage with facts that rule out a solution that is none of the real problem."""
         facts = [
             (Poly.of(v) <= fmpq(x.floor())) | (Poly.of(v) >= fmpq(x.ceil()))
@@ -134,10 +139,10 @@ class Relaxation:
         self.theory.assume(*facts)
         return [*self.theory.facts, ~self.goal] if facts else None
 
-    def point(self, values: Values) -> Point:
+    def point(self, values: Assignment) -> SymbolValues:
         """The symbols' values in a solution. It may or may not be a counterexample."""
         complete = {v: values.get(v, fmpq(1)) for v in self.theory.variables}
-        return {s: exact.to_sympy(poly.at(complete)) for s, poly in self.scope.values.items()}
+        return {s: exact.to_sympy(poly.at(complete)) for s, poly in self.translator.values.items()}
 
 
 _CALLS = ("network", "sum")
@@ -145,9 +150,9 @@ _CALLS = ("network", "sum")
 
 @dataclass(eq=False)
 class _Query:
-    formulas: list[Formula]
+    formulas: list[SignFormula]
     notes: tuple[str, ...]
-    engines: list[Engine]
+    strategies: list[Strategy]
 
 
 class _Attempt:
@@ -158,34 +163,36 @@ class _Attempt:
         self._stages = relaxation.stages()
         self._open: list[_Query] = []
         self._last: _Query | None = None
-        self._solution: Values | None = None
+        self._solution: Assignment | None = None
         self._corrections = 0
 
-    def steps(self, clock: Clock) -> Iterator[Proof | Point | None]:
-        """One for each question to z3. Those that it leaves open come again, with more time."""
-        effort = _FIRST_EFFORT
-        while not self._open or any(query.engines for query in self._open):
+    def steps(self, clock: Clock) -> Iterator[Proof | SymbolValues | None]:
+        """One for each question to z3. Those that it leaves open come again, with more steps."""
+        steps_allowed = _FIRST_STEPS
+        while not self._open or any(query.strategies for query in self._open):
             for position in count():
                 if position == len(self._open) and not self._extend():
                     break
                 query = self._open[position]
-                for engine in _ENGINES:
-                    if engine in query.engines:
-                        yield self._ask(query, engine, effort, clock)
-            effort = min(effort * _GROWTH, _LARGEST_EFFORT)
+                for strategy in _STRATEGIES:
+                    if strategy in query.strategies:
+                        yield self._ask(query, strategy, steps_allowed, clock)
+            steps_allowed *= _GROWTH
 
     def _ask(
-        self, query: _Query, engine: Engine, effort: int, clock: Clock
-    ) -> Proof | Point | None:
-        answer = solve(query.formulas, engine, clock, effort)
+        self, query: _Query, strategy: Strategy, steps_allowed: int, clock: Clock
+    ) -> Proof | SymbolValues | None:
+        answer = solve(query.formulas, strategy, clock, steps_allowed)
         if answer.status == "unsat":
             return self._proof(query)
         if answer.status == "unknown":
             return None
         # A solution also satisfies every earlier query, whose facts are among these.
         for earlier in self._open[: self._open.index(query) + 1]:
-            earlier.engines = [e for e in earlier.engines if e not in _ALSO_SATISFIED[engine]]
-        if engine == "linear":
+            earlier.strategies = [
+                e for e in earlier.strategies if e not in _ALSO_SATISFIED[strategy]
+            ]
+        if strategy == "linear":
             return None
         self._solution = answer.values if query is self._last else self._solution
         return self.relaxation.point(answer.values)
@@ -198,8 +205,8 @@ class _Attempt:
         self._solution = None
         if formulas is not None:
             theory = self.relaxation.theory
-            engines = [e for e in _ENGINES if e != "integers" or theory.divides_integers]
-            self._last = _Query(formulas, tuple(theory.notes), engines)
+            strategies = [e for e in _STRATEGIES if e != "integers" or theory.divides_integers]
+            self._last = _Query(formulas, tuple(theory.notes), strategies)
             self._open.append(self._last)
         return formulas is not None
 
@@ -218,17 +225,17 @@ class _Attempt:
 
 
 def attempts(
-    problem: Problem, views: Sequence[View], lemmas: Lemmas, clock: Clock
-) -> Generator[Point | None, None, Proof]:
+    problem: ParametricProblem, abstractions: Sequence[Abstraction], lemmas: Lemmas, clock: Clock
+) -> Generator[SymbolValues | None, None, Proof]:
     """Yields points that may be counterexamples, and None after each round. Never refutes.
 
-    The relaxation that has had the least time goes next. Each has a head start on the one
+    The relaxation that has had the least work goes next. Each has a head start on the one
     after it and a larger share, so an easy claim builds only the first.
     """
     reasons: list[str] = []
-    waiting = _relaxations(problem, views, lemmas, clock, reasons)
-    turns: list[tuple[float, int, Iterator[Proof | Point | None] | None]] = [(0.0, 0, None)]
-    spent, round_end, has_run_dry = 0.0, _FIRST_ROUND, False
+    waiting = _relaxations(problem, abstractions, lemmas, clock, reasons)
+    turns: list[tuple[float, int, Iterator[Proof | SymbolValues | None] | None]] = [(0.0, 0, None)]
+    spent, round_end, is_exhausted = 0.0, _FIRST_ROUND, False
     while turns:
         clock.check("bounding the claim for all parameters")
         used, rank, steps = heapq.heappop(turns)
@@ -237,11 +244,11 @@ def attempts(
                 heapq.heappush(turns, (0.0, rank, _Attempt(relaxation).steps(clock)))
                 heapq.heappush(turns, (used + _HEAD_START, rank + 1, None))
             continue
-        started = time.thread_time()
+        started = clock.work
         try:
             outcome = next(steps)
         except StopIteration:
-            has_run_dry = True
+            is_exhausted = True
             continue
         except Undecided as error:
             clock.check()
@@ -249,20 +256,22 @@ def attempts(
             continue
         if isinstance(outcome, Proof):
             return outcome
-        seconds = time.thread_time() - started
-        heapq.heappush(turns, (used + seconds * (1 + rank / 2), rank, steps))
+        work = clock.work - started
+        heapq.heappush(turns, (used + work * (1 + rank / 2), rank, steps))
         if outcome is not None:
             yield outcome
-        if (spent := spent + seconds) > round_end:
+        if (spent := spent + work) > round_end:
             round_end *= _GROWTH
             yield None
     weak = "The bounds known for the claim's parts are too weak to prove it."
-    return unknown(weak if has_run_dry else reasons[0])
+    return unknown(weak if is_exhausted else reasons[0])
 
 
-def settle(problem: Problem, views: Sequence[View], lemmas: Lemmas, clock: Clock) -> Proof:
+def settle(
+    problem: ParametricProblem, abstractions: Sequence[Abstraction], lemmas: Lemmas, clock: Clock
+) -> Proof:
     """`attempts`, for a caller with no use for counterexamples."""
-    running = attempts(problem, views, lemmas, clock)
+    running = attempts(problem, abstractions, lemmas, clock)
     try:
         while True:
             next(running)
@@ -272,7 +281,11 @@ def settle(problem: Problem, views: Sequence[View], lemmas: Lemmas, clock: Clock
 
 
 def _relaxations(
-    problem: Problem, views: Sequence[View], lemmas: Lemmas, clock: Clock, reasons: list[str]
+    problem: ParametricProblem,
+    abstractions: Sequence[Abstraction],
+    lemmas: Lemmas,
+    clock: Clock,
+    reasons: list[str],
 ) -> Iterator[Relaxation]:
     inductive = [
         symbol
@@ -282,30 +295,30 @@ def _relaxations(
     met: set[type] | None = None
     useful = []
     try:
-        for view in views:
-            if met is None or met & _OPENED[view]:
-                relaxation = Relaxation(problem, view, lemmas, clock)
+        for abstraction in abstractions:
+            if met is None or met & _OPENED[abstraction]:
+                relaxation = Relaxation(problem, abstraction, lemmas, clock)
                 met = {*(met or ()), *relaxation.closed_parts}
-                useful.append(view)
+                useful.append(abstraction)
                 yield relaxation
     except Undecided as error:
         clock.check()
         reasons.append(str(error))
-    for view, symbol in product(useful, inductive):
+    for abstraction, symbol in product(useful, inductive):
         with suppress(Undecided):
-            relaxation = Relaxation(problem, view, lemmas, clock)
+            relaxation = Relaxation(problem, abstraction, lemmas, clock)
             relaxation.add_induction(symbol)
             yield relaxation
 
 
-def _compares_levels(problem: Problem) -> bool:
+def _compares_levels(problem: ParametricProblem) -> bool:
     """Whether the q or eps of an M also stands outside it, so that its formula is needed."""
     levels = problem.claim.atoms(Levels)
-    outside = problem.claim.xreplace({level: sp.Dummy(integer=True) for level in levels})
-    return any(level.free_symbols & outside.free_symbols for level in levels)
+    outside = set(subterms(problem.claim, below=lambda p: () if p in levels else p.args))
+    return any(level.free_symbols & outside for level in levels)
 
 
-def _prefers_base_2(problem: Problem) -> bool:
+def _prefers_base_2(problem: ParametricProblem) -> bool:
     parts = sp.Tuple(problem.claim, *problem.hypotheses)
     if parts.has(sp.log(2), SizeFunction, Held):
         return True

@@ -1,4 +1,8 @@
-"""Looking for counterexamples, simple values first. Each one found is exact."""
+"""Looking for counterexamples, simple values first.
+
+Establishes: a point that is reported meets every hypothesis and breaks the claim, both by exact
+evaluation. Finding none shows nothing.
+"""
 
 import math
 import random
@@ -14,19 +18,19 @@ from sympy.logic.boolalg import BooleanFunction
 from nnalg.scalars import exact
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, Undecided
-from nnalg.verify.parametric.problem import Bounds, Problem
-from nnalg.verify.parametric.substitution import Point, Undefined, filled
+from nnalg.verify.parametric.problem import ParametricProblem, SymbolBounds
+from nnalg.verify.parametric.substitution import SymbolValues, Undefined, filled
 from nnalg.verify.proof import Proof, point_text, refuted
 
 _REALS = "1 1/3 0 3 -1 16 1/10 4 -4/3 2 1/2 1/100 100 -10 7/10 1/1000000 1000000 -1000"
 _STEPS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 24, 33, 64, 101, 1000, 10**6)
-_SECONDS_PER_POINT = 2.0
+_WORK_PER_POINT = 2.0
 _SIMPLE_VALUES = 6
 _ALTERNATIVES = (BooleanFunction, sp.Piecewise, sp.Sum)
 
 
-class Search:
-    def __init__(self, problem: Problem) -> None:
+class CounterexampleSearch:
+    def __init__(self, problem: ParametricProblem) -> None:
         self.problem = problem
         #: Points of the domain at which the claim was seen to hold.
         self.confirmed = 0
@@ -35,15 +39,15 @@ class Search:
         self._seen: set[tuple[sp.Expr, ...]] = set()
         self._points = points(problem, problem.symbols)
 
-    def run(self, tries: int, clock: Clock, seconds: float = math.inf) -> Proof | None:
-        """Try more points. None is begun after `seconds`, or once the clock has run out."""
-        end = min(clock.elapsed + seconds, clock.timeout)
+    def run(self, tries: int, clock: Clock, work: float = math.inf) -> Proof | None:
+        """Try more points. None is begun after that much work, or once the clock has run out."""
+        end = clock.work + work
         for point in islice(self._points, tries):
-            if (proof := self.test(point, clock)) is not None or clock.elapsed > end:
+            if (proof := self.test(point, clock)) is not None or clock.work > end or clock.is_over:
                 return proof
         return None
 
-    def test_near(self, point: Point, clock: Clock) -> Proof | None:
+    def test_near(self, point: SymbolValues, clock: Clock) -> Proof | None:
         """Try a solver's suggestion, first with shorter numbers."""
         for denominator in (1, 4, 100, 0):
             rounded = {s: _shortened(value, denominator) for s, value in point.items()}
@@ -51,8 +55,8 @@ class Search:
                 return proof
         return None
 
-    def test(self, point: Point, clock: Clock) -> Proof | None:
-        step = clock.share(1, _SECONDS_PER_POINT)
+    def test(self, point: SymbolValues, clock: Clock) -> Proof | None:
+        step = clock.share(1, _WORK_PER_POINT)
         try:
             if not self._fails(point, step):
                 return None
@@ -60,10 +64,10 @@ class Search:
             raise undefined_at(point, error) from None
         except Undecided:
             return None
-        point = self._simplest(point, clock.share(0.5, _SECONDS_PER_POINT))
+        point = self._simplest(point, clock.share(0.5, _WORK_PER_POINT))
         return refuted("exact evaluation", point, *_failure(self.problem.claim, point, clock))
 
-    def _fails(self, point: Point, clock: Clock) -> bool:
+    def _fails(self, point: SymbolValues, clock: Clock) -> bool:
         """Whether the point is a counterexample. One that was tried before is none."""
         key = tuple(point[symbol] for symbol in self.problem.symbols)
         if key in self._seen:
@@ -76,7 +80,7 @@ class Search:
         self.confirmed += truth == sp.true
         return bool(truth == sp.false)
 
-    def _simplest(self, point: Point, clock: Clock) -> Point:
+    def _simplest(self, point: SymbolValues, clock: Clock) -> SymbolValues:
         """A counterexample in which each value in turn is as simple as it can be."""
         for symbol in self.problem.symbols:
             options = _candidates(self.problem.bounds[symbol], symbol in self.problem.integers)
@@ -88,7 +92,7 @@ class Search:
         return point
 
 
-def undefined_at(point: Point, error: Undefined) -> NnalgError:
+def undefined_at(point: SymbolValues, error: Undefined) -> NnalgError:
     return NnalgError(
         f"The claim is undefined at {point_text(point)}: {str(error).rstrip('.')}. "
         "Narrow the range, or add a condition with given."
@@ -96,7 +100,7 @@ def undefined_at(point: Point, error: Undefined) -> NnalgError:
 
 
 def restricted(
-    hypotheses: Sequence[sp.Basic], point: Point, clock: Clock
+    hypotheses: Sequence[sp.Basic], point: SymbolValues, clock: Clock
 ) -> tuple[sp.Basic, ...] | None:
     """The hypotheses that the point leaves open, or None if it is outside the domain."""
     if not all(check_assumptions(value, symbol) for symbol, value in point.items()):
@@ -116,8 +120,8 @@ def restricted(
     return tuple(left)
 
 
-def points(problem: Problem, symbols: Sequence[sp.Symbol]) -> Iterator[Point]:
-    """Values within the bounds: orderly ones, and random ones that vary every symbol."""
+def points(problem: ParametricProblem, symbols: Sequence[sp.Symbol]) -> Iterator[SymbolValues]:
+    """Assignment within the bounds: orderly ones, and random ones that vary every symbol."""
     options = [_candidates(problem.bounds[s], s in problem.integers) for s in symbols]
     chance = random.Random(0)
     for places in _by_total([len(values) for values in options]):
@@ -144,7 +148,7 @@ def _by_total(lengths: Sequence[int]) -> Iterator[tuple[int, ...]]:
         }
 
 
-def _candidates(bounds: Bounds, integer: bool) -> list[sp.Expr]:
+def _candidates(bounds: SymbolBounds, integer: bool) -> list[sp.Expr]:
     ends = [(end, way) for end, way in ((bounds.low, 1), (bounds.high, -1)) if end.is_finite]
     if integer:
         starts = ends or [(sp.S.Zero, 1), (sp.S.Zero, -1)]
@@ -170,7 +174,7 @@ def _shortened(value: sp.Expr, denominator: int) -> sp.Expr:
     return sp.Rational(Fraction(value.p, value.q).limit_denominator(denominator))
 
 
-def _failure(claim: sp.Basic, point: Point, clock: Clock) -> list[str]:
+def _failure(claim: sp.Basic, point: SymbolValues, clock: Clock) -> list[str]:
     """The two sides of the comparison that fails, if there is time to compute them."""
     steps = ["The claim is false there, by exact arithmetic or by intervals rounded outward."]
     with suppress(Undecided):

@@ -1,4 +1,9 @@
-"""The order in which the methods are tried on a claim with symbolic parameters."""
+"""The order in which the methods are tried on a claim with symbolic parameters.
+
+Establishes: the claim holds for all values of its symbols, either by a relaxation (`attempts`), or
+because its whole symbols take finitely many values and each case is proved. A refutation is a
+point that exact evaluation confirms, or the refutation of one instance.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -11,17 +16,17 @@ import sympy as sp
 from nnalg.algebra.application import Held
 from nnalg.scalars.ranges import is_rectangle
 from nnalg.support.clock import Clock, OutOfTime
-from nnalg.support.errors import LimitError, NnalgError, Undecided, brief
+from nnalg.support.errors import LimitError, NnalgError, Undecided, brief, plural
 from nnalg.verify.claims.definedness import require_defined
 from nnalg.verify.claims.statement import Statement
 from nnalg.verify.parametric.attempts import attempts, settle
-from nnalg.verify.parametric.counterexamples import Search, points
+from nnalg.verify.parametric.counterexamples import CounterexampleSearch, points
 from nnalg.verify.parametric.equal_functions import with_tunnels_compared
 from nnalg.verify.parametric.instances import as_statement, bounded_integers, instance, listed
 from nnalg.verify.parametric.lemmas import CatalogLemmas
-from nnalg.verify.parametric.network_values import View
-from nnalg.verify.parametric.problem import Problem, read_problem
-from nnalg.verify.parametric.substitution import Point
+from nnalg.verify.parametric.network_values import Abstraction
+from nnalg.verify.parametric.problem import ParametricProblem, read_problem
+from nnalg.verify.parametric.substitution import SymbolValues
 from nnalg.verify.proof import Proof, point_text, proved, unknown
 
 Decide = Callable[[Statement, Clock], Proof]
@@ -29,7 +34,7 @@ Decide = Callable[[Statement, Clock], Proof]
 _FIRST_POINTS = 6
 _POINTS_PER_ROUND = 150
 _INSTANCES_PER_ROUND = 4
-_SECONDS_PER_INSTANCE = 3.0
+_WORK_PER_INSTANCE = 3.0
 
 
 def decide_symbolic(statement: Statement, clock: Clock, decide_concrete: Decide) -> Proof:
@@ -38,7 +43,9 @@ def decide_symbolic(statement: Statement, clock: Clock, decide_concrete: Decide)
         return unknown("A claim over complex ranges needs numbers for all its parameters.")
     try:
         written, domain = read_problem(statement)
-        decision = _Decision(with_tunnels_compared(written), CatalogLemmas(clock), decide_concrete)
+        decision = _ParametricDecision(
+            with_tunnels_compared(written), CatalogLemmas(clock), decide_concrete
+        )
         proof = decision.run(clock)
         if not decision.search.is_inhabited and proof.status != "refuted":
             proof = decision.with_domain_checked(proof, clock)
@@ -53,25 +60,27 @@ def decide_symbolic(statement: Statement, clock: Clock, decide_concrete: Decide)
     return proof
 
 
-class _Decision:
-    def __init__(self, problem: Problem, lemmas: CatalogLemmas, decide_concrete: Decide) -> None:
+class _ParametricDecision:
+    def __init__(
+        self, problem: ParametricProblem, lemmas: CatalogLemmas, decide_concrete: Decide
+    ) -> None:
         self.problem, self.lemmas, self.decide_concrete = problem, lemmas, decide_concrete
-        self.search = Search(problem)
+        self.search = CounterexampleSearch(problem)
         self._instances = points(problem, problem.parameters)
+        #: A sentence on how far the cases were proved one by one, if any were.
+        self._proved_cases: list[str] = []
 
     def run(self, clock: Clock) -> Proof:
         try:
             return next(proof for proof in self._outcomes(clock) if proof is not None)
-        except OutOfTime:
-            if clock.remaining > 0:
-                raise
-            return self._unknown(f"No proof was found in {clock.timeout:.3g} s.")
+        except OutOfTime as reason:
+            return self._unknown(f"{reason}, with no proof and no counterexample")
 
     def _outcomes(self, clock: Clock) -> Iterator[Proof | None]:
         """One for each step, and the last is never None."""
         yield self.search.run(_FIRST_POINTS, clock.share(0.2))
         ranges = bounded_integers(self.problem)
-        running = attempts(self.problem, list(View), self.lemmas, clock)
+        running = attempts(self.problem, list(Abstraction), self.lemmas, clock)
         has_networks = self.problem.claim.has(Held)
         failure: Proof | None = None
         while failure is None:
@@ -85,16 +94,17 @@ class _Decision:
             if ranges:
                 yield self._one_by_one(ranges, clock.share(0.9))
                 ranges = {}
-            # While a proof may still come, the search gets only a part of the time used so far.
-            seconds = clock.elapsed / 4 if failure is None else math.inf
-            yield self.search.run(_POINTS_PER_ROUND, clock.share(0.25), seconds)
-            yield self._refuted_instance(clock.share(0.25, seconds))
+            # While a proof may still come, the search gets only a part of the work done so far.
+            work = clock.work / 4 if failure is None else math.inf
+            yield self.search.run(_POINTS_PER_ROUND, clock.share(0.25), work)
+            yield self._refuted_instance(clock.share(0.25, work))
         yield self.search.run(4 * _POINTS_PER_ROUND, clock.share(0.25, 4.0))
         yield self._unknown(failure.steps[-1])
 
     def _unknown(self, reason: str) -> Proof:
         seen = self.search.confirmed
-        return unknown(*[f"The claim holds at the {seen} points that were tried."][:seen], reason)
+        tried = [f"The claim holds at the {plural(seen, 'point')} tried."] if seen else []
+        return unknown(*tried, *self._proved_cases, reason)
 
     def _one_by_one(self, ranges: dict[sp.Symbol, range], clock: Clock) -> Proof | None:
         methods: dict[str, None] = {}
@@ -109,13 +119,14 @@ class _Decision:
                     return _at(point, proof)
                 cases += 1
                 methods[proof.method] = None
+                self._proved_cases = [f"It is proved for each case up to {point_text(point)}."]
         except Undecided:
             return None
         spans = ", ".join(f"{s} from {r.start} to {r.stop - 1}" for s, r in ranges.items())
         step = f"Each of the {cases:,} cases, {spans}, is proved by {' or '.join(methods)}."
         return proved("cases", step if cases else "No case is in the domain.")
 
-    def _decide_instance(self, problem: Problem, clock: Clock) -> Proof:
+    def _decide_instance(self, problem: ParametricProblem, clock: Clock) -> Proof:
         if problem.claim == sp.true:
             return proved("exact evaluation")
         if (
@@ -128,14 +139,14 @@ class _Decision:
                 require_defined(statement, step)
                 if (proof := self.decide_concrete(statement, step)).status != "unknown":
                     return proof
-        return _Decision(problem, self.lemmas, self.decide_concrete).run(clock)
+        return _ParametricDecision(problem, self.lemmas, self.decide_concrete).run(clock)
 
     def _refuted_instance(self, clock: Clock) -> Proof | None:
         """Give the parameters values, and search all real inputs at once."""
         if not self.problem.parameters or not self.problem.claim.has(Held):
             return None
         for point in islice(self._instances, _INSTANCES_PER_ROUND):
-            step = clock.share(0.5, _SECONDS_PER_INSTANCE)
+            step = clock.share(0.5, _WORK_PER_INSTANCE)
             try:
                 problem = instance(self.problem, point, step)
                 if not problem or not problem.claim.has(Held) or self._is_empty(problem, step):
@@ -144,34 +155,36 @@ class _Decision:
                 if proof.status == "refuted":
                     return _at(point, proof)
             except (Undecided, LimitError):
-                if clock.remaining < 0:
+                if clock.is_over:
                     break
         return None
 
-    def _is_empty(self, problem: Problem, clock: Clock) -> bool:
+    def _is_empty(self, problem: ParametricProblem, clock: Clock) -> bool:
         """True only if the hypotheses are shown to contradict each other."""
         nothing = replace(problem, claim=sp.false)
         try:
-            return bool(settle(nothing, list(View), self.lemmas, clock.share(0.5, 2.0)))
+            return bool(settle(nothing, list(Abstraction), self.lemmas, clock.share(0.5, 2.0)))
         except Undecided:
             return False
 
     def with_domain_checked(self, proof: Proof, clock: Clock) -> Proof:
         """No point of the domain has turned up, so the verdict may be about nothing."""
         domain = replace(self.problem, claim=sp.false)
-        outcome = _Decision(domain, self.lemmas, self.decide_concrete).run(clock.share(0.9))
+        outcome = _ParametricDecision(domain, self.lemmas, self.decide_concrete).run(
+            clock.share(0.9)
+        )
         if outcome:
             raise NnalgError(
                 f"The domain is empty: no values satisfy {_conditions_text(domain.hypotheses)}. "
                 "Check the ranges and conditions against the constructions' own."
             )
         if proof and outcome.status == "unknown":
-            doubt = "No exact point was found that meets all the conditions: there may be none."
-            return replace(proof, steps=(*proof.steps, doubt))
+            caveat = "No exact point was found that meets all the conditions: there may be none."
+            return replace(proof, steps=(*proof.steps, caveat))
         return proof
 
 
-def _at(point: Point, proof: Proof) -> Proof | None:
+def _at(point: SymbolValues, proof: Proof) -> Proof | None:
     """The refutation of an instance, as one of the whole problem."""
     if proof.status != "refuted":
         return None

@@ -1,4 +1,8 @@
-"""Claims that two networks, whose dimensions are symbols, compute the same function."""
+"""Claims that two networks, whose dimensions are symbols, compute the same function.
+
+Establishes: networks whose expressions are equal once tunnels are left out are equivalent, provided
+that a tunnel is the identity, which stays in the claim to be proved.
+"""
 
 from dataclasses import replace
 
@@ -9,10 +13,10 @@ from nnalg.algebra.nodes import Compose, Stack
 from nnalg.algebra.traversal import fold
 from nnalg.catalog.basic import Id, Tun
 from nnalg.verify.claims.equivalence import Equivalent
-from nnalg.verify.parametric.problem import Problem, written_expressions
+from nnalg.verify.parametric.problem import ParametricProblem, written_expressions
 
 
-def with_tunnels_compared(problem: Problem) -> Problem:
+def with_tunnels_compared(problem: ParametricProblem) -> ParametricProblem:
     """The problem without those equivalences whose networks differ only by tunnels."""
     x = sp.Dummy("x", real=True)
 

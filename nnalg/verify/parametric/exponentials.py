@@ -1,4 +1,9 @@
-"""Powers and logarithms as variables, tied together by monotonicity and convexity."""
+"""Powers and logarithms as variables, tied together by monotonicity and convexity.
+
+Establishes: each fact holds when the variables have their true values. The facts are the laws of
+exponents, monotonicity, the binomial theorem and Bernoulli's inequality, and tangents and chords of
+exp whose constants are rounded outward.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,9 +15,9 @@ from flint import arb, fmpq
 
 from nnalg.support.threads import working_precision
 from nnalg.verify.parametric.sign_conditions import (
-    Formula,
+    Assignment,
     Poly,
-    Values,
+    SignFormula,
     Variable,
     every,
     is_integer,
@@ -32,7 +37,7 @@ class Exponentials:
 
     def __init__(self, theory: Theory, binary: bool) -> None:
         self.theory, self.binary = theory, binary
-        #: The logarithm of a variable, wherever that variable is positive.
+        #: The logarithm of a variable's size, wherever that variable is not zero.
         self.logs: dict[Variable, Poly] = {}
         #: The base and exponent of each variable that is a power. None is the base e.
         self.powers: dict[Variable, tuple[Poly | None, Poly]] = {}
@@ -114,13 +119,13 @@ class Exponentials:
     def _unit_power(self, base: Poly | None, exponent: Poly, positive: bool) -> Poly:
         theory = self.theory
 
-        def at(corner: Values) -> fmpq | None:
+        def at(corner: Assignment) -> fmpq | None:
             low, high = base and base.at(corner), exponent.at(corner)
             if high is None or high.denominator != 1 or abs(high) > _LARGEST_EXPONENT:
                 return None
             return low ** int(high) if low else None if high else fmpq(1)
 
-        def describe(value: Poly) -> Iterator[Formula]:
+        def describe(value: Poly) -> Iterator[SignFormula]:
             variable = theory.variables[-1]
             self.powers[variable] = base, exponent
             theory.place(value, at)
@@ -178,7 +183,7 @@ class Exponentials:
     def _ln_base_ball(self) -> arb:
         return arb(2).log() if self.binary else arb(1)
 
-    def same_order(self, first: Poly, second: Poly) -> Formula:
+    def same_order(self, first: Poly, second: Poly) -> SignFormula:
         """Two terms with positive weights compare as their logarithms do."""
         gap = first - second
         if gap.constant is not None:
@@ -188,7 +193,7 @@ class Exponentials:
         rising, falling = (gap > 0) & (log_gap > 0), (gap < 0) & (log_gap < 0)
         return positive >> (rising | falling | gap.equals(0) & log_gap.equals(0))
 
-    def order_facts(self) -> Iterator[Formula]:
+    def order_facts(self) -> Iterator[SignFormula]:
         """Each logarithm against those of the corners."""
         for variable, definition in list(self.theory.names.items()):
             if variable in self.logs and definition.is_nonnegative:
@@ -199,7 +204,7 @@ class Exponentials:
                 if value > 0:
                     yield self.same_order(Poly.of(variable), Poly.of(value))
 
-    def power_facts(self) -> Iterator[Formula]:
+    def power_facts(self) -> Iterator[SignFormula]:
         """Each power against those with the same base or exponent. These need no logarithm."""
         for first, second in permutations(list(self.powers)[:_COMPARED_TERMS], 2):
             yield from self._neighbour_facts(first, second)
@@ -208,7 +213,7 @@ class Exponentials:
                 for whole in (0, 1, 2) if base.constant is None else (0,):
                     yield from _rising(base, exponent - whole, Poly.of(variable), base**whole)
 
-    def _sum_facts(self, total: Poly, definition: Poly) -> Iterator[Formula]:
+    def _sum_facts(self, total: Poly, definition: Poly) -> Iterator[SignFormula]:
         """The logarithm of a sum against that of each term."""
         terms = [term for term in definition.summands if is_positive(*term.terms)]
         for term in terms if 1 < len(terms) <= 3 else []:
@@ -217,7 +222,7 @@ class Exponentials:
                 if ratio > 0:
                     yield self.same_order(total, term * ratio)
 
-    def _neighbour_facts(self, first: Variable, second: Variable) -> Iterator[Formula]:
+    def _neighbour_facts(self, first: Variable, second: Variable) -> Iterator[SignFormula]:
         (base, exponent), (other_base, other_exponent) = self.powers[first], self.powers[second]
         value, other = Poly.of(first), Poly.of(second)
         if base is None or other_base is None:
@@ -233,7 +238,7 @@ class Exponentials:
                 below = (base >= 0) & (base <= ratio * other_base) & (exponent > 0)
                 yield below >> (value <= self.power(Poly.of(ratio), exponent) * other)
 
-    def growth_facts(self, goal: Formula) -> Iterator[Formula]:
+    def growth_facts(self, goal: SignFormula) -> Iterator[SignFormula]:
         """For whole n, the binomial expansion of b^n, cut off where it outgrows the claim."""
         polys = [sign.poly for fact in [goal, *self.theory.facts] for sign in fact.signs()]
         for variable, (base, n) in list(self.powers.items()):
@@ -249,13 +254,13 @@ class Exponentials:
                 total += term
             yield (n >= 0) >> (Poly.of(variable) >= total)
 
-    def convexity_facts(self) -> Iterator[Formula]:
+    def convexity_facts(self) -> Iterator[SignFormula]:
         """exp(u) >= 1 + u, for each logarithm u and for -u."""
         for variable, log in list(self.logs.items()):
             value, ln = Poly.of(variable), log * self.ln_base
             yield (value > 0) >> ((value >= 1 + ln) & (value * (1 - ln) <= 1))
 
-    def comparison_facts(self, goal: Formula) -> Iterator[Formula]:
+    def comparison_facts(self, goal: SignFormula) -> Iterator[SignFormula]:
         """Compare, by their logarithms, the terms that can meet in one case of the claim."""
         special = set(self.powers) or set(self.logs)
         pairs: set[frozenset[Poly]] = set()
@@ -282,7 +287,7 @@ class Exponentials:
         choices = zip(range(_COMPARED_TERMS), product(*options), strict=False)
         return [math.prod(factors, start=Poly.of(abs(weight))) for _, factors in choices]
 
-    def corrections(self, values: Values) -> Iterator[Formula]:
+    def corrections(self, values: Assignment) -> Iterator[SignFormula]:
         """Bounds, tangents and chords near the places where `values` get a logarithm wrong."""
         for variable, log in list(self.logs.items()):
             value, place = values.get(variable), log.at(values)
@@ -297,7 +302,7 @@ class Exponentials:
                 short = Fraction(int(near.numerator), int(near.denominator)).limit_denominator(256)
                 yield from self._anchored(variable, fmpq(short.numerator, short.denominator))
 
-    def _anchored(self, variable: Variable, place: fmpq) -> Iterator[Formula]:
+    def _anchored(self, variable: Variable, place: fmpq) -> Iterator[SignFormula]:
         anchors = self._anchors.setdefault(variable, [])
         if place in anchors:
             return
@@ -322,7 +327,7 @@ class Exponentials:
             return bounds(arb(2) ** arb(place) if self.binary else arb(place).exp())
 
 
-def _rising(base: Poly, gap: Poly, value: Poly, other: Poly) -> Iterable[Formula]:
+def _rising(base: Poly, gap: Poly, value: Poly, other: Poly) -> Iterable[SignFormula]:
     """For two powers of one base, whose exponents differ by `gap`."""
     large, small = base >= 1, (base > 0) & (base <= 1)
     yield (large & (gap >= 0) | small & (gap <= 0)) >> (value >= other)

@@ -10,11 +10,13 @@ from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.verify.claims.statement import Statement
 from nnalg.verify.parametric.counterexamples import restricted, undefined_at
-from nnalg.verify.parametric.problem import Problem, is_plain_bound
-from nnalg.verify.parametric.substitution import Point, Undefined, filled
+from nnalg.verify.parametric.problem import ParametricProblem, is_plain_bound
+from nnalg.verify.parametric.substitution import SymbolValues, Undefined, filled
 
 
-def instance(problem: Problem, point: Point, clock: Clock) -> Problem | None:
+def instance(
+    problem: ParametricProblem, point: SymbolValues, clock: Clock
+) -> ParametricProblem | None:
     """None if the point is outside the domain."""
     hypotheses = restricted(problem.hypotheses, point, clock)
     if hypotheses is None:
@@ -23,10 +25,10 @@ def instance(problem: Problem, point: Point, clock: Clock) -> Problem | None:
         claim = filled(problem.claim, point, clock)
     except Undefined as error:
         raise undefined_at(point, error) from None
-    return Problem(claim, tuple(s for s in problem.symbols if s not in point), hypotheses)
+    return ParametricProblem(claim, tuple(s for s in problem.symbols if s not in point), hypotheses)
 
 
-def bounded_integers(problem: Problem) -> dict[sp.Symbol, range]:
+def bounded_integers(problem: ParametricProblem) -> dict[sp.Symbol, range]:
     """The integer symbols that take few enough values to list."""
     ends = {symbol: problem.bounds[symbol] for symbol in problem.integers}
     finite = {s: b for s, b in ends.items() if b.low.is_finite and b.high.is_finite}
@@ -35,12 +37,12 @@ def bounded_integers(problem: Problem) -> dict[sp.Symbol, range]:
     return {symbol: range(bounds.low, bounds.high + 1) for symbol, bounds in finite.items()}
 
 
-def listed(ranges: dict[sp.Symbol, range]) -> Iterator[Point]:
+def listed(ranges: dict[sp.Symbol, range]) -> Iterator[SymbolValues]:
     for values in product(*ranges.values()):
         yield dict(zip(ranges, map(sp.Integer, values), strict=True))
 
 
-def as_statement(problem: Problem) -> Statement:
+def as_statement(problem: ParametricProblem) -> Statement:
     """For the prover of claims without parameters, which works best from ranges."""
     return Statement(
         problem.claim,

@@ -17,9 +17,9 @@ from nnalg.catalog.squares import Phi, Prd, Sqr
 from nnalg.support.clock import Clock
 from nnalg.support.threads import cached_property
 from nnalg.verify.parametric.attempts import Relaxation, settle
-from nnalg.verify.parametric.network_values import EPS, Q, SymbolicMachine, View, X, Y, tent
-from nnalg.verify.parametric.problem import Problem
-from nnalg.verify.parametric.sign_conditions import Formula, Poly, every
+from nnalg.verify.parametric.network_values import EPS, Abstraction, Q, SymbolicMachine, X, Y, tent
+from nnalg.verify.parametric.problem import ParametricProblem
+from nnalg.verify.parametric.sign_conditions import Poly, SignFormula, every
 from nnalg.verify.parametric.solver import solve
 from nnalg.verify.parametric.theory import Theory
 
@@ -79,19 +79,21 @@ class CatalogLemmas:
                 solve(query, "cells", self._clock).status == "unsat" for query in self._phi_steps()
             )
         if kind is Tun:
-            return self._follow([sp.Eq(Id().unfolded()(X), X)], [], View.CLOSED)
-        steps, statements = _stepping_stones(kind), _statements(kind)
-        # This view opens the construction, so its lemma plays no part in its own proof.
-        opened = View.SQUARES if kind is Prd else View.LEVELS
+            return self._follow([sp.Eq(Id().unfolded()(X), X)], [], Abstraction.CLOSED)
+        steps, statements = _auxiliary_lemmas(kind), _statements(kind)
+        # This abstraction opens the construction, so its lemma plays no part in its own proof.
+        opened = Abstraction.SQUARES if kind is Prd else Abstraction.LEVELS
         return (
-            self._follow(steps, [], View.CLOSED)
+            self._follow(steps, [], Abstraction.CLOSED)
             and self._follow(statements, steps, opened)
-            and self._follow(_corollaries(kind), statements[-1:], View.CLOSED)
+            and self._follow(_corollaries(kind), statements[-1:], Abstraction.CLOSED)
         )
 
-    def _follow(self, claims: Sequence[sp.Basic], known: Sequence[sp.Basic], view: View) -> bool:
-        problems = (Problem(c, (Q, EPS, X, Y), (Q > 2, EPS > 0, *known)) for c in claims)
-        return all(settle(problem, [view], self, self._clock) for problem in problems)
+    def _follow(
+        self, claims: Sequence[sp.Basic], known: Sequence[sp.Basic], abstraction: Abstraction
+    ) -> bool:
+        problems = (ParametricProblem(c, (Q, EPS, X, Y), (Q > 2, EPS > 0, *known)) for c in claims)
+        return all(settle(problem, [abstraction], self, self._clock) for problem in problems)
 
     def _phi_is_these_layers(self) -> bool:
         first, middle, last = self._phi_layers
@@ -102,14 +104,17 @@ class CatalogLemmas:
                 return False
         return not first.free_symbols
 
-    def _phi_steps(self) -> Iterator[list[Formula]]:
+    def _phi_steps(self) -> Iterator[list[SignFormula]]:
         """The ways in which the induction could fail. Level j has the weight c = 2 / 4^j."""
         relaxation = Relaxation(
-            Problem(sp.true, (X, Y, _WEIGHT), (_WEIGHT > 0,)), View.CLOSED, self, self._clock
+            ParametricProblem(sp.true, (X, Y, _WEIGHT), (_WEIGHT > 0,)),
+            Abstraction.CLOSED,
+            self,
+            self._clock,
         )
-        theory, scope = relaxation.theory, relaxation.scope
-        machine = SymbolicMachine(relaxation.networks, scope)
-        x, g, c = (scope.term(symbol) for symbol in (X, Y, _WEIGHT))
+        theory, translator = relaxation.theory, relaxation.translator
+        machine = SymbolicMachine(relaxation.networks, translator)
+        x, g, c = (translator.term(symbol) for symbol in (X, Y, _WEIGHT))
         first, middle, last = self._phi_layers
 
         def relu(value: Poly) -> Poly:
@@ -118,7 +123,7 @@ class CatalogLemmas:
         def state(fold: Poly, rest: Poly) -> list[Poly]:
             return [fold, fold - fmpq(1, 2), fold - 1, rest]
 
-        def same(values: Sequence[Poly], expected: Sequence[Poly]) -> Formula:
+        def same(values: Sequence[Poly], expected: Sequence[Poly]) -> SignFormula:
             return every(a.equals(b) for a, b in zip(values, expected, strict=True))
 
         def step(before: list[Poly]) -> tuple[Poly, ...]:
@@ -136,14 +141,14 @@ class CatalogLemmas:
             step(state(g, x)), [*state(Poly.of(0), relu(x)), relu(x)]
         )
         # If 2^j x is u past an integer, then g is u or 1 - u, and the next level doubles u.
-        doubled = theory.choice([(2 * x <= 1, 2 * x), (2 * x > 1, 2 * x - 1)])
+        next_part = theory.choice([(2 * x <= 1, 2 * x), (2 * x > 1, 2 * x - 1)])
         on_grid = (g.equals(x) | g.equals(1 - x)) & (x >= 0) & (x <= 1)
-        periodic = on_grid >> (folded.equals(doubled) | folded.equals(1 - doubled))
+        periodic = on_grid >> (folded.equals(next_part) | folded.equals(1 - next_part))
         for goal in (base, inside, outside, periodic):
             yield [*theory.facts, ~goal]
 
 
-def _stepping_stones(kind: type[Construction]) -> list[sp.Basic]:
+def _auxiliary_lemmas(kind: type[Construction]) -> list[sp.Basic]:
     """Proved first and then used, because z3 is slow to find them for itself."""
     if kind is Prd:
         return [_growth(X + Y) + _growth(X) + _growth(Y) <= (2**Q + 2) * _growth(X, Y)]

@@ -1,4 +1,8 @@
-"""The values of networks whose parameters are symbols, as polynomials of a relaxation."""
+"""The values of networks whose parameters are symbols, as polynomials of a relaxation.
+
+Establishes: each polynomial has the network's value. Layers are read exactly, and a construction is
+either replaced by its definition or is one variable that obeys the lemmas proved of it.
+"""
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
@@ -20,8 +24,8 @@ from nnalg.catalog.squares import Phi, Prd, Sqr
 from nnalg.scalars import exact
 from nnalg.support.errors import LimitError, NnalgError, Undecided
 from nnalg.verify.parametric.problem import nodes_of
-from nnalg.verify.parametric.relaxation import Scope
-from nnalg.verify.parametric.sign_conditions import Formula, Poly, every
+from nnalg.verify.parametric.relaxation import Translator
+from nnalg.verify.parametric.sign_conditions import Poly, SignFormula, every
 from nnalg.verify.parametric.theory import Theory
 
 _LISTED_LEVELS = 6
@@ -31,8 +35,8 @@ COUNT = sp.Dummy("n", integer=True, positive=True)
 Q, EPS, X, Y = (sp.Dummy(name, real=True) for name in ("q", "eps", "x", "y"))
 
 
-class View(IntEnum):
-    """How far Prd and Sqr are opened. A proof in a shallower view is quicker, if there is one."""
+class Abstraction(IntEnum):
+    """How far Prd and Sqr are opened. A proof in a coarser one is quicker, if there is one."""
 
     CLOSED = 0  # They are unknown functions, and so is their number of levels, M.
     PLAIN_LEMMAS = 1  # They obey those of their lemmas that have no q in an exponent.
@@ -49,30 +53,30 @@ class Lemmas(Protocol):
 class NetworkValues:
     """Each call of Phi, Sqr, Prd or a series of symbolic degree is one variable."""
 
-    def __init__(self, view: View, lemmas: Lemmas) -> None:
-        self.view, self.lemmas = view, lemmas
-        #: The constructions that a deeper view would treat differently.
+    def __init__(self, abstraction: Abstraction, lemmas: Lemmas) -> None:
+        self.abstraction, self.lemmas = abstraction, lemmas
+        #: The constructions that a finer abstraction would treat differently.
         self.met: set[type[Construction]] = set()
         self.stated: set[Poly] = set()
 
-    def __call__(self, scope: Scope, application: Application) -> Poly:
+    def __call__(self, translator: Translator, application: Application) -> Poly:
         net = application.net
         for node in nodes_of(net):
             if not isinstance(node.input_dim + node.output_dim, int):
                 raise Undecided(f"The dimensions of {node.outline()} are symbols.")
-            if isinstance(node, Tun) and self.lemmas.about(Tun, scope.theory) is None:
+            if isinstance(node, Tun) and self.lemmas.about(Tun, translator.theory) is None:
                 raise Undecided("The weights of Id do not give the identity.")
         if net.is_complex or any(kind.is_complex for kind in net.kinds):
             raise Undecided(f"{net.outline()} is complex, and its parameters must be numbers.")
-        inputs = [scope.term(entry) for entry in application.inputs]
-        value: Poly = SymbolicMachine(self, scope).run(net, inputs)[application.index]
+        inputs = [translator.term(entry) for entry in application.inputs]
+        value: Poly = SymbolicMachine(self, translator).run(net, inputs)[application.index]
         return value
 
 
 class SymbolicMachine(Machine):
-    def __init__(self, owner: NetworkValues, scope: Scope, unfoldings: int = 2) -> None:
-        self._owner, self._scope, self._unfoldings = owner, scope, unfoldings
-        self._theory = scope.theory
+    def __init__(self, owner: NetworkValues, translator: Translator, unfoldings: int = 2) -> None:
+        self._owner, self._translator, self._unfoldings = owner, translator, unfoldings
+        self._theory = translator.theory
 
     def affine(self, layer: Affine, values: Values) -> Sequence[Poly]:
         self._theory.clock.check()
@@ -83,22 +87,26 @@ class SymbolicMachine(Machine):
 
     def _weight(self, weight: exact.Exact) -> Poly:
         if isinstance(weight, exact.Combination):
-            return self._scope.term(exact.to_sympy(weight))
+            return self._translator.term(exact.to_sympy(weight))
         return Poly.of(weight)
 
     def activate(self, activation: Activation, values: Values) -> Sequence[Poly]:
         formula = activation.formula(X)
-        return [self._scope.where({X: value}).term(formula) for value in values]
+        return [self._translator.where({X: value}).term(formula) for value in values]
 
     def shortcut(self, node: Network, values: Values) -> Sequence[Poly] | None:
-        view = self._owner.view
+        abstraction = self._owner.abstraction
         if isinstance(node, Phi):
             self._owner.met.add(Phi)
             is_small = isinstance(node.hidden, int) and node.hidden <= _LISTED_LEVELS
-            return None if is_small and view == View.LEVELS else [self._phi(node, values[0])]
+            return (
+                None
+                if is_small and abstraction == Abstraction.LEVELS
+                else [self._phi(node, values[0])]
+            )
         if isinstance(node, Sqr | Prd):
             self._owner.met.add(type(node))
-            if view < (View.LEVELS if isinstance(node, Sqr) else View.SQUARES):
+            if abstraction < (Abstraction.LEVELS if isinstance(node, Sqr) else Abstraction.SQUARES):
                 return [self._bounded(node, values)]
             self._theory.note(f"{node.name} is replaced by its definition.")
         if isinstance(node, Pwr) and not isinstance(node.n, int):
@@ -113,7 +121,7 @@ class SymbolicMachine(Machine):
         return None
 
     def _call(self, node: Construction, arguments: Sequence[Poly], output: int = 0) -> Poly:
-        return self._theory.call(("network", node.name, len(arguments), output), arguments)
+        return self._theory.call(("network", type(node), len(arguments), output), arguments)
 
     def _is_new(self, value: Poly) -> bool:
         is_new = value not in self._owner.stated
@@ -122,28 +130,32 @@ class SymbolicMachine(Machine):
 
     def _unknown(self, node: Construction, values: Values) -> list[Poly]:
         """A definition that needs numbers. All that is known is that it is a function."""
-        arguments = [self._scope.term(argument) for argument in sp.flatten(sp.Tuple(*node.label))]
+        arguments = [
+            self._translator.term(argument) for argument in sp.flatten(sp.Tuple(*node.label))
+        ]
         return [self._call(node, [*arguments, *values], i) for i in range(node.output_dim)]
 
     def _bounded(self, node: Sqr | Prd, values: Values) -> Poly:
-        pair = [self._scope.term(argument) for argument in node.arguments]
+        pair = [self._translator.term(argument) for argument in node.arguments]
         value = self._call(node, [*pair, *values])
-        if self._owner.view > View.CLOSED and self._is_new(value):
+        if self._owner.abstraction > Abstraction.CLOSED and self._is_new(value):
             lemma = self._owner.lemmas.about(type(node), self._theory) or ()
-            if self._owner.view == View.PLAIN_LEMMAS:
+            if self._owner.abstraction == Abstraction.PLAIN_LEMMAS:
                 lemma = [part for part in lemma if all(p.exp != Q for p in part.atoms(sp.Pow))]
-            scope = self._scope.where(dict(zip((Q, EPS, X, Y), [*pair, *values], strict=False)))
+            translator = self._translator.where(
+                dict(zip((Q, EPS, X, Y), [*pair, *values], strict=False))
+            )
             in_domain = (pair[0] > 2) & (pair[1] > 0)
-            self._theory.assume(in_domain >> every([scope.holds(part) for part in lemma]))
+            self._theory.assume(in_domain >> every([translator.holds(part) for part in lemma]))
         return value
 
     def _power(self, node: Pwr, x: Poly) -> Poly:
-        n, q, eps = (self._scope.term(argument) for argument in node.arguments)
+        n, q, eps = (self._translator.term(argument) for argument in node.arguments)
         n = self._theory.floor(n)
         value = self._call(node, [n, q, eps, x])
         is_listed = n.constant is not None and 0 <= n.constant <= _LISTED_PRODUCTS
-        scope = self._scope.where({COUNT: n, Q: q, EPS: eps})
-        inner = SymbolicMachine(self._owner, scope, self._unfoldings - (not is_listed))
+        translator = self._translator.where({COUNT: n, Q: q, EPS: eps})
+        inner = SymbolicMachine(self._owner, translator, self._unfoldings - (not is_listed))
         self._theory.assume(n.equals(0) >> value.equals(inner.run(Pwr(0, Q, EPS), [x])[0]))
         if (self._unfoldings > 0 or is_listed) and n.constant != 0:
             self._theory.note("Pwr(n) is replaced by its definition, in terms of Pwr(n - 1).")
@@ -152,13 +164,13 @@ class SymbolicMachine(Machine):
         return value
 
     def _phi(self, node: Phi, x: Poly) -> Poly:
-        theory, k = self._theory, self._scope.term(sp.S(node.hidden))
+        theory, k = self._theory, self._translator.term(sp.S(node.hidden))
         has_lemma = self._owner.lemmas.about(Phi, theory) is not None
         if has_lemma and (known := self._phi_polynomial(k, x)) is not None:
             return known
         value = self._call(node, [k, x])
         if has_lemma and self._is_new(value):
-            gap = self._scope.exponentials.power(Poly.of(4), -k - 1)
+            gap = self._translator.exponentials.power(Poly.of(4), -k - 1)
             if value.variable:
                 theory.alternatives[value.variable] = [x * x + gap, x]
             inside = (x >= 0) & (x <= 1)
@@ -174,17 +186,17 @@ class SymbolicMachine(Machine):
         """Phi(k)(x) itself, if x is never positive or keeps its place between two grid points."""
         if (-x).is_nonnegative:
             return Poly.of(0)
-        exponentials = self._scope.exponentials
+        exponentials = self._translator.exponentials
         cells = exponentials.power(Poly.of(2), k)
         u = exponentials.fractional_part(cells * x)
         if u is None or not self._theory.knows((k >= 1) & (x >= 0) & (x <= 1)):
             return None
         return x * x + cells**-2 * (u * (1 - u))
 
-    def _tent_facts(self) -> Iterator[Formula]:
+    def _tent_facts(self) -> Iterator[SignFormula]:
         """Phi(k)(x) = x^2 + g (1 - g) / 4^k, where one more level folds g by the tent map."""
         theory = self._theory
-        calls = theory.calls["network", "Phi", 2, 0].items()
+        calls = theory.calls["network", Phi, 2, 0].items()
         for ((k, x), value), ((later, y), other) in permutations(calls, 2):
             steps = (later - k).constant
             if x != y or steps is None or not 0 < steps <= _LISTED_LEVELS:
@@ -192,7 +204,7 @@ class SymbolicMachine(Machine):
             start = g = theory.call("tent", [k, x], lambda v: [v <= 1], nonnegative=True)
             for _ in range(int(steps)):
                 g = tent(theory, g)
-            scale = self._scope.exponentials.power(Poly.of(4), -k)
+            scale = self._translator.exponentials.power(Poly.of(4), -k)
             yield ((k >= 1) & (x >= 0) & (x <= 1)) >> (
                 value.equals(x * x + scale * start * (1 - start))
                 & other.equals(x * x + scale * fmpq(1, 4 ** int(steps)) * g * (1 - g))

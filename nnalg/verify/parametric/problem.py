@@ -17,7 +17,7 @@ from nnalg.verify.claims.statement import Statement
 
 
 @dataclass(frozen=True)
-class Bounds:
+class SymbolBounds:
     """The numbers between which a symbol lies, as far as single conditions say."""
 
     low: sp.Expr = -sp.oo
@@ -26,7 +26,7 @@ class Bounds:
 
 
 @dataclass(frozen=True)
-class Problem:
+class ParametricProblem:
     """`claim`, for all values of `symbols` that satisfy `hypotheses`."""
 
     claim: Boolean
@@ -46,8 +46,8 @@ class Problem:
         return tuple(symbol for symbol in self.symbols if symbol in whole)
 
     @cached_property
-    def bounds(self) -> dict[sp.Symbol, Bounds]:
-        found = dict.fromkeys(self.symbols, Bounds())
+    def bounds(self) -> dict[sp.Symbol, SymbolBounds]:
+        found = dict.fromkeys(self.symbols, SymbolBounds())
         for hypothesis in self.hypotheses:
             for symbol, end, is_low, is_strict in _ends(hypothesis):
                 if symbol in self.integers:
@@ -59,9 +59,9 @@ class Problem:
                 known = old.low if is_low else old.high
                 order = None if known.is_infinite else exact.sign(exact.from_sympy(end - known))
                 if is_low and (order in (None, 1) or (order == 0 and is_strict)):
-                    found[symbol] = Bounds(end, old.high, is_strict)
+                    found[symbol] = SymbolBounds(end, old.high, is_strict)
                 elif not is_low and order in (None, -1):
-                    found[symbol] = Bounds(old.low, end, old.excludes_low)
+                    found[symbol] = SymbolBounds(old.low, end, old.excludes_low)
         return found
 
     @cached_property
@@ -74,7 +74,7 @@ class Problem:
         return tuple(symbol for symbol in self.symbols if symbol in found)
 
 
-def read_problem(statement: Statement) -> tuple[Problem, list[Boolean]]:
+def read_problem(statement: Statement) -> tuple[ParametricProblem, list[Boolean]]:
     """The problem, and those of its hypotheses that come from the constructions' domains."""
     written = list(statement.given)
     for symbol, low, high in statement.ranges:
@@ -88,7 +88,7 @@ def read_problem(statement: Statement) -> tuple[Problem, list[Boolean]]:
     domain = [c for c in conditions if c != sp.true and c.free_symbols <= set(statement.symbols)]
     domain = list(sp.ordered(domain))
     hypotheses = tuple(dict.fromkeys([*domain, *written]))
-    return Problem(statement.claim, statement.symbols, hypotheses), domain
+    return ParametricProblem(statement.claim, statement.symbols, hypotheses), domain
 
 
 def nodes_of(net: Network) -> list[Network]:

@@ -1,11 +1,15 @@
-"""A sympy claim as sign conditions on polynomials: its relaxation."""
+"""A sympy claim as sign conditions on polynomials: its relaxation.
+
+Establishes: at each point of the domain, with every variable at the true value of the part that it
+stands for, each polynomial has the value of its expression and each formula the truth of its claim.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from itertools import permutations
+from itertools import pairwise, permutations
 
 import sympy as sp
 from flint import fmpq
@@ -14,18 +18,20 @@ from nnalg.algebra.application import Application
 from nnalg.algebra.parameters import SizeFunction, whole
 from nnalg.catalog.levels import Levels
 from nnalg.scalars.balls import ball
+from nnalg.scalars.unevaluated import folded, substitute, symbols_in, with_arguments
 from nnalg.support.errors import Undecided, brief
 from nnalg.support.threads import working_precision
 from nnalg.verify.parametric.exponentials import Exponentials
 from nnalg.verify.parametric.problem import written_expressions
-from nnalg.verify.parametric.sign_conditions import FALSE, TRUE, Formula, Poly, every, some
+from nnalg.verify.parametric.sign_conditions import FALSE, TRUE, Poly, SignFormula, every, some
+from nnalg.verify.parametric.substitution import sum_parts
 from nnalg.verify.parametric.theory import Theory
 
 LISTED_TERMS = 200  # of a Sum that is written out in a relaxation
-_NEARBY = 8
+_NEARBY, _HIGHEST_SUMMED_DEGREE = 8, 100
 _INDEX = sp.Dummy("index", integer=True)
 
-_RELATIONS: dict[type, Callable[[Poly, Poly], Formula]] = {
+_RELATIONS: dict[type, Callable[[Poly, Poly], SignFormula]] = {
     sp.Ge: Poly.__ge__,
     sp.Gt: Poly.__gt__,
     sp.Le: Poly.__le__,
@@ -35,7 +41,7 @@ _RELATIONS: dict[type, Callable[[Poly, Poly], Formula]] = {
 }
 
 
-class Scope:
+class Translator:
     """Translates expressions whose symbols stand for the polynomials in `values`.
 
     Giving n the value n - 1 states an induction hypothesis, with no substitution in sympy.
@@ -44,22 +50,22 @@ class Scope:
     def __init__(
         self,
         exponentials: Exponentials,
-        apply: Callable[[Scope, Application], Poly],
+        apply: Callable[[Translator, Application], Poly],
         values: Mapping[sp.Symbol, Poly],
         unrolls: bool = True,
     ) -> None:
         self.exponentials, self.theory = exponentials, exponentials.theory
         self.values, self._apply, self._unrolls = values, apply, unrolls
-        #: What holds, besides the hypotheses, wherever this scope's expressions matter.
-        self.premise: Formula = TRUE
+        #: What holds, besides the hypotheses, wherever this translator's expressions matter.
+        self.premise: SignFormula = TRUE
         self.term = cache(self._term)
         self.defined = cache(self._defined)
 
-    def where(self, values: Mapping[sp.Symbol, Poly], unrolls: bool = True) -> Scope:
+    def where(self, values: Mapping[sp.Symbol, Poly], unrolls: bool = True) -> Translator:
         unrolls &= self._unrolls
-        return Scope(self.exponentials, self._apply, {**self.values, **values}, unrolls)
+        return Translator(self.exponentials, self._apply, {**self.values, **values}, unrolls)
 
-    def holds(self, claim: sp.Basic, truth: bool = True) -> Formula:
+    def holds(self, claim: sp.Basic, truth: bool = True) -> SignFormula:
         """Where the claim has this truth value. Where it is undefined, it has neither."""
         if claim in (sp.true, sp.false):
             return TRUE if bool(claim) == truth else FALSE
@@ -80,14 +86,14 @@ class Scope:
             raise Undecided(f"There is no method here for the condition {brief(claim)}.")
         return every([*map(self.defined, sides), relation if truth else ~relation])
 
-    def _cases(self, piecewise: sp.Piecewise) -> list[tuple[Formula, sp.Expr]]:
+    def _cases(self, piecewise: sp.Piecewise) -> list[tuple[SignFormula, sp.Expr]]:
         cases, earlier_failed = [], TRUE
         for value, condition in piecewise.args:
             cases.append((earlier_failed & self.holds(condition), value))
             earlier_failed &= self.holds(condition, False)
         return [(condition, value) for condition, value in cases if condition != FALSE]
 
-    def _defined(self, part: sp.Basic) -> Formula:
+    def _defined(self, part: sp.Basic) -> SignFormula:
         """Where an expression is a real number."""
         if part.is_Atom:
             return TRUE
@@ -154,7 +160,7 @@ class Scope:
                 return theory.call(part, [], lambda value: theory.enclosed(value, enclosure))
         raise Undecided(f"There is no method here for {brief(part)} with symbols in it.")
 
-    def _sum_defined(self, total: sp.Sum) -> Formula:
+    def _sum_defined(self, total: sp.Sum) -> SignFormula:
         """A fresh index stands for every term, so this is settled at once, not left to a solver."""
         summand, index, low, high = _sum_parts(total)
         first, last = self.term(low), self.term(high)
@@ -171,23 +177,17 @@ class Scope:
         """As in sympy, a sum that runs backwards subtracts the terms strictly between its ends."""
         summand, index, low, high = _sum_parts(total)
         first, last = self.term(low), self.term(high)
-        summand = summand.replace(whole, lambda value, least: value)
+        summand = folded(summand, _without_counts)
         count = (last - first + 1).constant
         if count is not None and 0 <= count <= LISTED_TERMS:
             terms = (self.where({index: first + i}).term(summand) for i in range(int(count)))
             return sum(terms, Poly.of(0))
-        if summand.is_polynomial(index):
+        if (degree := _degree(summand, index)) <= _HIGHEST_SUMMED_DEGREE:
             self.theory.note("A sum of polynomial terms is put in closed form.")
-            primitive = sp.Add(
-                *(
-                    weight * sp.bernoulli(power + 1, index) / (power + 1)
-                    for (power,), weight in sp.Poly(summand, index).terms()
-                )
-            )
-            ends = [self.where({index: end}).term(primitive) for end in (last + 1, first)]
-            return ends[0] - ends[1]
-        others = [self.values[s] for s in sp.ordered(summand.free_symbols - {index})]
-        function = ("sum", summand.xreplace({index: _INDEX}))
+            values = [self.where({index: Poly.of(i)}).term(summand) for i in range(int(degree) + 1)]
+            return _first_terms(values, last + 1) - _first_terms(values, first)
+        others = [self.values[s] for s in sp.ordered(symbols_in(summand) - {index})]
+        function = ("sum", substitute(summand, {index: _INDEX}))
 
         def up_to(end: Poly) -> Poly:
             return self.theory.call(
@@ -198,17 +198,44 @@ class Scope:
             self.theory.note("A sum is 0 if it is empty, and else its last term plus the rest.")
             for end in (last, last - 1):
                 # Past the limits a term may be undefined, and then it has no one value.
-                scope = self.where({index: end}, False)
-                step = up_to(end).equals(up_to(end - 1) + scope.term(summand))
-                self.theory.assume(scope.defined(summand) >> step)
+                translator = self.where({index: end}, False)
+                step = up_to(end).equals(up_to(end - 1) + translator.term(summand))
+                self.theory.assume(translator.defined(summand) >> step)
         return up_to(last)
 
 
 def _sum_parts(total: sp.Sum) -> tuple[sp.Expr, sp.Symbol, sp.Expr, sp.Expr]:
-    *inner, (index, low, high) = total.limits
+    summand, index, low, high = sum_parts(total)
     if sp.Tuple(low, high).has(sp.oo, -sp.oo):
         raise Undecided(f"There is no method here for the infinite sum {brief(total)}.")
-    return sp.Sum(total.function, *inner) if inner else total.function, index, low, high
+    return summand, index, low, high
+
+
+def _without_counts(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
+    return arguments[0] if isinstance(part, whole) else with_arguments(part, arguments)
+
+
+def _degree(summand: sp.Expr, index: sp.Symbol) -> float:
+    """At least the degree in the index. It is infinite unless the form is a polynomial's."""
+
+    def combine(part: sp.Basic, inner: list[float]) -> float:
+        if not any(inner):
+            return int(part == index)
+        if part.is_Pow and part.exp.is_Integer and part.exp > 0:
+            return inner[0] * int(part.exp)
+        return max(inner) if part.is_Add else sum(inner) if part.is_Mul else math.inf
+
+    return folded(summand, combine)
+
+
+def _first_terms(values: list[Poly], count: Poly) -> Poly:
+    """p(0) + ... + p(count - 1) by Newton's forward differences, from p at 0 to its degree."""
+    total, binomial = Poly.of(0), Poly.of(1)
+    for order in range(len(values)):
+        binomial *= (count - order) * fmpq(1, order + 1)
+        total += binomial * values[0]
+        values = [later - earlier for earlier, later in pairwise(values)]
+    return total
 
 
 def _product(factors: list[Poly]) -> Poly:
@@ -218,7 +245,7 @@ def _product(factors: list[Poly]) -> Poly:
 def _factorial(exponentials: Exponentials, count: Poly) -> Poly:
     """Below 0, where it is undefined, the value is taken to be 1."""
 
-    def describe(value: Poly) -> Iterator[Formula]:
+    def describe(value: Poly) -> Iterator[SignFormula]:
         yield value >= n
         for small in range(_NEARBY):
             yield (n <= small) >> (value <= math.factorial(small))
@@ -231,7 +258,7 @@ def _factorial(exponentials: Exponentials, count: Poly) -> Poly:
     return theory.call("factorial", [n], describe, integer=True, positive=True)
 
 
-def factorial_facts(theory: Theory) -> Iterator[Formula]:
+def factorial_facts(theory: Theory) -> Iterator[SignFormula]:
     for ((n,), value), ((m,), other) in permutations(theory.calls["factorial"].items(), 2):
         gap = (n - m).constant
         if gap is not None and 0 < gap <= _NEARBY:

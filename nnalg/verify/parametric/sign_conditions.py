@@ -9,11 +9,13 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from flint import fmpq
 
+from nnalg.support.clock import spend
 from nnalg.support.errors import Undecided
 
 TERM_PRODUCTS = 50_000  # pairs of terms in one product of polynomials
 DEGREE = 200  # integer exponents that are multiplied out
 NUMBER_BITS = 200_000  # of a power or factorial that is computed exactly
+_WORK_PER_CALL, _WORK_PER_PRODUCT = 1e-5, 4e-6
 
 
 class Variable(NamedTuple):
@@ -26,7 +28,7 @@ class Variable(NamedTuple):
 
 
 Monomial = tuple[tuple[Variable, int], ...]
-Values = Mapping[Variable, fmpq]
+Assignment = Mapping[Variable, fmpq]
 
 
 class Poly:
@@ -92,7 +94,7 @@ class Poly:
     def degree(self, variable: Variable) -> int:
         return max((abs(dict(monomial).get(variable, 0)) for monomial in self.terms), default=0)
 
-    def at(self, values: Values) -> fmpq | None:
+    def at(self, values: Assignment) -> fmpq | None:
         """None if a value is missing, or is a zero that would divide."""
         total = fmpq(0)
         for monomial, weight in self.terms.items():
@@ -124,6 +126,7 @@ class Poly:
         factors = Poly.of(other).terms
         if len(self.terms) * len(factors) > TERM_PRODUCTS:
             raise Undecided("The claim is too large once its products are multiplied out.")
+        spend(len(self.terms) * len(factors) * _WORK_PER_PRODUCT + _WORK_PER_CALL)
         terms: dict[Monomial, fmpq] = {}
         for left, left_weight in self.terms.items():
             for right, right_weight in factors.items():
@@ -155,19 +158,19 @@ class Poly:
         assert is_positive(monomial)
         return Poly({tuple((v, e * exponent) for v, e in monomial): weight**exponent})
 
-    def __ge__(self, other: Operand) -> Formula:
+    def __ge__(self, other: Operand) -> SignFormula:
         return _sign(self - other, ">=")
 
-    def __gt__(self, other: Operand) -> Formula:
+    def __gt__(self, other: Operand) -> SignFormula:
         return _sign(self - other, ">")
 
-    def __le__(self, other: Operand) -> Formula:
+    def __le__(self, other: Operand) -> SignFormula:
         return _sign(other - self, ">=")
 
-    def __lt__(self, other: Operand) -> Formula:
+    def __lt__(self, other: Operand) -> SignFormula:
         return _sign(other - self, ">")
 
-    def equals(self, other: Operand) -> Formula:
+    def equals(self, other: Operand) -> SignFormula:
         return _sign(self - other, "=")
 
     def __eq__(self, other: object) -> bool:
@@ -203,28 +206,28 @@ def _product(left: Monomial, right: Monomial) -> Monomial:
     return tuple(sorted(power for power in powers.items() if power[1]))
 
 
-class Formula:
+class SignFormula:
     """Sign conditions joined by `&`, `|`, `~` and `>>` (implies)."""
 
-    def __and__(self, other: Formula) -> Formula:
+    def __and__(self, other: SignFormula) -> SignFormula:
         return every([self, other])
 
-    def __or__(self, other: Formula) -> Formula:
+    def __or__(self, other: SignFormula) -> SignFormula:
         return some([self, other])
 
-    def __rshift__(self, other: Formula) -> Formula:
+    def __rshift__(self, other: SignFormula) -> SignFormula:
         return ~self | other
 
-    def __invert__(self) -> Formula:
-        if isinstance(self, Sign):
+    def __invert__(self) -> SignFormula:
+        if isinstance(self, SignCondition):
             if self.relation == "=":
                 return (self.poly > 0) | (self.poly < 0)
             return self.poly < 0 if self.relation == ">=" else self.poly <= 0
         assert isinstance(self, Junction)
         return (some if self.word == "and" else every)(~part for part in self.parts)
 
-    def signs(self) -> Iterator[Sign]:
-        if isinstance(self, Sign):
+    def signs(self) -> Iterator[SignCondition]:
+        if isinstance(self, SignCondition):
             yield self
         elif isinstance(self, Junction):
             for part in self.parts:
@@ -232,7 +235,7 @@ class Formula:
 
 
 @dataclass(frozen=True)
-class Sign(Formula):
+class SignCondition(SignFormula):
     """`poly relation 0`."""
 
     poly: Poly
@@ -240,25 +243,27 @@ class Sign(Formula):
 
 
 @dataclass(frozen=True)
-class Junction(Formula):
+class Junction(SignFormula):
     word: Literal["and", "or"]
-    parts: tuple[Formula, ...]
+    parts: tuple[SignFormula, ...]
 
 
-TRUE: Formula = Junction("and", ())
-FALSE: Formula = Junction("or", ())
+TRUE: SignFormula = Junction("and", ())
+FALSE: SignFormula = Junction("or", ())
 
 
-def every(parts: Iterable[Formula]) -> Formula:
+def every(parts: Iterable[SignFormula]) -> SignFormula:
     return _joined("and", FALSE, parts)
 
 
-def some(parts: Iterable[Formula]) -> Formula:
+def some(parts: Iterable[SignFormula]) -> SignFormula:
     return _joined("or", TRUE, parts)
 
 
-def _joined(word: Literal["and", "or"], decisive: Formula, parts: Iterable[Formula]) -> Formula:
-    flat: list[Formula] = []
+def _joined(
+    word: Literal["and", "or"], decisive: SignFormula, parts: Iterable[SignFormula]
+) -> SignFormula:
+    flat: list[SignFormula] = []
     for part in parts:
         flat += part.parts if isinstance(part, Junction) and part.word == word else [part]
     if decisive in flat:
@@ -266,20 +271,20 @@ def _joined(word: Literal["and", "or"], decisive: Formula, parts: Iterable[Formu
     return flat[0] if len(flat) == 1 else Junction(word, tuple(flat))
 
 
-def _sign(poly: Poly, relation: Literal[">=", ">", "="]) -> Formula:
+def _sign(poly: Poly, relation: Literal[">=", ">", "="]) -> SignFormula:
     if relation == "=":
         if not poly.terms:
             return TRUE
-        return FALSE if poly.is_positive or (-poly).is_positive else Sign(poly, relation)
+        return FALSE if poly.is_positive or (-poly).is_positive else SignCondition(poly, relation)
     if poly.is_positive if relation == ">" else poly.is_nonnegative:
         return TRUE
     if (-poly).is_nonnegative if relation == ">" else (-poly).is_positive:
         return FALSE
     if not all(map(is_integer, poly.terms)):
-        return Sign(poly, relation)
+        return SignCondition(poly, relation)
     # Rounding the bound keeps what integers add, once the variables are taken as real.
     varying = poly - poly.offset
     unit = abs(varying.content)
     bound = -poly.offset / unit
     least = bound.floor() + 1 if relation == ">" else bound.ceil()
-    return Sign(varying * (1 / unit) - fmpq(least), ">=")
+    return SignCondition(varying * (1 / unit) - fmpq(least), ">=")

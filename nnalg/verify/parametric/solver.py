@@ -12,11 +12,11 @@ from flint import fmpq
 
 from nnalg.support.clock import Clock
 from nnalg.verify.parametric.sign_conditions import (
-    Formula,
     Junction,
     Monomial,
     Poly,
-    Sign,
+    SignCondition,
+    SignFormula,
     Variable,
     is_integer,
     is_nonnegative,
@@ -28,33 +28,35 @@ from nnalg.verify.search.z3_terms import numeral
 #: "linear" takes each product as a variable of its own, and keeps integers. "products" learns
 #: about products step by step, and "cells" decomposes real space. Both take integers as real.
 #: "integers" is "products" with integers kept, which is slower unless divisibility matters.
-Engine = Literal["linear", "products", "cells", "integers"]
+Strategy = Literal["linear", "products", "cells", "integers"]
 
 
 @dataclass(frozen=True)
-class Answer:
+class SolverAnswer:
     status: Literal["sat", "unsat", "unknown"]
     #: With "sat", a solution. An irrational value is rounded, so it is only a candidate.
     values: dict[Variable, fmpq] = field(default_factory=dict)
 
 
-def solve(formulas: Sequence[Formula], engine: Engine, clock: Clock, steps: int = 10**8) -> Answer:
-    script = _Script(engine)
+def solve(
+    formulas: Sequence[SignFormula], strategy: Strategy, clock: Clock, steps: int = 10**8
+) -> SolverAnswer:
+    script = _Script(strategy)
     text = script.text(formulas)
     variables = {name: monomial[0][0] for monomial, name in script.plain_names()}
-    answer = ask_z3(text, "nlsat" if engine == "cells" else "smt", steps, clock, list(variables))
-    return Answer(answer.status, {variables[n]: v.rational for n, v in answer.values.items()})
+    answer = ask_z3(text, "nlsat" if strategy == "cells" else "smt", steps, clock, list(variables))
+    return SolverAnswer(answer.status, {variables[n]: v.rational for n, v in answer.values.items()})
 
 
 class _Script:
     """Formulas in SMT-LIB, which z3 reads much faster than its Python objects are built."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._is_linear = engine == "linear"
-        self._keeps_integers = engine in ("linear", "integers")
+    def __init__(self, strategy: Strategy) -> None:
+        self._is_linear = strategy == "linear"
+        self._keeps_integers = strategy in ("linear", "integers")
         self._names: dict[Monomial, str] = {}
 
-    def text(self, formulas: Sequence[Formula]) -> str:
+    def text(self, formulas: Sequence[SignFormula]) -> str:
         body = [f"(assert {self._formula(formula)})" for formula in formulas]
         return "\n".join([*(self._declaration(m, name) for m, name in self._names.items()), *body])
 
@@ -71,8 +73,8 @@ class _Script:
     def _is_integer(self, monomial: Monomial) -> bool:
         return self._keeps_integers and is_integer(monomial)
 
-    def _formula(self, formula: Formula) -> str:
-        if isinstance(formula, Sign):
+    def _formula(self, formula: SignFormula) -> str:
+        if isinstance(formula, SignCondition):
             poly = formula.poly if self._is_linear else formula.poly.without_denominators()
             return f"({formula.relation} {self._sum(poly)} 0.0)"
         assert isinstance(formula, Junction)

@@ -1,8 +1,14 @@
-"""Filling in symbols exactly. sympy would settle comparisons of numbers by floats."""
+"""Giving symbols exact values.
+
+Establishes: the result has the value of the expression at the point, for all values of the symbols
+that are left. Comparisons, maxima, floors and remainders of numbers are decided here, exactly or in
+balls. sympy never evaluates them: it would use floats, and its rules for `Mod` are unsound.
+"""
 
 from collections.abc import Mapping, Sequence
 
 import sympy as sp
+from sympy.functions.elementary.piecewise import ExprCondPair
 
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.application import Application, Held
@@ -14,6 +20,7 @@ from nnalg.passes.sizes.widths import total
 from nnalg.passes.values.precise import ExactMachine
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import exact_number
+from nnalg.scalars.unevaluated import node, simplified, with_arguments
 from nnalg.support.clock import Clock
 from nnalg.support.errors import LimitError, NnalgError, Undecided, brief
 from nnalg.verify.claims.equivalence import Equivalent
@@ -23,7 +30,7 @@ SUMMED_TERMS = 5000  # of a Sum that is added up at a point
 _NETWORK_DEPTH = 3000
 _ROOT_BITS = 900  # sympy factors a number before it takes a root
 
-Point = Mapping[sp.Symbol, sp.Expr]
+SymbolValues = Mapping[sp.Symbol, sp.Expr]
 
 _SIGNS = {sp.Ge: (0, 1), sp.Gt: (1,), sp.Le: (-1, 0), sp.Lt: (-1,), sp.Eq: (0,), sp.Ne: (-1, 1)}
 _NEVER_THE_CAUSE = (sp.Abs, sp.exp, sp.floor, sp.ceiling, SizeFunction)
@@ -42,7 +49,7 @@ class _TimedMachine(ExactMachine):
         return super().affine(layer, values)
 
 
-def filled(expression: sp.Basic, point: Point, clock: Clock) -> sp.Basic:
+def filled(expression: sp.Basic, point: SymbolValues, clock: Clock) -> sp.Basic:
     """The expression or claim with these values. With no symbols left, a claim is true or false."""
     try:
         return _Filling(point, clock).fill(expression)
@@ -51,7 +58,7 @@ def filled(expression: sp.Basic, point: Point, clock: Clock) -> sp.Basic:
 
 
 class _Filling:
-    def __init__(self, point: Point, clock: Clock) -> None:
+    def __init__(self, point: SymbolValues, clock: Clock) -> None:
         self._point, self._clock = point, clock
         self._known: dict[sp.Basic, sp.Basic] = dict(point)
         self._machine = _TimedMachine(clock)
@@ -79,14 +86,12 @@ class _Filling:
             return Equivalent(Held(self._network(part.first)), Held(self._network(part.second)))
         arguments = [self.fill(argument) for argument in part.args]
         if any(argument.free_symbols for argument in arguments):
-            # Unevaluated, so that nothing that the symbols' signs say is lost from a condition.
-            if type(part) in _SIGNS:
-                return part.func(*arguments, evaluate=False)
-            # Nor may 0 * (1/x) become 0, which is defined everywhere.
-            result = part.func(*arguments)
+            as_written = with_arguments(part, arguments)
+            result = simplified(as_written)
+            # 0 * (1/x) must not become 0, which is defined everywhere.
             is_lossy = isinstance(part, sp.Expr) and not isinstance(part, SizeFunction)
             if is_lossy and not _partial(sp.Tuple(*arguments)) <= _partial(result):
-                return part.func(*arguments, evaluate=False)
+                return as_written
             return result
         return _of_numbers(part, arguments)
 
@@ -99,7 +104,9 @@ class _Filling:
                 break
         if not cases:
             raise Undefined(f"No case of {brief(part)} applies.")
-        return sp.Piecewise(*cases)
+        if cases[0][1] is sp.true:
+            return cases[0][0]
+        return node(sp.Piecewise, *(node(ExprCondPair, *case) for case in cases))
 
     def _junction(self, part: sp.Basic) -> sp.Basic:
         """One decisive part settles it, even if another is undefined."""
@@ -114,15 +121,14 @@ class _Filling:
                 return decisive
         if failure is not None:
             raise failure
-        return part.func(*parts)
+        return simplified(node(part.func, *parts))
 
     def _sum(self, part: sp.Sum) -> sp.Expr:
-        *inner, (index, low, high) = part.limits
-        summand = sp.Sum(part.function, *inner) if inner else part.function
+        summand, index, low, high = sum_parts(part)
         low, high = self.fill(low), self.fill(high)
         outer = {symbol: value for symbol, value in self._point.items() if symbol != index}
         if low.free_symbols or high.free_symbols:
-            return sp.Sum(filled(summand, outer, self._clock), (index, low, high))
+            return node(sp.Sum, filled(summand, outer, self._clock), sp.Tuple(index, low, high))
         if not (low.is_Integer and high.is_Integer and abs(high - low) <= SUMMED_TERMS):
             raise Undecided(f"{brief(part)} has too many terms, or limits that are not integers.")
         sign, places = (1, range(low, high + 1)) if high >= low else (-1, range(high + 1, low))
@@ -130,10 +136,10 @@ class _Filling:
         return sign * sp.Add(*terms)
 
     def _network(self, net: Network) -> Network:
-        def replace(node: Network, parts: list[Network]) -> Network:
-            if node.free_symbols.isdisjoint(self._point):
-                return node
-            return node.assemble(node.changed_label(lambda e: exact_number(self.fill(e))), parts)
+        def replace(part: Network, parts: list[Network]) -> Network:
+            if part.free_symbols.isdisjoint(self._point):
+                return part
+            return part.assemble(part.changed_label(lambda e: exact_number(self.fill(e))), parts)
 
         net = fold(net, replace)
         if isinstance(net.depth, int) and net.depth > _NETWORK_DEPTH:
@@ -150,6 +156,12 @@ class _Filling:
             return Application(Held(net), part.index, inputs)
         outputs = self._machine.run(net, [exact.from_sympy(entry) for entry in inputs])
         return exact.to_sympy(outputs[part.index])
+
+
+def sum_parts(total: sp.Sum) -> tuple[sp.Expr, sp.Symbol, sp.Expr, sp.Expr]:
+    """The summand, the index and the two ends of the outermost sum."""
+    summand, *inner, (index, low, high) = total.args
+    return node(sp.Sum, summand, *inner) if inner else summand, index, low, high
 
 
 def _partial(expression: sp.Basic) -> set[sp.Expr]:
@@ -174,6 +186,8 @@ def _of_numbers(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
         return _floor(arguments[0]) if kind is sp.floor else -_floor(-arguments[0])
     if kind in (sp.Abs, sp.sign):
         return _sign(arguments[0]) * (arguments[0] if kind is sp.Abs else sp.S.One)
+    if kind is sp.Heaviside:
+        return (sp.S.Zero, arguments[1], sp.S.One)[1 + _sign(arguments[0])]
     if _is_undefined(kind, arguments):
         raise Undefined(f"{brief(part)} is not a real number")
     if kind is sp.Mod:

@@ -1,7 +1,7 @@
 """Variables that stand for the parts of a claim that are not polynomial, and facts about them.
 
-Every fact is true of the real functions wherever the hypotheses hold. Where a function is
-undefined its variable is left free, so the facts never exclude a point of the domain.
+Establishes: at each point of the domain, the true values of those parts satisfy every fact. Where a
+function is undefined its variable is left free, so the facts never exclude a point of the domain.
 """
 
 from collections import defaultdict
@@ -17,9 +17,9 @@ from nnalg.support.errors import Undecided
 from nnalg.verify.parametric.sign_conditions import (
     FALSE,
     TRUE,
-    Formula,
+    Assignment,
     Poly,
-    Values,
+    SignFormula,
     Variable,
     every,
     is_integer,
@@ -28,7 +28,7 @@ from nnalg.verify.parametric.sign_conditions import (
 )
 from nnalg.verify.parametric.solver import solve
 
-_QUICK_EFFORT = 20_000
+_QUICK_STEPS = 20_000
 _COMPARED_CALLS = 12
 
 
@@ -38,7 +38,7 @@ class Theory:
         #: Whether M is its formula in q and eps, or just some integer from 1 up.
         self.opens_levels = opens_levels
         #: The hypotheses, and what defines each variable.
-        self.facts: list[Formula] = []
+        self.facts: list[SignFormula] = []
         self.variables: list[Variable] = []
         #: Values at the low and at the high ends of the ranges, where bounds tend to be sharp.
         self.corners: tuple[dict[Variable, fmpq], ...] = ({}, {})
@@ -51,7 +51,7 @@ class Theory:
         self.notes: dict[str, None] = {}
         #: Whether a floor holds a quotient of integer variables.
         self.divides_integers = False
-        self._known: dict[Formula, bool] = {}
+        self._known: dict[SignFormula, bool] = {}
 
     def new(self, integer: bool = False, nonnegative: bool = False, positive: bool = False) -> Poly:
         self.clock.check()
@@ -69,7 +69,7 @@ class Theory:
         self,
         function: Hashable,
         arguments: Sequence[Poly],
-        describe: Callable[[Poly], Iterable[Formula]] = lambda value: (),
+        describe: Callable[[Poly], Iterable[SignFormula]] = lambda value: (),
         **kind: bool,
     ) -> Poly:
         """The one variable for this call. The first time, `describe` gives the facts about it."""
@@ -79,22 +79,22 @@ class Theory:
             self.assume(*describe(calls[key]))
         return calls[key]
 
-    def assume(self, *facts: Formula) -> None:
+    def assume(self, *facts: SignFormula) -> None:
         self.facts += [fact for fact in facts if fact != TRUE]
 
     def note(self, sentence: str) -> None:
         self.notes[sentence] = None
 
-    def knows(self, formula: Formula) -> bool:
+    def knows(self, formula: SignFormula) -> bool:
         """Whether a quick look shows that the formula follows from the facts so far."""
         if formula in (TRUE, FALSE):
             return formula == TRUE
         if formula not in self._known:
-            answer = solve([*self.facts, ~formula], "products", self.clock, _QUICK_EFFORT)
+            answer = solve([*self.facts, ~formula], "products", self.clock, _QUICK_STEPS)
             self._known[formula] = answer.status == "unsat"
         return self._known[formula]
 
-    def place(self, value: Poly, at: Callable[[Values], fmpq | None]) -> None:
+    def place(self, value: Poly, at: Callable[[Assignment], fmpq | None]) -> None:
         """Record a variable's value at each corner where it is rational."""
         for corner in self.corners:
             if value.variable and (number := at(corner)) is not None:
@@ -103,7 +103,7 @@ class Theory:
     def named(self, poly: Poly, positive: bool) -> Poly:
         """One variable that equals `poly`, which the caller may know to be positive."""
 
-        def describe(value: Poly) -> Iterable[Formula]:
+        def describe(value: Poly) -> Iterable[SignFormula]:
             self.place(value, poly.at)
             self.names[self.variables[-1]] = poly
             yield value.equals(poly)
@@ -118,7 +118,7 @@ class Theory:
             if all(_is_at_least(option, other) for other in options):
                 return option
 
-        def describe(value: Poly) -> Iterable[Formula]:
+        def describe(value: Poly) -> Iterable[SignFormula]:
             self.alternatives[self.variables[-1]] = options
             yield from (value >= option for option in options)
             yield some(value.equals(option) for option in options)
@@ -137,7 +137,7 @@ class Theory:
             return poly if poly.is_nonnegative else -poly
         unit = poly * (1 / poly.content)
 
-        def describe(value: Poly) -> Iterable[Formula]:
+        def describe(value: Poly) -> Iterable[SignFormula]:
             if len(unit.terms) > 1:
                 self.alternatives[self.variables[-1]] = [unit]
             yield from (value >= unit, value >= -unit, value.equals(unit) | value.equals(-unit))
@@ -145,13 +145,13 @@ class Theory:
         size = self.call("abs", [unit], describe, integer=unit.is_integer, nonnegative=True)
         return size * abs(poly.content)
 
-    def choice(self, branches: Sequence[tuple[Formula, Poly]]) -> Poly:
+    def choice(self, branches: Sequence[tuple[SignFormula, Poly]]) -> Poly:
         """The value of the branch whose condition holds. The conditions exclude each other."""
         if len(branches) == 1:
             return branches[0][1]
         conditions, options = zip(*branches, strict=True)
 
-        def describe(value: Poly) -> Iterable[Formula]:
+        def describe(value: Poly) -> Iterable[SignFormula]:
             self.alternatives[self.variables[-1]] = options
             yield from (condition >> value.equals(option) for condition, option in branches)
 
@@ -166,7 +166,7 @@ class Theory:
             return whole + fmpq(rest.constant.floor())
         self.note("Each floor and ceiling is an integer less than 1 away from its argument.")
 
-        def describe(value: Poly) -> Iterable[Formula]:
+        def describe(value: Poly) -> Iterable[SignFormula]:
             yield from (value <= rest, rest < value + 1)
             slack = (value + 1 - rest).without_denominators()
             if slack != value + 1 - rest and all(map(is_integer, slack.terms)):
@@ -185,11 +185,11 @@ class Theory:
                     return (self.named(unit * sign, positive=True) * (sign * poly.content)) ** -1
         return self.call("1/", [poly], lambda value: [poly.equals(0) | (value * poly).equals(1)])
 
-    def enclosed(self, value: Poly, enclosure: arb) -> list[Formula]:
+    def enclosed(self, value: Poly, enclosure: arb) -> list[SignFormula]:
         low, high = bounds(enclosure)
         return [value >= low, value <= high]
 
-    def equal_calls(self, function: Hashable) -> Iterable[Formula]:
+    def equal_calls(self, function: Hashable) -> Iterable[SignFormula]:
         """Equal arguments give equal values."""
         calls = list(self.calls[function].items())[:_COMPARED_CALLS]
         for (first, value), (second, other) in combinations(calls, 2):

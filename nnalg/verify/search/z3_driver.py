@@ -14,7 +14,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from threading import Thread
+from threading import Event, Thread
 from typing import Any, Literal, NamedTuple
 
 from flint import fmpq
@@ -87,12 +87,16 @@ class _Worker:
             start_new_session=True,  # A terminal's Ctrl-C is for this process to act on.
         )
         self._replies: SimpleQueue[Any] = SimpleQueue()
-        self._is_ready = False
+        #: Whether it is running and has no question in hand.
+        self.is_usable = True
+        self._is_started, self._is_ready = Event(), False
         Thread(target=self._listen, daemon=True).start()
 
     def _listen(self) -> None:
         assert self.process.stdout
         with self.process.stdout as lines:
+            self._is_ready = bool(lines.readline())
+            self._is_started.set()
             for line in lines:
                 if line.endswith("\n"):
                     self._replies.put(json.loads(line))
@@ -100,12 +104,16 @@ class _Worker:
 
     def ask(self, request: list[Any], clock: Clock) -> Any:
         """None if the process has ended, as it does when it runs out of time or memory."""
-        if not self._is_ready and self._next_reply(clock) is None:
+        while not self._is_started.wait(_POLL_SECONDS):
+            clock.spend(0)
+        self.is_usable = False
+        if not self._is_ready:
             raise RuntimeError(f'z3 could not be started. Try: {sys.executable} -c "import z3"')
-        self._is_ready = True
         with suppress(OSError):
             print(json.dumps(request), file=self.process.stdin, flush=True)
-        return self._next_reply(clock)
+        reply = self._next_reply(clock)
+        self.is_usable = reply is not None
+        return reply
 
     def _next_reply(self, clock: Clock) -> Any:
         while True:
@@ -131,15 +139,13 @@ def _reply_to(request: list[Any], clock: Clock) -> Any:
         worker = idle.pop()
     except IndexError:
         worker = _Worker()
-    reply = None
     try:
-        reply = worker.ask(request, clock)
+        return worker.ask(request, clock)
     finally:
-        if reply is None:
-            worker.stop()
-        else:
+        if worker.is_usable:
             idle.append(worker)
-    return reply
+        else:
+            worker.stop()
 
 
 @atexit.register

@@ -23,6 +23,7 @@ from nnalg import (
     q,
 )
 from nnalg.algebra.application import apply_to_symbols
+from nnalg.support.clock import Clock
 
 n, k, N, x, y, h = sp.symbols("n k N x y h")
 m = sp.Symbol("m", integer=True)
@@ -135,7 +136,8 @@ def test_a_negative_base_stays_in_the_domain():
 
 
 def test_a_factorial_between_integers_stays_in_the_domain():
-    assert not prove(x < 0, given=[sp.factorial(x) < 1], timeout=2)
+    proof = prove(x < 0, given=[sp.factorial(x) < 1])
+    assert not proof and "ran out" not in proof.explain()
 
 
 @pytest.mark.parametrize(
@@ -177,10 +179,17 @@ def test_an_equivalence_keeps_to_its_ranges():
 
 
 def test_a_claim_outside_the_methods_is_unknown():
-    proof = prove(sp.binomial(2 * m, m) <= 4**m, (m, 0, oo), timeout=2)
+    proof = prove(sp.binomial(2 * m, m) <= 4**m, (m, 0, oo))
     assert proof.status == "unknown"
     assert "binomial" in proof.explain()
 
 
 def test_a_large_q_does_not_break_the_search():
     assert prove(sp.Eq(Pwr(1, q, eps)(x), Prd(q, eps)(x, 1)), (q, 99, 100))
+
+
+def test_a_run_that_is_cut_short_says_how_far_it_got():
+    with Clock(work=0.3):
+        proof = prove(sp.binomial(m, 2) <= m**2, (m, 0, 90_000))
+    assert proof.status == "unknown"
+    assert "proved for each case up to m = " in proof.explain()

@@ -118,7 +118,7 @@ def test_the_maximum_halves_its_inputs():
 
 def test_a_wrong_width_fails_the_step(monkeypatch):
     monkeypatch.setattr(Pwr, "block_width", lambda self, j: 24 + 3 * (self.products - j))
-    assert not prove(same_sizes(Pwr(n), Pwr(n).unfolded()), timeout=5)
+    assert prove(same_sizes(Pwr(n), Pwr(n).unfolded())).status == "refuted"
 
 
 PHI_PLACES = [(0, 0, 3, 0), (0, 1, 1), (1, 0, 0, 1), (1, 0, 3, 2), (1, 1, 2), (2, 0, 0, 3)]
@@ -145,13 +145,20 @@ def test_phi_loses_its_lemma_if_one_weight_changes(monkeypatch, place):
 
 
 def has_lemma(kind):
-    return CatalogLemmas(Clock(20)).about(kind, Theory(Clock(), opens_levels=True)) is not None
+    return CatalogLemmas(Clock()).about(kind, Theory(Clock(), opens_levels=True)) is not None
+
+
+def assert_not_proved(claim):
+    """By the methods themselves, and not for want of time."""
+    proof = prove(claim)
+    assert not proof and "ran out" not in proof.explain()
 
 
 def test_a_tunnel_is_not_proved_if_a_weight_of_id_changes(monkeypatch):
     assert prove(sp.Eq(Tun(n)(x), x))
     monkeypatch.setattr(Id, "definition", lambda self: Leaf([([[1], [-1]], 0), ([[1, -2]], 0)]))
-    assert not prove(sp.Eq(Tun(n)(x), x), timeout=2)
+    assert not has_lemma(Tun)
+    assert_not_proved(sp.Eq(Tun(n)(x), x))
 
 
 @pytest.mark.parametrize(
@@ -165,4 +172,7 @@ def test_a_lemma_is_not_kept_once_the_definition_changes(monkeypatch, kind, clai
     assert prove(claim())
     definition = kind.definition
     monkeypatch.setattr(kind, "definition", lambda self: Aff(1, -1e-9) @ definition(self))
-    assert not prove(claim(), timeout=2)
+    sp.core.cache.clear_cache()  # It holds networks that have the old definition.
+    assert not has_lemma(kind)
+    assert_not_proved(claim())
+    sp.core.cache.clear_cache()

@@ -9,7 +9,7 @@ from flint import fmpq
 
 from nnalg.support.clock import Clock
 from nnalg.verify.parametric.exponentials import Exponentials
-from nnalg.verify.parametric.sign_conditions import Poly, Sign
+from nnalg.verify.parametric.sign_conditions import Poly, SignCondition
 from nnalg.verify.parametric.theory import Theory
 
 HALF = fmpq(1, 2)
@@ -69,7 +69,7 @@ def value_of(poly, values):
 
 
 def holds(formula, values):
-    if isinstance(formula, Sign):
+    if isinstance(formula, SignCondition):
         value = value_of(formula.poly, values)
         return {">": value > 0, ">=": value >= 0, "=": value == 0}[formula.relation]
     return (all if formula.word == "and" else any)(holds(part, values) for part in formula.parts)

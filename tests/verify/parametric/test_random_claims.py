@@ -1,7 +1,6 @@
 """Random claims, judged by sympy's own evaluation and by the paper's definitions on fractions."""
 
 import random
-from contextlib import suppress
 from fractions import Fraction
 from itertools import product
 
@@ -12,10 +11,11 @@ from nnalg import Phi, Prd, Pwr, Sqr, Xpn, prove
 from nnalg.algebra.application import apply_to_symbols
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
-from nnalg.verify.parametric.attempts import settle
+from nnalg.verify.parametric.attempts import Relaxation
 from nnalg.verify.parametric.lemmas import CatalogLemmas
-from nnalg.verify.parametric.network_values import View
-from nnalg.verify.parametric.problem import Problem
+from nnalg.verify.parametric.network_values import Abstraction
+from nnalg.verify.parametric.problem import ParametricProblem
+from nnalg.verify.parametric.solver import solve
 from tests import reference
 
 n, m = sp.symbols("n m", integer=True)
@@ -23,6 +23,7 @@ x, y, q, eps = sp.symbols("x y q eps", real=True)
 i = sp.Symbol("i", integer=True)
 R = sp.Rational
 REALS = [R(-2), R(-1), R(-1, 2), R(0), R(1, 4), R(1, 3), R(1), R(3, 2), R(2), R(4)]
+STRATEGIES = ("cells", "products")
 
 
 def formula(chance, depth, leaves=(n, m, x, y), is_total=False):
@@ -58,8 +59,11 @@ def value_at(expression, point):
     return value
 
 
-def is_ruled_out(expression, value, point, chance, views, conditions=()):
-    """Whether the relaxations deny the true value. No search runs, which would hide that."""
+def is_ruled_out(expression, value, point, chance, abstraction, conditions=()):
+    """Whether all the facts together deny the true value; None if the budget does not tell.
+
+    No search for counterexamples runs, which would hide a wrong denial.
+    """
     low = sp.floor(value * 10**6) / 10**6 - R(1, 10**6)
     elsewhere = sp.Or(
         sp.Lt(expression, low, evaluate=False),
@@ -68,31 +72,39 @@ def is_ruled_out(expression, value, point, chance, views, conditions=()):
     hypotheses = list(conditions)
     for symbol, place in point.items():
         hypotheses += [symbol >= place - chance.choice([0, 0, 1]), symbol <= place]
-    problem, clock = Problem(elsewhere, tuple(point), tuple(hypotheses)), Clock(0.15)
-    with suppress(Undecided):
-        return bool(settle(problem, views, CatalogLemmas(Clock()), clock))
-    return False
+    problem = ParametricProblem(elsewhere, tuple(point), tuple(hypotheses))
+    lemmas = CatalogLemmas(Clock())
+    try:
+        with Clock(work=2) as clock:
+            relaxation = Relaxation(problem, abstraction, lemmas, clock)
+            *_, facts = relaxation.stages()
+            answers = (solve(facts, strategy, clock, 30_000).status for strategy in STRATEGIES)
+            return next((status == "unsat" for status in answers if status != "unknown"), None)
+    except Undecided:
+        return None
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_no_relaxation_rules_out_a_true_value(seed):
-    chance, tried = random.Random(seed), 0
+    chance, tried, outcomes = random.Random(seed), 0, []
     while tried < 10:
         expression = formula(chance, 3)
         point = {s: R(chance.randint(-2, 4)) for s in (n, m)}
         point |= {s: chance.choice(REALS) for s in (x, y)}
         if expression.free_symbols and (value := value_at(expression, point)) is not None:
             tried += 1
-            assert not is_ruled_out(expression, value, point, chance, [View.LEMMAS]), expression
+            outcomes.append(is_ruled_out(expression, value, point, chance, Abstraction.LEMMAS))
+            assert not outcomes[-1], expression
             # As a condition, the true value must leave the point in the domain.
             condition = [sp.Le(expression, sp.ceiling(value), evaluate=False)]
-            assert not is_ruled_out(x, point[x], point, chance, [View.LEMMAS], condition), condition
+            outcomes.append(is_ruled_out(x, point[x], point, chance, Abstraction.LEMMAS, condition))
+            assert not outcomes[-1], condition
+    assert outcomes.count(False) >= 16
 
 
 def test_a_wrong_value_is_ruled_out():
     point = {n: R(3), x: R(1, 2)}
-    chance = random.Random(0)
-    assert any(is_ruled_out(n * x, R(7), point, chance, [View.LEMMAS]) for _ in range(20))
+    assert is_ruled_out(n * x, R(7), point, random.Random(0), Abstraction.LEMMAS)
 
 
 def exact_value(layers, *inputs):
@@ -105,6 +117,7 @@ def test_no_lemma_rules_out_a_true_value_of_a_network(seed):
     accuracy, k = chance.choice([Fraction(5, 16), Fraction(1), Fraction(4)]), chance.randint(1, 3)
     a, b, c = chance.choice(REALS), chance.choice(REALS), R(chance.randint(0, 24), 24)
     point = {n: R(k), q: R(3), eps: R(accuracy), x: a, y: b}
+    outcomes = []
     coarse, finer = (exact_value(reference.phi(k + more), abs(a) / 4) for more in (0, 1))
     for expression, value in [
         (Phi(n)(x), exact_value(reference.phi(k), a)),
@@ -114,8 +127,10 @@ def test_no_lemma_rules_out_a_true_value_of_a_network(seed):
         (Prd(q, eps)(x, y), exact_value(reference.prd(accuracy), a, b)),
         (Pwr(n, q, eps)(x), exact_value(reference.pwr(k, accuracy), a)),
     ]:
-        for view in (View.LEMMAS, View.LEVELS):
-            assert not is_ruled_out(expression, value, point, chance, [view], [q > 2, eps > 0])
+        for abstraction in (Abstraction.LEMMAS, Abstraction.LEVELS):
+            given = [q > 2, eps > 0]
+            outcomes.append(is_ruled_out(expression, value, point, chance, abstraction, given))
+    assert True not in outcomes and outcomes.count(False) >= 6
 
 
 def test_verdicts_agree_with_a_grid_of_instances():
@@ -128,7 +143,8 @@ def test_verdicts_agree_with_a_grid_of_instances():
         # A bound that the grid just meets, or just misses.
         highest = max(expression.subs(point) for point in grid)
         claim = sp.Le(expression, highest - chance.choice([0, R(1, 10**9)]), evaluate=False)
-        proof = prove(claim, (n, 0, 4), (x, R(-1, 2), R(3, 2)), timeout=5)
+        with Clock(work=5):
+            proof = prove(claim, (n, 0, 4), (x, R(-1, 2), R(3, 2)))
         verdicts.append(proof.status)
         if proof:
             assert claim.rhs == highest, claim
@@ -137,6 +153,7 @@ def test_verdicts_agree_with_a_grid_of_instances():
             assert point[n] in range(5) and R(-1, 2) <= point[x] <= R(3, 2)
             assert expression.subs(point) > claim.rhs
     assert min(verdicts.count("proved"), verdicts.count("refuted")) >= 4
+    assert verdicts.count("unknown") <= 1
 
 
 @pytest.mark.parametrize("seed", range(6))
