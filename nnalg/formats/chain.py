@@ -12,7 +12,7 @@ from nnalg.algebra.nodes import Compose
 from nnalg.scalars import exact
 from nnalg.support.errors import NnalgError
 
-Step = Affine | Activation
+ChainStep = Affine | Activation
 
 
 def finite(values: Any, name: str) -> np.ndarray:
@@ -40,7 +40,7 @@ def normalising_factors(scale: np.ndarray, variance: np.ndarray, eps: float) -> 
     return finite(scale / np.sqrt(variance + eps), "A factor of a batch normalisation")
 
 
-def leaky_steps(slope: float, width: int) -> list[Step]:
+def leaky_steps(slope: float, width: int) -> list[ChainStep]:
     """A leaky ReLU. Any slope but the built-in 1/100 becomes relu(x) - slope * relu(-x)."""
     if slope in (0.01, float(np.float32(0.01))):
         return [BUILT_IN["leaky_relu"]]
@@ -50,7 +50,7 @@ def leaky_steps(slope: float, width: int) -> list[Step]:
     return [split, RELU, Affine.diagonal([join] * width)]
 
 
-def chained(steps: list[Step], input_dim: int) -> Network:
+def chained(steps: list[ChainStep], input_dim: int) -> Network:
     """One leaf if maps and activations alternate. Maps that touch are composed, and stay exact."""
     leaves: list[Network] = []
     maps: list[Affine] = []

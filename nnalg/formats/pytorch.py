@@ -10,7 +10,14 @@ import numpy as np
 from nnalg.algebra.activations import BUILT_IN
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Network
-from nnalg.formats.chain import Step, chained, entrywise, finite, leaky_steps, normalising_factors
+from nnalg.formats.chain import (
+    ChainStep,
+    chained,
+    entrywise,
+    finite,
+    leaky_steps,
+    normalising_factors,
+)
 from nnalg.formats.floats.weights import checked_layers, require_exportable
 from nnalg.scalars.float_types import read_dtype
 from nnalg.support import limits
@@ -78,7 +85,7 @@ def from_torch(module: Any) -> Network:
 def _network(parts: list[tuple[str, str, Any]]) -> Network:
     layers = {place: _linear(part, place) for place, kind, part in parts if kind == "Linear"}
     input_dim = width = next(iter(layers.values())).columns
-    steps: list[Step] = []
+    steps: list[ChainStep] = []
     for place, kind, part in parts:
         if part.training and kind in ("Dropout", "BatchNorm1d"):
             raise NnalgError(
@@ -163,7 +170,7 @@ def _linear(module: Any, place: str) -> Affine:
     return Affine.from_arrays(weights, _floats(module, "bias", place, np.zeros(len(weights))))
 
 
-def _normalisation(module: Any, place: str, width: int) -> list[Step]:
+def _normalisation(module: Any, place: str, width: int) -> list[ChainStep]:
     if module.running_mean is None:
         raise NnalgError(
             f"The result of {place} depends on the rest of the batch, as it keeps no running "

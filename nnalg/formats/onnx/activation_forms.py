@@ -1,7 +1,7 @@
 """Each activation as ONNX operators. The writer emits these forms and the reader matches them.
 
-A form is a nested tuple (operator, *inputs). `X` is the activation's input, and `Fixed` a constant.
-Files hold these forms, so one may be added but none changed.
+A form is a nested tuple (operator, *inputs). `X` is the activation's input, and any other leaf is a
+`FormConstant`. Files hold these forms, so one may be added but none changed.
 """
 
 from dataclasses import dataclass
@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 X = "x"
-Form = Any
+OnnxForm = Any
 
 
 @dataclass(frozen=True)
-class Fixed:
+class FormConstant:
     value: Any
     is_shape: bool = False
 
@@ -22,15 +22,15 @@ class Fixed:
         return np.array(self.value, np.int64 if self.is_shape else dtype)
 
 
-_ONE, _HALF = Fixed(1.0), Fixed(0.5)
-_PAIRS = ("Reshape", X, Fixed((-1, 2), is_shape=True))
-_MODULUS = ("Sqrt", ("MatMul", ("Mul", _PAIRS, _PAIRS), Fixed(((1.0,), (1.0,)))))
-_REAL_PART = ("MatMul", _PAIRS, Fixed(((1.0,), (0.0,))))
+_ONE, _HALF = FormConstant(1.0), FormConstant(0.5)
+_PAIRS = ("Reshape", X, FormConstant((-1, 2), is_shape=True))
+_MODULUS = ("Sqrt", ("MatMul", ("Mul", _PAIRS, _PAIRS), FormConstant(((1.0,), (1.0,)))))
+_REAL_PART = ("MatMul", _PAIRS, FormConstant(((1.0,), (0.0,))))
 # Below this floor a float32 square underflows, and the whole value is negligible.
-_COSINE = ("Div", _REAL_PART, ("Max", _MODULUS, Fixed(2.0**-60)))
+_COSINE = ("Div", _REAL_PART, ("Max", _MODULUS, FormConstant(2.0**-60)))
 
 
-def _scaled_pairs(gain: Form) -> Form:
+def _scaled_pairs(gain: OnnxForm) -> OnnxForm:
     return ("Reshape", ("Mul", _PAIRS, gain), ("Shape", X))
 
 
@@ -39,14 +39,14 @@ OPERATORS = {"relu": "Relu", "tanh": "Tanh", "sigmoid": "Sigmoid", "softplus": "
 
 #: LeakyRelu keeps its slope as a float32, and onnxruntime has no Softplus in float64.
 COMPOUND = {
-    "leaky_relu": ("Max", X, ("Mul", X, Fixed(0.01))),
+    "leaky_relu": ("Max", X, ("Mul", X, FormConstant(0.01))),
     "softplus": ("Add", ("Relu", X), ("Log", ("Add", ("Exp", ("Neg", ("Abs", X))), _ONE))),
     "modrelu": _scaled_pairs(("Sub", _ONE, ("Reciprocal", ("Max", _MODULUS, _ONE)))),
     "cardioid": _scaled_pairs(("Mul", ("Add", _COSINE, _ONE), _HALF)),
 }
 
 
-def form(name: str, dtype: np.dtype) -> Form:
+def form(name: str, dtype: np.dtype) -> OnnxForm:
     """How the activation is written: as one operator wherever that computes it."""
     if name == "leaky_relu" and dtype == np.float32:
         return ("LeakyRelu", X)

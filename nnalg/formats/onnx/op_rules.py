@@ -14,7 +14,7 @@ from nnalg.formats.onnx.tracing import Traced, Tracer
 from nnalg.scalars import exact
 from nnalg.support.errors import NnalgError
 
-Operand = Any  # a `Traced` tensor, or a constant as a NumPy array
+OnnxValue = Any  # a `Traced` tensor, or a constant as a NumPy array
 #: What to try in place of an operator that does not import.
 ADVICE = dict.fromkeys(
     ["Softmax", "LogSoftmax"], "Export the model without its last step, so that it gives logits."
@@ -33,7 +33,7 @@ class Operators(Tracer):
     def knows(cls, operator: str) -> bool:
         return operator in _ACTIVATIONS or (operator[:1].isupper() and operator in vars(cls))
 
-    def run(self, operator: str, inputs: list[Operand], attributes: dict[str, Any]) -> Operand:
+    def run(self, operator: str, inputs: list[OnnxValue], attributes: dict[str, Any]) -> OnnxValue:
         if operator in _ACTIVATIONS:
             return self.activation(_ACTIVATIONS[operator], *inputs, **attributes)
         result = getattr(self, operator)(*inputs, **attributes)
@@ -41,17 +41,17 @@ class Operators(Tracer):
 
     # Activations
 
-    def activation(self, name: str, x: Operand) -> Traced:
+    def activation(self, name: str, x: OnnxValue) -> Traced:
         if BUILT_IN[name].is_complex:  # It takes neighbours in the tensor as pairs.
             x = self.scaled(_traced(x))
         return self.activated(_traced(x), lambda _: [BUILT_IN[name]])
 
-    def LeakyRelu(self, x: Operand, alpha: float = 0.01) -> Traced:
+    def LeakyRelu(self, x: OnnxValue, alpha: float = 0.01) -> Traced:
         return self.activated(_traced(x), lambda width: leaky_steps(alpha, width))
 
     # Dense layers
 
-    def MatMul(self, a: Operand, b: Operand) -> Traced:
+    def MatMul(self, a: OnnxValue, b: OnnxValue) -> Traced:
         if isinstance(a, Traced):
             return self.dense(a, _weights(b).T)
         if len(_traced(b).shape) == 1:
@@ -61,9 +61,9 @@ class Operators(Tracer):
 
     def Gemm(
         self,
-        a: Operand,
-        b: Operand,
-        c: Operand = None,
+        a: OnnxValue,
+        b: OnnxValue,
+        c: OnnxValue = None,
         alpha: float = 1.0,
         beta: float = 1.0,
         transA: int = 0,
@@ -79,7 +79,9 @@ class Operators(Tracer):
         offsets = _weights(c) if beta == 1 else _exactly(_weights(c)) * _exactly(_weights(beta))
         return self.scaled(product, offsets=offsets)
 
-    def Conv(self, x: Operand, kernel: Operand, bias: Operand = None, **settings: Any) -> Traced:
+    def Conv(
+        self, x: OnnxValue, kernel: OnnxValue, bias: OnnxValue = None, **settings: Any
+    ) -> Traced:
         shape, kernel = _traced(x).shape, _weights(kernel)
         pads_to_same = settings.get("auto_pad", b"").startswith(b"SAME")
         if np.any(settings.get("pads", 0)) or (pads_to_same and math.prod(kernel.shape[2:]) > 1):
@@ -92,26 +94,26 @@ class Operators(Tracer):
 
     # Arithmetic with a constant
 
-    def Add(self, a: Operand, b: Operand, broadcast: int = 1) -> Operand:
+    def Add(self, a: OnnxValue, b: OnnxValue, broadcast: int = 1) -> OnnxValue:
         if self._are_constants(a, b):
             return a + b
         x, constant = (a, b) if isinstance(a, Traced) else (b, a)
         return self.scaled(x, offsets=_weights(constant))
 
-    def Sub(self, a: Operand, b: Operand, broadcast: int = 1) -> Operand:
+    def Sub(self, a: OnnxValue, b: OnnxValue, broadcast: int = 1) -> OnnxValue:
         if self._are_constants(a, b):
             return a - b
         if isinstance(a, Traced):
             return self.scaled(a, offsets=-_weights(b))
         return self.scaled(b, -1.0, _weights(a))
 
-    def Mul(self, a: Operand, b: Operand, broadcast: int = 1) -> Operand:
+    def Mul(self, a: OnnxValue, b: OnnxValue, broadcast: int = 1) -> OnnxValue:
         if self._are_constants(a, b):
             return a * b
         x, constant = (a, b) if isinstance(a, Traced) else (b, a)
         return self.scaled(x, factors=_weights(constant))
 
-    def Div(self, a: Operand, b: Operand, broadcast: int = 1) -> Operand:
+    def Div(self, a: OnnxValue, b: OnnxValue, broadcast: int = 1) -> OnnxValue:
         divisors = _weights(b)
         if not divisors.all():
             raise NnalgError("it divides by zero.")
@@ -121,22 +123,22 @@ class Operators(Tracer):
             raise NnalgError("it divides integers, which rounds. Cast the input to float first.")
         return self.scaled(a, factors=exact.ONE / _exactly(divisors))
 
-    def Neg(self, x: Operand) -> Operand:
+    def Neg(self, x: OnnxValue) -> OnnxValue:
         return self.Mul(x, np.array(-1, np.int8))
 
-    def Scaler(self, x: Operand, offset: Any = 0.0, scale: Any = 1.0) -> Operand:
+    def Scaler(self, x: OnnxValue, offset: Any = 0.0, scale: Any = 1.0) -> OnnxValue:
         return self.Mul(self.Sub(x, np.array(offset)), np.array(scale))
 
     def BatchNormalization(
-        self, x: Operand, *statistics: Operand, epsilon: float = 1e-5, **settings: Any
-    ) -> Operand:
+        self, x: OnnxValue, *statistics: OnnxValue, epsilon: float = 1e-5, **settings: Any
+    ) -> OnnxValue:
         if settings.get("training_mode") or not settings.get("spatial", 1):
             raise NnalgError("it is in training mode or not spatial. Export it after model.eval().")
         shape = (-1, *[1] * (len(_traced(x).shape) - 2))
         scale, bias, mean, variance = (_weights(array).reshape(shape) for array in statistics)
         return self.scaled(self.Sub(x, mean), normalising_factors(scale, variance, epsilon), bias)
 
-    def _are_constants(self, a: Operand, b: Operand) -> bool:
+    def _are_constants(self, a: OnnxValue, b: OnnxValue) -> bool:
         if isinstance(a, Traced) or isinstance(b, Traced):
             return False
         self.spend(math.prod(np.broadcast_shapes(a.shape, b.shape)))
@@ -144,17 +146,17 @@ class Operators(Tracer):
 
     # Operators that only move or relabel entries
 
-    def Identity(self, x: Operand) -> Operand:
+    def Identity(self, x: OnnxValue) -> OnnxValue:
         return x
 
     def Dropout(
-        self, x: Operand, rate: Operand = None, training: Operand = None, **unused: Any
-    ) -> Operand:
+        self, x: OnnxValue, rate: OnnxValue = None, training: OnnxValue = None, **unused: Any
+    ) -> OnnxValue:
         if training is not None and _constant(training).any():
             raise NnalgError("it is in training mode. Export the model after model.eval().")
         return x
 
-    def Cast(self, x: Operand, to: int, **unused: Any) -> Operand:
+    def Cast(self, x: OnnxValue, to: int, **unused: Any) -> OnnxValue:
         if not isinstance(x, Traced):
             self.spend(x.size)
             return x.astype(helper.tensor_dtype_to_np_dtype(to))
@@ -162,40 +164,40 @@ class Operators(Tracer):
             raise NnalgError("it rounds its input. Only a Cast to float or double imports.")
         return x
 
-    def Flatten(self, x: Operand, axis: int = 1) -> Operand:
+    def Flatten(self, x: OnnxValue, axis: int = 1) -> OnnxValue:
         return self.moved(x, lambda a: a.reshape(math.prod(a.shape[:axis]), -1))
 
-    def Reshape(self, x: Operand, shape: Operand, allowzero: int = 0) -> Operand:
+    def Reshape(self, x: OnnxValue, shape: OnnxValue, allowzero: int = 0) -> OnnxValue:
         sizes = _constant(shape).tolist()
         return self.moved(x, lambda a: a.reshape([n or a.shape[i] for i, n in enumerate(sizes)]))
 
-    def Transpose(self, x: Operand, perm: list[int] | None = None) -> Operand:
+    def Transpose(self, x: OnnxValue, perm: list[int] | None = None) -> OnnxValue:
         return self.moved(x, lambda a: a.transpose(perm))
 
-    def Squeeze(self, x: Operand, axes: Any = None) -> Operand:
+    def Squeeze(self, x: OnnxValue, axes: Any = None) -> OnnxValue:
         return self.moved(x, lambda a: a.squeeze(None if axes is None else _axes(axes)))
 
-    def Unsqueeze(self, x: Operand, axes: Any) -> Operand:
+    def Unsqueeze(self, x: OnnxValue, axes: Any) -> OnnxValue:
         return self.moved(x, lambda a: np.expand_dims(a, _axes(axes)))
 
     # What exporters use to compute a shape, or to pick columns
 
-    def Constant(self, **attribute: Any) -> Operand:
+    def Constant(self, **attribute: Any) -> OnnxValue:
         ((kind, value),) = attribute.items()
         return np.asarray(value, np.float32 if kind.startswith("value_float") else None)
 
-    def Shape(self, x: Operand, start: int = 0, end: int | None = None) -> Operand:
+    def Shape(self, x: OnnxValue, start: int = 0, end: int | None = None) -> OnnxValue:
         return np.array(x.shape[start:end], np.int64)
 
-    def Gather(self, x: Operand, indices: Operand, axis: int = 0) -> Operand:
+    def Gather(self, x: OnnxValue, indices: OnnxValue, axis: int = 0) -> OnnxValue:
         self.spend_on(x, math.prod(x.shape) // max(x.shape[axis], 1) * _constant(indices).size)
         if isinstance(x, Traced):
             return self.picked(x, np.asarray(np.take(x.indices, indices, axis)))
         return np.take(x, indices, axis)
 
     def Slice(
-        self, x: Operand, starts: Any, ends: Any, axes: Any = None, steps: Any = None
-    ) -> Operand:
+        self, x: OnnxValue, starts: Any, ends: Any, axes: Any = None, steps: Any = None
+    ) -> OnnxValue:
         count = len(_axes(starts))
         axes = range(count) if axes is None else _axes(axes)
         steps = [1] * count if steps is None else _axes(steps)
@@ -204,7 +206,7 @@ class Operators(Tracer):
             x = self.Gather(x, np.arange(size)[max(start, -size) : end : step], axis)
         return x
 
-    def Concat(self, *parts: Operand, axis: int) -> Operand:
+    def Concat(self, *parts: OnnxValue, axis: int) -> OnnxValue:
         self.spend(sum(_constant(part).size for part in parts))
         return np.concatenate(parts, axis)
 
@@ -213,13 +215,13 @@ def _transposed(x: Traced) -> Traced:
     return replace(x, indices=x.indices.swapaxes(-1, -2))
 
 
-def _traced(value: Operand) -> Traced:
+def _traced(value: OnnxValue) -> Traced:
     if not isinstance(value, Traced):
         raise NnalgError("it works on constants alone. Export with constant folding.")
     return value
 
 
-def _constant(value: Operand) -> np.ndarray:
+def _constant(value: OnnxValue) -> np.ndarray:
     if isinstance(value, Traced):
         raise NnalgError(
             "an operand depends on the input where a constant is needed. Only a plain chain of "
@@ -228,7 +230,7 @@ def _constant(value: Operand) -> np.ndarray:
     return np.asarray(value)
 
 
-def _weights(value: Operand) -> np.ndarray:
+def _weights(value: OnnxValue) -> np.ndarray:
     weights = finite(_constant(value), "its constant")
     if np.iscomplexobj(weights):
         raise NnalgError("its constant is complex, which ONNX does not allow here.")

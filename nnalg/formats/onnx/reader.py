@@ -16,9 +16,9 @@ from nnalg.algebra.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.formats import pairs, versions
-from nnalg.formats.chain import Step, chained
-from nnalg.formats.onnx.activation_forms import COMPOUND, Fixed, Form, X
-from nnalg.formats.onnx.op_rules import ADVICE, Operand, Operators
+from nnalg.formats.chain import ChainStep, chained
+from nnalg.formats.onnx.activation_forms import COMPOUND, FormConstant, OnnxForm, X
+from nnalg.formats.onnx.op_rules import ADVICE, OnnxValue, Operators
 from nnalg.formats.onnx.tracing import NotABatch, Traced
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
@@ -56,7 +56,7 @@ def read_onnx(data: bytes, folder: Path) -> tuple[Network, dict[str, str]]:
     raise NnalgError("it is not an ONNX model, or it is cut short. Export or download it again.")
 
 
-def _network(steps: list[Step], input_dim: int, in_pairs: bool) -> Network:
+def _network(steps: list[ChainStep], input_dim: int, in_pairs: bool) -> Network:
     activations = [step for step in steps if isinstance(step, Activation)]
     has_complex_activation = any(kind.is_complex for kind in activations)
     if not in_pairs and not has_complex_activation:
@@ -91,7 +91,7 @@ class _GraphReader:
             if not isinstance(node, _Compound)
         }
 
-    def steps(self) -> tuple[list[Step], int]:
+    def steps(self) -> tuple[list[ChainStep], int]:
         """The steps in running order, and the number of inputs."""
         if not self._input.type.tensor_type.HasField("shape"):
             raise NnalgError("its input has no shape. Export it with an example input.")
@@ -110,8 +110,8 @@ class _GraphReader:
         operators = Operators(shape, None, self._stored)
         return self._trace(operators), operators.input_dim
 
-    def _trace(self, operators: Operators) -> list[Step]:
-        values: dict[str, Operand] = {"": None, **self._constants}
+    def _trace(self, operators: Operators) -> list[ChainStep]:
+        values: dict[str, OnnxValue] = {"": None, **self._constants}
         values[self._input.name] = operators.input
         for name, node in self._plan.items():
             try:
@@ -167,10 +167,10 @@ class _GraphReader:
                 return _Compound(activation, bound[X])
         return None
 
-    def _matches(self, form: Form, name: str, bound: dict[str, str]) -> bool:
+    def _matches(self, form: OnnxForm, name: str, bound: dict[str, str]) -> bool:
         if form == X:
             return bound.setdefault(X, name) == name
-        if isinstance(form, Fixed):
+        if isinstance(form, FormConstant):
             if name not in self._tensors:
                 return False
             value = self._constant(name)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from nnalg.algebra.affine import Affine
-from nnalg.formats.chain import Step, entrywise
+from nnalg.formats.chain import ChainStep, entrywise
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError
 
@@ -30,14 +30,14 @@ class Traced:
     """
 
     indices: np.ndarray
-    step: Step | None = None
+    step: ChainStep | None = None
     earlier: "Traced | None" = None
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.indices.shape
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[ChainStep]:
         """From the last to the first."""
         tensor: Traced | None = self
         while tensor is not None and tensor.step is not None:
@@ -113,7 +113,7 @@ class Tracer:
         layer = entrywise(sources.ravel(), self._width(x), factors, offsets)
         return Traced(indices.reshape(chosen.shape), layer, x)
 
-    def activated(self, x: Traced, steps: Callable[[int], Sequence[Step]]) -> Traced:
+    def activated(self, x: Traced, steps: Callable[[int], Sequence[ChainStep]]) -> Traced:
         """`steps(width)` together do the same to each entry, and leave it in its place."""
         for step in steps(self._width(x)):
             self.spend(self._width(x))

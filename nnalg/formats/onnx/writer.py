@@ -12,7 +12,7 @@ from nnalg.algebra.activations import BUILT_IN
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.formats import pairs, versions
-from nnalg.formats.onnx.activation_forms import Fixed, Form, X, form
+from nnalg.formats.onnx.activation_forms import FormConstant, OnnxForm, X, form
 from nnalg.support import limits
 from nnalg.support.errors import LimitError, NnalgError
 from nnalg.support.version import __version__
@@ -87,10 +87,10 @@ class _GraphWriter:
         self._graph.node.append(helper.make_node(operator, inputs, [output], name, **settings))
         return output
 
-    def emit(self, part: Form, names: dict[Form, str]) -> str:
+    def emit(self, part: OnnxForm, names: dict[OnnxForm, str]) -> str:
         """The name of the form's value. `names` holds the parts that exist already."""
         if part not in names:
-            if isinstance(part, Fixed):
+            if isinstance(part, FormConstant):
                 name = f"constant_{len(self._graph.initializer)}"
                 names[part] = self.constant(name, part.array(self._dtype))
             else:

@@ -9,7 +9,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.network import Network
-from nnalg.formats.vnnlib.smtlib import Assertion, Junction, Order, read_assertions, variable
+from nnalg.formats.vnnlib.smtlib import Assertion, Inequality, Junction, read_assertions, variable
 from nnalg.scalars.ranges import Range
 from nnalg.support import limits
 from nnalg.support.clock import Clock
@@ -17,7 +17,7 @@ from nnalg.support.errors import NnalgError, plural
 from nnalg.support.files import PathLike, prefixed, read_file
 
 
-class Verdict(NamedTuple):
+class PropertyResult(NamedTuple):
     result: Literal["unsat", "sat", "unknown"]
     #: For `sat`: the exact value of each X_i.
     inputs: tuple[sp.Expr, ...] = ()
@@ -25,7 +25,7 @@ class Verdict(NamedTuple):
     reason: str = ""
 
 
-def check(net: Network, path: PathLike, timeout: float = 60) -> Verdict:
+def check(net: Network, path: PathLike, timeout: float = 60) -> PropertyResult:
     """Whether some input and the network's output there satisfy all of the file's assertions."""
     from nnalg.verify import prove
 
@@ -33,7 +33,9 @@ def check(net: Network, path: PathLike, timeout: float = 60) -> Verdict:
     claims = read_claims(net, path)
     for done, (ranges, claim) in enumerate(claims):
         if clock.remaining <= 0:
-            return Verdict("unknown", reason=f"time ran out after {done} of {len(claims)} boxes")
+            return PropertyResult(
+                "unknown", reason=f"time ran out after {done} of {len(claims)} boxes"
+            )
         # One hard box must not hide a counterexample in a later one.
         with clock.share(min(1, 3 / (len(claims) - done + 2))):
             proof = prove(claim, *ranges, timeout=timeout)
@@ -41,10 +43,10 @@ def check(net: Network, path: PathLike, timeout: float = 60) -> Verdict:
             point = proof.counterexample or {}
             # An input that the claim does not mention may take any value in its range.
             values = (point.get(x, sp.Max(low, sp.Min(high, 0))) for x, low, high in ranges)
-            return Verdict("sat", tuple(values))
+            return PropertyResult("sat", tuple(values))
         if not proof:
             reasons.append(proof.steps[-1])
-    return Verdict("unknown", reason=reasons[0]) if reasons else Verdict("unsat")
+    return PropertyResult("unknown", reason=reasons[0]) if reasons else PropertyResult("unsat")
 
 
 def read_claims(net: Network, path: PathLike) -> list[tuple[tuple[Range, ...], Boolean]]:
@@ -95,7 +97,7 @@ def _denial(assertion: Assertion, values: dict[sp.Symbol, sp.Expr]) -> Boolean:
 
 def _cases(assertion: Assertion, inputs: frozenset[sp.Symbol]) -> list[tuple[Assertion, ...]]:
     """Conjunctions whose union is the assertion. Only an `or` that restricts inputs is split."""
-    if isinstance(assertion, Order) or inputs.isdisjoint(assertion.symbols()):
+    if isinstance(assertion, Inequality) or inputs.isdisjoint(assertion.symbols()):
         return [(assertion,)]
     parts = [_cases(part, inputs) for part in assertion.parts]
     count = math.prod(map(len, parts)) if assertion.every else sum(map(len, parts))
@@ -113,7 +115,7 @@ def _box(
     ends: dict[sp.Symbol, tuple[list[sp.Expr], ...]] = {x: ([], []) for x in xs}
     open_ends, others = set(), []
     for condition in conditions:
-        if isinstance(condition, Order) and (bound := _bound(condition)) and bound[0] in ends:
+        if isinstance(condition, Inequality) and (bound := _bound(condition)) and bound[0] in ends:
             x, side, end = bound
             ends[x][side].append(end)
             if not condition.strict:
@@ -129,7 +131,7 @@ def _box(
     return box, tuple(others)
 
 
-def _bound(order: Order) -> tuple[sp.Symbol, int, sp.Expr] | None:
+def _bound(order: Inequality) -> tuple[sp.Symbol, int, sp.Expr] | None:
     """The variable, 0 for its lower end or 1 for its upper, and that end; if it is a bound."""
     for side, (end, x) in enumerate([order[:2], order[1::-1]]):
         if x.is_Symbol and end.is_Rational:

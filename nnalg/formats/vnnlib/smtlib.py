@@ -34,7 +34,7 @@ _ARITHMETIC: dict[int, Callable[..., sp.Expr]] = {
 _BELOW, _ABOVE = (z3.Z3_OP_LE, z3.Z3_OP_LT), (z3.Z3_OP_GE, z3.Z3_OP_GT)
 
 
-class Order(NamedTuple):
+class Inequality(NamedTuple):
     """small < large if `strict`, and else small <= large."""
 
     small: sp.Expr
@@ -49,13 +49,13 @@ class Junction(NamedTuple):
     """All of the parts if `every`, and else any of them."""
 
     every: bool
-    parts: tuple["Order | Junction", ...]
+    parts: tuple["Inequality | Junction", ...]
 
     def symbols(self) -> set[sp.Symbol]:
         return {symbol for part in self.parts for symbol in part.symbols()}
 
 
-Assertion = Order | Junction
+Assertion = Inequality | Junction
 
 
 @cache
@@ -65,7 +65,7 @@ def variable(name: str) -> sp.Symbol:
 
 def read_assertions(text: str) -> tuple[set[str], Assertion]:
     """The names of the variables, and all that is asserted of them."""
-    words = list(_vetted(text.replace("\r\n", "\n").replace("\r", "\n")))
+    words = list(_allowed_tokens(text.replace("\r\n", "\n").replace("\r", "\n")))
     try:
         assertions = z3.parse_smt2_string(" ".join(words), ctx=z3.Context())
     except z3.Z3Exception as error:
@@ -78,7 +78,7 @@ def read_assertions(text: str) -> tuple[set[str], Assertion]:
     return names, Junction(True, tuple(_assertion(term, True) for term in assertions))
 
 
-def _vetted(text: str) -> Iterator[str]:
+def _allowed_tokens(text: str) -> Iterator[str]:
     """The tokens for z3, with line ends.
 
     z3 runs the commands that it parses, and some read or write files, so it is given only known
@@ -145,9 +145,15 @@ def _assertion(term: Any, holds: bool) -> Assertion:
         return Junction(not holds, (_assertion(condition, not holds), _assertion(result, holds)))
     left, right = map(_number, children)
     if kind == z3.Z3_OP_EQ:
-        return Junction(holds, (Order(left, right, not holds), Order(right, left, not holds)))
+        return Junction(
+            holds, (Inequality(left, right, not holds), Inequality(right, left, not holds))
+        )
     strict = (kind in (z3.Z3_OP_LT, z3.Z3_OP_GT)) == holds
-    return Order(left, right, strict) if (kind in _BELOW) == holds else Order(right, left, strict)
+    return (
+        Inequality(left, right, strict)
+        if (kind in _BELOW) == holds
+        else Inequality(right, left, strict)
+    )
 
 
 def _number(term: Any) -> sp.Expr:
