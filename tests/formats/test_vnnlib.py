@@ -44,6 +44,14 @@ def test_each_way_of_writing_gives_the_same_claim(text, saved):
     assert claim.canonical == (Mxm(2)(x, y) < sp.Rational(3, 2))
 
 
+def test_the_claim_is_handed_over_as_written(saved):
+    text = f"{DECLARED}{SQUARE}(assert (or (>= (- Y_0 Y_0) 1) (> 1 2)))"
+    ((_, claim),) = read_claims(Mxm(2), saved(text))
+    difference, numbers = claim.args
+    assert (len(difference.rhs.args), numbers.args) == (2, (2, 1))
+    assert check(Mxm(2), saved(text)).result == "unsat"
+
+
 def test_a_decimal_means_itself(saved):
     text = f"{DECLARED}(assert (and (<= 0 X_0 0.1) (<= 0 X_1 0.2) (>= Y_0 LEVEL)))"
     net, tenth = Aff([[1, 1]], 0), sp.Rational(1, 10)

@@ -9,12 +9,15 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.network import Network
-from nnalg.formats.vnnlib.smtlib import Assertion, Inequality, Junction, read_assertions, variable
+from nnalg.formats.vnnlib.smtlib import joined, read_assertions, variable
 from nnalg.scalars.ranges import Range
+from nnalg.scalars.unevaluated import simplified, substitute, symbols_in
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, plural
-from nnalg.support.files import PathLike, prefixed, read_file
+from nnalg.support.files import PathLike, prefixed, read_text
+from nnalg.verify import prove
+from nnalg.verify.claims.logic import denied
 
 
 class PropertyResult(NamedTuple):
@@ -27,8 +30,6 @@ class PropertyResult(NamedTuple):
 
 def check(net: Network, path: PathLike, timeout: float = 60) -> PropertyResult:
     """Whether some input and the network's output there satisfy all of the file's assertions."""
-    from nnalg.verify import prove
-
     clock, reasons = Clock(timeout), []
     claims = read_claims(net, path)
     for done, (ranges, claim) in enumerate(claims):
@@ -54,7 +55,7 @@ def read_claims(net: Network, path: PathLike) -> list[tuple[tuple[Range, ...], B
     net.require_numbers("Checking a property")
     if net.is_complex:
         raise NnalgError(f"VNN-LIB speaks of real networks, and {net.outline()} is complex.")
-    text = read_file(path, limits.PROPERTY_BYTES).decode("utf-8-sig", errors="replace")
+    text = read_text(path, limits.PROPERTY_BYTES)
     with prefixed(str(path)):
         names, unsafe = read_assertions(text)
         xs = _variables(names, "X", "input", net.input_dim)
@@ -63,7 +64,7 @@ def read_claims(net: Network, path: PathLike) -> list[tuple[tuple[Range, ...], B
         for conditions in _cases(unsafe, frozenset(xs)):
             ranges, others = _box(conditions, xs)
             if ranges is not None:
-                by_box[ranges].append(Junction(True, others))
+                by_box[ranges].append(joined(sp.And, others))
         if not by_box:
             raise NnalgError(
                 "no input satisfies its bounds, so unsat would say nothing about the network. "
@@ -71,7 +72,9 @@ def read_claims(net: Network, path: PathLike) -> list[tuple[tuple[Range, ...], B
             )
     outputs = net(*xs)
     values = dict(zip(ys, outputs if net.output_dim > 1 else [outputs], strict=True))
-    return [(box, _denial(Junction(False, tuple(cases)), values)) for box, cases in by_box.items()]
+    return [
+        (box, substitute(denied(joined(sp.Or, cases)), values)) for box, cases in by_box.items()
+    ]
 
 
 def _variables(names: set[str], letter: str, side: str, size: int) -> list[sp.Symbol]:
@@ -86,39 +89,30 @@ def _variables(names: set[str], letter: str, side: str, size: int) -> list[sp.Sy
     return [variable(f"{letter}_{index}") for index in range(size)]
 
 
-def _denial(assertion: Assertion, values: dict[sp.Symbol, sp.Expr]) -> Boolean:
-    if isinstance(assertion, Junction):
-        parts = (_denial(part, values) for part in assertion.parts)
-        return sp.Or(*parts) if assertion.every else sp.And(*parts)
-    relation = sp.Ge if assertion.strict else sp.Gt
-    sides = assertion.small.xreplace(values), assertion.large.xreplace(values)
-    return relation(*sides, evaluate=not assertion.symbols())
-
-
-def _cases(assertion: Assertion, inputs: frozenset[sp.Symbol]) -> list[tuple[Assertion, ...]]:
+def _cases(assertion: Boolean, inputs: frozenset[sp.Symbol]) -> list[tuple[Boolean, ...]]:
     """Conjunctions whose union is the assertion. Only an `or` that restricts inputs is split."""
-    if isinstance(assertion, Inequality) or inputs.isdisjoint(assertion.symbols()):
+    if assertion.is_Relational or inputs.isdisjoint(symbols_in(assertion)):
         return [(assertion,)]
-    parts = [_cases(part, inputs) for part in assertion.parts]
-    count = math.prod(map(len, parts)) if assertion.every else sum(map(len, parts))
+    parts = [_cases(part, inputs) for part in assertion.args]
+    count = math.prod(map(len, parts)) if assertion.func is sp.And else sum(map(len, parts))
     most = min(limits.PROPERTY_CASES, max(limits.PROPERTY_RANGES // len(inputs), 1))
     limits.require(count, most, "boxes of inputs", "Split the property.")
-    if assertion.every:
+    if assertion.func is sp.And:
         return [tuple(chain(*case)) for case in product(*parts)]
     return list(chain(*parts))
 
 
 def _box(
-    conditions: tuple[Assertion, ...], xs: list[sp.Symbol]
-) -> tuple[tuple[Range, ...] | None, tuple[Assertion, ...]]:
+    conditions: tuple[Boolean, ...], xs: list[sp.Symbol]
+) -> tuple[tuple[Range, ...] | None, tuple[Boolean, ...]]:
     """The closed box, or None if it is empty, and the conditions that it does not express."""
     ends: dict[sp.Symbol, tuple[list[sp.Expr], ...]] = {x: ([], []) for x in xs}
     open_ends, others = set(), []
     for condition in conditions:
-        if isinstance(condition, Inequality) and (bound := _bound(condition)) and bound[0] in ends:
+        if condition.is_Relational and (bound := _bound(condition)) and bound[0] in ends:
             x, side, end = bound
             ends[x][side].append(end)
-            if not condition.strict:
+            if condition.func is sp.Le:
                 continue
             open_ends.add((x, end))
         others.append(condition)
@@ -131,11 +125,12 @@ def _box(
     return box, tuple(others)
 
 
-def _bound(order: Inequality) -> tuple[sp.Symbol, int, sp.Expr] | None:
+def _bound(inequality: Boolean) -> tuple[sp.Symbol, int, sp.Expr] | None:
     """The variable, 0 for its lower end or 1 for its upper, and that end; if it is a bound."""
-    for side, (end, x) in enumerate([order[:2], order[1::-1]]):
+    small, large = inequality.args
+    for side, (end, x) in enumerate([(small, large), (large, small)]):
         if x.is_Symbol and end.is_Rational:
             return x, side, end
-    offset, term = (order.small - order.large).as_coeff_Add()
+    offset, term = (simplified(small) - simplified(large)).as_coeff_Add()
     slope, x = term.as_coeff_Mul()
     return (x, int(bool(slope > 0)), -offset / slope) if x.is_Symbol else None

@@ -1,22 +1,21 @@
-"""The assertions of a VNN-LIB text, which is SMT-LIB, as a tree of comparisons.
+"""The assertions of a VNN-LIB text, which is SMT-LIB, as a sympy condition that is not simplified.
 
-The tree is not sympy's And and Or, which take seconds to sort the bounds of one image.
+It consists of And, Or, <, <=, true and false: each `not` is moved down to the comparisons.
 """
 
-import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from functools import cache, reduce
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
 import sympy as sp
 import z3
+from sympy.logic.boolalg import Boolean
 
+from nnalg.scalars.unevaluated import node, simplified
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
-
-NUMBER_LENGTH = 400
 
 _TOKEN = re.compile(r';.*|"[^"]*"|\|[^|]*\||[()\n]|[^\s();"|]+|\S')
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
@@ -25,37 +24,7 @@ _COMMANDS = ("assert", "declare-const", "declare-fun")
 _SKIPPED = ("check-sat", "exit", "get-model", "get-value", "set-info", "set-logic")
 _WORDS = frozenset(["and", "or", "not", "=>", "true", "false", "Real", "<=", ">=", *"<>=+-*/"])
 
-_ARITHMETIC: dict[int, Callable[..., sp.Expr]] = {
-    z3.Z3_OP_ADD: sp.Add,
-    z3.Z3_OP_MUL: sp.Mul,
-    z3.Z3_OP_SUB: lambda *terms: reduce(operator.sub, terms),
-    z3.Z3_OP_UMINUS: operator.neg,
-}
 _BELOW, _ABOVE = (z3.Z3_OP_LE, z3.Z3_OP_LT), (z3.Z3_OP_GE, z3.Z3_OP_GT)
-
-
-class Inequality(NamedTuple):
-    """small < large if `strict`, and else small <= large."""
-
-    small: sp.Expr
-    large: sp.Expr
-    strict: bool
-
-    def symbols(self) -> set[sp.Symbol]:
-        return {*self.small.free_symbols, *self.large.free_symbols}
-
-
-class Junction(NamedTuple):
-    """All of the parts if `every`, and else any of them."""
-
-    every: bool
-    parts: tuple["Inequality | Junction", ...]
-
-    def symbols(self) -> set[sp.Symbol]:
-        return {symbol for part in self.parts for symbol in part.symbols()}
-
-
-Assertion = Inequality | Junction
 
 
 @cache
@@ -63,19 +32,24 @@ def variable(name: str) -> sp.Symbol:
     return sp.Symbol(name, real=True)
 
 
-def read_assertions(text: str) -> tuple[set[str], Assertion]:
+def joined(kind: Any, conditions: Iterable[Boolean]) -> Boolean:
+    """`sp.And` or `sp.Or` of any number of conditions, without sympy's sorting and simplifying."""
+    parts = tuple(conditions)
+    return node(kind, *parts) if len(parts) > 1 else parts[0] if parts else kind.identity
+
+
+def read_assertions(text: str) -> tuple[set[str], Boolean]:
     """The names of the variables, and all that is asserted of them."""
-    words = list(_allowed_tokens(text.replace("\r\n", "\n").replace("\r", "\n")))
+    words = list(_allowed_tokens(text))
     try:
         assertions = z3.parse_smt2_string(" ".join(words), ctx=z3.Context())
     except z3.Z3Exception as error:
-        message = error.value.decode() if isinstance(error.value, bytes) else str(error.value)
-        first = re.sub(r'^\(error "| column \d+|"\)$', "", message.splitlines()[0])
+        first = re.sub(r'^\(error "| column \d+|"\)$', "", error.value.decode().splitlines()[0])
         raise NnalgError(f"it is not valid VNN-LIB: {first[:150]}.") from None
     if not assertions:
         raise NnalgError("it asserts nothing. Assert the bounds of the inputs and what is unsafe.")
     names = set(filter(_VARIABLE.fullmatch, set(words)))
-    return names, Junction(True, tuple(_assertion(term, True) for term in assertions))
+    return names, joined(sp.And, (_condition(term, True) for term in assertions))
 
 
 def _allowed_tokens(text: str) -> Iterator[str]:
@@ -121,7 +95,7 @@ def _allowed_tokens(text: str) -> Iterator[str]:
 def _word(token: str, line: int) -> str:
     if token in ("(", ")") or token in _WORDS or _VARIABLE.fullmatch(token):
         return token
-    if len(token) <= NUMBER_LENGTH and _NUMBER.fullmatch(token):
+    if len(token) <= limits.CELL_LENGTH and _NUMBER.fullmatch(token):
         plain = f"{Decimal(token):f}"
         return plain if "." in plain else f"{plain}.0"
     raise NnalgError(
@@ -130,44 +104,55 @@ def _word(token: str, line: int) -> str:
     )
 
 
-def _assertion(term: Any, holds: bool) -> Assertion:
+def _condition(term: Any, holds: bool) -> Boolean:
     """The term, or its denial if not `holds`."""
     kind, children = term.decl().kind(), term.children()
+    every, either = (sp.And, sp.Or) if holds else (sp.Or, sp.And)
     if kind in (z3.Z3_OP_AND, z3.Z3_OP_TRUE, z3.Z3_OP_OR, z3.Z3_OP_FALSE):
-        every = (kind in (z3.Z3_OP_AND, z3.Z3_OP_TRUE)) == holds
-        return Junction(every, tuple(_assertion(child, holds) for child in children))
+        parts = (_condition(child, holds) for child in children)
+        return joined(every if kind in (z3.Z3_OP_AND, z3.Z3_OP_TRUE) else either, parts)
     if kind == z3.Z3_OP_NOT:
-        return _assertion(children[0], not holds)
+        return _condition(children[0], not holds)
     if len(children) != 2 or kind not in (*_BELOW, *_ABOVE, z3.Z3_OP_EQ, z3.Z3_OP_IMPLIES):
         raise _unreadable(term)
     if kind == z3.Z3_OP_IMPLIES:
-        condition, result = children
-        return Junction(not holds, (_assertion(condition, not holds), _assertion(result, holds)))
-    left, right = map(_number, children)
+        return node(either, _condition(children[0], not holds), _condition(children[1], holds))
+    left, right = map(_formula, children)
+    relation = sp.Lt if (kind in (z3.Z3_OP_LT, z3.Z3_OP_GT)) == holds else sp.Le
     if kind == z3.Z3_OP_EQ:
-        return Junction(
-            holds, (Inequality(left, right, not holds), Inequality(right, left, not holds))
-        )
-    strict = (kind in (z3.Z3_OP_LT, z3.Z3_OP_GT)) == holds
-    return (
-        Inequality(left, right, strict)
-        if (kind in _BELOW) == holds
-        else Inequality(right, left, strict)
-    )
+        return node(every, node(relation, left, right), node(relation, right, left))
+    return node(relation, left, right) if (kind in _BELOW) == holds else node(relation, right, left)
 
 
-def _number(term: Any) -> sp.Expr:
+def _formula(term: Any) -> sp.Expr:
+    """Only arithmetic on numbers is carried out, since SMT-LIB writes -3/2 as (- (/ 3 2))."""
     if isinstance(term, z3.RatNumRef):
         return sp.Rational(*map(int, term.as_string().split("/")))
     declaration = term.decl()
-    kind, parts = declaration.kind(), [_number(child) for child in term.children()]
+    kind, parts = declaration.kind(), [_formula(child) for child in term.children()]
     if kind == z3.Z3_OP_UNINTERPRETED and not parts and _VARIABLE.fullmatch(declaration.name()):
         return variable(declaration.name())
-    if kind in _ARITHMETIC:
-        return _ARITHMETIC[kind](*parts)
-    if kind == z3.Z3_OP_DIV and len(parts) == 2 and parts[1].is_Rational and parts[1]:
-        return parts[0] / parts[1]
+    if kind in (z3.Z3_OP_ADD, z3.Z3_OP_MUL):
+        return _arithmetic(sp.Add if kind == z3.Z3_OP_ADD else sp.Mul, *parts)
+    if kind == z3.Z3_OP_UMINUS:
+        return _negated(*parts)
+    if kind == z3.Z3_OP_SUB:
+        return _arithmetic(sp.Add, parts[0], *map(_negated, parts[1:]))
+    if kind == z3.Z3_OP_DIV and len(parts) == 2:
+        divisor = simplified(parts[1])
+        if divisor.is_Rational and divisor:
+            return _arithmetic(sp.Mul, parts[0], 1 / divisor)
     raise _unreadable(term)
+
+
+def _arithmetic(kind: Any, *parts: sp.Expr) -> sp.Expr:
+    if len(parts) == 1:
+        return parts[0]
+    return kind(*parts) if all(part.is_Rational for part in parts) else node(kind, *parts)
+
+
+def _negated(formula: sp.Expr) -> sp.Expr:
+    return _arithmetic(sp.Mul, sp.S.NegativeOne, formula)
 
 
 def _unreadable(term: Any) -> NnalgError:
