@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy as sp
 from sympy.core import evalf
+from sympy.core.sympify import converter
 
 from nnalg.algebra.late_imports import late
 from nnalg.algebra.network import Network
@@ -12,7 +13,7 @@ from nnalg.algebra.parameters import eps, q
 from nnalg.algebra.sympy_cache import note_held
 from nnalg.algebra.traversal import substituted, with_pair
 from nnalg.scalars.numbers import exact_number
-from nnalg.scalars.unevaluated import subterms, symbols_in
+from nnalg.scalars.unevaluated import formula_text, subterms, symbols_in
 from nnalg.support.errors import NnalgError
 
 
@@ -132,6 +133,22 @@ for _kind in (sp.Integral, sp.Sum, sp.Product):
     evalf.evalf_table[_kind] = _refusing_networks(evalf.evalf_table[_kind])
 
 
+class OutputTuple(tuple[sp.Expr, ...]):
+    """Several outputs, as a tuple that sympy does not call unequal to anything of another shape."""
+
+
+class _ShapedTuple(sp.Tuple):
+    def _eval_Eq(self, other: sp.Basic) -> None:
+        if not isinstance(other, sp.Tuple) or len(other) != len(self):
+            raise NnalgError(
+                f"The shapes do not match: {len(self)} outputs are compared with "
+                f"{formula_text(other)}. Compare them with a tuple of {len(self)} entries."
+            )
+
+
+converter[OutputTuple] = lambda outputs: _ShapedTuple(*outputs)
+
+
 def apply_to_symbols(net: Network, inputs: Sequence[Any]) -> Any:
     if not isinstance(net.input_dim + net.output_dim, int):
         net.require_numbers("Applying a network whose dimensions are symbols")
@@ -141,5 +158,7 @@ def apply_to_symbols(net: Network, inputs: Sequence[Any]) -> Any:
             f"{net.input_dim} inputs, and was given {len(inputs)}."
         )
     arguments = [exact_number(entry, "An input") for entry in inputs]
-    outputs = tuple(Application(Held(net), index, arguments) for index in range(net.output_dim))
+    outputs = OutputTuple(
+        Application(Held(net), index, arguments) for index in range(net.output_dim)
+    )
     return outputs[0] if net.output_dim == 1 else outputs

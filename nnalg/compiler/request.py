@@ -14,7 +14,8 @@ from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, Undecided, brief
 from nnalg.verify.claims.definedness import require_defined
-from nnalg.verify.claims.statement import read_statement, real_stand_ins
+from nnalg.verify.claims.reading import real_stand_ins
+from nnalg.verify.claims.statement import read_statement
 
 # A divisor that only touches zero, at an irrational point, gives neither proof nor counterexample.
 _SECONDS_FOR_POLES = 10

@@ -22,8 +22,9 @@ from nnalg.scalars.numbers import exact_number
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.threads import cached_property, working_precision
+from nnalg.verify.claims.obligations import Obligations
 from nnalg.verify.complex.continuation import localised
-from nnalg.verify.complex.meaning import needs
+from nnalg.verify.complex.meaning import is_evident
 from nnalg.verify.complex.reading import Reader
 from nnalg.verify.complex.term_balls import Values
 from nnalg.verify.complex.terms import Term
@@ -50,9 +51,7 @@ class Activation(activations.Activation):
         self.expr = _read_formula(expr, u)
         self.name = brief(self.expr)
         self._term = Reader([_U], Clock()).read(self.expr)
-        self.is_total = all(
-            need.why_real and need.part.is_extended_real for need in needs(self.expr)
-        )
+        self.is_total = all(map(is_evident, Obligations(is_complex=True).of(self.expr)))
         self._disc = lru_cache(256)(self._find_disc)
         points = _USUAL_POINTS if point is None else [exact_number(point, "The point")]
         refusals = []

@@ -5,6 +5,7 @@ sympy's constructors, `subs` and `xreplace` turn x/x into 1 and settle compariso
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 import sympy as sp
@@ -40,6 +41,10 @@ class OrElse(Boolean):
         return " | ".join(f"({printer._print(part)})" for part in self.args)
 
 
+_OPPOSITES = {sp.Eq: sp.Ne, sp.Ne: sp.Eq, sp.Lt: sp.Ge, sp.Ge: sp.Lt, sp.Gt: sp.Le, sp.Le: sp.Gt}
+_DUALS = {sp.And: sp.Or, sp.Or: sp.And, AndThen: OrElse, OrElse: AndThen}
+
+
 class After(sp.Expr):
     """Its first argument, wherever the other arguments have values too."""
 
@@ -64,11 +69,13 @@ class NoValue(sp.Expr):
 
 def node(kind: Any, *arguments: Any) -> Any:
     """`kind(*arguments)`, exactly as given."""
-    if issubclass(kind, sp.Function) and kind is not sp.Piecewise:
-        built = kind(*arguments, evaluate=False)
-    else:
-        built = sp.Basic.__new__(kind, *map(sp.S, arguments))
-    if isinstance(built, LatticeOp):
+    if kind is sp.Heaviside and len(arguments) == 1:
+        arguments = (*arguments, sp.S.Half)
+    # This also passes by sympy's cache, which compares equal formulas as trees.
+    built = sp.Basic.__new__(kind, *map(sp.S, arguments))
+    if isinstance(built, sp.Function) and kind is not sp.Piecewise:
+        built.nargs = _counts_of_arguments(kind, len(arguments))
+    elif isinstance(built, LatticeOp):
         built._argset = frozenset(built.args)
     elif isinstance(built, AssocOp | sp.Pow | ExprWithLimits):
         built.is_commutative = True
@@ -96,6 +103,26 @@ def after(value: Any, *evaluated: sp.Basic) -> Any:
 def no_value(reason: str) -> sp.Expr:
     """`reason` is a sentence that says why. For a condition, use `after(true, no_value(...))`."""
     return node(NoValue, Str(reason))
+
+
+def only_evaluates(condition: Boolean) -> bool:
+    """Whether it is the condition that `after` puts first, which is true if it has a value."""
+    if not isinstance(condition, sp.Eq) or not isinstance(condition.lhs, After):
+        return False
+    return condition.lhs.args[0] is condition.rhs is sp.S.Zero
+
+
+def denied(condition: Boolean) -> Boolean:
+    """The opposite condition, which evaluates the same parts in the same order."""
+    if condition is sp.true or condition is sp.false:
+        return ~condition
+    if condition.func in _DUALS:
+        return node(_DUALS[condition.func], *map(denied, condition.args))
+    if condition.func in _OPPOSITES:
+        return node(_OPPOSITES[condition.func], *condition.args)
+    if isinstance(condition, sp.ITE):
+        return node(sp.ITE, condition.args[0], *map(denied, condition.args[1:]))
+    return condition.args[0] if isinstance(condition, sp.Not) else node(sp.Not, condition)
 
 
 def subterms(
@@ -150,7 +177,7 @@ def substitute(root: sp.Basic, values: Mapping[Any, Any]) -> Any:
             free = {old: values[old] for old in part.free_symbols if old in values}
             return with_arguments(part, [substitute(inner, free) for inner in part.args])
         if not arguments:
-            return values.get(part, part)
+            return part.xreplace(values)
         return with_arguments(part, arguments)
 
     return folded(root, replaced, _unbound_arguments)
@@ -193,6 +220,13 @@ def formula_text(root: sp.Basic, length: int = 60) -> str:
     return brief(outer(root, _PRINTED_TREE), length)
 
 
+@cache
+def _counts_of_arguments(function: Any, count: int) -> sp.Set:
+    if count not in function.nargs:
+        raise TypeError(f"{function} does not take {count} arguments")
+    return function.nargs
+
+
 def _unbound_arguments(part: sp.Basic) -> Sequence[sp.Basic]:
     return () if isinstance(part, (sp.Indexed, *_BINDERS)) else part.args
 
@@ -207,12 +241,20 @@ def _normal(part: sp.Basic, arguments: list[Any], size: int) -> sp.Basic:
         return sp.S.Zero
     if kind in (AndThen, OrElse, sp.And, sp.Or):
         return _joined(sp.And if kind in (AndThen, sp.And) else sp.Or, arguments)
+    if kind is sp.ITE:
+        test, if_true, if_false = arguments
+        cases = _joined(sp.And, [test, if_true]), _joined(sp.And, [denied(test), if_false])
+        return _joined(sp.Or, list(cases))
+    if kind is sp.Piecewise:
+        return _without_settled_cases(arguments)
+    if kind is sp.Eq and only_evaluates(part):
+        return sp.true
     if kind is sp.Mod:  # sympy takes Mod(2*Mod(n, 3), 5) for Mod(2*n, 3) and the like.
         dividend, divisor = arguments
         return dividend - divisor * simplified(node(sp.floor, dividend / divisor))
     if isinstance(part, _STEPPED) and not arguments[0].is_Rational and not symbols_in(arguments[0]):
         return with_arguments(part, arguments)
-    is_kept = isinstance(part, Boolean | sp.Tuple | sp.Piecewise | sp.Max | sp.Min | sp.Set)
+    is_kept = isinstance(part, Boolean | sp.Tuple | sp.Max | sp.Min | sp.Set)
     if is_kept or size > LARGEST_TREE:
         return with_arguments(part, arguments)
     value = kind(*arguments)
@@ -220,8 +262,25 @@ def _normal(part: sp.Basic, arguments: list[Any], size: int) -> sp.Basic:
     return with_arguments(part, arguments) if is_lost else value
 
 
+def _settled(condition: Boolean) -> Boolean:
+    """True or false for a comparison of two rationals."""
+    is_plain = condition.is_Relational and all(side.is_Rational for side in condition.args)
+    return condition.func(*condition.args) if is_plain else condition
+
+
+def _without_settled_cases(cases: list[ExprCondPair]) -> sp.Expr:
+    kept = []
+    for value, test in cases:
+        if (test := _settled(test)) is not sp.false:
+            kept.append(node(ExprCondPair, value, test))
+        if test is sp.true:
+            return node(sp.Piecewise, *kept) if kept[1:] else value
+    return node(sp.Piecewise, *(kept or cases))
+
+
 def _joined(kind: Any, conditions: list[Boolean]) -> Boolean:
-    parts = [p for whole in conditions for p in (whole.args if whole.func is kind else [whole])]
+    wholes = map(_settled, conditions)
+    parts = [p for whole in wholes for p in (whole.args if whole.func is kind else [whole])]
     if any(part is kind.zero for part in parts):
         return kind.zero
     parts = [part for part in parts if part is not kind.identity]

@@ -1,23 +1,38 @@
-"""`prove`: checking the domain, and sending the claim to the right methods."""
+"""`prove`: the way from a claim to a verdict.
 
+The claim is read once. Its obligations are proved, so that it has a value on its whole domain. A
+prover then searches for a proof or a counterexample, and the second look tests that verdict
+against the claim as read.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
 
-from nnalg.algebra.application import Held
-from nnalg.algebra.parameters import SizeFunction
-from nnalg.scalars.ranges import is_rectangle
-from nnalg.support.clock import Clock
+from nnalg.scalars.unevaluated import formula_text, simplified
+from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import NnalgError, Undecided
-from nnalg.verify.claims.definedness import require_defined
+from nnalg.verify.claims import second_look
+from nnalg.verify.claims.definedness import discharge, undefined
 from nnalg.verify.claims.equivalence import Equivalent, input_symbols, spelled_out
-from nnalg.verify.claims.statement import Statement, read_statement
-from nnalg.verify.proof import Proof, point_text, proved, unknown
-from nnalg.verify.real.decision import decide_concrete
+from nnalg.verify.claims.literal import Undefined, settled
+from nnalg.verify.claims.reading import ReadClaim, read_claim
+from nnalg.verify.claims.statement import (
+    EmptyDomain,
+    Statement,
+    UndefinedPoint,
+    conditions_text,
+    statement_of,
+)
+from nnalg.verify.proof import Proof, point_text, proved, refuted, unknown
+from nnalg.verify.routing import search
 
-_DISCRETE = (SizeFunction, sp.ceiling, sp.floor, sp.factorial, sp.Sum, sp.Mod, sp.binomial)
+#: The second look may do this much work, and a tenth of what the proof took.
+_WORK_FOR_SAMPLES = 0.1
 
 
 def prove(claim: Any, *ranges: Any, given: Any = (), timeout: float = 60) -> Proof:
@@ -27,81 +42,134 @@ def prove(claim: Any, *ranges: Any, given: Any = (), timeout: float = 60) -> Pro
     allow. `given` lists further conditions. The result's `status` is "proved", "refuted" (with a
     `counterexample`) or "unknown", and `explain()` gives the reasons.
     """
+    if claim is sp.true or claim is sp.false:
+        raise NnalgError(
+            f"sympy has already reduced the claim to {claim}, perhaps from rounded values or from "
+            "sides of different shapes, so a verdict on it would be worthless. Keep the claim "
+            "whole: write Eq(a, b, evaluate=False) or Le(a, b, evaluate=False)."
+        )
     with Clock(timeout, "Proving") as clock:
-        statement = read_statement(claim, ranges, given)
-        inputs = input_symbols(statement.claim, statement.ranges[: len(ranges)])
-        try:
-            verdict = _by_weights(statement) or _decide(spelled_out(statement, inputs), clock)
-        except Undecided as reason:
-            verdict = unknown(str(reason))
-    if inputs:
-        step = f"The ranges of {', '.join(map(str, inputs))} are those of the inputs, in order."
-        verdict = replace(verdict, steps=(step, *verdict.steps))
+        return decide(claim, ranges, given, clock)
+
+
+def decide(
+    claim: Any,
+    ranges: Sequence[Any],
+    given: Any,
+    clock: Clock,
+    *,
+    inputs: Sequence[sp.Expr] | None = None,
+    is_complex: bool = False,
+) -> Proof:
+    """`prove`, for a caller that has kept the claim whole, so that it may be true or false.
+
+    Equivalent networks are compared at `inputs`; if there are none, everywhere; and by default at
+    the variables that have ranges and no other use. `is_complex` asks for principal values even
+    if nothing in the claim is complex. It raises `EmptyDomain` or `UndefinedPoint`.
+    """
+    domain, first_steps = "", []
+    try:
+        with clock:
+            read = read_claim(claim, ranges, given, inputs, is_complex)
+            compared_at = read.inputs
+            if compared_at is None:
+                compared_at = tuple(input_symbols(read.claim, read.ranges[: len(ranges)]))
+            if compared_at and read.inputs is None:
+                names = ", ".join(map(str, compared_at))
+                first_steps.append(f"The ranges of {names} are those of the inputs, in order.")
+            if not (verdict := _by_weights(read)):
+                spelled = spelled_out(read, compared_at)
+                statement = statement_of(spelled)
+                domain = statement.domain_text()
+                if narrowing := conditions_text(list(map(simplified, statement.narrowing))):
+                    first_steps.insert(0, f"The constructions are defined for {narrowing}.")
+                verdict = _verdict(spelled, statement, clock)
+    except Undecided as reason:
+        verdict = unknown(str(reason))
+    except RecursionError:
+        verdict = unknown("the claim is nested too deeply")
+    except UndefinedPoint as error:
+        raise UndefinedPoint(error.reason, _as_written(error.point, read)) from None
     point = verdict.counterexample
-    if point is not None:
-        point = {statement.originals.get(s, _plain(s)): value for s, value in point.items()}
-        if any(check_assumptions(value, against=s) is False for s, value in point.items()):
-            verdict = unknown(f"it fails at {point_text(point)}, which the assumptions exclude")
-            point = None
-    return replace(verdict, counterexample=point, statement=str(statement))
+    return replace(
+        verdict,
+        steps=(*first_steps, *verdict.steps),
+        counterexample=None if point is None else _as_written(point, read),
+        statement=" for ".join(filter(None, [formula_text(claim, 400), domain])),
+    )
 
 
-def _plain(symbol: sp.Symbol) -> sp.Symbol:
+def _as_written(point: dict[sp.Symbol, sp.Expr], read: ReadClaim) -> dict[Any, sp.Expr]:
     """An input that the claim did not name is reported under a symbol with no assumptions."""
-    return sp.Symbol(symbol.name)
+    return {read.originals.get(s, sp.Symbol(s.name)): value for s, value in point.items()}
 
 
-def _by_weights(statement: Statement) -> Proof | None:
-    claim, has_domain = statement.claim, statement.ranges or statement.given
+def _by_weights(read: ReadClaim) -> Proof | None:
+    claim, has_domain = read.claim, read.ranges or read.given
     if isinstance(claim, Equivalent) and not has_domain and claim.has_equal_weights():
         return proved("equal weights", "Both lower, exactly, to the same weights and biases.")
     return None
 
 
-def _decide(statement: Statement, clock: Clock) -> Proof:
-    everything = sp.Tuple(statement.claim, *statement.given, *statement.ranges)
-    networks = [held.net for held in everything.atoms(Held)]
-    if any(map(is_rectangle, statement.ranges)) or any(net.is_complex for net in networks):
-        from nnalg.verify.complex import decide_complex
-
-        return decide_complex(statement, clock)
-    has_parameters = any(net.free_symbols for net in networks)
-    is_discrete = any(symbol.is_integer for symbol in statement.symbols) or any(
-        part.free_symbols for part in everything.atoms(*_DISCRETE)
-    )
-    if has_parameters or is_discrete:
-        return _decide_symbolic(statement, clock)
-    if networks or not statement.ranges:
-        return _decide_real(statement, clock)
-    # Either prover may settle a claim about formulas alone.
-    provers = [_decide_real, _decide_symbolic]
-    if any(power.exp.free_symbols for power in everything.atoms(sp.Pow)):
-        provers.reverse()
-    verdict = provers[0](statement, clock.share(0.6))
-    return verdict if verdict.status != "unknown" else provers[1](statement, clock)
+def _verdict(read: ReadClaim, statement: Statement, clock: Clock) -> Proof:
+    if not read.ranges and not read.is_complex:
+        with suppress(Undecided):
+            return _at_one_point(read, statement, clock)
+    doubt = discharge(statement, clock, search)
+    verdict = search(statement, clock)
+    if verdict.counterexample is not None:
+        return _confirmed(verdict, read, clock)
+    if doubt:
+        verdict = unknown(doubt)
+    if verdict:
+        share = clock.share(1, _WORK_FOR_SAMPLES + clock.work / 10)
+        if second_look.look_again(read, statement.narrowing, share):
+            return verdict
+    return _with_domain_checked(verdict, statement, clock)
 
 
-def _decide_real(statement: Statement, clock: Clock) -> Proof:
-    _require_nonempty(statement, clock)
+def _at_one_point(read: ReadClaim, statement: Statement, clock: Clock) -> Proof:
+    if not settled(lambda at: all(map(at.holds, statement.given)), {}, False, clock):
+        raise _empty(statement)
     try:
-        require_defined(statement, clock)
+        holds = settled(lambda at: at.holds(read.claim), {}, False, clock)
+    except Undefined as failure:
+        raise undefined(failure.part, {}) from None
+    step = f"Computed exactly, or in balls that round outward, the claim is {str(holds).lower()}."
+    return proved("exact evaluation", step) if holds else refuted("exact evaluation", {}, step)
+
+
+def _confirmed(verdict: Proof, read: ReadClaim, clock: Clock) -> Proof:
+    point = verdict.counterexample or {}
+    if any(check_assumptions(value, against=s) is False for s, value in point.items()):
+        return unknown(f"it fails at {point_text(point)}, which the assumptions exclude")
+    try:
+        with clock.overtime() as overtime:
+            second_look.confirm(read, point, overtime)
+    except Undefined as failure:
+        raise undefined(failure.part, point) from None
     except Undecided as reason:
-        return unknown(str(reason))
-    return decide_concrete(statement, clock)
+        return unknown(f"it seems to fail at {point_text(point)}, but on a second look {reason}")
+    return verdict
 
 
-def _decide_symbolic(statement: Statement, clock: Clock) -> Proof:
-    from nnalg.verify.parametric import decide_symbolic
+def _with_domain_checked(verdict: Proof, statement: Statement, clock: Clock) -> Proof:
+    """No point of the domain has been seen, so the verdict may be about nothing."""
+    if not statement.given and all(end.is_number for own in statement.ranges for end in own[1:]):
+        return verdict
+    outcome = unknown()
+    with suppress(OutOfTime):
+        outcome = search(replace(statement, claim=sp.false), clock.share(0.5))
+    if outcome:
+        raise _empty(statement)
+    if verdict and outcome.status == "unknown":
+        doubt = "No exact point was found that meets all the conditions: there may be none."
+        return replace(verdict, steps=(*verdict.steps, doubt))
+    return verdict
 
-    return decide_symbolic(statement, clock, decide_concrete)
 
-
-def _require_nonempty(statement: Statement, clock: Clock) -> None:
-    is_a_box = not statement.given and not any(
-        sp.Tuple(*r[1:]).free_symbols for r in statement.ranges
+def _empty(statement: Statement) -> EmptyDomain:
+    return EmptyDomain(
+        f"The domain is empty: no point has {statement.domain_text()}. Every claim would hold "
+        "there, so check the ranges and given."
     )
-    if not is_a_box and decide_concrete(replace(statement, claim=sp.false), clock.share(0.5)):
-        raise NnalgError(
-            f"The domain is empty: no point has {statement.domain_text()}. Every claim would hold "
-            "there, so check the ranges and given."
-        )

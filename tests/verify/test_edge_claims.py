@@ -43,9 +43,15 @@ def test_the_condition_of_a_case_must_be_defined():
         prove(Phi(2)(x) + Piecewise((1, sqrt(x) >= 0), (0, True)) >= 1, (x, -1, 1))
 
 
-@pytest.mark.parametrize("function", [sp.asech, sp.coth, sp.gamma])
+@pytest.mark.parametrize("function", [sp.coth, sp.gamma])
 def test_an_undefined_function_does_not_cancel(function):
-    assert not prove(Gt(Phi(2)(x) + function(x) + 1, function(x), evaluate=False), (x, -1, 1))
+    with pytest.raises(NnalgError, match=r"undefined at x = (0|-1)"):
+        prove(Gt(Phi(2)(x) + function(x) + 1, function(x), evaluate=False), (x, -1, 1))
+
+
+def test_an_unknown_function_does_not_cancel():
+    proof = prove(Gt(Phi(2)(x) + sp.asech(x) + 1, sp.asech(x), evaluate=False), (x, -1, 1))
+    assert proof.status == "unknown" and "asech" in proof.explain()
 
 
 def test_a_case_stays_undefined_when_its_factor_is_zero():

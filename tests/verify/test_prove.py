@@ -95,7 +95,7 @@ def test_maximum_and_norm(d):
         (lambda: equivalent(by_hand(3), Pwr(3, 3, 0.01)), []),
         (lambda: equivalent(Act(1), Id()), [UNIT]),
         (lambda: equivalent(Mxm(4), Mxm(2) @ (Mxm(3) | Id())), []),
-        (lambda: Eq(Phi(2).exact(Rational(1, 3)), Rational(1, 8)), []),
+        (lambda: Eq(Phi(2).exact(Rational(1, 3)), Rational(1, 8), evaluate=False), []),
     ],
 )
 def test_true_claims_are_proved(claim, ranges):
@@ -194,8 +194,8 @@ def test_worthless_questions_are_errors(attempt, message):
 
 
 def test_an_unsupported_function_is_unknown_with_its_name():
-    proof = prove(Id()(x) <= sp.gamma(x) + 5, (x, 1, 2), timeout=5)
-    assert proof.status == "unknown" and "gamma" in proof.explain()
+    proof = prove(Id()(x) <= sp.zeta(x) + 5, (x, 1, 2), timeout=5)
+    assert proof.status == "unknown" and "zeta" in proof.explain()
 
 
 def test_a_tie_between_transcendental_functions_is_never_refuted():
@@ -211,8 +211,9 @@ def test_a_timeout_is_unknown():
 
 def test_a_value_at_a_sympy_number_is_not_rounded():
     third, k = Rational(1, 3), sp.Symbol("k")
-    for claim in (Id()(pi) < pi, Id()(third) < third, Phi(30)(third) <= third**2):
-        assert prove(claim).status == "refuted"
+    for sides in ((Id()(pi), pi), (Id()(third), third), (Phi(30)(third), third**2)):
+        assert prove(sp.Lt(*sides, evaluate=False)).status == "refuted"
+    assert prove(sp.Le(Phi(30)(third), third**2, evaluate=False)).status == "refuted"
     assert prove(Id()(x) <= Id()(third), (x, 0, third))
     assert prove(Eq(Phi(k)(sp.S(0)), 0))
 

@@ -11,13 +11,12 @@ from sympy.logic.boolalg import Boolean
 from nnalg.algebra.network import Network
 from nnalg.formats.vnnlib.smtlib import joined, read_assertions, variable
 from nnalg.scalars.ranges import Range
-from nnalg.scalars.unevaluated import simplified, substitute, symbols_in
+from nnalg.scalars.unevaluated import denied, simplified, substitute, symbols_in
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, plural
 from nnalg.support.files import PathLike, prefixed, read_text
 from nnalg.verify import prove
-from nnalg.verify.claims.logic import denied
 
 
 class PropertyResult(NamedTuple):

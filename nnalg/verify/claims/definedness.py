@@ -1,111 +1,200 @@
-"""Making sure that every function in a claim or target is defined on the whole domain."""
+"""Proving a statement's obligations, or finding a point where its claim has no value."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from fractions import Fraction
 
 import sympy as sp
+from flint import arb, fmpq
+from sympy.logic.boolalg import Boolean
 
 from nnalg.scalars import exact
-from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.unevaluated import (
+    LARGEST_TREE,
+    OrElse,
+    formula_text,
+    node,
+    simplified,
+    subterms,
+    symbols_in,
+    tree_size,
+)
 from nnalg.support.clock import Clock
-from nnalg.support.errors import NnalgError, Undecided, brief
-from nnalg.verify.claims.exact_point import Point
-from nnalg.verify.claims.statement import Statement
-from nnalg.verify.proof import Proof, point_text
+from nnalg.support.errors import Undecided
+from nnalg.support.threads import working_precision
+from nnalg.verify.claims.literal import Literal, Undefined, settled
+from nnalg.verify.claims.obligations import Obligation, failure_text
+from nnalg.verify.claims.statement import Statement, UndefinedPoint, conjuncts
+from nnalg.verify.proof import Proof
 from nnalg.verify.real.decision import decide_concrete
 
+Search = Callable[[Statement, Clock], Proof]
+Values = Mapping[sp.Symbol, sp.Expr]
+
 _BISECTIONS = 64
+_SIMPLE_DENOMINATOR = 10**6
+_SIGNS = {sp.Gt: "is_positive", sp.Ge: "is_nonnegative", sp.Ne: "is_nonzero"}
+
+
+def discharge(statement: Statement, clock: Clock, search: Search) -> str:
+    """Raises `UndefinedPoint`, or says why an obligation stays open. It is "" if none does."""
+    of_values = [
+        own
+        for own in statement.obligations
+        if statement.is_complex and own.kind in ("finite", "real")
+    ]
+    try:
+        for obligation in statement.obligations:
+            if obligation not in of_values:
+                _require(obligation, statement, clock, search)
+    except Undecided as reason:
+        return str(reason)
+    if not of_values:
+        return ""
+    from nnalg.verify.complex.meaning import check_values
+
+    return check_values(of_values, statement.ranges, clock)
 
 
 def require_defined(statement: Statement, clock: Clock) -> None:
-    """Raises `NnalgError` with a point where the claim is undefined, or else `Undecided`."""
-    for part, need, guards in dict.fromkeys(_needs(statement.claim, ())):
-        here = replace(statement, given=(*statement.given, *guards))
-        if isinstance(need, sp.Ne):
-            _require_nonzero(part, need.lhs, here, clock)
-        elif not (verdict := decide_concrete(replace(here, claim=need), clock)):
-            if part.is_Pow and part.exp.free_symbols and _is_real_at(part, verdict):
-                raise Undecided(f"{brief(part)} can be bounded only where its base is positive")
-            _judge(part, verdict)
+    """For a real target that is to be bounded. Raises `UndefinedPoint`, or else `Undecided`."""
+    for obligation in statement.obligations:
+        part = obligation.part
+        if obligation.kind == "real":
+            raise Undecided(f"{formula_text(part)} is complex")
+        if part.is_Pow and symbols_in(simplified(part.exp)):
+            # The bounds go through the logarithm of the base.
+            positive = obligation._replace(condition=node(sp.Gt, part.base, 0))
+            try:
+                _require(positive, statement, clock, decide_concrete)
+            except Undecided:
+                message = f"{formula_text(part)} can be bounded only where its base is positive"
+                raise Undecided(message) from None
+        else:
+            _require(obligation, statement, clock, decide_concrete)
 
 
-def _is_real_at(part: sp.Expr, verdict: Proof) -> bool:
-    return bool(part.xreplace(verdict.counterexample or {}).is_real)
+def undefined(part: sp.Basic, point: Values) -> UndefinedPoint:
+    return UndefinedPoint(failure_text(part), point)
 
 
-def _needs(
-    part: sp.Basic, guards: tuple[sp.Basic, ...]
-) -> Iterator[tuple[sp.Expr, sp.Basic, tuple[sp.Basic, ...]]]:
-    """Each partial function, inner ones first, with what its argument must satisfy, and when."""
-    if isinstance(part, sp.Piecewise):
-        for value, case in part.args:
-            yield from _needs(case, guards)
-            yield from _needs(value, (*guards, case))
-            guards = (*guards, ~case)
-        if part.args[-1].cond != sp.true:
-            yield part, sp.false, guards
+def _require(obligation: Obligation, whole: Statement, clock: Clock, search: Search) -> None:
+    clock.check()
+    part, given = obligation.part, conjuncts(obligation.guards)
+    if obligation.condition is None:
+        raise Undecided(f"{formula_text(part)} could not be shown to be defined")
+    condition = simplified(obligation.condition)
+    if set(conjuncts([condition])) <= set(given) or _is_evident(condition, clock):
         return
-    for argument in part.args:
-        yield from _needs(argument, guards)
-    row = FUNCTIONS.get(part.func)
-    is_known = isinstance(part, sp.Abs) or (row and row.has_real_bounds)
-    if isinstance(part, sp.Function) and part.free_symbols and not is_known:
-        # It might cancel from the claim, and take its undefined points with it.
-        raise Undecided(f"{brief(part)} is outside what the methods can bound")
-    if row and part.free_symbols and (need := row.real_domain(*part.args)) is not sp.true:
-        yield part, need, guards
-    elif part.is_Pow and part.base.free_symbols and not (part.exp.is_Integer and part.exp >= 0):
-        # A varying exponent, even a whole one, is bounded through log(base).
-        allows_zero = part.exp.is_number and part.exp.is_positive
-        relation = sp.Ne if part.exp.is_Integer else sp.Ge if allows_zero else sp.Gt
-        yield part, relation(part.base, 0, evaluate=False), guards
-
-
-def _judge(part: sp.Expr, verdict: Proof) -> None:
-    if verdict.counterexample is not None:
-        raise _undefined(part, f"at {point_text(verdict.counterexample)}")
-    if not verdict:
-        raise Undecided(f"{brief(part)} could not be shown to be defined: {verdict.steps[-1]}")
-
-
-def _undefined(part: sp.Expr, where: str) -> NnalgError:
-    return NnalgError(f"{brief(part)} is undefined {where}. Choose a range without that point.")
-
-
-def _require_nonzero(part: sp.Expr, divisor: sp.Expr, statement: Statement, clock: Clock) -> None:
+    statement = _related_part(replace(whole, claim=condition, given=given))
     sides = []
-    for relation in (sp.Gt, sp.Lt):
-        claim = relation(divisor, 0, evaluate=False)
-        verdict = decide_concrete(replace(statement, claim=claim), clock.share(0.3))
-        if verdict:
+    for stronger in _stronger(obligation.condition):
+        if _is_evident(stronger, clock):
+            return
+        if verdict := search(replace(statement, claim=stronger), clock.share(0.2)):
             return
         if verdict.counterexample is not None:
-            sides.append({s: exact.from_sympy(v) for s, v in verdict.counterexample.items()})
-    if len(sides) == 2:
-        _refuse_a_crossing(part, divisor, statement, *sides)
-    _judge(
-        part, decide_concrete(replace(statement, claim=sp.Ne(divisor, 0, evaluate=False)), clock)
+            _refuse_point(obligation, statement, verdict.counterexample, clock)
+            sides.append(verdict.counterexample)
+    if isinstance(condition, sp.Ne) and len(sides) == 2:
+        with suppress(Undecided):
+            _refuse_crossing(obligation, statement, sides, clock)
+    if verdict := search(statement, clock.share(0.5)):
+        return
+    if verdict.counterexample is not None:
+        _refuse_point(obligation, statement, verdict.counterexample, clock)
+    reason = f": {verdict.steps[-1]}" if verdict.status == "unknown" else ""
+    raise Undecided(f"{formula_text(part)} could not be shown to be defined{reason}")
+
+
+def _is_evident(condition: Boolean, clock: Clock) -> bool:
+    """Whether it holds on constants, or by the signs that sympy derives with no floats."""
+    if not symbols_in(condition):
+        with suppress(Undecided):
+            return settled(lambda at: at.holds(condition), {}, False, clock)
+    if isinstance(condition, sp.Contains):
+        return bool(condition.args[0].is_integer)
+    if condition.func not in _SIGNS or condition.rhs != 0 or tree_size(condition) > LARGEST_TREE:
+        return False
+    # sympy would take the sign of a constant such as pi - 3 from its digits.
+    for part in subterms(condition.lhs):
+        constants = [inner for inner in part.args if inner.is_number]
+        if len(constants) > 1 or not all(constant.is_Atom for constant in constants):
+            return False
+    return bool(getattr(condition.lhs, _SIGNS[condition.func]))
+
+
+def _stronger(condition: Boolean) -> Iterator[Boolean]:
+    """Simpler conditions that imply it."""
+    if isinstance(condition, sp.Or | OrElse):
+        first = condition.args[0]
+        yield from _stronger(first) if isinstance(first, sp.Ne) else [simplified(first)]
+    elif isinstance(condition, sp.Ne):
+        yield from (simplified(node(kind, *condition.args)) for kind in (sp.Gt, sp.Lt))
+
+
+def _related_part(statement: Statement) -> Statement:
+    """The statement without the symbols and conditions that have no bearing on its claim."""
+    links = [symbols_in(*own) for own in statement.ranges]
+    links += [symbols_in(condition) for condition in statement.given]
+    related = symbols_in(statement.claim)
+    while wider := [link for link in links if link & related and not link <= related]:
+        related = related.union(*wider)
+    if statement.claim is sp.false:
+        related = related.union(*links)
+    indices = sp.ordered(related - set(statement.symbols))
+    ranges = [own for own in statement.ranges if own[0] in related]
+    return replace(
+        statement,
+        ranges=(*ranges, *((index, -sp.oo, sp.oo) for index in indices)),
+        given=tuple(c for c in statement.given if not related or symbols_in(c) <= related),
     )
 
 
-def _refuse_a_crossing(
-    part: sp.Expr,
-    divisor: sp.Expr,
-    statement: Statement,
-    below: dict[sp.Symbol, exact.Exact],
-    above: dict[sp.Symbol, exact.Exact],
+def _refuse_point(
+    obligation: Obligation, statement: Statement, point: Values, clock: Clock
 ) -> None:
-    """The divisor is zero somewhere between two points. Bisection names the place."""
-    for place in (below, above):
-        if not Point(place).sign(divisor):
-            raise _undefined(
-                part, f"at {point_text({s: exact.to_sympy(x) for s, x in place.items()})}"
-            )
-    for _ in range(_BISECTIONS):
-        middle = {symbol: (below[symbol] + above[symbol]) / 2 for symbol in below}
-        below, above = (middle, above) if Point(middle).sign(divisor) < 0 else (below, middle)
-    # A condition such as x != 0 may cut out just that place.
-    excluded = any(c.has(sp.Ne, sp.Or, sp.Not, sp.Abs, sp.Pow) for c in statement.given)
-    if not excluded and all(map(Point(above).holds, statement.given)):
-        near = ", ".join(f"{s} = {round(exact.to_float(x), 12):.10g}" for s, x in above.items())
-        raise _undefined(part, f"at about {near}")
+    """Raises if, evaluated literally, the part is reached at the point and has no value."""
+
+    def failure(at: Literal) -> sp.Basic | None:
+        if not all(map(at.holds, statement.given)):
+            return None
+        try:
+            at.evaluate(obligation.part)
+        except Undefined as found:
+            return found.part
+        return None
+
+    with suppress(Undecided):
+        if (part := settled(failure, point, statement.is_complex, clock)) is not None:
+            raise undefined(part, point)
+
+
+def _refuse_crossing(
+    obligation: Obligation, statement: Statement, sides: Sequence[Values], clock: Clock
+) -> None:
+    """A divisor has both signs. Bisection finds the place between them where it is zero."""
+    below, above = ({s: exact.from_sympy(x) for s, x in side.items()} for side in sides)
+    if any(symbol.is_integer for symbol in below):
+        return
+    left, right = statement.claim.args
+    with working_precision(256):
+        for _ in range(_BISECTIONS):
+            middle = {symbol: (below[symbol] + above[symbol]) / 2 for symbol in below}
+            at = Literal({s: exact.to_sympy(x) for s, x in middle.items()}, False, clock)
+            is_below = at.sign(at.value(left) - at.value(right)) < 0
+            below, above = (middle, above) if is_below else (below, middle)
+        if all(isinstance(x, fmpq) for x in above.values()):
+            _refuse_point(obligation, statement, {s: _simple(x) for s, x in above.items()}, clock)
+        # The conditions must hold all through the last step, and the divisor must not jump there.
+        step = {s: exact.to_ball(below[s]).union(exact.to_ball(above[s])) for s in below}
+        at = Literal(step, False, clock)
+        is_reached = all(map(at.holds, statement.given))
+        if is_reached and abs(arb(at.value(left) - at.value(right))) < 1e-6:
+            near = {s: sp.Float(exact.to_float(x), 10) for s, x in above.items()}
+            raise undefined(obligation.part, near)
+
+
+def _simple(value: fmpq) -> sp.Rational:
+    return sp.Rational(Fraction(int(value.p), int(value.q)).limit_denominator(_SIMPLE_DENOMINATOR))

@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from nnalg.algebra.application import Held, apply_to_symbols, held_with_symbols
+from nnalg.algebra.application import Application, Held, held_with_symbols
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import OMITTED, bare
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars.ranges import Range
+from nnalg.scalars.unevaluated import AndThen, node, subterms, symbols_in
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, Undecided
-from nnalg.verify.claims.statement import Statement
 from nnalg.verify.exact_function import require_network
+
+#: A `ReadClaim` or a `Statement`.
+Whole = TypeVar("Whole", bound=Any)
 
 _MOST_NEURONS_TO_COMPARE = 20_000
 
@@ -61,9 +64,12 @@ class Equivalent(Boolean):
                 f"Dimensions {count} and {len(inputs)} do not match: the networks take {count} "
                 "inputs. Give a range for each input, in order, or none."
             )
-        sides = (apply_to_symbols(net, inputs) for net in (self.first, self.second))
-        pairs = zip(*sides, strict=True) if self.first.output_dim > 1 else [sides]
-        return sp.And(*(sp.Eq(left, right, evaluate=False) for left, right in pairs))
+        values, sides = node(sp.Tuple, *inputs), list(zip(self.args, self.args[2:], strict=False))
+        equations = [
+            node(sp.Eq, *(node(Application, net, index, values, own) for net, own in sides))
+            for index in range(self.first.output_dim)
+        ]
+        return node(sp.And, *equations) if equations[1:] else equations[0]
 
     def everywhere(self, taken: set[str]) -> list[Range]:
         """A new, unbounded variable for each input, with a name that is not `taken`."""
@@ -101,29 +107,39 @@ def equivalent(first: Network, second: Network) -> Boolean:
 
 def input_symbols(claim: Boolean, ranges: Sequence[Range]) -> list[sp.Symbol]:
     """Which of the ranges that the user wrote are those of the inputs of `equivalent`."""
-    if not claim.has(Equivalent):
+    if not _has_equivalence(claim):
         return []
-    names = {symbol.name for symbol in claim.free_symbols | OMITTED}
+    names = {symbol.name for symbol in symbols_in(claim) | OMITTED}
     for symbol, low, high in reversed(ranges):
         if symbol.name in names or symbol.is_integer:
-            names |= {other.name for other in sp.Tuple(symbol, low, high).free_symbols}
+            names |= {other.name for other in symbols_in(symbol, low, high)}
     return [symbol for symbol, _, _ in ranges if symbol.name not in names]
 
 
-def spelled_out(statement: Statement, inputs: Sequence[sp.Symbol] = ()) -> Statement:
-    """The statement with each equivalence as equations: on these inputs, or else on new ones."""
-    parts, ranges = list(sp.And.make_args(statement.claim)), dict.fromkeys(statement.ranges)
-    if not statement.claim.has(Equivalent):
-        return statement
-    taken = {symbol.name for symbol in statement.symbols}
-    for index, part in enumerate(parts):
+def spelled_out(whole: Whole, inputs: Sequence[sp.Expr] = ()) -> Whole:
+    """A claim with each equivalence as equations: on these inputs, or else on new ones."""
+    ranges = dict.fromkeys(whole.ranges)
+    taken = {symbol.name for symbol, _, _ in whole.ranges}
+
+    def spelled(part: Boolean) -> Boolean:
+        if isinstance(part, sp.And | AndThen):
+            return node(part.func, *map(spelled, part.args))
         if not isinstance(part, Equivalent):
-            if part.has(Equivalent):
+            if _has_equivalence(part):
                 raise Undecided("an equivalence cannot be denied, or used as an alternative")
-        elif inputs:
-            parts[index] = part.on(inputs)
-        elif part.has_known_dimensions:
-            added = part.everywhere(taken)
-            ranges |= dict.fromkeys(added)
-            parts[index] = part.on([symbol for symbol, _, _ in added])
-    return replace(statement, claim=sp.And(*parts), ranges=tuple(ranges))
+            return part
+        if inputs or not part.has_known_dimensions:
+            return part.on(inputs) if inputs else part
+        added = part.everywhere(taken)
+        ranges.update(dict.fromkeys(added))
+        return part.on([symbol for symbol, _, _ in added])
+
+    if _has_equivalence(*whole.given):
+        raise Undecided("an equivalence cannot be a condition")
+    if not _has_equivalence(whole.claim):
+        return whole
+    return replace(whole, claim=spelled(whole.claim), ranges=tuple(ranges))
+
+
+def _has_equivalence(*claims: Boolean) -> bool:
+    return any(isinstance(part, Equivalent) for part in subterms(*claims))

@@ -29,13 +29,6 @@ _MOST_EXACT_SMOOTH_NEURONS = 12
 _LARGEST_ARGUMENT = 2**4096
 
 
-def infinite_side(expression: sp.Expr) -> int:
-    """1 for oo plus finite terms, -1 for -oo plus finite terms, and else 0."""
-    terms = sp.Add.make_args(expression)
-    infinite = [term for term in terms if term.has(sp.oo, -sp.oo, sp.zoo, sp.nan)]
-    return (infinite == [sp.oo]) - (infinite == [-sp.oo])
-
-
 class Point:
     def __init__(self, values: Mapping[sp.Symbol, Exact]) -> None:
         self._values: dict[sp.Basic, Exact] = dict(values)
@@ -44,10 +37,7 @@ class Point:
     def holds(self, claim: Boolean) -> bool:
         """Raises `Undecided` if a tie cannot be settled."""
         if claim.is_Relational:
-            gap = claim.lhs - claim.rhs
-            for cancelled in claim.atoms(sp.Pow, sp.Function) - gap.atoms(sp.Pow, sp.Function):
-                self.value(cancelled)  # It must still be defined.
-            return bool(_COMPARISONS[claim.rel_op](self.sign(gap), 0))
+            return bool(_COMPARISONS[claim.rel_op](self.sign(claim.lhs - claim.rhs), 0))
         if isinstance(claim, sp.And | sp.Or):
             return (all if isinstance(claim, sp.And) else any)(map(self.holds, claim.args))
         if claim in (sp.true, sp.false):
@@ -55,11 +45,6 @@ class Point:
         return bool(claim.func(*map(self.holds, claim.args)))
 
     def sign(self, expression: sp.Expr) -> int:
-        if side := infinite_side(expression):
-            self.sign(expression.xreplace({side * sp.oo: 0}))  # The other terms must be real.
-            return side
-        if expression.is_infinite:
-            raise Undecided(f"{brief(expression)} has no sign")
         smooth = [a.net for a in expression.atoms(Application) if not is_piecewise_linear(a.net)]
         if smooth:
             for bits in (128, 1024):

@@ -8,11 +8,8 @@ import sympy as sp
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean, BooleanFunction
 
-from nnalg.scalars.unevaluated import AndThen, OrElse, formula_text, node
+from nnalg.scalars.unevaluated import formula_text
 from nnalg.support.errors import Undecided
-
-_OPPOSITES = {sp.Eq: sp.Ne, sp.Ne: sp.Eq, sp.Lt: sp.Ge, sp.Ge: sp.Lt, sp.Gt: sp.Le, sp.Le: sp.Gt}
-_DUALS = {sp.And: sp.Or, sp.Or: sp.And, AndThen: OrElse, OrElse: AndThen}
 
 
 @dataclass(frozen=True)
@@ -65,16 +62,3 @@ def lowered(condition: Boolean, lower: Callable[[Relational], Any]) -> Any:
     elif condition.is_Relational:
         return lower(condition)
     raise Undecided(f"{formula_text(condition)} is not built from equations and inequalities")
-
-
-def denied(condition: Boolean) -> Boolean:
-    """The opposite condition, which evaluates the same parts in the same order."""
-    if condition is sp.true or condition is sp.false:
-        return ~condition
-    if condition.func in _DUALS:
-        return node(_DUALS[condition.func], *map(denied, condition.args))
-    if condition.func in _OPPOSITES:
-        return node(_OPPOSITES[condition.func], *condition.args)
-    if isinstance(condition, sp.ITE):
-        return node(sp.ITE, condition.args[0], *map(denied, condition.args[1:]))
-    return condition.args[0] if isinstance(condition, sp.Not) else node(sp.Not, condition)

@@ -1,33 +1,61 @@
-"""Where a claim must hold."""
+"""A claim in the form that the provers decide, and the errors about its domain."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from nnalg.algebra.parameters import written_out
-from nnalg.scalars.numbers import without_floats
-from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
+from nnalg.scalars.ranges import Range
+from nnalg.scalars.unevaluated import simplified
 from nnalg.support.errors import NnalgError, brief
+from nnalg.verify.claims.obligations import Obligation, Obligations, condition_text
+from nnalg.verify.claims.reading import ReadClaim, read_claim
+from nnalg.verify.proof import point_text
+
+
+class EmptyDomain(NnalgError):
+    """No point meets the ranges and conditions."""
+
+
+class UndefinedPoint(NnalgError):
+    """The claim has no value at a point of its domain. A float in `point` is approximate."""
+
+    def __init__(self, reason: str, point: Mapping[Any, sp.Expr]) -> None:
+        super().__init__(reason, point)
+        self.reason, self.point = reason, dict(point)
+
+    def __str__(self) -> str:
+        if not self.point:
+            return f"{self.reason}."
+        about = "about " * any(value.has(sp.Float) for value in self.point.values())
+        return (
+            f"{self.reason} at {about}{point_text(self.point)}. "
+            "Choose a range without that point, or add a condition with given."
+        )
 
 
 @dataclass(frozen=True)
 class Statement:
     """A claim for all values of its symbols in `ranges` that satisfy `given`.
 
-    It has no floats. Each symbol has a range: those that the user gave come first, in order, and
-    the others run from -oo to oo. Each symbol is real by its assumptions, unless its range is a
-    complex rectangle. What the assumptions say about signs is also spelled out in `given`.
+    It is the claim as read, in sympy's normal form: and/or over relations, with no floats.
+    `given` also holds what the constructions ask, what makes the conditions themselves defined,
+    and what the assumptions say about signs. A prover may take the claim to be defined there,
+    and may give a function any value outside its domain.
     """
 
     claim: Boolean
     ranges: tuple[Range, ...]
     given: tuple[Boolean, ...]
     #: The user's own symbol, for each one here.
-    originals: dict[sp.Symbol, sp.Symbol]
+    originals: dict[sp.Symbol, sp.Expr]
+    #: What has to be shown for the claim to be defined. Their guards include `given`.
+    obligations: tuple[Obligation, ...] = ()
+    #: The part of `given` that comes from constructions, as read.
+    narrowing: tuple[Boolean, ...] = ()
+    is_complex: bool = False
 
     @property
     def symbols(self) -> tuple[sp.Symbol, ...]:
@@ -36,90 +64,55 @@ class Statement:
     def domain_text(self) -> str:
         bounded = (r for r in self.ranges if r[1:] != (-sp.oo, sp.oo))
         sides = [f"{symbol} in [{brief(low)}, {brief(high)}]" for symbol, low, high in bounded]
-        return ", ".join(
-            [*sides, *(brief(condition) for condition in self.given if condition != sp.true)]
-        )
-
-    def __str__(self) -> str:
-        return " for ".join(filter(None, [brief(self.claim, 400), self.domain_text()]))
+        return ", ".join(filter(None, [*sides, conditions_text(self.given)]))
 
 
 def read_statement(claim: Any, ranges: Sequence[Any], given: Any = ()) -> Statement:
-    conditions = list(given) if isinstance(given, list | tuple | set) else [given]
-    parts = sp.Tuple(
-        _read_condition(claim, "The claim"),
-        *(_read_condition(condition, "A condition in given") for condition in conditions),
-    )
-    known = read_ranges(ranges)
-    stand_ins = real_stand_ins(parts.free_symbols | sp.Tuple(*known).free_symbols, known)
-    ranged = {symbol for symbol, _, _ in known}
-    unranged = [(s, -sp.oo, sp.oo) for s in sp.ordered(stand_ins) if s not in ranged]
-    changes = {old: new for old, new in stand_ins.items() if old != new}
-    real_claim, *real_given = (_renamed(part, changes) for part in parts)
-    real_given += [sign for symbol in stand_ins.values() for sign in _sign_conditions(symbol)]
+    return statement_of(read_claim(claim, ranges, given))
+
+
+def statement_of(read: ReadClaim) -> Statement:
+    finder = Obligations(read.is_complex)
+    narrowing = finder.narrowing(read)
+    guards = [sign for symbol in read.symbols for sign in _sign_conditions(symbol)]
+    obligations = []
+    for condition in [*narrowing, *read.given]:
+        # A point where a condition has no value is outside the domain.
+        defined = finder.where_defined(condition)
+        inner = finder.of(condition, (*guards, defined))
+        obligations += [own for own in inner if not finder.can_state(own)]
+        guards += [defined, condition]
+    guards = [guard for guard in guards if guard is not sp.true]
+    obligations += finder.of(read.claim, tuple(guards))
     return Statement(
-        real_claim,
-        tuple(tuple(sp.Tuple(*r).xreplace(changes)) for r in [*known, *unranged]),
-        tuple(real_given),
-        {new: old for old, new in stand_ins.items()},
+        simplified(read.claim),
+        read.ranges,
+        conjuncts(guards),
+        read.originals,
+        tuple(obligations),
+        tuple(narrowing),
+        read.is_complex,
     )
 
 
-def _renamed(condition: Boolean, changes: dict[sp.Symbol, sp.Symbol]) -> Boolean:
-    """A relation keeps its two sides, even where sympy could now decide it."""
-    if condition.is_Relational:
-        return condition.func(*(side.xreplace(changes) for side in condition.args), evaluate=False)
-    return condition.xreplace(changes)
+def conjuncts(conditions: Sequence[Boolean]) -> tuple[Boolean, ...]:
+    """The conditions in normal form, with each `and` taken apart."""
+    wholes = map(simplified, conditions)
+    parts = (part for w in wholes for part in (w.args if isinstance(w, sp.And) else [w]))
+    return tuple(dict.fromkeys(part for part in parts if part is not sp.true))
 
 
-def real_stand_ins(symbols: set[sp.Symbol], ranges: Sequence[Range]) -> dict[sp.Symbol, sp.Symbol]:
-    """A real symbol for each that has no rectangle as its range."""
-    by_name: dict[str, sp.Symbol] = {}
-    for symbol in sp.ordered(symbols):
-        if not symbol.is_Dummy and by_name.setdefault(symbol.name, symbol) != symbol:
-            raise NnalgError(
-                f"Two different symbols are both named {symbol}: their assumptions differ. "
-                "Use one symbol throughout."
-            )
-    complex_symbols = {given[0] for given in ranges if is_rectangle(given)}
-    stand_ins = {}
-    for symbol in symbols:
-        if symbol.is_real or symbol in complex_symbols:
-            stand_ins[symbol] = symbol
-        elif symbol.is_real is False or symbol._assumptions_orig.get("complex"):
-            raise NnalgError(
-                f"{symbol} is declared complex, so it needs a rectangle as its range, such as "
-                f"({symbol}, -1-1j, 1+1j). A symbol with no assumptions counts as real."
-            )
-        else:
-            stand_ins[symbol] = type(symbol)(symbol.name, **symbol.assumptions0, real=True)
-    return stand_ins
-
-
-def _read_condition(condition: Any, name: str) -> Boolean:
-    if isinstance(condition, bool | np.bool_ | np.ndarray):
-        raise NnalgError(
-            f"{name} is already the Python value {brief(condition)}, so a verdict on it would be "
-            "worthless. Write Eq(a, b) for a == b, and net.exact(x) for the rounded net(x)."
-        )
-    if not isinstance(condition, Boolean) or condition.is_Symbol:
-        raise NnalgError(
-            f"{name} must be a sympy relation such as Eq(a, b) or a <= b, not {brief(condition)}."
-        )
-    return without_floats(written_out(condition).replace(_compares_tuples, _entry_by_entry))
-
-
-def _compares_tuples(part: sp.Basic) -> bool:
-    return isinstance(part, sp.Eq | sp.Ne) and any(isinstance(a, sp.Tuple) for a in part.args)
-
-
-def _entry_by_entry(relation: Boolean) -> Boolean:
-    left, right = (side if isinstance(side, sp.Tuple) else [side] for side in relation.args)
-    if len(left) != len(right):
-        raise NnalgError(
-            f"Dimensions {len(left)} and {len(right)} do not match in {brief(relation)}."
-        )
-    return (sp.And if isinstance(relation, sp.Eq) else sp.Or)(*map(relation.func, left, right))
+def conditions_text(conditions: Sequence[Boolean]) -> str:
+    """Without a sign that another condition implies, as q > 2 does q > 0."""
+    bounds = [c for c in conditions if c.is_Relational and c.rhs.is_Rational and c.rhs != 0]
+    implied = {
+        (c.lhs, relation, 0)
+        for c in bounds
+        if isinstance(c, (sp.Gt | sp.Ge) if c.rhs > 0 else (sp.Lt | sp.Le))
+        for relation in (c.rel_op[0], c.rel_op[0] + "=")
+    }
+    kept = (c for c in conditions if not c.is_Relational or (c.lhs, c.rel_op, c.rhs) not in implied)
+    return ", ".join(dict.fromkeys(map(condition_text, kept)))
 
 
 def _sign_conditions(symbol: sp.Symbol) -> list[Boolean]:

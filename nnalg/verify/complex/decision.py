@@ -7,7 +7,6 @@ is a point of the ranges at which ball arithmetic shows the violation.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from math import floor, inf
 from typing import NamedTuple
@@ -21,10 +20,9 @@ from nnalg.scalars.balls import Ball
 from nnalg.scalars.exact import Exact
 from nnalg.scalars.unevaluated import formula_text, subterms
 from nnalg.support.clock import Clock, OutOfTime
-from nnalg.support.errors import NnalgError, Undecided, brief, plural
+from nnalg.support.errors import Undecided, plural
 from nnalg.support.threads import working_precision
 from nnalg.verify.claims.statement import Statement
-from nnalg.verify.complex.meaning import require_meaning
 from nnalg.verify.complex.normal_form import constant_value
 from nnalg.verify.complex.patch_models import Model, Models, split_axis
 from nnalg.verify.complex.reading import Reader
@@ -49,24 +47,9 @@ def decide_complex(statement: Statement, clock: Clock) -> Proof:
             raise Undecided(f"the weights of a complex network must be numbers: fill in {names}")
         models = Models(region, clock)
         reader = Reader(region.symbols, clock, models)
-        unproved = require_meaning([claim], reader, models, statement.given)
-        for part, _, why_real in unproved:
-            if why_real:
-                raise Undecided(f"{brief(part)} could not be shown to be real; try re of it")
-        given = statement.given
-        verdict = _ComplexDecision(reader, claim, given).run(models)
+        return _ComplexDecision(reader, claim, statement.given).run(models)
     except Undecided as reason:
         return unknown(str(reason))
-    if verdict and unproved:
-        return unknown(f"{brief(unproved[0].part)} could not be shown to be defined on the ranges")
-    if verdict and given:
-        with suppress(Undecided):
-            if _ComplexDecision(reader, sp.false, given).run(Models(region, clock.share(0.5))):
-                raise NnalgError(
-                    f"The domain is empty: no point satisfies {statement.domain_text()}. "
-                    "Every claim would hold there, so check the ranges and given."
-                )
-    return verdict
 
 
 def _parameters(claim: sp.Basic) -> set[sp.Symbol]:

@@ -3,7 +3,7 @@
 The parts are checked one by one, because in the whole they may cancel.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -12,19 +12,20 @@ from flint import fmpq
 
 from nnalg.algebra.application import Application
 from nnalg.scalars.balls import Ball
-from nnalg.support.errors import NnalgError, brief
+from nnalg.scalars.ranges import Range
+from nnalg.scalars.unevaluated import formula_text, node, simplified, with_arguments
+from nnalg.support.clock import Clock
+from nnalg.support.errors import NnalgError, Undecided, brief
 from nnalg.support.threads import working_precision
+from nnalg.verify.claims.obligations import Obligation, Obligations
+from nnalg.verify.claims.statement import UndefinedPoint, conjuncts
 from nnalg.verify.complex.patch_models import Models
 from nnalg.verify.complex.reading import Reader
-from nnalg.verify.complex.rectangles import Cell, Place
+from nnalg.verify.complex.rectangles import Cell, Place, Region
 from nnalg.verify.proof import point_text
 
 _CELLS, _HALVINGS, _SAMPLES = 4000, 40, 8
 _SIMPLE_DENOMINATOR, _FARTHER = 10**5, 2**20
-_TOTAL = (
-    *(sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.asin, sp.acos, sp.asinh, sp.acosh, sp.erf),
-    *(sp.erfc, sp.floor, sp.ceiling, sp.Abs, sp.sign, sp.re, sp.im, sp.conjugate, sp.Heaviside),
-)
 
 
 class Need(NamedTuple):
@@ -35,60 +36,52 @@ class Need(NamedTuple):
     why_real: str = ""
 
 
-def needs(part: sp.Basic, guards: tuple[sp.Basic, ...] = ()) -> Iterator[Need]:
-    """Those of the inner parts come first."""
-    if isinstance(part, sp.Piecewise):
-        for value, case in part.args:
-            yield from needs(case, guards)
-            yield from needs(value, (*guards, case))
-            guards = (*guards, sp.Not(case, evaluate=False))
-        if part.args[-1].cond != sp.true:
-            yield Need(part, guards[: -len(part.args)])
-        return
-    arguments = part.inputs if isinstance(part, Application) else part.args
-    for argument in arguments:
-        yield from needs(argument, guards)
-    if reason := _why_real(part):
-        yield from (Need(argument, guards, reason) for argument in arguments)
-    if _is_partial(part, guards):
-        yield Need(part, guards)
+def check_values(obligations: Sequence[Obligation], ranges: Sequence[Range], clock: Clock) -> str:
+    """Raises where a part has no value, or says which part is in doubt. It is "" if none is."""
+    region = Region(ranges)
+    models = Models(region, clock)
+    doubts = _unproved(obligations, Reader(region.symbols, clock, models), models)
+    for part, _, why_real in doubts:
+        if why_real:
+            raise Undecided(f"{brief(part)} could not be shown to be real; try re of it")
+    return f"{brief(doubts[0].part)} could not be shown to be defined" if doubts else ""
 
 
-def _why_real(part: sp.Basic) -> str:
-    """Why the arguments must be real, if they must."""
-    if isinstance(part, Application) and not all(kind.is_complex for kind in part.net.kinds):
-        return f"{part.net.outline()} has a real activation, so its inputs must be real"
-    is_order = part.is_Relational and not isinstance(part, sp.Eq | sp.Ne)
-    if is_order or isinstance(part, sp.Max | sp.Min | sp.Heaviside):
-        return f"Complex numbers have no order, so {brief(part)} needs real values"
-    return f"{brief(part)} needs real values" if isinstance(part, sp.atan2) else ""
+def require_meaning(targets: Sequence[sp.Basic], reader: Reader, models: Models) -> list[Need]:
+    """Raises `NnalgError` with a point where a target is undefined. Returns the parts in doubt."""
+    finder = Obligations(is_complex=True)
+    return _unproved([own for target in targets for own in finder.of(target)], reader, models)
 
 
-def _is_partial(part: sp.Basic, guards: tuple[sp.Basic, ...]) -> bool:
-    if isinstance(part, Application):
-        return not all(kind.is_total for kind in part.net.kinds)
-    if isinstance(part, sp.tanh | sp.atan | sp.log):
-        inner = part.args[0]
-        return not (inner.is_zero is False if isinstance(part, sp.log) else inner.is_extended_real)
-    if not part.is_Pow:
-        return isinstance(part, sp.Function) and not isinstance(part, _TOTAL)
-    if (part.exp.is_number and part.exp.is_positive) or part.base.is_zero is False:
-        return False
-    base = part.base.args[0] if isinstance(part.base, sp.Abs) else part.base
-    exclusions = sp.Ne(base, 0, evaluate=False), sp.Not(sp.Eq(base, 0), evaluate=False)
-    return not any(case in exclusions for guard in guards for case in sp.And.make_args(guard))
+def _unproved(obligations: Sequence[Obligation], reader: Reader, models: Models) -> list[Need]:
+    needs = dict.fromkeys(_need(own) for own in obligations if not is_evident(own))
+    return [need for need in needs if not _Check(need, reader, models).holds()]
 
 
-def require_meaning(
-    wholes: Sequence[sp.Basic], reader: Reader, models: Models, given: Sequence[sp.Basic] = ()
-) -> list[Need]:
-    """Raises `NnalgError` with a point where a need fails. Returns those that stay in doubt.
+def is_evident(obligation: Obligation) -> bool:
+    """Whether it holds by what sympy knows of the symbols, or is one of its own guards."""
+    if obligation.condition is None:
+        return obligation.kind == "real" and bool(simplified(obligation.part).is_extended_real)
+    condition, guards = simplified(obligation.condition), conjuncts(obligation.guards)
+    for option in sp.Or.make_args(condition):
+        if isinstance(option, sp.Ne) and option.rhs == 0:
+            value = option.lhs.args[0] if isinstance(option.lhs, sp.Abs) else option.lhs
+            if value.is_zero is False or node(sp.Ne, value, 0) in guards:
+                return True
+    return condition is sp.true
 
-    Each condition in `given` guards the later ones, and all guard the wholes.
-    """
-    found = [need for at, case in enumerate(given) for need in needs(case, tuple(given[:at]))]
-    found += [need for whole in wholes for need in needs(whole, tuple(given))]
-    return [need for need in dict.fromkeys(found) if not _Check(need, reader, models).holds()]
+
+def _need(obligation: Obligation) -> Need:
+    part, user = obligation.part, obligation.user
+    part = with_arguments(part, list(map(simplified, part.args)))
+    guards = conjuncts(obligation.guards)
+    if user is None:
+        return Need(part, guards)
+    if isinstance(user, Application):
+        why_real = f"{user.net.outline()} has a real activation, so its inputs must be real"
+    else:
+        why_real = f"Complex numbers have no order, so {formula_text(user)} needs real values"
+    return Need(simplified(part), guards, why_real)
 
 
 class _Check:
@@ -137,17 +130,15 @@ class _Check:
         if (value := self._value(place)) is None:
             return
         part, _, why_real = self._need
-        where = point_text(self._region.point(self._region.inside(place)))
-        where = f" at {where}" if where else ""
+        point = self._region.point(self._region.inside(place))
+        where = f" at {point_text(point)}" if point else ""
         if why_real and value.is_finite() and not value.imag.contains(0):
             raise NnalgError(
                 f"{why_real}, but {brief(part)} is not real{where}. "
                 "Use Abs, re or im of it, or ranges on which it is real."
             )
         if not why_real and not value.is_finite():
-            raise NnalgError(
-                f"{brief(part)} is undefined{where}. Choose ranges that leave that point out."
-            )
+            raise UndefinedPoint(f"{brief(part)} is undefined", point)
 
     def _refuse_pole(self, cell: Cell) -> None:
         """Balls also fail across a jump, but there the values do not grow."""

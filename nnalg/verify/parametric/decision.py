@@ -6,7 +6,7 @@ point that exact evaluation confirms, or the refutation of one instance.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -16,8 +16,7 @@ import sympy as sp
 from nnalg.algebra.application import Held
 from nnalg.scalars.ranges import is_rectangle
 from nnalg.support.clock import Clock, OutOfTime
-from nnalg.support.errors import LimitError, NnalgError, Undecided, brief, plural
-from nnalg.verify.claims.definedness import require_defined
+from nnalg.support.errors import LimitError, Undecided, plural
 from nnalg.verify.claims.statement import Statement
 from nnalg.verify.parametric.attempts import attempts, settle
 from nnalg.verify.parametric.counterexamples import CounterexampleSearch, points
@@ -42,21 +41,13 @@ def decide_symbolic(statement: Statement, clock: Clock, decide_concrete: Decide)
     if any(map(is_rectangle, statement.ranges)):
         return unknown("A claim over complex ranges needs numbers for all its parameters.")
     try:
-        written, domain = read_problem(statement)
-        decision = _ParametricDecision(
-            with_tunnels_compared(written), CatalogLemmas(clock), decide_concrete
-        )
-        proof = decision.run(clock)
-        if not decision.search.is_inhabited and proof.status != "refuted":
-            proof = decision.with_domain_checked(proof, clock)
+        problem = with_tunnels_compared(read_problem(statement))
+        proof = _ParametricDecision(problem, CatalogLemmas(clock), decide_concrete).run(clock)
     except (Undecided, LimitError) as reason:
         return unknown(str(reason))
     if proof.counterexample is not None:
         in_order = dict.fromkeys([*statement.symbols, *proof.counterexample])
         return replace(proof, counterexample={s: proof.counterexample[s] for s in in_order})
-    if proof and domain:
-        first = f"The constructions are defined for {_conditions_text(domain)}."
-        return replace(proof, steps=(first, *proof.steps))
     return proof
 
 
@@ -136,7 +127,6 @@ class _ParametricDecision:
         ):
             statement, step = as_statement(problem), clock.share(0.5)
             with suppress(Undecided):
-                require_defined(statement, step)
                 if (proof := self.decide_concrete(statement, step)).status != "unknown":
                     return proof
         return _ParametricDecision(problem, self.lemmas, self.decide_concrete).run(clock)
@@ -167,32 +157,9 @@ class _ParametricDecision:
         except Undecided:
             return False
 
-    def with_domain_checked(self, proof: Proof, clock: Clock) -> Proof:
-        """No point of the domain has turned up, so the verdict may be about nothing."""
-        domain = replace(self.problem, claim=sp.false)
-        outcome = _ParametricDecision(domain, self.lemmas, self.decide_concrete).run(
-            clock.share(0.9)
-        )
-        if outcome:
-            raise NnalgError(
-                f"The domain is empty: no values satisfy {_conditions_text(domain.hypotheses)}. "
-                "Check the ranges and conditions against the constructions' own."
-            )
-        if proof and outcome.status == "unknown":
-            caveat = "No exact point was found that meets all the conditions: there may be none."
-            return replace(proof, steps=(*proof.steps, caveat))
-        return proof
-
 
 def _at(point: SymbolValues, proof: Proof) -> Proof | None:
     """The refutation of an instance, as one of the whole problem."""
     if proof.status != "refuted":
         return None
     return replace(proof, counterexample={**point, **(proof.counterexample or {})})
-
-
-def _conditions_text(conditions: Sequence[sp.Basic]) -> str:
-    texts = (
-        f"whole {c.args[0]}" if isinstance(c, sp.Contains) else brief(c) for c in conditions[:12]
-    )
-    return ", ".join(dict.fromkeys(texts))

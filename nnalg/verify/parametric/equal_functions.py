@@ -13,7 +13,8 @@ from nnalg.algebra.nodes import Compose, Stack
 from nnalg.algebra.traversal import fold
 from nnalg.catalog.basic import Id, Tun
 from nnalg.verify.claims.equivalence import Equivalent
-from nnalg.verify.parametric.problem import ParametricProblem, written_expressions
+from nnalg.verify.claims.obligations import written_expressions
+from nnalg.verify.parametric.problem import ParametricProblem
 
 
 def with_tunnels_compared(problem: ParametricProblem) -> ParametricProblem:

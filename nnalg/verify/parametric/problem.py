@@ -7,7 +7,6 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.application import Held
-from nnalg.algebra.existence import existence_conditions
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import SizeFunction
 from nnalg.algebra.traversal import fold
@@ -74,8 +73,7 @@ class ParametricProblem:
         return tuple(symbol for symbol in self.symbols if symbol in found)
 
 
-def read_problem(statement: Statement) -> tuple[ParametricProblem, list[Boolean]]:
-    """The problem, and those of its hypotheses that come from the constructions' domains."""
+def read_problem(statement: Statement) -> ParametricProblem:
     written = list(statement.given)
     for symbol, low, high in statement.ranges:
         written += [sp.Ge(symbol, low, evaluate=False)] if low != -sp.oo else []
@@ -83,43 +81,13 @@ def read_problem(statement: Statement) -> tuple[ParametricProblem, list[Boolean]
         if symbol.is_even or symbol.is_odd:
             parity = sp.Mod(symbol, 2, evaluate=False)
             written.append(sp.Eq(parity, int(bool(symbol.is_odd)), evaluate=False))
-    written = [part for condition in written for part in sp.And.make_args(condition)]
-    conditions = dict.fromkeys(_domain(sp.Tuple(statement.claim, *written)))
-    domain = [c for c in conditions if c != sp.true and c.free_symbols <= set(statement.symbols)]
-    domain = list(sp.ordered(domain))
-    hypotheses = tuple(dict.fromkeys([*domain, *written]))
-    return ParametricProblem(statement.claim, statement.symbols, hypotheses), domain
+    return ParametricProblem(statement.claim, statement.symbols, tuple(dict.fromkeys(written)))
 
 
 def nodes_of(net: Network) -> list[Network]:
     nodes: list[Network] = []
     fold(net, lambda node, _: nodes.append(node))
     return nodes
-
-
-def written_expressions(net: Network) -> list[sp.Expr]:
-    """The weights, factors and arguments that hold symbols."""
-    found: dict[sp.Expr, None] = {}
-
-    def record(expression: sp.Expr) -> sp.Expr:
-        found[expression] = None
-        return expression
-
-    for node in nodes_of(net):
-        if node.free_symbols:
-            node.changed_label(record)
-    return [expression for expression in found if expression.free_symbols]
-
-
-def _domain(part: sp.Basic) -> Iterator[Boolean]:
-    if isinstance(part, Held):
-        yield from existence_conditions(part.net)
-        return
-    own = part.domain() if isinstance(part, SizeFunction) else []
-    inner = [condition for argument in part.args for condition in _domain(argument)]
-    # A condition on the index of a sum restricts no symbol of the claim.
-    bound = set(part.variables) if isinstance(part, sp.Sum | sp.Lambda) else set()
-    yield from (c for c in [*own, *inner] if bound.isdisjoint(c.free_symbols))
 
 
 def _says_integer(hypothesis: Boolean) -> bool:

@@ -21,8 +21,8 @@ from nnalg.scalars.balls import ball
 from nnalg.scalars.unevaluated import folded, substitute, symbols_in, with_arguments
 from nnalg.support.errors import Undecided, brief
 from nnalg.support.threads import working_precision
+from nnalg.verify.claims.obligations import written_expressions
 from nnalg.verify.parametric.exponentials import Exponentials
-from nnalg.verify.parametric.problem import written_expressions
 from nnalg.verify.parametric.sign_conditions import FALSE, TRUE, Poly, SignFormula, every, some
 from nnalg.verify.parametric.substitution import sum_parts
 from nnalg.verify.parametric.theory import Theory

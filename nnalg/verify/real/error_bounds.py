@@ -6,13 +6,11 @@ from itertools import count
 
 import numpy as np
 import sympy as sp
-from flint import arb
 
 from nnalg.scalars import exact
 from nnalg.support.clock import OutOfTime
 from nnalg.support.errors import LimitError, Undecided
-from nnalg.support.threads import working_precision
-from nnalg.verify.claims.exact_point import Point
+from nnalg.verify.claims.literal import Literal, settled
 from nnalg.verify.real.circuits.circuit import Circuit
 from nnalg.verify.real.circuits.forms import (
     Chord,
@@ -91,13 +89,18 @@ class ErrorBounds:
         place = (self._search and self._search.best) or self._witness
         inside = self._problem.clipped(place)
         values = dict(zip(self._problem.statement.symbols, inside, strict=True))
-        error = arb(0)
-        for bits in (256, 2048, 16384):
-            with working_precision(bits), suppress(OutOfTime):
-                error = abs(Point(values).ball(self._output - self._target))
-            if error.rel_accuracy_bits() > 60 or error.is_zero():
-                break
-        return max(0.0, float_below(error)), {s: exact.to_sympy(x) for s, x in values.items()}
+        lower = 0.0
+
+        def measure(at: Literal) -> None:
+            nonlocal lower
+            error = abs(at.ball(self._output - self._target))
+            lower = max(lower, float_below(error))
+            if error.rel_accuracy_bits() < 60 and not error.is_zero():
+                raise Undecided("the error has too few digits")
+
+        with suppress(Undecided):
+            settled(measure, values, False, self._problem.clock.overtime())
+        return lower, {s: exact.to_sympy(x) for s, x in values.items()}
 
     @property
     def _seen(self) -> float:

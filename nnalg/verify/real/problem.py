@@ -12,14 +12,16 @@ from nnalg.algebra.network import Network
 from nnalg.algebra.traversal import fold
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
+from nnalg.scalars.unevaluated import denied, subterms
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import Undecided
 from nnalg.support.threads import cached_property
-from nnalg.verify.claims.exact_point import Point
+from nnalg.verify.claims.literal import Literal, settled
+from nnalg.verify.claims.logic import junction
 from nnalg.verify.claims.statement import Statement
 from nnalg.verify.proof import Proof, refuted
 from nnalg.verify.real.circuits.circuit import Circuit
-from nnalg.verify.real.circuits.conditions import Condition, group, translated
+from nnalg.verify.real.circuits.conditions import Condition, translated
 from nnalg.verify.real.circuits.forms import Input
 from nnalg.verify.real.circuits.rewriting import NormalCircuit
 from nnalg.verify.real.margin_report import MarginReport
@@ -52,8 +54,8 @@ class Problem:
     def _condition(self, kind: type[Circuit]) -> Condition:
         """The claim holds, or some given condition fails."""
         circuit = self.circuit(kind)
-        excuses = (_failure(condition, circuit) for condition in self._given)
-        return group(False, [translated(self.statement.claim, circuit), *excuses])
+        excuses = (translated(denied(condition), circuit) for condition in self._given)
+        return junction(False, [translated(self.statement.claim, circuit), *excuses])
 
     @cached_property
     def is_bounded(self) -> bool:
@@ -80,9 +82,13 @@ class Problem:
     def refutation(self, place: Sequence[Exact], method: str) -> Proof | None:
         """The verdict, if exact evaluation confirms that the claim fails at this place."""
         inside = self.clipped(place)
-        point = Point(dict(zip(self.statement.symbols, inside, strict=True)))
+        point = dict(zip(self.statement.symbols, inside, strict=True))
+
+        def fails(at: Literal) -> bool:
+            return all(map(at.holds, self._given)) and not at.holds(self.statement.claim)
+
         try:
-            if not all(map(point.holds, self._given)) or point.holds(self.statement.claim):
+            if not settled(fails, point, False, self.clock):
                 return None
         except OutOfTime:
             raise
@@ -96,15 +102,8 @@ class Problem:
         )
 
 
-def _failure(condition: sp.Basic, circuit: Circuit) -> Condition:
-    """Where a given condition surely fails. The form of x**y is right only where x > 0."""
-    bases = {power.base for power in condition.atoms(sp.Pow) if power.exp.free_symbols}
-    positive = (translated(sp.Gt(base, 0, evaluate=False), circuit) for base in sp.ordered(bases))
-    return group(True, [translated(condition, circuit, holds=False), *positive])
-
-
 def networks_in(expressions: Iterable[sp.Basic]) -> set[Network]:
-    return {call.net for expression in expressions for call in expression.atoms(Application)}
+    return {part.net for part in subterms(*expressions) if isinstance(part, Application)}
 
 
 def is_dense(net: Network) -> bool:
@@ -131,7 +130,7 @@ def _ends_and_conditions(statement: Statement) -> tuple[Ends, list[sp.Basic]]:
                 given.append(relation(symbol, end, evaluate=False))
             elif end.is_finite:
                 found[symbol].append(exact.from_sympy(end))
-    for condition in (part for whole in given for part in sp.And.make_args(whole)):
+    for condition in given:
         for relation in (condition, condition.reversed) if condition.is_Relational else ():
             if relation.lhs in lows and relation.rhs.is_number and relation.rhs.is_finite:
                 sides = {"<": [highs], ">": [lows], "=": [lows, highs], "!": []}[relation.rel_op[0]]

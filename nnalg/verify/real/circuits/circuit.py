@@ -16,6 +16,7 @@ from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.unary import EXP, STEP, UnaryFunction, power, unary
+from nnalg.scalars.unevaluated import denied, formula_text, symbols_in
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided, brief
@@ -105,14 +106,14 @@ class Circuit(Machine):
             output: Form = known[key][expression.index]
             return output
         kind = expression.func
-        if not expression.free_symbols and kind not in (sp.Abs, sp.Max, sp.Min):
+        if not symbols_in(expression) and kind not in (sp.Abs, sp.Max, sp.Min):
             return self._constant(expression)
         if (row := FUNCTIONS.get(kind)) and row.real_rewrite:
             return self._translated(row.real_rewrite(*expression.args), known)
         if row and row.series:
             *fixed, variable = expression.args
             return self.smooth(unary(kind, *fixed), self._translated(variable, known))
-        if expression.is_Pow and expression.exp.free_symbols:
+        if expression.is_Pow and symbols_in(expression.exp):
             base, exponent = expression.args
             return self.smooth(EXP, self._translated(exponent * sp.log(base), known))
         if kind is sp.Piecewise and expression.args[-1].cond is sp.true:
@@ -122,7 +123,7 @@ class Circuit(Machine):
                 result += self.product(self._indicator(case, known), change)
             return result
         if kind not in _SUPPORTED:
-            raise Undecided(f"{brief(expression)} is outside what the methods can bound")
+            raise Undecided(f"{formula_text(expression)} is outside what the methods can bound")
         if kind is sp.Mul:
             first, second = (self._translated(half, known) for half in factor_halves(expression))
             return self.product(first, second)
@@ -142,10 +143,9 @@ class Circuit(Machine):
         if isinstance(case, sp.And):
             return reduce(self.product, (self._indicator(part, known) for part in case.args))
         if isinstance(case, sp.Or | sp.Le | sp.Ge | sp.Eq):
-            denial = sp.And(*(~part for part in sp.Or.make_args(case)))
-            return -self._indicator(denial, known) + ONE
+            return -self._indicator(denied(case), known) + ONE
         if not case.is_Relational:
-            raise Undecided(f"the condition {brief(case)} is outside what the methods can bound")
+            raise Undecided(f"{formula_text(case)} is outside what the methods can bound")
         gap = self._translated(case.lhs - case.rhs, known)
         gaps = {">": [gap], "<": [-gap], "!=": [gap, -gap]}[case.rel_op]
         return Form.combined((ONE, self.smooth(STEP, gap)) for gap in gaps)
@@ -186,7 +186,7 @@ def factor_halves(product: sp.Mul) -> tuple[sp.Expr, sp.Expr]:
     """
     by_names: dict[tuple[str, ...], list[sp.Expr]] = {}
     for factor in product.args:
-        by_names.setdefault(tuple(sorted(map(str, factor.free_symbols))), []).append(factor)
+        by_names.setdefault(tuple(sorted(map(str, symbols_in(factor)))), []).append(factor)
     groups = [by_names[names] for names in sorted(by_names)]
     if len(groups) == 1:
         groups = [[factor] for factor in groups[0]]
