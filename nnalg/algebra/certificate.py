@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from nnalg.algebra.late_imports import late
+from nnalg.scalars.formatting import bound_text
 from nnalg.scalars.ranges import Range
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.threads import cached_property
@@ -95,8 +95,8 @@ class Certificate:
             return f"{self.status}: the largest error seen is {self.lower:.3g} for {where}"
         lower, upper = self.rounded_bounds()
         if self.rounding is not None:
-            rounding = Context(2, ROUND_CEILING).create_decimal(self.rounding)
-            upper += f", plus at most {rounding:g} of rounding in {self.dtype},"
+            rounding = bound_text(self.rounding, 2, is_upper=True)
+            upper += f", plus at most {rounding} of rounding in {self.dtype},"
         return f"{self.status}: {lower} <= sup |net - ({self.target})| <= {upper} for {where}"
 
     def _repr_latex_(self) -> str:
@@ -104,9 +104,8 @@ class Certificate:
 
     def rounded_bounds(self, digits: int = 4) -> tuple[str, str]:
         """The two bounds as short decimals that still hold."""
-        lower = Context(digits, ROUND_FLOOR).create_decimal(self.lower)
-        upper = Context(digits, ROUND_CEILING).create_decimal(self.upper)
-        return f"{lower:g}", f"{upper:g}"
+        lower = bound_text(self.lower, digits, is_upper=False)
+        return lower, bound_text(self.upper, digits, is_upper=True)
 
 
 def issued(

@@ -26,8 +26,8 @@ def command(
     Ranges and target default to the certificate's. Without one, x and y run over an interpolant's
     samples, or from -1 to 1. A range with equal ends, such as z=0.5:0.5, holds its input fixed.
     """
+    from nnalg.pictures.plots.plot_request import usual_ranges
     from nnalg.pictures.plots.plotting import plot
-    from nnalg.pictures.plots.view import usual_ranges
 
     network = common.read_network(net, name)
     ranges = common.read_on(on) or usual_ranges(network)

@@ -14,6 +14,7 @@ from nnalg.algebra.affine import Affine
 from nnalg.algebra.certificate import issued
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.parameters import read_count, read_real
+from nnalg.algebra.targets import finite_samples, read_target, written_formulas
 from nnalg.scalars import exact
 from nnalg.scalars.complex import tensors
 from nnalg.scalars.exact import Exact
@@ -29,8 +30,6 @@ from nnalg.verify.complex.meaning import require_meaning
 from nnalg.verify.complex.patch_models import Models
 from nnalg.verify.complex.reading import Reader
 from nnalg.verify.complex.rectangles import Region
-from nnalg.verify.complex.sampled_targets import call_on
-from nnalg.verify.complex.targets import read_targets
 from nnalg.verify.complex.terms import Term
 
 _SPARE_BITS = 128
@@ -62,9 +61,8 @@ class Request:
         #: Half the width of each real axis in the scaled variables; 0 for a real range's height.
         self.halves = [half / self.scales[axis // 2] for axis, (_, half) in enumerate(self.box)]
 
-        self.target = read_targets(expr, region.symbols)
-        targets = self.target if isinstance(self.target, tuple) else (self.target,)
-        expressions = [target for target in targets if isinstance(target, sp.Expr)]
+        self.target = read_target(expr, region.symbols)
+        expressions = written_formulas(self.target)
         reader, models = Reader(region.symbols, clock), Models(region, clock)
         require_meaning(expressions, reader, models)
         #: One for each output; none for a bare callable.
@@ -125,7 +123,7 @@ class Request:
 
     def _values(self, axes: list[list[arb]]) -> list[np.ndarray]:
         if not self.terms:
-            rows = call_on(self.target, complex_grid(axes))
+            rows = finite_samples(self.target, complex_grid(axes))
             return [tensors.tensor_of(map(acb, row.tolist()), [*map(len, axes)]) for row in rows]
         values = [on_grid(term, axes) for term in self.terms]
         if not all(value.is_finite() for output in values for value in output.flat):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from io import BytesIO
+from threading import Lock
 from typing import Any
 
 import matplotlib
@@ -22,6 +23,7 @@ _PNG_DPI = 192  # two pixels for each of a web page's
 # Without dates and random ids, the same picture gives the same file.
 _METADATA: dict[str, Any] = {"svg": {"Date": None}, "png": {}, "pdf": {"CreationDate": None}}
 _FILE_SETTINGS: dict[Any, Any] = {"svg.hashsalt": "nnalg", "pdf.fonttype": 42}
+_SAVING = Lock()  # matplotlib keeps its settings for the whole process.
 
 
 class Picture(Figure):
@@ -29,7 +31,7 @@ class Picture(Figure):
 
     def encoded(self, kind: str) -> bytes:
         data = BytesIO()
-        with matplotlib.rc_context(_FILE_SETTINGS):
+        with _SAVING, matplotlib.rc_context(_FILE_SETTINGS):
             self.savefig(
                 data, format=kind, dpi=_PNG_DPI, facecolor="auto", metadata=_METADATA[kind]
             )

@@ -10,13 +10,11 @@ from nnalg.algebra.network import Network
 from nnalg.passes.text.latex import (
     Notation,
     abridged,
-    decimal_text,
-    is_long,
-    rounded_text,
     shown_sizes,
     without_wholes,
 )
 from nnalg.pictures.scene import Text, text_width
+from nnalg.scalars.formatting import is_long, label_decimal, rounded_text
 from nnalg.support.errors import brief
 
 MINUS = "\N{MINUS SIGN}"
@@ -73,9 +71,9 @@ def scalar_text(value: Any, length: int = _LONGEST_SCALAR) -> str:
     value = sp.Integer(value) if isinstance(value, int) else value
     if not isinstance(value, sp.Expr):
         return "·"
-    text = decimal_text(value)
+    text = label_decimal(value)
     if text is None and value.is_number and (is_long(value) or len(str(value)) > length):
-        text = f"≈{value.evalf(3)}"
+        text = f"≈{rounded_text(value, 3)}"
     printer = _Printer()
     if text is None:
         text = "…" if is_long(value) else printer.doprint(without_wholes(value))
@@ -101,9 +99,7 @@ class _Printer(StrPrinter):
 
 def short_text(value: float | sp.Expr, digits: int = 3) -> str:
     """A real or complex number, rounded."""
-    parts = zip(sp.S(value).as_real_imag(), ("", "i"), strict=True)
-    text = "+".join(rounded_text(part, digits) + unit for part, unit in parts if part) or "0"
-    return text.replace("+-", "-").replace("-", MINUS)
+    return rounded_text(value, digits).replace("-", MINUS)
 
 
 def count_text(size: Any, length: int = _LONGEST_SCALAR) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-Point = tuple[float, float]
+PagePoint = tuple[float, float]
 
 #: The font that comes with matplotlib, so that a layout fits on every machine.
 FONT = "DejaVu Sans"
@@ -37,7 +37,7 @@ class Text(NamedTuple):
 class Wire(NamedTuple):
     """A path through points: straight where they are level, and an S-curve between levels."""
 
-    points: tuple[Point, ...]
+    points: tuple[PagePoint, ...]
     is_wide: bool = False
     has_arrow: bool = True
 
@@ -45,8 +45,8 @@ class Wire(NamedTuple):
 class Edge(NamedTuple):
     """A weight between two neurons. `strength` runs from 0 to 1."""
 
-    start: Point
-    end: Point
+    start: PagePoint
+    end: PagePoint
     strength: float
     style: str
 
@@ -63,7 +63,7 @@ class Scene:
     def include(self, other: "Scene", right: float, down: float) -> None:
         """Add everything in another scene, moved by this much."""
 
-        def moved(point: Point) -> Point:
+        def moved(point: PagePoint) -> PagePoint:
             return point[0] + right, point[1] + down
 
         self.shapes += [s._replace(x=s.x + right, y=s.y + down) for s in other.shapes]

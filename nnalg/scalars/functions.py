@@ -193,3 +193,8 @@ _ROWS = (
 # fmt: on
 
 FUNCTIONS: dict[Any, Row] = {row.head: row for row in _ROWS}
+
+
+def smooth_names() -> list[str]:
+    """For advice in messages."""
+    return sorted(head.__name__ for head, row in FUNCTIONS.items() if row.is_smooth)

@@ -60,6 +60,11 @@ class ScalarFunction:
         """Whether the real provers can bound it through a series or a rewrite."""
         return self.series is not None or self.real_rewrite is not None
 
+    @property
+    def is_smooth(self) -> bool:
+        """Whether it is analytic and has real bounds, as the compiler needs."""
+        return self.regularity == "analytic" and self.has_real_bounds
+
     def real_domain(self, *arguments: sp.Expr) -> Boolean:
         """The unevaluated condition under which real arguments give a real value."""
         if self.real_if is not None:

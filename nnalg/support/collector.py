@@ -8,10 +8,11 @@ from contextlib import contextmanager
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """The collector would scan a growing tree or stack again and again, and free nothing."""
-    was_running = gc.isenabled()
+    if not gc.isenabled():  # Whoever paused it, in this thread or another, will start it again.
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_running:
-            gc.enable()
+        gc.enable()

@@ -1,34 +1,30 @@
 """`certify`: rigorous bounds on the largest error of a network."""
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import sympy as sp
 
 from nnalg.algebra.certificate import Certificate, issued
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import read_real
+from nnalg.algebra.targets import read_target, written_formulas
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
-from nnalg.scalars.numbers import exact_number
+from nnalg.scalars.functions import smooth_names
 from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
 from nnalg.support.clock import Clock, OutOfTime
-from nnalg.support.errors import NnalgError, Undecided, brief
+from nnalg.support.errors import NnalgError, Undecided
 from nnalg.verify.claims.definedness import require_defined
 from nnalg.verify.claims.statement import Statement, read_statement
 from nnalg.verify.exact_function import require_network
-from nnalg.verify.proof import point_text
-from nnalg.verify.real.circuits.sampling import random_points
 from nnalg.verify.real.enclosures.simplifier import Simplifier
 from nnalg.verify.real.error_bounds import ErrorBounds
 from nnalg.verify.real.problem import Problem
 from nnalg.verify.search.boxes import float_below
-
-_CALLABLE_SAMPLES = 20_000
+from nnalg.verify.search.sampled_error import sampled_certificate
 
 
 def certify(
@@ -45,22 +41,16 @@ def certify(
     known = read_ranges(ranges)
     _require_a_box(net, known)
     limit = None if tol is None else read_real(tol, "tol", above=0)
-    if isinstance(target, Network | sp.Lambda) or (
-        isinstance(target, sp.FunctionClass) and len(known) == 1
-    ):
-        target = target(*(symbol for symbol, _, _ in known))
-    is_bare = callable(target) and not isinstance(target, sp.Basic)
-    target = target if is_bare else _read_target(net, target, known)
+    target = read_target(target, [symbol for symbol, _, _ in known], net)
     with Clock(timeout, "Certifying") as clock:
         if net.is_complex or any(map(is_rectangle, known)):
             from nnalg.verify.complex import certify_complex
 
             return issued(certify_complex(net, target, known, clock, limit), net)
-        found = (
-            _sampled(net, target, known)
-            if is_bare
-            else _certified(net, target, known, limit, clock)
-        )
+        if written_formulas(target):
+            found = _certified(net, target, known, limit, clock)
+        else:
+            found = sampled_certificate(net, target, known)
     return issued(replace(found, tol=limit), net)
 
 
@@ -86,24 +76,6 @@ def _require_a_box(net: Network, ranges: Sequence[Range]) -> None:
             raise NnalgError(
                 f"certify covers whole intervals, but {symbol} is declared an integer."
             )
-
-
-def _read_target(net: Network, target: Any, ranges: Sequence[Range]) -> Any:
-    listed = (
-        list(target) if isinstance(target, list | tuple | sp.Tuple | sp.MatrixBase) else [target]
-    )
-    if len(listed) != net.output_dim:
-        raise NnalgError(
-            f"Dimensions {net.output_dim} and {len(listed)} do not match: {net.outline()} has "
-            f"{net.output_dim} output(s). Give a list with one target for each."
-        )
-    targets = tuple(exact_number(entry, "The target") for entry in listed)
-    symbols = {symbol for symbol, _, _ in ranges}
-    for stray in sp.ordered(sp.Tuple(*targets).free_symbols - symbols):
-        namesake = any(symbol.name == stray.name for symbol in symbols)
-        advice = "Its namesake has other assumptions." if namesake else "Give it a value."
-        raise NnalgError(f"The target has the symbol {stray}, which has no range. {advice}")
-    return targets[0] if len(targets) == 1 else targets
 
 
 def _certified(
@@ -134,29 +106,7 @@ def _one_output(statement: Statement, tol: float | None, clock: Clock) -> ErrorB
     except Undecided as reason:
         if not clock.is_over:
             raise NnalgError(
-                f"The target cannot be certified: {reason}. Write it with + - * /, powers, exp, "
-                "log, trigonometric and hyperbolic functions, erf, Abs, Max, Min and Piecewise."
+                f"The target cannot be certified: {reason}. Write it with + - * /, powers, "
+                f"Piecewise, Abs, Max, Min, {', '.join(smooth_names())}."
             ) from None
     return bounds
-
-
-def _sampled(net: Network, target: Any, ranges: tuple[Range, ...]) -> Certificate:
-    box = tuple((exact.from_sympy(low), exact.from_sympy(high)) for _, low, high in ranges)
-    points = random_points(box, _CALLABLE_SAMPLES, np.random.default_rng(0))
-    values = net(*points).reshape(points.shape[1], -1)
-    try:
-        wanted = np.array([target(*point) for point in points.T.tolist()], float).reshape(
-            values.shape
-        )
-    except (TypeError, ValueError, ArithmeticError) as error:
-        raise NnalgError(
-            f"The target must give {net.output_dim} real number(s) at each point: {brief(error)}."
-        ) from error
-    errors = np.abs(values - wanted).max(axis=1)
-    worst = int(np.argmax(np.nan_to_num(errors, nan=np.inf)))
-    witness = {r[0]: sp.Rational(x) for r, x in zip(ranges, points[:, worst].tolist(), strict=True)}
-    if not math.isfinite(errors[worst]):
-        raise NnalgError(f"The target is undefined at {point_text(witness)}.")
-    return Certificate(
-        float(errors[worst]), math.inf, witness, target, ranges, "sampling", sampled=True
-    )

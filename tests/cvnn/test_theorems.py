@@ -213,7 +213,7 @@ def test_sizes_past_the_limits_are_refused_before_building(call, monkeypatch):
         (lambda: cvnn.smooth(z, SQUARE, neurons=12), "at least 13 neurons"),
         (lambda: cvnn.smooth(z, neurons=20), "bounded range"),
         (lambda: cvnn.smooth(z, (z, 0, sp.oo), neurons=20), "bounded range"),
-        (lambda: cvnn.smooth(z1, SQUARE, neurons=20), "z1 .* has no range"),
+        (lambda: cvnn.smooth(z1, SQUARE, neurons=20), "z1, which has no range"),
         (lambda: cvnn.smooth("z", SQUARE, neurons=20), "must be a number or a sympy"),
         (lambda: cvnn.analytic(1 / (z - 0.5), SQUARE, neurons=200), "undefined at z = 1/2"),
     ],

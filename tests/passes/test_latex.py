@@ -13,7 +13,8 @@ from sympy import Rational
 
 from nnalg import MC, Act, Aff, Id, Leaf, Mxm, Nrm, Phi, Pwr, Tun, Xpn, certify, prove
 from nnalg.algebra.certificate import Certificate, issued
-from nnalg.passes.text.latex import decimal_text, network_latex, scalar_latex
+from nnalg.passes.text.latex import network_latex, scalar_latex
+from nnalg.scalars.formatting import label_decimal
 from tests.trees import random_tree
 
 n, x = sp.symbols("n x")
@@ -95,7 +96,7 @@ def test_random_expressions_are_well_formed(seed):
     ],
 )
 def test_a_rounded_number_is_marked(value, expected):
-    assert decimal_text(value) == expected
+    assert label_decimal(value) == expected
 
 
 @pytest.mark.parametrize(

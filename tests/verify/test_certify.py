@@ -85,7 +85,7 @@ def test_the_bounds_stay_valid_when_time_runs_out():
         (lambda: certify(Mxm(2), x, (x, 0, 1)), "^Dimensions 2 and 1"),
         (lambda: certify(Id(), [x, x], (x, 0, 1)), "^Dimensions 1 and 2"),
         (lambda: certify(Id(), "x", (x, 0, 1)), "'x'"),
-        (lambda: certify(Id(), sp.gamma(x), (x, 1, 2)), "gamma"),
+        (lambda: certify(Id(), sp.zeta(x), (x, 1, 2)), "zeta"),
         (lambda: certify(Pwr(2), x, (x, 0, 1)), "eps, q"),
     ],
 )

@@ -6,7 +6,6 @@ Only commands that both MathJax and KaTeX know are used.
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from textwrap import shorten
 from typing import Any, NamedTuple
 
@@ -21,6 +20,7 @@ from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Joined, Scale, Stack
 from nnalg.algebra.parameters import in_plain_symbols
 from nnalg.scalars import exact
+from nnalg.scalars.formatting import is_long, label_decimal
 from nnalg.scalars.numbers import Size
 from nnalg.scalars.ranges import Range, is_rectangle
 from nnalg.support.errors import LimitError, brief
@@ -28,8 +28,6 @@ from nnalg.support.errors import LimitError, brief
 _MOST_NAMES = 9  # leaves and constructions in one formula
 _DEEPEST_NESTING = 6
 _LONGEST_LIST = 6
-_LONGEST_FRACTION = 10  # digits, above and below the bar together
-_MOST_TERMS = 60  # nodes of a sympy expression that is written out
 _STACK, _SUM, _SCALE, _COMPOSE, _ATOM = range(5)
 _LETTER = re.compile(rf"([A-Za-z]|{'|'.join(greek_letters_set)})(_?[0-9]+|_[A-Za-z])?")
 _ESCAPES = {c: "\\" + c for c in "#$%&_{} "} | {
@@ -99,34 +97,6 @@ def abridged(entries: Sequence[Any], write: Callable[[Any], str], dots: str) -> 
     return [*map(write, entries[:3]), dots, write(entries[-1])]
 
 
-def rounded_text(value: float | sp.Expr, digits: int) -> str:
-    """A real number of any size as 0.25, 4.2e6 or 1e-400."""
-    rounded = Context(digits, Emin=MIN_EMIN, Emax=MAX_EMAX).normalize(Decimal(str(sp.N(value, 20))))
-    return f"{rounded:{'f' if -5 < rounded.adjusted() < 4 else 'e'}}".replace("e+", "e")
-
-
-def decimal_text(value: sp.Expr) -> str | None:
-    """A real number as 0.01, 1e-6 or ≈2.76e-7, unless it reads better as a fraction or formula."""
-    numbers = value.atoms(sp.Rational)
-    is_short = sum((n.p * n.q).bit_length() for n in numbers) <= 3.33 * _LONGEST_FRACTION
-    if not value.is_number or not value.is_finite or value.has(sp.I):
-        return None
-    if is_short and not (value.is_Rational and value.q % 5 == 0):
-        return None
-    text = rounded_text(value, 4)
-    if value.is_Rational and sp.Rational(text) == value:
-        return text
-    return None if is_short else f"≈{text}"
-
-
-def is_long(value: sp.Basic) -> bool:
-    """Whether an expression has too many parts, or numbers too long, to be written out."""
-    return any(
-        count > _MOST_TERMS or (part.is_Rational and (part.p * part.q).bit_length() > 200)
-        for count, part in enumerate(sp.preorder_traversal(value))
-    )
-
-
 def without_wholes(value: sp.Expr) -> sp.Expr:
     """An expression without the marks that say which of its symbols are counts."""
     return in_plain_symbols(value)
@@ -178,7 +148,7 @@ def scalar_latex(value: Any) -> str:
     value = sp.Integer(value) if isinstance(value, int) else value
     if not isinstance(value, sp.Expr):
         return r"\cdot"
-    if decimal := decimal_text(value):
+    if decimal := label_decimal(value):
         return _decimal_latex(decimal)
     if is_long(value) and value.is_number:
         return rf"{{\approx}}{_Printer().doprint(value.evalf(4))}"

@@ -21,7 +21,7 @@ from nnalg.support.errors import LimitError, NnalgError
 T = TypeVar("T")
 
 
-class Box(NamedTuple):
+class DiagramBox(NamedTuple):
     label: Label
     inputs: Size
     outputs: Size
@@ -51,7 +51,7 @@ class Frame(NamedTuple):
 
 
 #: Blocks in the order in which they run.
-Row: TypeAlias = "list[Box | Gap | Lanes | Frame]"
+Row: TypeAlias = "list[DiagramBox | Gap | Lanes | Frame]"
 
 
 class Room(NamedTuple):
@@ -108,13 +108,13 @@ class Planner:
         if isinstance(node, Scale):
             factor = ("({})" if node.factor.is_Add else "{}").format(scalar_text(node.factor))
             label = Label(f"\N{MULTIPLICATION SIGN} {factor}")
-            return [Box(label, _inputs(link), _outputs(link), "factor")]
+            return [DiagramBox(label, _inputs(link), _outputs(link), "factor")]
         if not isinstance(node, Stack | Sum):
             return [self._named(node, levels, nesting)]
         if nesting >= self._room.nesting:
             label = Label("stack" if isinstance(node, Stack) else "sum")
             note = f"of {len(node.parts):,}"
-            return [Box(label, node.input_dim, node.output_dim, "folded", note)]
+            return [DiagramBox(label, node.input_dim, node.output_dim, "folded", note)]
         lanes = self._lanes(node, levels, nesting + 1)
         if isinstance(node, Stack):
             return [lanes]
@@ -127,14 +127,14 @@ class Planner:
             if (missing := bare(node.depth - part.depth)) != 0:
                 depth = scalar_text(missing + 1, 14)
                 label = Label("Tun", "" if depth.endswith("…") else depth)
-                row.append(Box(label, part.output_dim, part.output_dim, "padding"))
+                row.append(DiagramBox(label, part.output_dim, part.output_dim, "padding"))
             return row
 
         head, left_out, tail = _ends(node.parts, self._room.lanes)
         gaps = [Gap(left_out)] if left_out else []
         return Lanes([*map(lane, head), *gaps, *map(lane, tail)])
 
-    def _named(self, node: Network, levels: int, nesting: int) -> Box | Frame:
+    def _named(self, node: Network, levels: int, nesting: int) -> DiagramBox | Frame:
         box = _box(node)
         try:
             inside = self._definition(node, node is self._net) if levels else None
@@ -158,12 +158,12 @@ class Planner:
         return Frame(box.label, self._row(inside, levels - 1, nesting + 1))
 
     def _layers(self, leaf: Leaf) -> Row:
-        def layer(index: int) -> Box:
+        def layer(index: int) -> DiagramBox:
             weights = leaf.maps[index]
             style, note = "affine", "linear"
             if index < leaf.hidden:
                 style, note = "layers", f"then {printable(leaf.between[index], 16)}"
-            return Box(
+            return DiagramBox(
                 Label.of(affine_notation(weights)), weights.columns, weights.rows, style, note
             )
 
@@ -223,7 +223,7 @@ def _definition(node: Network, is_whole_diagram: bool) -> Network | None:
     return None if isinstance(inside, Leaf) and not is_whole_diagram else inside
 
 
-def _box(node: Network) -> Box:
+def _box(node: Network) -> DiagramBox:
     note = ""
     if isinstance(node, Cpy | Adder | Id | Tun):
         style = "wiring"
@@ -233,4 +233,4 @@ def _box(node: Network) -> Box:
         style, note = "layers", ", ".join(sorted(printable(kind, 16) for kind in node.kinds))
     else:
         style = "named"
-    return Box(Label.of(notation(node)), node.input_dim, node.output_dim, style, note)
+    return DiagramBox(Label.of(notation(node)), node.input_dim, node.output_dim, style, note)

@@ -9,9 +9,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from nnalg.algebra.parameters import bare
-from nnalg.pictures.diagrams.blocks import Box, Frame, Gap, Lanes, Row
+from nnalg.pictures.diagrams.blocks import DiagramBox, Frame, Gap, Lanes, Row
 from nnalg.pictures.labels import count_text
-from nnalg.pictures.scene import Point, Scene, Shape, Text, Wire, text_width
+from nnalg.pictures.scene import PagePoint, Scene, Shape, Text, Wire, text_width
 from nnalg.scalars.numbers import Size
 
 _NAME, _TITLE, _SMALL = 10.5, 9.5, 7.0  # font sizes
@@ -59,10 +59,10 @@ def _row(row: Row, widths: list[float] | None = None) -> _Placed:
             after = placed[index + 1].inputs if row[index + 1 :] else []
             levels = [0, *(port.y for port in (*before, *after))]
             placed[index] = _flat(block, placed[index].width, min(levels), max(levels))
-    return _joined(placed, [isinstance(block, Box | Gap) for block in row])
+    return _joined(placed, [isinstance(block, DiagramBox | Gap) for block in row])
 
 
-def _block(block: Box | Gap | Lanes | Frame, width: float) -> _Placed:
+def _block(block: DiagramBox | Gap | Lanes | Frame, width: float) -> _Placed:
     if isinstance(block, Lanes):
         return _lanes(block)
     if isinstance(block, Frame):
@@ -70,14 +70,14 @@ def _block(block: Box | Gap | Lanes | Frame, width: float) -> _Placed:
     return _flat(block, max(width, _flat_width(block)), 0, 0)
 
 
-def _flat_width(block: Box | Gap) -> float:
+def _flat_width(block: DiagramBox | Gap) -> float:
     if isinstance(block, Gap):
         return text_width(_more(block), _SMALL) + _BOX_MARGIN
     size = _TITLE if block.style == "factor" else _NAME
     return max(block.label.width(size), text_width(block.note, _SMALL)) + 2 * _BOX_MARGIN
 
 
-def _flat(block: Box | Gap, width: float, highest: float, lowest: float) -> _Placed:
+def _flat(block: DiagramBox | Gap, width: float, highest: float, lowest: float) -> _Placed:
     """A box, or the dots for a gap in a row, that takes wires between these two levels."""
     scene, middle = Scene(), (highest + lowest) / 2
     half = _HALF_BOX + (4 if isinstance(block, Gap) or block.note else 0)
@@ -124,7 +124,9 @@ def _lanes(lanes: Lanes) -> _Placed:
 def _column_widths(rows: list[Row]) -> list[float]:
     """Boxes at the same place in their lanes get the same width, so that they line up."""
     columns = [[row[i] for row in rows if row[i:]] for i in range(max(map(len, rows)))]
-    return [max((_flat_width(b) for b in c if isinstance(b, Box)), default=0) for c in columns]
+    return [
+        max((_flat_width(b) for b in c if isinstance(b, DiagramBox)), default=0) for c in columns
+    ]
 
 
 def _lane_gap(gap: Gap) -> _Placed:
@@ -242,5 +244,5 @@ def _bus(scene: Scene, sources: list[_Port], sinks: list[_Port], edge: float, re
         _size(scene, (bar + _BEND / 2 - 2, port.y), port.size)
 
 
-def _size(scene: Scene, place: Point, size: Size) -> None:
+def _size(scene: Scene, place: PagePoint, size: Size) -> None:
     scene.texts.append(Text(place[0], place[1] - 5.5, count_text(size), _SMALL, "faint"))

@@ -7,7 +7,7 @@ from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.pictures.labels import MINUS, printable, scalar_text, short_text
-from nnalg.pictures.scene import Edge, Point, Scene, Shape, Text, text_width
+from nnalg.pictures.scene import Edge, PagePoint, Scene, Shape, Text, text_width
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
 from nnalg.support import limits
@@ -64,7 +64,7 @@ def _layers(net: Network) -> list[Affine]:
 
 
 def _connect(
-    scene: Scene, layer: Affine, starts: list[Point], ends: list[Point], has_numbers: bool
+    scene: Scene, layer: Affine, starts: list[PagePoint], ends: list[PagePoint], has_numbers: bool
 ) -> None:
     weights = [
         (starts[column], end, weight, *_look(weight))
@@ -73,7 +73,7 @@ def _connect(
     ]
     largest = max((size for *_, size, _ in weights if size < math.inf), default=1) or 1
     thinning = min(1, 9 / math.sqrt(len(weights) or 1))  # Else a dense layer is a solid block.
-    taken: list[Point] = []
+    taken: list[PagePoint] = []
     for start, end, weight, size, style in weights:
         strength = _FAINTEST + (1 - _FAINTEST) * min(1, size / largest)
         scene.edges.append(Edge(start, end, strength * thinning, style))
@@ -102,11 +102,14 @@ def _number(value: Exact) -> str:
 
 
 def _free_place(
-    start: Point, end: Point, taken: list[Point], lines: list[tuple[Point, Point]]
-) -> Point:
+    start: PagePoint,
+    end: PagePoint,
+    taken: list[PagePoint],
+    lines: list[tuple[PagePoint, PagePoint]],
+) -> PagePoint:
     """The place along a line that is furthest from other numbers and from the other lines."""
 
-    def along(line: tuple[Point, Point], share: float) -> Point:
+    def along(line: tuple[PagePoint, PagePoint], share: float) -> PagePoint:
         (left, top), (right, bottom) = line
         return left + share * (right - left), top + share * (bottom - top)
 

@@ -11,7 +11,7 @@ from nnalg.algebra.affine import Affine
 from nnalg.algebra.flow import Machine, Values
 from nnalg.algebra.network import Network
 from nnalg.passes.values.piecewise import HingeMachine, is_piecewise_linear
-from nnalg.pictures.plots.view import View
+from nnalg.pictures.plots.plot_request import PlotRequest
 from nnalg.scalars import exact
 from nnalg.scalars.hinges import Hinges
 from nnalg.support.clock import Clock
@@ -23,7 +23,7 @@ _FEW_CORNERS = 32
 _SWEEP_SECONDS = 1.0
 
 
-def corners(view: View) -> np.ndarray:
+def corners(view: PlotRequest) -> np.ndarray:
     """The corners of the network and of the networks in its target, with a row for each axis."""
     axis, *others = view.axes
     if others or view.is_complex:

@@ -9,13 +9,13 @@ from nnalg.pictures.canvas import FAINT, Picture, new_picture
 from nnalg.pictures.labels import printable
 from nnalg.pictures.plots.decimation import Limits, limits_without_poles
 from nnalg.pictures.plots.panels import OFF_THE_SCALE, TEXT, error_unit, output_names, style_panel
-from nnalg.pictures.plots.plotted_values import Measurement, Samples
-from nnalg.pictures.plots.view import View
+from nnalg.pictures.plots.plot_request import PlotRequest
+from nnalg.pictures.plots.plotted_values import PlotData, PlotSamples
 
 _UNDEFINED = "#c9ced4"
 
 
-def heat_maps(view: View, found: Measurement) -> tuple[Picture, list[str]]:
+def heat_maps(view: PlotRequest, found: PlotData) -> tuple[Picture, list[str]]:
     """The picture, and notes on how to read it."""
     names = output_names(view)
     count = len(names) * (3 if found.errors else 2 if view.is_complex else 1)
@@ -50,7 +50,9 @@ def heat_maps(view: View, found: Measurement) -> tuple[Picture, list[str]]:
     return picture, sorted(notes)
 
 
-def _error_map(panel: Axes, view: View, errors: Samples, output: int, has_poles: bool) -> None:
+def _error_map(
+    panel: Axes, view: PlotRequest, errors: PlotSamples, output: int, has_poles: bool
+) -> None:
     """Each cell has the largest of the errors that were sampled in it."""
     values = np.abs(errors.values[output]) if view.is_complex else errors.values[output]
     across, up = (
@@ -71,7 +73,7 @@ def _error_map(panel: Axes, view: View, errors: Samples, output: int, has_poles:
 
 
 def _heat_map(
-    panel: Axes, view: View, image: np.ndarray, title: str, colours: str, limits: Limits
+    panel: Axes, view: PlotRequest, image: np.ndarray, title: str, colours: str, limits: Limits
 ) -> None:
     across, up = view.axes
     # Pixels are centred on the lattice points, so those on the edge are cut in half.
@@ -98,7 +100,7 @@ def _heat_map(
     style_panel(panel, _UNDEFINED)
 
 
-def _lattice(samples: Samples, output: int) -> np.ndarray:
+def _lattice(samples: PlotSamples, output: int) -> np.ndarray:
     return samples.values[output, : samples.side**2].reshape(samples.side, samples.side)
 
 

@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 from nnalg.pictures.canvas import BLUE, FAINT, INK, ORANGE, PLAIN, Picture, new_picture
 from nnalg.pictures.plots.decimation import Limits, band, limits_without_poles, outline
 from nnalg.pictures.plots.panels import OFF_THE_SCALE, TEXT, error_unit, output_names, style_panel
-from nnalg.pictures.plots.plotted_values import Measurement, Samples
-from nnalg.pictures.plots.view import View
+from nnalg.pictures.plots.plot_request import PlotRequest
+from nnalg.pictures.plots.plotted_values import PlotData, PlotSamples
 
 _RED = "#b83d5e"
 _COLOURS = [
@@ -21,7 +21,7 @@ _DASHED: dict[str, Any] = {"linewidth": 1, "linestyle": (0, (4, 3))}
 _LOOSEST_BOUND_DRAWN = 8  # times the largest error, past which the lines would flatten the curve
 
 
-def line_plot(view: View, found: Measurement) -> tuple[Picture, list[str]]:
+def line_plot(view: PlotRequest, found: PlotData) -> tuple[Picture, list[str]]:
     """The picture, and notes on how to read it."""
     heights = [1.0, 0.85] if found.errors else [1.0]
     picture = new_picture(6.6, 5.1 if found.errors else 3.4, is_plot=True)
@@ -46,7 +46,7 @@ def line_plot(view: View, found: Measurement) -> tuple[Picture, list[str]]:
     return picture, notes
 
 
-def _function_panel(panel: Axes, view: View, found: Measurement) -> Limits | None:
+def _function_panel(panel: Axes, view: PlotRequest, found: PlotData) -> Limits | None:
     (x,), values = found.values.places, _real_rows(view, found.values)
     targets = _real_rows(view, found.targets) if found.targets else np.empty((0, len(x)))
     limits = limits_without_poles(targets, values)
@@ -72,7 +72,7 @@ def _function_panel(panel: Axes, view: View, found: Measurement) -> Limits | Non
     return limits
 
 
-def _error_panel(panel: Axes, view: View, errors: Samples, has_poles: bool) -> None:
+def _error_panel(panel: Axes, view: PlotRequest, errors: PlotSamples, has_poles: bool) -> None:
     rows = np.abs(errors.values) if view.is_complex else errors.values
     limits = limits_without_poles(rows, np.zeros(1)) if has_poles else None
     largest = np.nan_to_num(np.abs(limits or rows)).max()
@@ -130,7 +130,7 @@ def _legend(panel: Axes, keys: list[Line2D], names: list[str]) -> None:
         text.set(text=name, color=INK, **PLAIN)
 
 
-def _real_rows(view: View, samples: Samples) -> np.ndarray:
+def _real_rows(view: PlotRequest, samples: PlotSamples) -> np.ndarray:
     """A row for each output; two, the real and the imaginary part, if it is complex."""
     rows = samples.values
     if not view.is_complex:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from nnalg.pictures.canvas import FAINT, INK, PLAIN
 from nnalg.pictures.labels import MINUS
-from nnalg.pictures.plots.view import View
+from nnalg.pictures.plots.plot_request import PlotRequest
 
 TEXT: dict[str, Any] = {"color": INK, "fontsize": 9, **PLAIN}
 OFF_THE_SCALE = "the target runs off the scale"
@@ -24,12 +24,12 @@ def style_panel(panel: Axes, background: str = "white") -> None:
         axis.get_offset_text().set(color=FAINT, fontsize=8)
 
 
-def output_names(view: View) -> list[str]:
+def output_names(view: PlotRequest) -> list[str]:
     count = view.net.output_dim
     return ["network"] if count == 1 else [f"output {index}" for index in range(count)]
 
 
-def error_unit(view: View, largest: float) -> tuple[float, str]:
+def error_unit(view: PlotRequest, largest: float) -> tuple[float, str]:
     """The power of ten in which errors up to this size are shown, and their label."""
     label = f"|network {MINUS} target|" if view.is_complex else f"network {MINUS} target"
     power = max(math.floor(math.log10(largest)), -300) if largest else 0

@@ -13,10 +13,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from flint import arb
 
+from nnalg.pictures.plots.ball_batches import BallBatch, as_balls
 from nnalg.pictures.plots.corners import corners
-from nnalg.pictures.plots.precision import BallBatch, as_balls
-from nnalg.pictures.plots.targets import Target, network_floats
-from nnalg.pictures.plots.view import View
+from nnalg.pictures.plots.plot_request import PlotRequest
+from nnalg.pictures.plots.target_values import TargetValues, network_floats
 from nnalg.scalars.scalar_function import real_or_nan
 from nnalg.support import limits
 from nnalg.support.clock import Clock
@@ -37,7 +37,7 @@ _CHECKED = 12  # places with the largest errors, and as many others
 _ZERO = arb(2) ** -1000
 
 
-class Samples(NamedTuple):
+class PlotSamples(NamedTuple):
     """`places` has a row for each axis, `values` one for each output; NaN means undefined.
 
     On a map the places are a square lattice of this `side`, then a scattered place near each
@@ -49,15 +49,15 @@ class Samples(NamedTuple):
     side: int = 0
 
 
-class Measurement(NamedTuple):
-    values: Samples
-    targets: Samples | None = None
-    errors: Samples | None = None
+class PlotData(NamedTuple):
+    values: PlotSamples
+    targets: PlotSamples | None = None
+    errors: PlotSamples | None = None
     #: Whether the errors come from high precision.
     is_precise: bool = False
 
 
-def measure(view: View) -> Measurement:
+def measure(view: PlotRequest) -> PlotData:
     with np.errstate(all="ignore"), Clock(task="Plotting") as clock:
         sizes = _LINE_SIZES if len(view.axes) == 1 else _MAP_SIZES
         known = np.hstack([view.witnesses, corners(view)])
@@ -79,16 +79,16 @@ def _largest_affordable(sizes: Sequence[int], work: Callable[[int], T], clock: C
     size = sizes[0]
     while True:
         clock.check(f"{size:,} points")
-        started = time.process_time()
+        started = time.thread_time()
         result = work(size)
-        growth = min(16, SECONDS / max(time.process_time() - started, 1e-6))
+        growth = min(16, SECONDS / max(time.thread_time() - started, 1e-6))
         larger = [other for other in sizes if size < other <= growth * size]
         if not larger:
             return result
         size = larger[-1]
 
 
-def _places(view: View, size: int, known: np.ndarray) -> tuple[np.ndarray, int]:
+def _places(view: PlotRequest, size: int, known: np.ndarray) -> tuple[np.ndarray, int]:
     random = np.random.default_rng(size)
     if len(view.axes) == 1:
         side, shares = 0, np.append((np.arange(size) + random.random(size)) / size, [0, 1])[None]
@@ -102,25 +102,25 @@ def _places(view: View, size: int, known: np.ndarray) -> tuple[np.ndarray, int]:
     return places if side else np.unique(places)[None], side
 
 
-def _in_floats(view: View, size: int, known: np.ndarray) -> Measurement:
+def _in_floats(view: PlotRequest, size: int, known: np.ndarray) -> PlotData:
     places, side = _places(view, size, known)
     inputs = view.inputs(places)
-    values = Samples(places, _defined(view, network_floats(view.net, inputs)), side)
+    values = PlotSamples(places, _defined(view, network_floats(view.net, inputs)), side)
     if view.target is None:
-        return Measurement(values)
+        return PlotData(values)
     targets = values._replace(values=_defined(view, view.target.floats(inputs)))
-    return Measurement(values, targets, values._replace(values=values.values - targets.values))
+    return PlotData(values, targets, values._replace(values=values.values - targets.values))
 
 
-def _defined(view: View, values: np.ndarray) -> np.ndarray:
+def _defined(view: PlotRequest, values: np.ndarray) -> np.ndarray:
     values = values.astype(complex) if view.is_complex else real_or_nan(values)
     undefined = complex(np.nan, np.nan) if view.is_complex else np.nan
     return np.where(np.abs(values) <= LARGEST_VALUE, values, undefined)
 
 
 def _precise_errors(
-    view: View, target: Target, values: Samples, errors: Samples, clock: Clock
-) -> Samples | None:
+    view: PlotRequest, target: TargetValues, values: PlotSamples, errors: PlotSamples, clock: Clock
+) -> PlotSamples | None:
     """The errors in high precision, or None if those in floats are good enough."""
     sizes = np.nan_to_num(np.abs(errors.values)).max(axis=0)
     worst = np.argsort(sizes)[-_CHECKED:]
@@ -132,10 +132,10 @@ def _precise_errors(
     if rounding <= _VISIBLE * np.nan_to_num(np.abs(truth)).max():
         return None
 
-    def work(size: int) -> Samples:
+    def work(size: int) -> PlotSamples:
         places, side = _places(view, size, np.hstack([view.witnesses, errors.places[:, worst]]))
         undefined = np.isnan(_defined(view, target.floats(view.inputs(places))))
-        return Samples(places, np.where(undefined, np.nan, precise(places)), side)
+        return PlotSamples(places, np.where(undefined, np.nan, precise(places)), side)
 
     ladder = _MAP_SIZES if errors.side else _LINE_SIZES
     return _largest_affordable([n for n in ladder if n <= _MOST_PRECISE_PLACES], work, clock)
@@ -144,7 +144,7 @@ def _precise_errors(
 class _PreciseErrors:
     """Errors with as many bits as they need. Large ones need them for the target alone."""
 
-    def __init__(self, view: View, target: Target, are_small: bool) -> None:
+    def __init__(self, view: PlotRequest, target: TargetValues, are_small: bool) -> None:
         self._view, self._target, self._are_small = view, target, are_small
         self._network = BallBatch(view.net)
         self._bits = 128

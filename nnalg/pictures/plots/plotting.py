@@ -11,8 +11,8 @@ from nnalg.pictures.labels import printable, short_text, sizes_text
 from nnalg.pictures.plots.heat_maps import heat_maps
 from nnalg.pictures.plots.line_plots import line_plot
 from nnalg.pictures.plots.panels import TEXT
-from nnalg.pictures.plots.plotted_values import Measurement, measure
-from nnalg.pictures.plots.view import View, read_view
+from nnalg.pictures.plots.plot_request import PlotRequest, read_plot_request
+from nnalg.pictures.plots.plotted_values import PlotData, measure
 from nnalg.support.files import PathLike
 
 _ROUNDING = float(np.finfo(float).eps)
@@ -27,10 +27,10 @@ def plot(net: Network, *ranges: Any, target: Any = None, path: PathLike | None =
     Ranges and target default to the certificate's; without one, the ranges are the box around an
     interpolant's samples, or [-1, 1]. `path` ends in .svg, .png or .pdf.
     """
-    return produce(net, path, lambda: _picture(read_view(net, ranges, target)))
+    return produce(net, path, lambda: _picture(read_plot_request(net, ranges, target)))
 
 
-def _picture(view: View) -> Picture:
+def _picture(view: PlotRequest) -> Picture:
     found = measure(view)
     picture, notes = (line_plot if len(view.axes) == 1 else heat_maps)(view, found)
     room = round(_LETTERS_IN_AN_INCH * picture.get_figwidth())
@@ -47,7 +47,7 @@ def _picture(view: View) -> Picture:
     return picture
 
 
-def _summary(view: View, found: Measurement) -> list[str]:
+def _summary(view: PlotRequest, found: PlotData) -> list[str]:
     if view.target is None or found.errors is None or found.targets is None:
         is_finite = np.isfinite(found.values.values).all()
         return [] if is_finite else ["the network's value is too large for floats at some samples"]

@@ -16,6 +16,7 @@ import sympy as sp
 
 from nnalg.algebra.certificate import Certificate
 from nnalg.algebra.network import Network
+from nnalg.algebra.targets import read_target, written_formulas
 from nnalg.scalars import exact
 from nnalg.scalars.ranges import Range
 from nnalg.support import limits
@@ -26,12 +27,11 @@ from nnalg.verify.complex.normal_form import constant_value
 from nnalg.verify.complex.patch_models import PROBES, Models, split_axis
 from nnalg.verify.complex.reading import Reader
 from nnalg.verify.complex.rectangles import Cell, Place, Region
-from nnalg.verify.complex.sampled_targets import sampled_certificate
-from nnalg.verify.complex.targets import read_targets
 from nnalg.verify.complex.term_balls import Values
 from nnalg.verify.complex.terms import Term
 from nnalg.verify.search.boxes import float_above, float_below
 from nnalg.verify.search.maximise import BoxMaximum
+from nnalg.verify.search.sampled_error import sampled_certificate
 
 # The search stops at this upper / lower. After each so many cells it settles for a wider one.
 # The first pair is for up to two real axes, and the second for more.
@@ -57,14 +57,12 @@ def certify_complex(
     """
     net.require_numbers("Certifying")
     region = Region(ranges)
-    _require_match(net, "input", len(ranges), "ranges")
+    net.require_ranges(ranges)
     if region.has_symbolic_ends:
         raise NnalgError("The ends of the ranges of a certificate must be numbers.")
-    target = read_targets(target, region.symbols)
-    if not isinstance(target, sp.Expr | tuple):
+    target = read_target(target, region.symbols, net)
+    if not (targets := written_formulas(target)):
         return replace(sampled_certificate(net, target, ranges), tol=tol)
-    targets = target if isinstance(target, tuple) else (target,)
-    _require_match(net, "output", len(targets), "targets")
 
     models = Models(region, clock, _SHARPNESS[len(ranges) > 1])
     search = _ErrorSearch(models, None if tol is None else float_below(exact.from_sympy(tol)))
@@ -78,14 +76,6 @@ def certify_complex(
     method = "exact identities" if upper == 0 else _METHOD
     witness = region.point(search.witness)
     return Certificate(search.lower, upper, witness, target, tuple(ranges), method, tol)
-
-
-def _require_match(net: Network, side: str, given: int, what: str) -> None:
-    if (size := getattr(net, f"{side}_dim")) != given:
-        raise NnalgError(
-            f"Dimensions {size} and {given} do not match: {net.outline()} has {size} {side}s, so "
-            f"it needs that many {what}."
-        )
 
 
 class _ErrorCell(NamedTuple):

@@ -11,7 +11,7 @@ import sympy as sp
 
 from nnalg import MC, Aff, Cpy, E, Id, Leaf, Mxm, NnalgError, Phi, Prd, Pwr, Sne, Tun, Xpn, draw
 from nnalg.pictures.diagrams import drawing
-from nnalg.pictures.diagrams.blocks import Box, Frame, Lanes, Planner, Room
+from nnalg.pictures.diagrams.blocks import DiagramBox, Frame, Lanes, Planner, Room
 from nnalg.pictures.diagrams.drawing import page
 from nnalg.pictures.scene import text_width
 from tests.trees import random_tree
@@ -167,7 +167,11 @@ def dimensions(row):
     def of(block):
         if isinstance(block, Lanes):
             return tuple(map(sum, zip(*map(dimensions, block.rows), strict=True)))
-        return (block.inputs, block.outputs) if isinstance(block, Box) else dimensions(block.row)
+        return (
+            (block.inputs, block.outputs)
+            if isinstance(block, DiagramBox)
+            else dimensions(block.row)
+        )
 
     ends = [*map(of, row)]
     assert all(before[1] == after[0] for before, after in pairwise(ends))

@@ -1,5 +1,6 @@
 """Float values of one complex hidden layer whose output weights cancel each other."""
 
+import threading
 from functools import cache
 from math import ceil, frexp, ldexp
 
@@ -46,7 +47,7 @@ class ShallowValues:
         self._polynomials: dict[float, list[_Polynomial]] = {}
         self._points_seen = 0
         self._latest = np.empty(0), np.empty(0)
-        self._scale = _SMALLEST_SCALE
+        self._batch = threading.local()
         with working_precision(64):
             weights = [abs(exact.to_ball(w)) for row in self._last.exact_rows for _, w in row]
             self._mass = sum(weights, arb(1))
@@ -60,15 +61,16 @@ class ShallowValues:
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """From an (inputs, points) array to an (outputs, points) one."""
-        if not np.array_equal(points, self._latest[0]):  # The test for rounding asks again.
-            self._latest = points.copy(), self._values(points)
-        return self._latest[1].copy()
+        latest = self._latest  # Another thread may replace it meanwhile.
+        if not np.array_equal(points, latest[0]):  # The test for rounding asks again.
+            self._latest = latest = points.copy(), self._values(points)
+        return latest[1].copy()
 
     def _values(self, points: np.ndarray) -> np.ndarray:
         values = np.full((self._last.rows, points.shape[1]), np.nan, complex)
         pending = np.flatnonzero(np.isfinite(points).all(axis=0))
         self._points_seen += len(pending)
-        self._scale = _SMALLEST_SCALE
+        self._batch.scale = _SMALLEST_SCALE
         methods = [self._by_polynomials, *[self._by_doubling] * self._can_double, self._by_balls]
         for method in methods:
             if len(pending):
@@ -79,8 +81,10 @@ class ShallowValues:
     def _checked(self, values: np.ndarray, errors: np.ndarray | float) -> np.ndarray:
         """The values, with NaN for each that may be too far off. They raise the batch's scale."""
         sizes = np.abs(values)
-        self._scale = min(1.0, np.fmax.reduce(sizes - errors, axis=None, initial=self._scale))
-        return np.where(errors <= _ACCURACY * np.maximum(self._scale, sizes), values, np.nan)
+        self._batch.scale = min(
+            1.0, np.fmax.reduce(sizes - errors, axis=None, initial=self._batch.scale)
+        )
+        return np.where(errors <= _ACCURACY * np.maximum(self._batch.scale, sizes), values, np.nan)
 
     def _by_polynomials(self, points: np.ndarray) -> np.ndarray:
         values = np.full((self._last.rows, points.shape[1]), np.nan, complex)
@@ -108,9 +112,9 @@ class ShallowValues:
             return self._polynomials[half] if count else []
         if count < 16:
             return []
-        if self._scale == _SMALLEST_SCALE:
+        if self._batch.scale == _SMALLEST_SCALE:
             self._by_balls(points[:, :: count // _PROBES + 1])
-        goal, sums = arb(self._scale * _ACCURACY / 16), self._sums(half)
+        goal, sums = arb(self._batch.scale * _ACCURACY / 16), self._sums(half)
         if any(own.left_out or not own.tail(own.order(goal)) <= goal for own in sums):
             return []
         neurons = self._first.rows

@@ -5,8 +5,8 @@ import pytest
 import sympy as sp
 from flint import ctx
 
-from nnalg.pictures.plots import targets
-from nnalg.pictures.plots.precision import as_balls
+from nnalg.pictures.plots import target_values
+from nnalg.pictures.plots.ball_batches import as_balls
 
 x = sp.Symbol("x")
 ONE_ARGUMENT = [
@@ -35,7 +35,7 @@ ON_THE_LINE = [
 )
 def test_values_agree_with_sympy(formula, points):
     expected = [complex(formula.subs(x, sp.nsimplify(point)).evalf(30)) for point in points]
-    target, inputs = targets.Formulas([formula], [x]), np.array([points])
+    target, inputs = target_values.Formulas([formula], [x]), np.array([points])
     with np.errstate(all="ignore"), ctx.workprec(128):
         floats, balls = target.floats(inputs)[0], target.balls(as_balls(inputs))[0]
     for value, rounded, enclosed in zip(expected, floats, balls, strict=True):

@@ -11,8 +11,9 @@ from flint import acb, arb, ctx
 
 from nnalg.algebra.application import Application
 from nnalg.algebra.network import Network
+from nnalg.algebra.targets import require_outputs, sampled
 from nnalg.pictures.labels import printable, scalar_text
-from nnalg.pictures.plots.precision import BallBatch, as_balls
+from nnalg.pictures.plots.ball_batches import BallBatch, as_balls
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball, ball, no_enclosure, rational_end
 from nnalg.scalars.floats import Operation, float_function, narrowed
@@ -24,7 +25,7 @@ from nnalg.support.errors import NnalgError, Undecided, brief
 _LONGEST_NAME = 48
 
 
-class Target(ABC):
+class TargetValues(ABC):
     """Inputs have one row for each input and results one for each output, with a column a point."""
 
     name: str
@@ -42,7 +43,7 @@ class Target(ABC):
         """The same for an object array of balls, at the current precision."""
 
 
-class Formulas(Target):
+class Formulas(TargetValues):
     def __init__(self, formulas: Sequence[sp.Expr], symbols: Sequence[sp.Symbol]) -> None:
         self._formulas, self._symbols = formulas, symbols
         self._batch = cache(BallBatch)
@@ -73,7 +74,7 @@ class Formulas(Target):
         return self._batch(part.net)(np.array(inputs, dtype=object)[:, None])[part.index, 0]
 
 
-class OtherNetwork(Target):
+class OtherNetwork(TargetValues):
     def __init__(self, net: Network) -> None:
         self._net, self._batch = net, BallBatch(net)
         self.networks = [net]
@@ -86,50 +87,26 @@ class OtherNetwork(Target):
         return self._batch(inputs)
 
 
-class PythonFunction(Target):
+class PythonFunction(TargetValues):
     """A callable with one argument for each input. It may take arrays, or only numbers."""
 
     is_exact = False
 
-    def __init__(self, function: Callable[..., Any], outputs: int) -> None:
-        self._function, self._outputs = function, outputs
+    def __init__(self, function: Callable[..., Any], net: Network) -> None:
+        self._function, self._net = function, net
         name = str(getattr(function, "__name__", ""))
         self.name = printable(name, _LONGEST_NAME) if name.isidentifier() else "target"
 
     def floats(self, inputs: np.ndarray) -> np.ndarray:
-        count = inputs.shape[1]
-        try:
-            result = self._function(*inputs.copy())
-            values = np.array(result, dtype=complex)
-        except (TypeError, ValueError, ArithmeticError):
-            values = np.empty(0)
-        if values.shape == (self._outputs, count) or (
-            values.shape == (count,) and self._outputs == 1
-        ):
-            return values.reshape(self._outputs, count)
-        return np.array([self._at(point) for point in inputs.T.tolist()]).T
-
-    def _at(self, point: list[complex]) -> np.ndarray:
-        try:
-            result = self._function(*point)
-            values = np.array(result if result is not None else [], dtype=complex).reshape(-1)
-        except (ValueError, ArithmeticError):  # This is how the math module says "undefined".
-            return np.full(self._outputs, np.nan)
-        except TypeError as error:
-            raise NnalgError(
-                f"The target must map {len(point)} number(s), one for each input, to numbers, "
-                f"but it failed: {brief(error, 120)}."
-            ) from error
-        if len(values) != self._outputs:
-            raise NnalgError(
-                f"Dimensions {self._outputs} and {len(values)} do not match: the target must "
-                f"return one number for each of the network's outputs, not {brief(result)}."
-            )
+        values = sampled(self._function, inputs)
+        if np.isnan(values).all():  # Such values do not tell how many outputs there are.
+            return np.full((self._net.output_dim, inputs.shape[1]), np.nan)
+        require_outputs(self._net, len(values))
         return values
 
     def balls(self, inputs: np.ndarray) -> np.ndarray:
         points = inputs.astype(complex)
-        return as_balls(narrowed(self.floats(narrowed(points))))
+        return as_balls(narrowed(self.floats(points)))
 
 
 def network_floats(net: Network, inputs: np.ndarray) -> np.ndarray:

@@ -9,12 +9,13 @@ import sympy as sp
 
 from nnalg.algebra.certificate import in_input_order
 from nnalg.algebra.network import Network
+from nnalg.algebra.targets import read_target, written_formulas
 from nnalg.formats.floats.domains import around, sample_points
 from nnalg.pictures.labels import printable, scalar_text
-from nnalg.pictures.plots.targets import Formulas, OtherNetwork, PythonFunction, Target
+from nnalg.pictures.plots.target_values import Formulas, OtherNetwork, PythonFunction, TargetValues
 from nnalg.scalars import exact
-from nnalg.scalars.numbers import exact_number
 from nnalg.scalars.ranges import Range, contains, is_rectangle, read_ranges
+from nnalg.scalars.unevaluated import symbols_in
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 
@@ -29,14 +30,14 @@ class Axis(NamedTuple):
 
 
 @dataclass(frozen=True)
-class View:
+class PlotRequest:
     net: Network
     axes: tuple[Axis, ...]
     #: The inputs where every axis is 0. It is not 0 for inputs that are held fixed.
     origin: np.ndarray
     #: Such as "z = 1/2", for the inputs that are held fixed.
     fixed: str
-    target: Target | None
+    target: TargetValues | None
     #: The certificate's upper bound and its short decimal, if it is for this target and covers
     #: these ranges.
     bound: tuple[float, str] | None
@@ -55,12 +56,12 @@ class View:
         return inputs
 
 
-def read_view(net: Network, given_ranges: Sequence[Any], given_target: Any) -> View:
+def read_plot_request(net: Network, given_ranges: Sequence[Any], given_target: Any) -> PlotRequest:
     net.require_numbers("A plot")
     certificate = net.certificate
-    formulas = None if given_target is None else _formulas(given_target)
+    formulas = () if given_target is None else written_formulas(given_target, strict=False)
     ranges = in_input_order(net.certificate, read_ranges(given_ranges)) or usual_ranges(
-        net, formulas or ()
+        net, formulas
     )
     net.require_ranges(ranges)
     axes, origin = _axes(net, ranges)
@@ -71,8 +72,8 @@ def read_view(net: Network, given_ranges: Sequence[Any], given_target: Any) -> V
         own = [symbol for symbol, _, _ in certificate.ranges]
         target = target or _target(net, certificate.target, own)
         is_same = given_target is None or (
-            formulas is not None
-            and _renamed(formulas, symbols, own) == _formulas(certificate.target)
+            bool(formulas)
+            and _renamed(formulas, symbols, own) == written_formulas(certificate.target)
         )
         if (
             is_same
@@ -86,32 +87,13 @@ def read_view(net: Network, given_ranges: Sequence[Any], given_target: Any) -> V
                 [[np.clip(x, a.low, a.high)] for x, a in zip(place, axes, strict=True)]
             )
     fixed = ", ".join(f"{s} = {scalar_text(low)}" for s, low, high in ranges if low == high)
-    return View(net, axes, origin, printable(fixed, 70), target, bound, witnesses)
-
-
-def _formulas(target: Any) -> tuple[sp.Expr, ...] | None:
-    """One formula for each output, or None for a target that is called."""
-    if callable(target) and (isinstance(target, sp.Lambda) or not isinstance(target, sp.Expr)):
-        return None
-    if isinstance(target, str):
-        raise NnalgError(
-            f"A target is a sympy expression or a function, not the text {brief(target)}."
-        )
-    several = isinstance(target, list | tuple | sp.Tuple | sp.MatrixBase)
-    entries = list(target) if several else [target]
-    # A Piecewise may rightly hold nan or oo, which a number may not.
-    return tuple(
-        entry
-        if isinstance(entry, sp.Expr) and entry.has(sp.Piecewise)
-        else exact_number(entry, "A target")
-        for entry in entries
-    )
+    return PlotRequest(net, axes, origin, printable(fixed, 70), target, bound, witnesses)
 
 
 def usual_ranges(net: Network, formulas: Sequence[sp.Expr] = ()) -> tuple[Range, ...]:
     """The certificate's ranges, else the samples' box, else [-1, 1], with the target's symbols."""
     net.require_numbers("A plot")
-    used = sorted({symbol.name for formula in formulas for symbol in formula.free_symbols})
+    used = sorted({symbol.name for symbol in symbols_in(*formulas)})
     certified = net.certificate.ranges if net.certificate else ()
     corner = 1 + sp.I if any(kind.is_complex for kind in net.kinds) else sp.S.One
     if net.input_dim > 2 and not certified:
@@ -167,36 +149,12 @@ def _refuse_axes(count: int) -> None:
     )
 
 
-def _target(net: Network, target: Any, symbols: Sequence[sp.Symbol]) -> Target:
-    if isinstance(target, Network):
-        target.require_numbers("A plot's target")
-        for side in ("input", "output"):
-            _require_as_many(net, side, getattr(target, f"{side}_dim"))
-        return OtherNetwork(target)
-    if isinstance(target, sp.Lambda | sp.FunctionClass):
-        if len(symbols) not in target.nargs:
-            _require_as_many(net, "input", min(target.nargs))
-        target = target(*symbols)
-    formulas = _formulas(target)
-    if formulas is None:
-        return PythonFunction(target, net.output_dim)
-    _require_as_many(net, "output", len(formulas))
-    names = [symbol.name for symbol in symbols]
-    spare = {symbol.name for formula in formulas for symbol in formula.free_symbols} - set(names)
-    if spare:
-        raise NnalgError(
-            f"The target has the symbol {min(spare)}, but the ranges are for {', '.join(names)}. "
-            "Give one range for each input, with the target's symbols."
-        )
-    return Formulas(_renamed(formulas, symbols, symbols), symbols)
-
-
-def _require_as_many(net: Network, side: str, count: int) -> None:
-    if count != (own := getattr(net, f"{side}_dim")):
-        raise NnalgError(
-            f"Dimensions {own} and {count} do not match: {net.outline()} and its target need the "
-            f"same number of {side}s."
-        )
+def _target(net: Network, given: Any, symbols: Sequence[sp.Symbol]) -> TargetValues:
+    target = read_target(given, symbols, net, strict=False)
+    if isinstance(given, Network):
+        return OtherNetwork(given)
+    formulas = written_formulas(target, strict=False)
+    return Formulas(formulas, symbols) if formulas else PythonFunction(target, net)
 
 
 def _renamed(
