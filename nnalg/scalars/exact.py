@@ -11,6 +11,7 @@ import sympy as sp
 from flint import acb, arb, ctx, fmpq
 
 from nnalg.scalars.balls import Ball, ball, rational_end
+from nnalg.support.clock import spend
 from nnalg.support.errors import Undecided, brief
 from nnalg.support.threads import working_precision
 
@@ -19,6 +20,7 @@ ZERO, ONE = fmpq(0), fmpq(1)
 
 _SYMBOLIC_TIE_BITS = 2048
 _LAST_BITS = 2**17
+_SIMPLIFIED_DEGREE, _SIMPLIFIED_OPERATIONS = 64, 40
 
 
 class Combination:
@@ -186,6 +188,7 @@ def floor(value: Exact) -> int:
 def _sharper_balls(value: Combination) -> Iterator[tuple[int, Ball]]:
     bits = 128
     while bits <= _LAST_BITS:
+        spend(len(value.terms) * (5e-6 + 1e-7 * bits))
         with working_precision(bits):
             enclosure = to_ball(value)
         yield bits, enclosure
@@ -197,7 +200,16 @@ def _is_zero(value: sp.Expr) -> bool:
     expanded = sp.expand(sp.expand_log(value, force=False, factor=True))
     if expanded == 0 or sp.expand(sp.together(expanded).as_numer_denom()[0]) == 0:
         return True
-    return bool(sp.simplify(expanded) == 0)
+    return _is_small(expanded) and bool(sp.simplify(expanded) == 0)
+
+
+def _is_small(value: sp.Expr) -> bool:
+    """sympy takes exp(p/q) as a polynomial of degree p in exp(1/q), which can fill the memory."""
+    inner = [part for part in value.atoms(sp.Function) if not isinstance(part, sp.log)]
+    inner += [part.exp for part in value.atoms(sp.Pow)]
+    numbers = {number for part in inner for number in part.atoms(sp.Rational)}
+    degree = max((abs(n.p) for n in numbers), default=1) * math.lcm(*(n.q for n in numbers))
+    return bool(degree <= _SIMPLIFIED_DEGREE and sp.count_ops(value) <= _SIMPLIFIED_OPERATIONS)
 
 
 def _terms(value: Exact) -> dict[sp.Expr, fmpq]:

@@ -4,8 +4,8 @@ The methods run one at a time, because in `prove` sampling would refute a false 
 unsound method could prove it.
 """
 
-from contextlib import suppress
 from fractions import Fraction
+from functools import cache
 from itertools import product
 from random import Random
 
@@ -16,7 +16,6 @@ from flint import fmpq
 
 from nnalg import Aff, Leaf, Phi, Pnm, Prd, Sqr, certify, prove
 from nnalg.support.clock import Clock
-from nnalg.support.errors import LimitError, Undecided
 from nnalg.verify.claims.statement import read_statement
 from nnalg.verify.real import methods
 from nnalg.verify.real.circuits.rewriting import MaximumCircuit, NormalCircuit
@@ -24,16 +23,20 @@ from nnalg.verify.real.enclosures.taylor_bounds import TaylorBounds
 from nnalg.verify.real.growth import holds_beyond
 from nnalg.verify.real.problem import Problem
 from tests.trees import fraction, random_tree
+from tests.verify.real.turns import verdict_of
 
 x, y = sp.symbols("x y", real=True)
-PROVERS = [
-    methods.by_identity,
-    methods.by_pieces,
-    methods.by_linear_bounds,
-    methods.by_enclosures,
-    methods.by_solver,
-    methods.by_solver_on_neurons,
-]
+# Each method, and how many of the true claims it must prove on the budget that the false ones get.
+PROVERS = {
+    methods.by_cancellation: 0,
+    methods.by_identities: 0,
+    methods.by_pieces: 99,
+    methods.by_monotonicity: 99,
+    methods.by_linear_bounds: 99,
+    methods.by_enclosures: 99,
+    methods.by_solver: 99,
+    methods.by_solver_on_neurons: 99,
+}
 seeds = pytest.mark.parametrize("seed", range(24))
 
 
@@ -89,26 +92,23 @@ class Case:
         return side, sp.Rational(int(worst * 10**12) - 2, 10**12), float(np.ptp(errors))
 
 
-def verdict_of(method, statement, seconds):
-    clock = Clock(seconds)
-    with suppress(Undecided, LimitError):
-        steps = method(Problem(statement, clock))
-        while True:
-            try:
-                next(steps)
-            except StopIteration as finished:
-                return finished.value.status
-            clock.check()
-    return "unknown"
-
-
-@seeds
-def test_no_method_proves_a_bound_that_is_barely_false(seed):
+@cache
+def false_and_true_claims(seed):
     case = Case(seed)
-    side, exceeded, _ = case.extreme()
-    statement = read_statement(sp.Le(side * case.error, exceeded, evaluate=False), case.ranges)
-    for method in PROVERS:
-        assert verdict_of(method, statement, 0.25) != "proved", method.__name__
+    side, exceeded, spread = case.extreme()
+    bounds = exceeded, exceeded + sp.Rational(spread / 10 + 1e-9)
+    claims = (sp.Le(side * case.error, bound, evaluate=False) for bound in bounds)
+    return [read_statement(claim, case.ranges) for claim in claims]
+
+
+@pytest.mark.parametrize("method", PROVERS, ids=lambda method: method.__name__)
+def test_no_method_proves_a_bound_that_is_barely_false(method):
+    proofs = 0
+    for seed in range(24):
+        false, true = false_and_true_claims(seed)
+        assert verdict_of(method, false, work=0.15) != "proved", seed
+        proofs += verdict_of(method, true, work=0.15) == "proved"
+    assert proofs >= PROVERS[method]
 
 
 @seeds
@@ -124,8 +124,9 @@ def test_near_the_extreme_the_verdict_flips_and_counterexamples_hold(seed):
 @seeds
 def test_a_certificate_holds_the_exact_errors(seed):
     case = Case(seed)
-    found = certify(case.net, case.target, *case.ranges, timeout=1)
-    assert case.extreme()[1] <= found.upper
+    with Clock(work=1):
+        found = certify(case.net, case.target, *case.ranges)
+    assert case.extreme()[1] <= found.upper <= 3 * found.lower + 1e-12
     assert (
         found.lower <= abs(case.error_at([found.witness[s] for s in case.symbols])) <= found.upper
     )

@@ -12,9 +12,11 @@ from nnalg.verify.real import methods
 from nnalg.verify.real.problem import Problem
 
 _METHODS = (
-    methods.by_identity,
+    methods.by_cancellation,
+    methods.by_identities,
     methods.by_sampling,
     methods.by_pieces,
+    methods.by_monotonicity,
     methods.by_linear_bounds,
     methods.by_enclosures,
     methods.by_solver,

@@ -35,6 +35,8 @@ from nnalg.verify.real.circuits.forms import (
 )
 from nnalg.verify.real.circuits.rewriting import MaximumCircuit, NormalCircuit
 from nnalg.verify.real.circuits.sampling import FloatSamples, Search, random_points
+from nnalg.verify.real.closed_forms.identities import same_sign
+from nnalg.verify.real.closed_forms.monotonicity import MonotonicityTest
 from nnalg.verify.real.enclosures.bisection import TaylorBisection
 from nnalg.verify.real.enclosures.simplifier import Simplifier
 from nnalg.verify.real.exact_pieces import Cells
@@ -49,10 +51,11 @@ Method = Generator[str | float, None, Proof]
 _FIRST_Z3_STEPS = 100_000
 # On high degrees z3 seldom answers.
 _HIGHEST_DEGREE_FOR_Z3, _MOST_LEVELS_FOR_Z3 = 64, 24
+_FEW_ATOMS, _MOST_ATOMS_TO_EXPAND = 40, 400
 _REACHES = (1, 16, 1024, 2**30)
 
 
-def by_identity(problem: Problem) -> Method:
+def by_cancellation(problem: Problem) -> Method:
     may_cancel = not problem.is_dense or problem.statement.claim.has(sp.Eq, sp.Max, sp.Min)
     for kind in [problem.usual_circuit, MaximumCircuit][: 2 if may_cancel else 1]:
         yield "comparing neurons"
@@ -66,6 +69,40 @@ def by_identity(problem: Problem) -> Method:
         if problem.is_dense:
             yield 2.0
     raise Undecided("the two sides do not cancel")
+
+
+def by_identities(problem: Problem) -> Method:
+    condition = _with_functions(problem, _MOST_ATOMS_TO_EXPAND)
+    constants: dict[Form, Form] = {}
+    for form in forms_in(condition):
+        if len(atoms_under([form])) > _FEW_ATOMS or len(constants) > 1:
+            yield "applying identities"
+        others = same_sign(form, problem.inputs, problem.clock)
+        constants[form] = next((other for other in others if not other.terms), form)
+    if with_forms(condition, constants.__getitem__) != TRUE:
+        raise Undecided("")
+    return proved(
+        "exact identities",
+        "Both sides were expanded, by the addition laws of exp, log, sin and cos and by clearing "
+        "denominators.",
+        "All variables cancel, and what is left is a true comparison of constants.",
+    )
+
+
+def by_monotonicity(problem: Problem) -> Method:
+    yield 0.05
+    condition = _with_functions(problem, _FEW_ATOMS)
+    return (yield from MonotonicityTest(problem, condition).run())
+
+
+def _with_functions(problem: Problem, most_atoms: int) -> Condition:
+    """The condition, if it is short and has smooth functions. Other methods are exact without."""
+    if not problem.is_dense:
+        condition = problem.condition(NormalCircuit)
+        atoms = atoms_under(forms_in(condition))
+        if len(atoms) <= most_atoms and any(isinstance(atom, Smooth) for atom in atoms):
+            return condition
+    raise Undecided("")
 
 
 def by_sampling(problem: Problem) -> Method:

@@ -59,6 +59,10 @@ class Z3Encoding:
             if (above := coarser.get(chord.arguments)) is not None:
                 self._facts.append(self._names[chord] <= self._names[above])
             coarser[chord.arguments] = chord
+        waves = {(a.function.name, a.arguments): a for a in self._atoms if isinstance(a, Smooth)}
+        for (name, angle), sine in waves.items():
+            if name == "sin" and (cosine := waves.get(("cos", angle))):
+                self._facts.append((self._names[sine] ** 2 + self._names[cosine] ** 2).equals(1))
         for atom, (low, high) in zip(inputs, ends, strict=True):
             self._facts += [] if low is None else [self._names[atom] >= self._number(low)]
             self._facts += [] if high is None else [self._names[atom] <= self._number(high)]

@@ -15,6 +15,7 @@ from itertools import accumulate
 from flint import arb, arb_mat, fmpq, fmpq_mat
 
 from nnalg.scalars.bernstein import bernstein_coefficients
+from nnalg.support.clock import spend
 from nnalg.support.errors import Undecided
 from nnalg.support.threads import cached_property, working_precision
 
@@ -145,14 +146,16 @@ class Model:
     def _multiply_into(self, total: Polynomial, other: Polynomial, cutoff: int) -> arb:
         """Add the low terms of a product to `total`, and return a bound on the others."""
         monomials, terms, tails = self._graded
-        dropped = NOTHING
+        dropped, products = NOTHING, 0
         for left, weight in other.items():
             kept = bisect_left(monomials, cutoff - left)
+            products += kept
             for right, own in terms[:kept]:
                 key = left + right
                 total[key] = total[key] + weight * own if key in total else weight * own
             if kept < len(terms):
                 dropped += abs(weight) * tails[kept]
+        spend(2e-5 + 7e-7 * products)
         return dropped
 
     def __mul__(self, other: Model) -> Model:

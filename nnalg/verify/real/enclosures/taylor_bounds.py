@@ -98,6 +98,7 @@ class TaylorBounds:
             if cut is None and isinstance(atom, Relu | Curve):
                 cut = self._kink(atom, total(atom.arguments[0]).model, box, axis)
         self.work += 1
+        self._clock.spend(2e-4)
         bounds = {
             form: (float_below(total(form).low), float_above(total(form).high)) for form in forms
         }

@@ -1,0 +1,1 @@
+"""Exact reasoning about elementary functions, for claims that hold with no room to spare."""
