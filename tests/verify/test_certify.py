@@ -7,6 +7,7 @@ import sympy as sp
 from sympy import Abs, Max, Rational, cos, exp, log, sin, sqrt
 
 from nnalg import MC, Act, Csn, E, Id, Mxm, NnalgError, Nrm, Phi, Prd, Pwr, Sne, Xpn, certify
+from nnalg.support.clock import Clock
 
 x, y, z = sp.symbols("x y z")
 SAMPLES = np.random.default_rng(0).uniform(-1, 1, (30, 2))
@@ -70,9 +71,15 @@ def test_a_callable_is_only_sampled():
     assert found.sampled and found.upper == math.inf and "not certified" in repr(found)
 
 
-def test_the_bounds_stay_valid_when_time_runs_out():
-    found = certify(Xpn(10, 3, 1e-6), exp(x), (x, -1, 1), timeout=0.01)
-    assert found.lower <= 1.07e-7 and found.upper >= 1.05e-7
+def test_the_bounds_stay_valid_wherever_the_work_stops():
+    uppers = []
+    for work in (0.001, 0.05, 0.3, 1):
+        with Clock(work=work):
+            found = certify(Xpn(10, 3, 1e-6), exp(x), (x, -1, 1))
+        assert found.lower <= 1.07e-7 and found.upper >= 1.05e-7
+        uppers.append(found.upper)
+    assert uppers == sorted(uppers, reverse=True)
+    assert uppers[0] == math.inf and uppers[-1] < 1e-6
 
 
 @pytest.mark.parametrize(

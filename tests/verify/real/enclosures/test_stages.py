@@ -47,20 +47,21 @@ def test_a_changed_weight_shows_in_the_bound(target, seed):
     changed = Leaf(layers)
     seen = largest_error_seen(changed, target)
     # With a tolerance just above the error, the bound is pushed as low as it will go.
-    assert certify(changed, target, *SQUARE, tol=1.05 * seen, timeout=2).upper >= seen
+    with Clock(work=1.5):
+        assert seen <= certify(changed, target, *SQUARE, tol=1.05 * seen).upper <= 3 * seen
 
 
 def test_a_spike_that_samples_miss_is_not_lost_among_the_stages():
     width = sp.Rational(1, 10**9)
     knots = [-sp.Rational(1, 3) - k * width for k in range(3)]
     spike = Leaf([([[1, 2]] * 3, knots), ([[1, -2, 1]], [0])]) / width
-    assert certify(compiled(x * y) + spike, x * y, *SQUARE, tol=2, timeout=5).upper >= 0.999
+    assert 0.999 <= certify(compiled(x * y) + spike, x * y, *SQUARE, tol=2).upper <= 2
 
 
 def test_a_target_that_differs_in_an_inner_stage_shows_in_the_bound():
     other = sp.exp(-(x**2) - sp.Rational(101, 100) * y**2)
     seen = largest_error_seen(compiled(TARGETS[1]), other)
-    assert seen <= certify(compiled(TARGETS[1]), other, *SQUARE, tol=0.03, timeout=5).upper <= 0.03
+    assert seen <= certify(compiled(TARGETS[1]), other, *SQUARE, tol=0.03).upper <= 0.03
 
 
 def test_nested_products_of_the_paper_are_bounded_closely():
