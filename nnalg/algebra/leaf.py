@@ -6,7 +6,7 @@ from typing import Any
 from nnalg.algebra.activations import Activations, read_activation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Change, Network
-from nnalg.algebra.weights import read_layer
+from nnalg.algebra.written_arrays import read_layer
 from nnalg.support.errors import NnalgError, brief
 
 

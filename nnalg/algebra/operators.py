@@ -16,7 +16,7 @@ from nnalg.algebra.nodes import (
     with_omitted_pair_filled,
 )
 from nnalg.algebra.parameters import read_count, without_domain
-from nnalg.algebra.weights import read_array
+from nnalg.algebra.written_arrays import read_array
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import Scalar, exact_number
 from nnalg.support.errors import NnalgError, brief

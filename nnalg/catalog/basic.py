@@ -13,7 +13,7 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Stack
 from nnalg.algebra.parameters import counted, read_count
-from nnalg.algebra.weights import read_layer
+from nnalg.algebra.written_arrays import read_layer
 from nnalg.scalars.numbers import Scalar
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief

@@ -18,7 +18,7 @@ from nnalg.algebra.parameters import (
     read_count,
     read_real,
 )
-from nnalg.algebra.weights import read_array
+from nnalg.algebra.written_arrays import read_array
 from nnalg.catalog.basic import Aff, Id
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact

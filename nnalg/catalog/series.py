@@ -11,7 +11,7 @@ from nnalg.algebra.layer_runs import Run, staircase
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Sum
 from nnalg.algebra.parameters import counted, read_accuracy, read_count
-from nnalg.algebra.weights import read_array
+from nnalg.algebra.written_arrays import read_array
 from nnalg.catalog.basic import Aff, Tun
 from nnalg.catalog.levels import M_prd
 from nnalg.catalog.quadrature import Etr
