@@ -1,7 +1,6 @@
 """The one way to float weights: with a proof where there is a tolerance, else by sampling."""
 
 from collections.abc import Sequence
-from decimal import ROUND_CEILING, Context
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from nnalg.formats.floats.sampled_check import sampled_rounding
 from nnalg.passes.lowering.float_layers import rounded
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars.float_types import DOUBLE, SINGLE, element_type
+from nnalg.scalars.formatting import bound_text
 from nnalg.scalars.ranges import Range, contains
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, NnalgError, brief
@@ -144,7 +144,7 @@ def _unproved(
 
 
 def _above(value: float) -> str:
-    return f"{float(Context(3, ROUND_CEILING).create_decimal(value)):g}"
+    return f"{float(bound_text(value, 3, is_upper=True)):g}"
 
 
 def _advice_after_sampling(
