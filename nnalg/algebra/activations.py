@@ -14,8 +14,8 @@ from flint import acb, arb, fmpq
 
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball, ball
-from nnalg.scalars.complex.double_double import Doubled
-from nnalg.scalars.complex.expansions import Offsets, Part, power_part
+from nnalg.scalars.complex.double_double import DoubleDouble
+from nnalg.scalars.complex.expansions import Offsets, ScaledSeries, power_part
 from nnalg.scalars.exact import Exact
 from nnalg.scalars.floats import float_function
 from nnalg.scalars.unevaluated import folded, node
@@ -57,7 +57,7 @@ class Activation(ABC):
     def exact(self, value: exact.Exact) -> exact.Exact:
         return exact.from_sympy(self.formula(exact.to_sympy(value)))
 
-    def expansion(self, center: Exact, offsets: Offsets) -> list[Part] | None:
+    def expansion(self, center: Exact, offsets: Offsets) -> list[ScaledSeries] | None:
         """Parts that add up to f(center + u), for all the offsets u at which they converge.
 
         None if the activation is real, or may not be smooth there.
@@ -155,7 +155,7 @@ class Gained(Activation):
     is_complex = True
 
     @abstractmethod
-    def gain(self, real: Doubled, inverse_size: Doubled) -> Doubled:
+    def gain(self, real: DoubleDouble, inverse_size: DoubleDouble) -> DoubleDouble:
         """The gain, from Re u and 1/|u|. The latter is given as 0 where u is 0."""
 
 
@@ -168,10 +168,14 @@ class ModRelu(Gained):
     def floats(self, values: np.ndarray) -> np.ndarray:
         size = np.abs(values)
         gain = 1 - 1 / np.maximum(size, 1)
-        # Near the unit circle that cancels, so |u|^2 - 1 is taken in doubled floats.
+        # Near the unit circle that cancels, so |u|^2 - 1 is taken in double-double arithmetic.
         if (is_near := np.abs(size - 1) < _NEAR_CIRCLE).any():
-            x, y, near = Doubled(values.real[is_near]), Doubled(values.imag[is_near]), size[is_near]
-            excess = (x * x + Doubled(-1.0) + y * y).floats()
+            x, y, near = (
+                DoubleDouble(values.real[is_near]),
+                DoubleDouble(values.imag[is_near]),
+                size[is_near],
+            )
+            excess = (x * x + DoubleDouble(-1.0) + y * y).floats()
             gain[is_near] = np.maximum(excess, 0) / (near * (near + 1))
         return values * gain
 
@@ -181,12 +185,12 @@ class ModRelu(Gained):
     def formula(self, value: sp.Expr) -> sp.Expr:
         return value * (1 - 1 / sp.Max(1, sp.Abs(value)))
 
-    def gain(self, real: Doubled, inverse_size: Doubled) -> Doubled:
-        gain = Doubled(1.0) + -inverse_size
+    def gain(self, real: DoubleDouble, inverse_size: DoubleDouble) -> DoubleDouble:
+        gain = DoubleDouble(1.0) + -inverse_size
         is_active = gain.floats() > 0
-        return Doubled(gain.high * is_active, gain.low * is_active)
+        return DoubleDouble(gain.high * is_active, gain.low * is_active)
 
-    def expansion(self, center: Exact, offsets: Offsets) -> list[Part] | None:
+    def expansion(self, center: Exact, offsets: Offsets) -> list[ScaledSeries] | None:
         middle = acb(exact.to_ball(center))
         if abs(middle) - offsets.reach >= 1:
             return [power_part(1, 2, 0, middle), power_part(-1, 1, -1, middle)]
@@ -219,11 +223,11 @@ class Cardioid(Gained):
         away_from_zero = value * (1 + sp.re(value) / sp.Abs(value)) / 2
         return sp.Piecewise((0, sp.Eq(value, 0)), (away_from_zero, True))
 
-    def gain(self, real: Doubled, inverse_size: Doubled) -> Doubled:
-        gain = Doubled(1.0) + real * inverse_size
-        return Doubled(gain.high / 2, gain.low / 2)
+    def gain(self, real: DoubleDouble, inverse_size: DoubleDouble) -> DoubleDouble:
+        gain = DoubleDouble(1.0) + real * inverse_size
+        return DoubleDouble(gain.high / 2, gain.low / 2)
 
-    def expansion(self, center: Exact, offsets: Offsets) -> list[Part] | None:
+    def expansion(self, center: Exact, offsets: Offsets) -> list[ScaledSeries] | None:
         middle = acb(exact.to_ball(center))
         if not abs(middle) > offsets.reach:
             return None

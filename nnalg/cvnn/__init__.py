@@ -1,11 +1,11 @@
 """Complex-valued networks: the constructions and lower bounds of Geuchen and Voigtlaender."""
 
+from nnalg.cvnn.activation.tiles import SpecialActivation
+from nnalg.cvnn.activation.user_activations import FormulaActivation as Activation
 from nnalg.cvnn.lower_bound import hard_target
 from nnalg.cvnn.rates import lower_bound
 from nnalg.cvnn.theorems import analytic, polynomial, smooth, special
-from nnalg.cvnn.tiles import SpecialActivation
 from nnalg.cvnn.tunnels import tunnel
-from nnalg.cvnn.user_activations import Activation
 
 __all__ = [
     "Activation",

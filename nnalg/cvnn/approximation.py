@@ -9,13 +9,24 @@ from flint import arb
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.cvnn.fitting import fitted
-from nnalg.cvnn.order import Family, by_neurons, by_tolerance, is_within, out_of_reach
-from nnalg.cvnn.polynomials import Polynomials, axis_degrees, by_total_degree, highest_degrees
-from nnalg.cvnn.request import Request, deadline
-from nnalg.cvnn.stencil import differenced, mass_of, stencil_for
-from nnalg.cvnn.stencil_size import ADVICE, neuron_count
-from nnalg.cvnn.user_activations import read_admissible
+from nnalg.cvnn.activation.user_activations import read_admissible
+from nnalg.cvnn.constructions.fitting import fitted
+from nnalg.cvnn.constructions.order import (
+    OrderFamily,
+    by_neurons,
+    by_tolerance,
+    is_within,
+    out_of_reach,
+)
+from nnalg.cvnn.constructions.polynomials import (
+    Polynomials,
+    axis_degrees,
+    by_total_degree,
+    highest_degrees,
+)
+from nnalg.cvnn.constructions.specification import Specification, deadline
+from nnalg.cvnn.constructions.stencil import differenced, mass_of, stencil_for
+from nnalg.cvnn.constructions.stencil_size import ADVICE, neuron_count
 from nnalg.passes.values.complex.forward import is_faithful
 from nnalg.passes.values.evaluation import LAST_DIGITS
 from nnalg.support import limits
@@ -44,58 +55,58 @@ def approximate_complex(
 ) -> Network:
     """One complex hidden layer for the target, with its certificate."""
     with deadline(timeout) as clock:
-        kind, request = read_admissible(activation), Request(expr, ranges, tol, neurons, clock)
-        request.require_one_goal("approximate")
-        if request.neurons is None:
-            return _within_tolerance(request, kind)
-        if request.neurons > limits.FITTED_NEURONS:
-            return by_neurons(request, _stencils(request, kind))
-        if (fit := fitted(request, kind, request.neurons)) is None:
+        kind, spec = read_admissible(activation), Specification(expr, ranges, tol, neurons, clock)
+        spec.require_one_goal("approximate")
+        if spec.neurons is None:
+            return _within_tolerance(spec, kind)
+        if spec.neurons > limits.FITTED_NEURONS:
+            return by_neurons(spec, _stencils(spec, kind))
+        if (fit := fitted(spec, kind, spec.neurons)) is None:
             raise NnalgError(
-                f"A fit to {brief(request.target)} leaves the range of complex128. "
+                f"A fit to {brief(spec.target)} leaves the range of complex128. "
                 "Scale the target or its ranges."
             )
-        return request.certified(fit[0])
+        return spec.certified(fit[0])
 
 
-def _within_tolerance(request: Request, activation: Activation) -> Network:
+def _within_tolerance(spec: Specification, activation: Activation) -> Network:
     # net(z) rounds its value to complex128, so the certificate must leave room for that.
-    rounding = request.size * LAST_DIGITS
-    if not 2 * rounding <= request.goal:
+    rounding = spec.size * LAST_DIGITS
+    if not 2 * rounding <= spec.goal:
         reason = "net(z) gives complex128 values (for exact ones, see cvnn.analytic)"
-        raise out_of_reach(request, reason, 2 * rounding)
-    request.goal = (request.goal - rounding).lower()
-    net, reached = _smallest_fit(request, activation)
-    return net or by_tolerance(request, _stencils(request, activation), reached)
+        raise out_of_reach(spec, reason, 2 * rounding)
+    spec.goal = (spec.goal - rounding).lower()
+    net, reached = _smallest_fit(spec, activation)
+    return net or by_tolerance(spec, _stencils(spec, activation), reached)
 
 
-def _smallest_fit(request: Request, activation: Activation) -> tuple[Network | None, float]:
+def _smallest_fit(spec: Specification, activation: Activation) -> tuple[Network | None, float]:
     """A fit that is within the tolerance even in a plain forward pass, and the least error seen."""
-    clock, least = request.clock.share(0.6), inf
-    sizes = _FITS[request.inputs > 1]
+    clock, least = spec.clock.share(0.6), inf
+    sizes = _FITS[spec.inputs > 1]
     for neurons in sizes:
         try:
-            fit = fitted(request, activation, neurons) if not clock.is_over else None
+            fit = fitted(spec, activation, neurons) if not clock.is_over else None
         except OutOfTime:
             break
         if fit is None:
             break
-        if fit[1] * _FIT_MARGIN <= request.goal:
-            net = request.certified(fit[0], share=0.5)
-            if is_within(request, net, request.goal) and is_faithful(net):
+        if fit[1] * _FIT_MARGIN <= spec.goal:
+            net = spec.certified(fit[0], share=0.5)
+            if is_within(spec, net, spec.goal) and is_faithful(net):
                 return net, least
         else:
             least = min(least, fit[1])
-        if 4 * neurons >= sizes[-1] and request.inputs > 1 and fit[1] > request.goal * _LATE_GAIN:
+        if 4 * neurons >= sizes[-1] and spec.inputs > 1 and fit[1] > spec.goal * _LATE_GAIN:
             break
     return None, least
 
 
-def _stencils(request: Request, activation: Activation) -> Family:
+def _stencils(spec: Specification, activation: Activation) -> OrderFamily:
     """Theorem 3.1 for the Chebyshev series up to a total degree, without its idle neurons."""
-    error = request.size * LAST_DIGITS / 64 if request.tol is None else request.goal / 64
+    error = spec.size * LAST_DIGITS / 64 if spec.tol is None else spec.goal / 64
 
-    axes = axis_degrees(request)
+    axes = axis_degrees(spec)
     caps = [x + y for x, y in zip(axes[::2], axes[1::2], strict=True)]
 
     def degrees(total: int) -> list[int]:
@@ -103,18 +114,18 @@ def _stencils(request: Request, activation: Activation) -> Family:
         return [int(total if cap == max(caps) else min(total, cap)) for cap in caps]
 
     def require_room(total: int) -> None:
-        limits.require(prod(request.counts(total + 3)), limits.GRID_POINTS, "samples", ADVICE)
-        stencil_for(request, activation, degrees(total), request.size * arb(3) ** total, error)
+        limits.require(prod(spec.counts(total + 3)), limits.GRID_POINTS, "samples", ADVICE)
+        stencil_for(spec, activation, degrees(total), spec.size * arb(3) ** total, error)
 
     def network(total: int, outputs: Polynomials) -> Leaf:
         used = highest_degrees(outputs)
-        stencil = stencil_for(request, activation, used, mass_of(request, outputs, used), error)
-        return differenced(request, activation, outputs, stencil, keep_idle=False)
+        stencil = stencil_for(spec, activation, used, mass_of(spec, outputs, used), error)
+        return differenced(spec, activation, outputs, stencil, keep_idle=False)
 
-    return Family(
+    return OrderFamily(
         "approximate",
         lambda total: neuron_count(degrees(total)),
         require_room,
-        lambda total: by_total_degree(request, total),
+        lambda total: by_total_degree(spec, total),
         network,
     )

@@ -15,7 +15,7 @@ from flint import acb, acb_mat, arb, fmpq, fmpz_poly
 
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.network import Network
-from nnalg.cvnn.request import read_size
+from nnalg.cvnn.constructions.specification import read_size
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars import exact
 from nnalg.scalars.balls import rational_end

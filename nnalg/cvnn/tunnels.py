@@ -8,7 +8,7 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import read_real
 from nnalg.algebra.written_arrays import read_layer
-from nnalg.cvnn.request import read_size
+from nnalg.cvnn.constructions.specification import read_size
 from nnalg.passes.lowering.layers import tunnel_maps
 from nnalg.scalars import exact
 from nnalg.support import limits

@@ -55,8 +55,8 @@ def _formulas(statement: Statement) -> list[sp.Basic]:
 
 
 def _decide_parametric(statement: Statement, clock: Clock) -> Proof:
-    from nnalg.verify.parametric import decide_symbolic
+    from nnalg.verify.parametric import decide_parametric
 
     if sum(map(tree_size, _formulas(statement))) > _LARGEST_PARAMETRIC_TREE:
         return unknown("the claim is too long for the methods that take parameters")
-    return decide_symbolic(statement, clock, decide_concrete)
+    return decide_parametric(statement, clock, decide_concrete)

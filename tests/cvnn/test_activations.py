@@ -9,8 +9,8 @@ from sympy import Abs, I, Max, Rational, conjugate, exp, im, re
 
 from nnalg import Aff, Leaf, NnalgError, approximate, certify, cvnn, parse
 from nnalg.algebra.activations import read_activation
-from nnalg.cvnn.admissibility import taylor_coefficients
-from nnalg.cvnn.tiles import Tile, tile_at
+from nnalg.cvnn.activation.admissibility import taylor_coefficients
+from nnalg.cvnn.activation.tiles import Tile, tile_at
 from tests.cvnn.reference import (
     ACTIVATIONS,
     SQUARE,

@@ -7,8 +7,8 @@ from sympy import Abs, I, conjugate, cos, exp, im, re, sin
 
 from nnalg import Aff, NnalgError, Phi, approximate, cvnn, load, parse, plot, save
 from nnalg.algebra.activations import read_activation
-from nnalg.cvnn.fitting import fitted
-from nnalg.cvnn.request import Request
+from nnalg.cvnn.constructions.fitting import fitted
+from nnalg.cvnn.constructions.specification import Specification
 from nnalg.support.clock import Clock
 from tests.cvnn.reference import SQUARE, SQUARES, grid, random_points, true_error, u, z, z1, z2
 
@@ -49,8 +49,8 @@ def test_fits_have_the_known_errors(activation, neurons, errors):
     # The columns of one fit are the fits of each target, so they can share a factorisation.
     targets = [conjugate(z), z * conjugate(z), TARGET, sin(3 * re(z)) * cos(2 * im(z)), Abs(z) ** 3]
     function = sp.lambdify(z, targets)
-    request = Request(function, [SQUARE], None, neurons, Clock())
-    net, _ = fitted(request, read_activation(activation), neurons)
+    spec = Specification(function, [SQUARE], None, neurons, Clock())
+    net, _ = fitted(spec, read_activation(activation), neurons)
     points = grid(21).ravel()
     seen = np.abs(net(points).T - function(points)).max(axis=1)
     assert net.neurons == neurons

@@ -197,7 +197,7 @@ def test_special_in_two_variables_reproduces_a_polynomial():
     ],
 )
 def test_sizes_past_the_limits_are_refused_before_building(call, monkeypatch):
-    monkeypatch.delattr("nnalg.cvnn.polynomials._coefficients")
+    monkeypatch.delattr("nnalg.cvnn.constructions.polynomials._coefficients")
     with pytest.raises(LimitError):
         call()
 

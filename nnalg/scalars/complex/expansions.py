@@ -11,7 +11,7 @@ from flint import acb, arb, fmpq
 from nnalg.scalars.complex.tensors import powers, tensor_of, zeros
 
 
-class Series(ABC):
+class WirtingerSeries(ABC):
     """The sum of table[a, l] v^a conj(v)^l. Neurons with equal series are summed together."""
 
     #: The terms of total degree s add up to at most size * (s + 1) * |v|^s.
@@ -24,12 +24,12 @@ class Series(ABC):
         """A square array of balls that is right wherever a + l <= order."""
 
 
-class Part(NamedTuple):
+class ScaledSeries(NamedTuple):
     """factor * series(u / unit)."""
 
     factor: acb
     unit: acb
-    series: Series
+    series: WirtingerSeries
 
 
 class Offsets(NamedTuple):
@@ -44,7 +44,7 @@ class Offsets(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Binomials(Series):
+class Binomials(WirtingerSeries):
     """(1 + v)^(p/2) (1 + conj(v))^(q/2), for -2 <= p, q <= 3."""
 
     p: int
@@ -55,7 +55,7 @@ class Binomials(Series):
         return np.multiply.outer(_binomials(self.p, order), _binomials(self.q, order))
 
 
-class _Line(Series):
+class _Line(WirtingerSeries):
     size, degree = arb(1), 1
 
     def table(self, order: int) -> np.ndarray:
@@ -65,13 +65,13 @@ class _Line(Series):
 _LINE = _Line()
 
 
-def power_part(weight: float, p: int, q: int, center: acb) -> Part:
+def power_part(weight: float, p: int, q: int, center: acb) -> ScaledSeries:
     """weight * w^(p/2) conj(w)^(q/2) around w = center, for an even p - q >= 0."""
     factor = weight * center ** ((p - q) // 2) * abs(center) ** q
-    return Part(factor, center, _LINE if (p, q) == (2, 0) else Binomials(p, q))
+    return ScaledSeries(factor, center, _LINE if (p, q) == (2, 0) else Binomials(p, q))
 
 
-def taylor_table(parts: Sequence[Part], order: int) -> np.ndarray:
+def taylor_table(parts: Sequence[ScaledSeries], order: int) -> np.ndarray:
     """The coefficients of u^a conj(u)^l in the sum of the parts, wherever a + l <= order."""
     total = zeros((order + 1, order + 1))
     for factor, unit, series in parts:

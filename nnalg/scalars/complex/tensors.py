@@ -64,7 +64,7 @@ def trimmed_shape(sizes: np.ndarray, spare: float) -> list[int]:
 
 
 def powers(base: Any, order: int) -> list[Any]:
-    """base^0 to base^order. Halving the exponent keeps a complex ball from swelling."""
+    """base^0 to base^order. Halving the exponent keeps a complex ball from widening."""
     found = [base * 0 + 1, base]
     for exponent in range(2, order + 1):
         found.append(found[exponent // 2] * found[(exponent + 1) // 2])

@@ -52,7 +52,7 @@ def discharge(statement: Statement, clock: Clock, search: Search) -> str:
         return str(reason)
     if not of_values:
         return ""
-    from nnalg.verify.complex.meaning import check_values
+    from nnalg.verify.complex.defined_values import check_values
 
     return check_values(of_values, statement.ranges, clock)
 

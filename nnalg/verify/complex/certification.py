@@ -22,13 +22,13 @@ from nnalg.scalars.ranges import Range
 from nnalg.support import limits
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import NnalgError
-from nnalg.verify.complex.meaning import require_meaning
-from nnalg.verify.complex.normal_form import constant_value
-from nnalg.verify.complex.patch_models import PROBES, Models, split_axis
-from nnalg.verify.complex.reading import Reader
-from nnalg.verify.complex.rectangles import Cell, Place, Region
-from nnalg.verify.complex.term_balls import Values
-from nnalg.verify.complex.terms import Term
+from nnalg.verify.complex.defined_values import require_values
+from nnalg.verify.complex.patches.patch_models import PROBES, PatchModels, split_axis
+from nnalg.verify.complex.rectangles import AxisValues, Cell, Region
+from nnalg.verify.complex.term_reader import TermReader
+from nnalg.verify.complex.terms.normal_form import constant_value
+from nnalg.verify.complex.terms.term_balls import TermBalls
+from nnalg.verify.complex.terms.term_graph import Term
 from nnalg.verify.search.boxes import float_above, float_below
 from nnalg.verify.search.maximise import BoxMaximum
 from nnalg.verify.search.sampled_error import sampled_certificate
@@ -64,12 +64,15 @@ def certify_complex(
     if not (targets := written_formulas(target)):
         return replace(sampled_certificate(net, target, ranges), tol=tol)
 
-    models = Models(region, clock, _SHARPNESS[len(ranges) > 1])
+    models = PatchModels(region, clock, _SHARPNESS[len(ranges) > 1])
     search = _ErrorSearch(models, None if tol is None else float_below(exact.from_sympy(tol)))
     unproved = []
     with suppress(OutOfTime):
-        reader, outputs = Reader(region.symbols, clock, models), sp.flatten([net(*region.symbols)])
-        unproved = require_meaning([*targets, *outputs], reader, models)
+        reader, outputs = (
+            TermReader(region.symbols, clock, models),
+            sp.flatten([net(*region.symbols)]),
+        )
+        unproved = require_values([*targets, *outputs], reader, models)
         pairs = zip(map(reader.read, outputs), map(reader.read, targets), strict=True)
         search.run([reader.difference(*pair) for pair in pairs], cells)
     upper = inf if unproved else search.upper  # A part that may be undefined may have cancelled.
@@ -89,7 +92,7 @@ class _ErrorCell(NamedTuple):
 class _ErrorSearch:
     """Cuts the cell with the largest bound, until that bound is near an error that was seen."""
 
-    def __init__(self, models: Models, tol: float | None) -> None:
+    def __init__(self, models: PatchModels, tol: float | None) -> None:
         self._models, self._region, self._tol = models, models.region, tol
         self.lower = 0.0
         self.witness = self._region.inside(self._region.samples(1)[0])
@@ -114,7 +117,7 @@ class _ErrorSearch:
             self._first_upper = inf if errors else 0.0
             return
         # Plain balls lose all cancellation, but they leave a finite bound if time runs out.
-        roots = [_ErrorCell(e, root, float_above(abs(Values(root.balls())(e)))) for e in errors]
+        roots = [_ErrorCell(e, root, float_above(abs(TermBalls(root.balls())(e)))) for e in errors]
         self._first_upper = max(whole.bound for whole in roots)
         self._maximum = maximum = BoxMaximum(map(self._bounded, roots), partial(map, self._halves))
         maximum.run(
@@ -129,7 +132,7 @@ class _ErrorSearch:
         error, cell, _ = whole
         model = self._models.model(error, cell)
         if model.rest is not None and model.patch.radius > self.lower * (self._tight - 1) / 4:
-            axis = cell.widest(model.blamed if model.blamed & cell.axes else cell.axes)
+            axis = cell.widest(model.cut_axes if model.cut_axes & cell.axes else cell.axes)
         else:
             axis = split_axis(model, cell)
         is_all_radius = model.rest is None and model.patch.size < model.patch.radius
@@ -163,7 +166,7 @@ class _ErrorSearch:
                         self._look(error, cell.landmark(corner))
         return bound, part._replace(bound=bound)
 
-    def _look(self, error: Term, place: Place) -> None:
+    def _look(self, error: Term, place: AxisValues) -> None:
         point = self._region.inside(place)
         value = self._models.value(error, point)
         if value.is_finite() and (size := float_below(value.abs_lower())) > self.lower:

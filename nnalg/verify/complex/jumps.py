@@ -6,28 +6,28 @@ from typing import NamedTuple
 
 from flint import arb, fmpq
 
-from nnalg.verify.complex.patch_models import Models
-from nnalg.verify.complex.rectangles import Cell, Place
-from nnalg.verify.complex.term_balls import is_whole
-from nnalg.verify.complex.terms import Term, postorder
+from nnalg.verify.complex.patches.patch_models import PatchModels
+from nnalg.verify.complex.rectangles import AxisValues, Cell
+from nnalg.verify.complex.terms.term_balls import is_whole
+from nnalg.verify.complex.terms.term_graph import Term, postorder
 
 _LINES, _STEPS, _HALVINGS = 6, 4, 80
 
 
 class Jump(NamedTuple):
-    place: Place
+    place: AxisValues
     size: arb
     #: Whether the term has a function with a branch cut, and nothing else that may jump.
     is_a_cut: bool
 
 
-def find_jump(term: Term, models: Models, least: arb) -> Jump | None:
+def find_jump(term: Term, models: PatchModels, least: arb) -> Jump | None:
     """A place where the term changes by more than `least` within 2^-80 of the ranges' width."""
     causes = list(filter(_may_jump, postorder([term])))
     if not causes or models.region.cell is None:
         return None
 
-    def change(ends: tuple[Place, Place]) -> arb:
+    def change(ends: tuple[AxisValues, AxisValues]) -> arb:
         first, second = (models.value(term, models.region.inside(end)) for end in ends)
         return (first - second).abs_lower() if (first - second).is_finite() else arb(0)
 
@@ -42,7 +42,9 @@ def find_jump(term: Term, models: Models, least: arb) -> Jump | None:
     return None
 
 
-def _segments(models: Models, cell: Cell, term: Term) -> Iterator[tuple[Place, Place]]:
+def _segments(
+    models: PatchModels, cell: Cell, term: Term
+) -> Iterator[tuple[AxisValues, AxisValues]]:
     """Pieces of some lines along each axis. Edges and the lines through the centre come first."""
     for place in models.region.samples(_LINES):
         for axis in sorted(cell.axes & term.axes):

@@ -8,19 +8,21 @@ import numpy as np
 import sympy as sp
 from flint import arb, fmpq
 
-from nnalg.passes.values.complex.neuron_sums import Box
+from nnalg.passes.values.complex.neuron_sums import CenteredBox
 from nnalg.scalars import exact
 from nnalg.scalars.ranges import Range
 from nnalg.support.threads import cached_property
-from nnalg.verify.complex.term_balls import between
+from nnalg.verify.complex.terms.term_balls import between
 from nnalg.verify.search.boxes import rational_bounds
 
 #: A value for each real axis.
-Place = tuple[fmpq, ...]
+AxisValues = tuple[fmpq, ...]
 
 
 class Cell:
-    def __init__(self, box: Box, parent: Cell | None = None, axis: int = 0, side: int = 0) -> None:
+    def __init__(
+        self, box: CenteredBox, parent: Cell | None = None, axis: int = 0, side: int = 0
+    ) -> None:
         self.box = box
         #: This is the lower (side -1) or upper (side 1) half of the parent across the axis.
         self.parent, self.axis, self.side = parent, axis, side
@@ -36,12 +38,12 @@ class Cell:
     def balls(self) -> list[arb]:
         return [enclosing(center - half, center + half) for center, half in self.box]
 
-    def place(self, shares: Sequence[float]) -> Place:
+    def place(self, shares: Sequence[float]) -> AxisValues:
         """The point with these coordinates, each from -1 to 1."""
         pairs = zip(self.box, shares, strict=True)
         return tuple(center + half * fmpq(round(s * 1024), 1024) for (center, half), s in pairs)
 
-    def landmark(self, number: int) -> Place:
+    def landmark(self, number: int) -> AxisValues:
         """One of the corners, the middles of the sides and the centre. The corners come first."""
         axes = sorted(self.axes)
         stops = (-1, 1) if number < 2 ** len(axes) else (-1, 1, 0)
@@ -80,7 +82,7 @@ class Region:
             ends = [(_bounds(low)[0], _bounds(high)[1]) for low, high in self._sides]
             self.cell = Cell(tuple(((low + high) / 2, (high - low) / 2) for low, high in ends))
 
-    def inside(self, place: Place) -> list[exact.Exact]:
+    def inside(self, place: AxisValues) -> list[exact.Exact]:
         """The nearest point that is truly in the ranges."""
         moved = []
         for axis, (value, (low, high)) in enumerate(zip(place, self._sides, strict=True)):
@@ -99,7 +101,7 @@ class Region:
         pairs = zip(self.symbols, parts[::2], parts[1::2], strict=True)
         return {symbol: x + sp.I * y for symbol, x, y in pairs}
 
-    def near(self, place: Place) -> str:
+    def near(self, place: AxisValues) -> str:
         """The place in a few digits, for a message."""
         parts = [round(exact.to_float(value), 8) + 0.0 for value in place]
         return ", ".join(
@@ -107,7 +109,7 @@ class Region:
             for symbol, x, y in zip(self.symbols, parts[::2], parts[1::2], strict=True)
         )
 
-    def samples(self, count: int) -> list[Place]:
+    def samples(self, count: int) -> list[AxisValues]:
         """Two corners, the centre and seeded points; of all sizes if the ranges are unbounded."""
         axes = len(self._sides)
         shares = np.random.default_rng(0).uniform(-1, 1, (count, axes))

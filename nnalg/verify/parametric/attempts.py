@@ -25,7 +25,7 @@ from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
 from nnalg.verify.parametric.exponentials import Exponentials
 from nnalg.verify.parametric.network_values import Abstraction, Lemmas, NetworkValues
-from nnalg.verify.parametric.problem import ParametricProblem
+from nnalg.verify.parametric.parametric_problem import ParametricProblem
 from nnalg.verify.parametric.relaxation import Translator, factorial_facts
 from nnalg.verify.parametric.sign_conditions import Assignment, Poly, SignFormula, every
 from nnalg.verify.parametric.solver import Strategy, solve

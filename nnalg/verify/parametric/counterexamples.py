@@ -18,7 +18,7 @@ from sympy.logic.boolalg import BooleanFunction
 from nnalg.scalars import exact
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, Undecided
-from nnalg.verify.parametric.problem import ParametricProblem, SymbolBounds
+from nnalg.verify.parametric.parametric_problem import ParametricProblem, SymbolBounds
 from nnalg.verify.parametric.substitution import SymbolValues, Undefined, filled
 from nnalg.verify.proof import Proof, point_text, refuted
 

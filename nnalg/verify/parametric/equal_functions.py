@@ -14,7 +14,7 @@ from nnalg.algebra.traversal import fold
 from nnalg.catalog.basic import Id, Tun
 from nnalg.verify.claims.equivalence import Equivalent
 from nnalg.verify.claims.obligations import written_expressions
-from nnalg.verify.parametric.problem import ParametricProblem
+from nnalg.verify.parametric.parametric_problem import ParametricProblem
 
 
 def with_tunnels_compared(problem: ParametricProblem) -> ParametricProblem:

@@ -10,7 +10,7 @@ from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.verify.claims.statement import Statement
 from nnalg.verify.parametric.counterexamples import restricted, undefined_at
-from nnalg.verify.parametric.problem import ParametricProblem, is_plain_bound
+from nnalg.verify.parametric.parametric_problem import ParametricProblem, is_plain_bound
 from nnalg.verify.parametric.substitution import SymbolValues, Undefined, filled
 
 

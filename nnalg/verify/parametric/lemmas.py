@@ -18,7 +18,7 @@ from nnalg.support.clock import Clock
 from nnalg.support.threads import cached_property
 from nnalg.verify.parametric.attempts import Relaxation, settle
 from nnalg.verify.parametric.network_values import EPS, Abstraction, Q, SymbolicMachine, X, Y, tent
-from nnalg.verify.parametric.problem import ParametricProblem
+from nnalg.verify.parametric.parametric_problem import ParametricProblem
 from nnalg.verify.parametric.sign_conditions import Poly, SignFormula, every
 from nnalg.verify.parametric.solver import solve
 from nnalg.verify.parametric.theory import Theory

@@ -23,7 +23,7 @@ from nnalg.catalog.series import Pwr
 from nnalg.catalog.squares import Phi, Prd, Sqr
 from nnalg.scalars import exact
 from nnalg.support.errors import LimitError, NnalgError, Undecided
-from nnalg.verify.parametric.problem import nodes_of
+from nnalg.verify.parametric.parametric_problem import nodes_of
 from nnalg.verify.parametric.relaxation import Translator
 from nnalg.verify.parametric.sign_conditions import Poly, SignFormula, every
 from nnalg.verify.parametric.theory import Theory

@@ -35,13 +35,18 @@ from nnalg.verify.search.boxes import rational_bounds
 from nnalg.verify.search.z3_driver import Engine, ModelValue, ask_z3
 from nnalg.verify.search.z3_terms import Smt, all_of, any_of, applied, numeral
 
-Ends = Sequence[tuple[Exact | None, Exact | None]]
 # z3's two procedures for products each stall on problems that the other finds easy.
 _ENGINES: tuple[Engine, ...] = ("default", "smt")
 
 
 class Z3Encoding:
-    def __init__(self, inputs: Sequence[Input], ends: Ends, condition: Condition, clock: Clock):
+    def __init__(
+        self,
+        inputs: Sequence[Input],
+        ends: Sequence[tuple[Exact | None, Exact | None]],
+        condition: Condition,
+        clock: Clock,
+    ):
         self._inputs, self._clock = inputs, clock
         self._declarations: list[str] = []
         self._facts: list[Smt] = []

@@ -13,7 +13,7 @@ def numeral(value: fmpq | int) -> str:
     return size if value >= 0 else f"(- {size})"
 
 
-def _operator(name: str, swapped: bool = False) -> Callable[[Smt, Operand], Smt]:
+def _operator(name: str, swapped: bool = False) -> Callable[[Smt, SmtOperand], Smt]:
     return lambda own, other: applied(name, other, own) if swapped else applied(name, own, other)
 
 
@@ -45,19 +45,19 @@ class Smt:
     def __bool__(self) -> bool:
         raise TypeError("A formula has no truth value until it is solved.")
 
-    def between(self, low: Operand, high: Operand) -> Smt:
+    def between(self, low: SmtOperand, high: SmtOperand) -> Smt:
         return (self >= low) & (self <= high)
 
 
-Operand = Smt | fmpq | int
+SmtOperand = Smt | fmpq | int
 
 
-def applied(name: str, *arguments: Operand) -> Smt:
+def applied(name: str, *arguments: SmtOperand) -> Smt:
     texts = (part.text if isinstance(part, Smt) else numeral(part) for part in arguments)
     return Smt(f"({name} {' '.join(texts)})")
 
 
-def if_else(condition: Smt, first: Operand, second: Operand) -> Smt:
+def if_else(condition: Smt, first: SmtOperand, second: SmtOperand) -> Smt:
     return applied("ite", condition, first, second)
 
 

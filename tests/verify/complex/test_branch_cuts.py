@@ -11,9 +11,9 @@ from nnalg import Aff, NnalgError, approximate, certify, cvnn, prove
 from nnalg.algebra.certificate import Certificate
 from nnalg.scalars.ranges import read_ranges
 from nnalg.support.clock import Clock
-from nnalg.verify.complex.patch_models import Models
-from nnalg.verify.complex.reading import Reader
+from nnalg.verify.complex.patches.patch_models import PatchModels
 from nnalg.verify.complex.rectangles import Region
+from nnalg.verify.complex.term_reader import TermReader
 from tests.cvnn.reference import ACTIVATIONS, SQUARE, neuron, u, z
 
 BELOW = (z, -2 - I, -1)
@@ -45,8 +45,8 @@ def value_at(target, place):
 def check_cells(target, across, along, random, cuts):
     """Down a chain of cells, each ball and patch holds the values at the corners and sides."""
     region = Region(read_ranges([(z, across[0] + I * along[0], across[1] + I * along[1])]))
-    models, cell, checked = Models(region, Clock()), region.cell, 0
-    term = Reader([z], Clock(), models).read(target)
+    models, cell, checked = PatchModels(region, Clock()), region.cell, 0
+    term = TermReader([z], Clock(), models).read(target)
     for _ in range(cuts):
         patch = models.model(term, cell).patch
         with ctx.workprec(128):

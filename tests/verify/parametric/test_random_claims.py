@@ -14,7 +14,7 @@ from nnalg.support.errors import Undecided
 from nnalg.verify.parametric.attempts import Relaxation
 from nnalg.verify.parametric.lemmas import CatalogLemmas
 from nnalg.verify.parametric.network_values import Abstraction
-from nnalg.verify.parametric.problem import ParametricProblem
+from nnalg.verify.parametric.parametric_problem import ParametricProblem
 from nnalg.verify.parametric.solver import solve
 from tests import reference
 

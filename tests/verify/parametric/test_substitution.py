@@ -14,7 +14,7 @@ from nnalg.support.clock import Clock
 from nnalg.verify.parametric.attempts import settle
 from nnalg.verify.parametric.lemmas import CatalogLemmas
 from nnalg.verify.parametric.network_values import Abstraction
-from nnalg.verify.parametric.problem import ParametricProblem
+from nnalg.verify.parametric.parametric_problem import ParametricProblem
 from nnalg.verify.parametric.substitution import filled
 
 n, k, i = sp.symbols("n k i", integer=True, nonnegative=True)

@@ -17,7 +17,7 @@ from flint import acb, acb_mat, arb, ctx, fmpq
 from nnalg.algebra.activations import Activation
 from nnalg.scalars import exact
 from nnalg.scalars.complex import tensors
-from nnalg.scalars.complex.expansions import Offsets, Part, Series, taylor_table
+from nnalg.scalars.complex.expansions import Offsets, ScaledSeries, WirtingerSeries, taylor_table
 from nnalg.scalars.complex.gaussian import rational_parts
 from nnalg.scalars.complex.tensors import log2
 from nnalg.scalars.exact import Exact
@@ -25,16 +25,16 @@ from nnalg.support.clock import Clock
 from nnalg.support.threads import working_precision
 
 #: The centre and half the width of each real axis. Axes 2i and 2i + 1 are input i.
-Box = tuple[tuple[fmpq, fmpq], ...]
+CenteredBox = tuple[tuple[fmpq, fmpq], ...]
 
 TAYLOR_ENTRIES = 3_000_000
 TAYLOR_ORDER = 160
 _WORK_PER_ENTRY, _WORK_PER_PRODUCT = 5e-9, 1e-10  # for each bit of precision
 _SLOWEST_RATIO = 0.75
-_FEW_NEURONS, _BLOCK, _RINGS = 8, 100, 32
+_FEW_NEURONS, _BLOCK, _BANDS = 8, 100, 32
 
 
-class Ridge(NamedTuple):
+class WeightedNeuron(NamedTuple):
     """amplitude * activation(weights . z + bias)."""
 
     amplitude: Exact
@@ -46,36 +46,38 @@ class Ridge(NamedTuple):
 class _Group(NamedTuple):
     """Neurons that have one activation, and one value at the centre of the box."""
 
-    ridges: list[Ridge]
+    neurons: list[WeightedNeuron]
     center: Exact
     offsets: Offsets
-    parts: list[Part]
+    parts: list[ScaledSeries]
     #: How far some of the neurons reach, and the sum of the sizes of their amplitudes.
-    rings: list[tuple[arb, arb]]
+    by_reach: list[tuple[arb, arb]]
 
 
-class RidgeSum:
-    """A constant plus the ridges whose series converge quickly. The others are `left_out`."""
+class NeuronSum:
+    """A constant plus the neurons whose series converge quickly. The others are `left_out`."""
 
-    def __init__(self, ridges: Sequence[Ridge], box: Box, constant: Exact = exact.ZERO) -> None:
+    def __init__(
+        self, neurons: Sequence[WeightedNeuron], box: CenteredBox, constant: Exact = exact.ZERO
+    ) -> None:
         self.box, self._constant = box, constant
         self.left_out: list[int] = []
         self._groups: list[_Group] = []
         middle = [exact.gaussian(x, y) for (x, _), (y, _) in zip(box[::2], box[1::2], strict=True)]
         members = defaultdict(list)
-        for index, ridge in enumerate(ridges):
-            shift = (w * z for w, z in zip(ridge.weights, middle, strict=True) if z)
-            members[ridge.activation, sum(shift, ridge.bias)].append(index)
+        for index, neuron in enumerate(neurons):
+            shift = (w * z for w, z in zip(neuron.weights, middle, strict=True) if z)
+            members[neuron.activation, sum(shift, neuron.bias)].append(index)
         with working_precision(64):
             for (activation, center), indices in members.items():
-                own = [ridges[index] for index in indices]
+                own = [neurons[index] for index in indices]
                 offsets, reaches = self._offsets(own)
                 parts = activation.expansion(center, offsets)
                 if parts is None or not all(_converges(part, offsets) for part in parts):
                     self.left_out += indices
                 elif parts:
-                    rings = _rings(own, reaches, offsets.reach)
-                    self._groups.append(_Group(own, center, offsets, parts, rings))
+                    by_reach = _by_reach(own, reaches, offsets.reach)
+                    self._groups.append(_Group(own, center, offsets, parts, by_reach))
             self._tails = self._tail_sizes()
 
     def order(self, goal: arb) -> int:
@@ -104,18 +106,20 @@ class RidgeSum:
         order = self.order(goal)
         sizes = [arb(1), abs(exact.to_ball(self._constant)), *(size for size, _, _ in self._tails)]
         growth = max(map(log2, sizes))
-        swelling = max((log2(4 * ratio) for _, ratio, _ in self._tails), default=0)
-        with working_precision(max(0, ceil(growth - log2(goal) + order * max(0, swelling))) + 64):
+        bits_per_degree = max((log2(4 * ratio) for _, ratio, _ in self._tails), default=0)
+        with working_precision(
+            max(0, ceil(growth - log2(goal) + order * max(0, bits_per_degree))) + 64
+        ):
             total = tensors.zeros((order + 1,) * len(self.box))
             total.flat[0] += exact.to_ball(self._constant)
-            pooled: dict[Series, list[list[acb]]] = defaultdict(list)
-            for ridges, center, offsets, _, _ in self._groups:
+            pooled: dict[WirtingerSeries, list[list[acb]]] = defaultdict(list)
+            for neurons, center, offsets, _, _ in self._groups:
                 clock.check("expanding neurons")
-                parts = ridges[0].activation.expansion(center, offsets)
+                parts = neurons[0].activation.expansion(center, offsets)
                 assert parts is not None, "more bits never lose an expansion"
-                rows = [[acb(exact.to_ball(v)) for v in (r.amplitude, *r.weights)] for r in ridges]
+                rows = [[acb(exact.to_ball(v)) for v in (r.amplitude, *r.weights)] for r in neurons]
                 if len(rows) > _FEW_NEURONS:
-                    moments = _lattice_moments(ridges, rows, order)
+                    moments = _lattice_moments(neurons, rows, order)
                     moments = _moments(rows, order, clock) if moments is None else moments
                     _accumulate(total, moments, taylor_table(parts, order))
                     continue
@@ -128,15 +132,15 @@ class RidgeSum:
             scales = [half for _, half in self.box]
             return tensors.powers_to_chebyshev(tensors.to_real(total), scales), self.tail(order)
 
-    def _offsets(self, ridges: Sequence[Ridge]) -> tuple[Offsets, list[arb]]:
+    def _offsets(self, neurons: Sequence[WeightedNeuron]) -> tuple[Offsets, list[arb]]:
         """Where all of them may be around their centre, and how far each one reaches."""
         halves = [arb(half) for _, half in self.box]
         sides = list(zip(halves[::2], halves[1::2], strict=True))
         boxes = [acb(arb(0, x), arb(0, y)) for x, y in sides]
         corners = [abs(acb(x, y)) for x, y in sides]
         box, reaches = acb(0), []
-        for ridge in ridges:
-            weights = [exact.to_ball(weight) for weight in ridge.weights]
+        for neuron in neurons:
+            weights = [exact.to_ball(weight) for weight in neuron.weights]
             own = sum(w * z for w, z in zip(weights, boxes, strict=True))
             box = acb(*(arb(0, a.rad().max(b.abs_upper())) for a, b in _sides(box, own)))
             reaches.append(sum(map(operator.mul, map(abs, weights), corners), arb(0)).upper())
@@ -146,19 +150,21 @@ class RidgeSum:
         return [
             (mass * abs(factor) * series.size, _ratio(unit, reach), series.degree)
             for group in self._groups
-            for reach, mass in group.rings
+            for reach, mass in group.by_reach
             for factor, unit, series in group.parts
         ]
 
 
-def _rings(ridges: list[Ridge], reaches: list[arb], farthest: arb) -> list[tuple[arb, arb]]:
+def _by_reach(
+    neurons: list[WeightedNeuron], reaches: list[arb], farthest: arb
+) -> list[tuple[arb, arb]]:
     """Neurons of about equal reach, pooled. Those that stay near have far shorter tails."""
-    rings: dict[int, tuple[arb, arb]] = {}
-    for ridge, reach in zip(ridges, reaches, strict=True):
-        ring = int(_RINGS * float(reach / farthest)) if farthest > 0 else 0
-        outer, mass = rings.get(ring, (reach, arb(0)))
-        rings[ring] = max(outer, reach), mass + abs(exact.to_ball(ridge.amplitude))
-    return list(rings.values())
+    by_reach: dict[int, tuple[arb, arb]] = {}
+    for neuron, reach in zip(neurons, reaches, strict=True):
+        band = int(_BANDS * float(reach / farthest)) if farthest > 0 else 0
+        outer, mass = by_reach.get(band, (reach, arb(0)))
+        by_reach[band] = max(outer, reach), mass + abs(exact.to_ball(neuron.amplitude))
+    return list(by_reach.values())
 
 
 def _sides(first: acb, second: acb) -> list[tuple[arb, arb]]:
@@ -169,7 +175,7 @@ def _ratio(unit: acb, reach: arb) -> arb:
     return (reach / abs(unit)).upper()
 
 
-def _converges(part: Part, offsets: Offsets) -> bool:
+def _converges(part: ScaledSeries, offsets: Offsets) -> bool:
     return part.series.degree is not None or _ratio(part.unit, offsets.reach) < _SLOWEST_RATIO
 
 
@@ -189,7 +195,7 @@ def _moments(rows: list[list[acb]], order: int, clock: Clock) -> np.ndarray:
     amplitudes, *weights = tensors.tensor_of(
         (v for r in rows for v in r), (len(rows), len(rows[0]))
     ).T
-    ladders = [tensors.powers(column, order) for column in weights]
+    powers = [tensors.powers(column, order) for column in weights]
     every = np.array(list(np.ndindex((order + 1,) * len(weights))))
     every = every[np.argsort(every.sum(axis=1), kind="stable")][: comb(order + len(weights), order)]
     # Blocks that span several degrees keep the products few, and little past the order is wasted.
@@ -198,7 +204,7 @@ def _moments(rows: list[list[acb]], order: int, clock: Clock) -> np.ndarray:
     for block in blocks:
         clock.spend(len(block) * len(rows) * _WORK_PER_ENTRY * bits)
         monomials = np.array(
-            [reduce(operator.mul, map(operator.getitem, ladders, row)) for row in block]
+            [reduce(operator.mul, map(operator.getitem, powers, row)) for row in block]
         )
         left.append(acb_mat((amplitudes * monomials).tolist()))
         right.append(acb_mat(monomials.T.tolist()).conjugate())
@@ -214,24 +220,26 @@ def _moments(rows: list[list[acb]], order: int, clock: Clock) -> np.ndarray:
     return moments
 
 
-def _lattice_moments(ridges: list[Ridge], rows: list[list[acb]], order: int) -> np.ndarray | None:
+def _lattice_moments(
+    neurons: list[WeightedNeuron], rows: list[list[acb]], order: int
+) -> np.ndarray | None:
     """The moments one real axis at a time, if the weights fill a good share of a grid."""
-    points = [rational_parts(weight) for ridge in ridges for weight in ridge.weights]
+    points = [rational_parts(weight) for neuron in neurons for weight in neuron.weights]
     if None in points:
         return None
-    axes: list[dict[tuple[int, int], int]] = [{} for _ in range(2 * len(ridges[0].weights))]
+    axes: list[dict[tuple[int, int], int]] = [{} for _ in range(2 * len(neurons[0].weights))]
     places = []
     for count, part in enumerate(part for point in points for part in point or ()):
         known = axes[count % len(axes)]
         places.append(known.setdefault((int(part.p), int(part.q)), len(known)))
-    if prod(map(len, axes)) > len(ridges) * 2 ** len(axes):
+    if prod(map(len, axes)) > len(neurons) * 2 ** len(axes):
         return None
     grid = tensors.zeros([len(axis) for axis in axes])
     for place, (amplitude, *_) in zip(np.reshape(places, (-1, len(axes))), rows, strict=True):
         grid[tuple(place)] += amplitude
     for axis, known in enumerate(axes):
-        ladders = acb_mat([tensors.powers(arb(fmpq(*value)), order) for value in known])
-        grid = tensors.along(ladders.transpose(), grid, axis)
+        powers = acb_mat([tensors.powers(arb(fmpq(*value)), order) for value in known])
+        grid = tensors.along(powers.transpose(), grid, axis)
         grid[
             sum(np.indices(grid.shape, sparse=True)[: axis + 1]) + np.zeros(grid.shape) > order
         ] = acb(0)

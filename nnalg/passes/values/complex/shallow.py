@@ -11,20 +11,20 @@ from numpy.polynomial.chebyshev import chebvander
 from nnalg.algebra.activations import Gained
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.leaf import Leaf
-from nnalg.passes.values.complex.neuron_sums import Ridge, RidgeSum
+from nnalg.passes.values.complex.neuron_sums import NeuronSum, WeightedNeuron
 from nnalg.scalars import exact
 from nnalg.scalars.complex import tensors
-from nnalg.scalars.complex.double_double import Doubled
+from nnalg.scalars.complex.double_double import DoubleDouble
 from nnalg.scalars.complex.tensors import log2
 from nnalg.support.clock import Clock
 from nnalg.support.threads import working_precision
 
 # Every value is right to this, relative to itself or to the batch's largest, if that is under 1.
 _ACCURACY = 2.0**-53
-_LARGE, _DOUBLED_MASS = 32, 2.0**48
+_LARGE, _DOUBLE_DOUBLE_MASS = 32, 2.0**48
 _FLOATS_AT_ONCE, _BALLS_AT_ONCE, _SERIES_AT_ONCE = 2**13, 2**14, 2**18
 _SMALLER_BOXES, _PROBES, _SMALLEST_SCALE = 6, 3, 2.0**-700
-# Rough times, in units of one neuron at one point in doubled floats.
+# Rough times, in units of one neuron at one point in double-double arithmetic.
 _BALL_COST, _TERM_COST, _COEFFICIENT_COST = 16, 60, 1 / 30
 
 
@@ -38,12 +38,12 @@ def cancels(leaf: Leaf) -> bool:
 
 
 class ShallowValues:
-    """Takes the cheapest sure way: a polynomial with a proved error, doubled floats, or balls."""
+    """Takes the cheapest sure way: a polynomial with a proved error, double-doubles, or balls."""
 
     def __init__(self, leaf: Leaf) -> None:
         (self._first, self._last), (self._activation,) = leaf.maps, leaf.between
         self._matrices = cache(lambda bits: [_ball_matrix(layer) for layer in leaf.maps])
-        self._sums = cache(self._ridge_sums)
+        self._sums = cache(self._neuron_sums)
         self._polynomials: dict[float, list[_Polynomial]] = {}
         self._points_seen = 0
         self._latest = np.empty(0), np.empty(0)
@@ -53,10 +53,10 @@ class ShallowValues:
             self._mass = sum(weights, arb(1))
             offsets = sum((abs(exact.to_ball(b)) for b in self._first.exact_bias), arb(1))
         self._bits = 128 + ceil(log2(self._mass * offsets))
-        self._can_double = (
+        self._fits_double_double = (
             isinstance(self._activation, Gained)
             and all(layer.in_floats for layer in leaf.maps)
-            and self._mass < _DOUBLED_MASS
+            and self._mass < _DOUBLE_DOUBLE_MASS
         )
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
@@ -71,7 +71,11 @@ class ShallowValues:
         pending = np.flatnonzero(np.isfinite(points).all(axis=0))
         self._points_seen += len(pending)
         self._batch.scale = _SMALLEST_SCALE
-        methods = [self._by_polynomials, *[self._by_doubling] * self._can_double, self._by_balls]
+        methods = [
+            self._by_polynomials,
+            *[self._by_double_double] * self._fits_double_double,
+            self._by_balls,
+        ]
         for method in methods:
             if len(pending):
                 values[:, pending] = method(points[:, pending].astype(complex))
@@ -118,22 +122,26 @@ class ShallowValues:
         if any(own.left_out or not own.tail(own.order(goal)) <= goal for own in sums):
             return []
         neurons = self._first.rows
-        saved: float = neurons * (1 if self._can_double else _BALL_COST)
+        saved: float = neurons * (1 if self._fits_double_double else _BALL_COST)
         saved -= sum(_COEFFICIENT_COST * (own.order(goal) + 1) ** len(own.box) for own in sums) / 4
         if self._points_seen * saved < sum(own.terms(goal) for own in sums) * _TERM_COST:
             return []
         self._polynomials[half] = [_Polynomial(own, goal, half) for own in sums]
         return self._polynomials[half]
 
-    def _ridge_sums(self, half: float) -> list[RidgeSum]:
+    def _neuron_sums(self, half: float) -> list[NeuronSum]:
         box = ((fmpq(0), exact.from_float(half)),) * (2 * self._first.columns)
         weights, biases = _full_rows(self._first), self._first.exact_bias
         return [
-            RidgeSum([Ridge(a, self._activation, weights[j], biases[j]) for j, a in row], box, bias)
+            NeuronSum(
+                [WeightedNeuron(a, self._activation, weights[j], biases[j]) for j, a in row],
+                box,
+                bias,
+            )
             for row, bias in zip(self._last.exact_rows, self._last.exact_bias, strict=True)
         ]
 
-    def _by_doubling(self, points: np.ndarray) -> np.ndarray:
+    def _by_double_double(self, points: np.ndarray) -> np.ndarray:
         assert isinstance(self._activation, Gained)
         first, last = self._first.dense(), self._last.dense()
         weights, amplitudes = [_parts(column) for column in first.T], [_parts(row) for row in last]
@@ -178,8 +186,8 @@ class ShallowValues:
 class _Polynomial:
     """One output on a square around zero. Each method gives values and their errors."""
 
-    def __init__(self, ridges: RidgeSum, goal: arb, half: float) -> None:
-        coefficients, tail = ridges.chebyshev(goal, Clock())
+    def __init__(self, neuron_sum: NeuronSum, goal: arb, half: float) -> None:
+        coefficients, tail = neuron_sum.chebyshev(goal, Clock())
         high, radii = _centers_and_radii(coefficients)
         kept = tensors.corner(tensors.trimmed_shape(np.abs(high), float(goal)))
         dropped = np.abs(high)
@@ -243,9 +251,11 @@ def _ball_matrix(layer: Affine) -> acb_mat:
     return acb_mat([[exact.to_ball(entry) for entry in (*row, bias)] for row, bias in rows])
 
 
-def _parts(values: np.ndarray) -> tuple[Doubled, Doubled]:
-    return Doubled(values.real.copy()), Doubled(values.imag.copy())
+def _parts(values: np.ndarray) -> tuple[DoubleDouble, DoubleDouble]:
+    return DoubleDouble(values.real.copy()), DoubleDouble(values.imag.copy())
 
 
-def _times(a: tuple[Doubled, Doubled], b: tuple[Doubled, Doubled]) -> tuple[Doubled, Doubled]:
+def _times(
+    a: tuple[DoubleDouble, DoubleDouble], b: tuple[DoubleDouble, DoubleDouble]
+) -> tuple[DoubleDouble, DoubleDouble]:
     return a[0] * b[0] + -(a[1] * b[1]), a[0] * b[1] + a[1] * b[0]

@@ -23,8 +23,8 @@ from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.unary import EXP, LOG, unary
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided, brief
-from nnalg.verify.complex.patch_models import Models
-from nnalg.verify.complex.terms import Term, weighted_sum
+from nnalg.verify.complex.patches.patch_models import PatchModels
+from nnalg.verify.complex.terms.term_graph import Term, weighted_sum
 
 _U = sp.Dummy("u")
 _PARTS = {sp.re: "re", sp.im: "im", sp.conjugate: "conj"}
@@ -38,14 +38,14 @@ _MULTIPLES = {"cardioid": (-ONE,), "modrelu": (-ONE, fmpq(2), fmpq(1, 2))}
 _COMPARED = 16
 
 
-class Reader(Machine):
+class TermReader(Machine):
     """Builds terms over the symbols. It reads weights only, and applies exact identities.
 
     Without `models`, it uses none of those that depend on the ranges.
     """
 
     def __init__(
-        self, symbols: Sequence[sp.Symbol], clock: Clock, models: Models | None = None
+        self, symbols: Sequence[sp.Symbol], clock: Clock, models: PatchModels | None = None
     ) -> None:
         self._clock, self._models = clock, models
         self._alike: dict[Hashable, list[Term]] = defaultdict(list)

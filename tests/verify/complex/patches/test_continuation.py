@@ -10,10 +10,10 @@ from flint import acb, arb
 
 from nnalg.support.clock import Clock
 from nnalg.support.threads import working_precision
-from nnalg.verify.complex.continuation import Continuation, degrees, localised
-from nnalg.verify.complex.patch_models import Models
-from nnalg.verify.complex.reading import Reader
+from nnalg.verify.complex.patches.continuation import Continuation, degrees, localised
+from nnalg.verify.complex.patches.patch_models import PatchModels
 from nnalg.verify.complex.rectangles import Region
+from nnalg.verify.complex.term_reader import TermReader
 
 z, j, R = sp.Symbol("z"), sp.I, sp.Rational
 WITH_CUTS = [sp.log(z), sp.sqrt(z), z ** R(-1, 3), sp.asin(z), sp.acos(z), sp.atanh(z)]
@@ -40,8 +40,8 @@ def on_rectangle(expression, first, second):
         for parts in zip(*(sp.expand(c).as_real_imag() for c in (first, second)), strict=True)
     )
     region = Region([(z, xs[0] + j * ys[0], xs[1] + j * ys[1])])
-    term = Reader([z], Clock()).read(expression)
-    local = localised(term, Models(region, Clock()).ranges(term, region.cell))
+    term = TermReader([z], Clock()).read(expression)
+    local = localised(term, PatchModels(region, Clock()).ranges(term, region.cell))
     return local, [[float(a), float((a + b) / 2), float(b)] for a, b in (xs, ys)]
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from flint import acb, arb
 
 from nnalg.algebra.activations import Gained
-from nnalg.passes.values.complex.neuron_sums import Ridge, RidgeSum
+from nnalg.passes.values.complex.neuron_sums import NeuronSum, WeightedNeuron
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball
 from nnalg.scalars.complex import tensors
@@ -18,11 +18,11 @@ from nnalg.scalars.unary import LOG
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.threads import working_precision
-from nnalg.verify.complex.chebyshev import interpolant
-from nnalg.verify.complex.patches import Patch
+from nnalg.verify.complex.patches.chebyshev import interpolant
+from nnalg.verify.complex.patches.patch import Patch
 from nnalg.verify.complex.rectangles import Cell, Region, enclosing
-from nnalg.verify.complex.term_balls import Values, is_whole, weight_balls
-from nnalg.verify.complex.terms import Term, postorder, weighted_sum
+from nnalg.verify.complex.terms.term_balls import TermBalls, is_whole, weight_balls
+from nnalg.verify.complex.terms.term_graph import Term, postorder, weighted_sum
 from nnalg.verify.search.decide import BoxDecision, Settled, Split, Stop
 
 _CANCELLING_NEURONS, _CANCELLING_WEIGHT = 16, 1000
@@ -32,16 +32,16 @@ _WORK_PER_MODEL = 5e-4
 _SMALLEST_GOAL = arb(2) ** -900
 
 
-class Model(NamedTuple):
+class PatchModel(NamedTuple):
     """The term is `patch`. It is also `settled` plus `rest`, which smaller cells model anew."""
 
     patch: Patch
     settled: Patch | None
     rest: Term | None
-    blamed: frozenset[int]
+    cut_axes: frozenset[int]
 
 
-class Models:
+class PatchModels:
     """Patches whose errors aim at 2^-sharpness of the term's own size."""
 
     def __init__(self, region: Region, clock: Clock, sharpness: int = 10) -> None:
@@ -68,23 +68,23 @@ class Models:
         for extra in (0, 256, 1024 + 2 * self._bits[term]):
             self.clock.check()
             with working_precision(min(self._bits[term] + extra, limits.PRECISION_BITS)):
-                value = Values([exact.to_ball(entry) for entry in values])(term)
+                value = TermBalls([exact.to_ball(entry) for entry in values])(term)
             if isinstance(value, bool) or (value is not None and value.rel_accuracy_bits() > 20):
                 break
         return value
 
-    def model(self, term: Term, cell: Cell) -> Model:
+    def model(self, term: Term, cell: Cell) -> PatchModel:
         key = (self, term)
         if key not in cell.notes:
             cell.notes[key] = self._model(term, cell)
         model: Any = cell.notes[key]
-        return Model(*model)
+        return PatchModel(*model)
 
     def enclosure(self, term: Term, cell: Cell) -> acb:
         center, radius = self.model(term, cell).patch.disc()
         return acb(arb(center.real, radius), arb(center.imag, radius))
 
-    def ranges(self, root: Term, cell: Cell) -> Values:
+    def ranges(self, root: Term, cell: Cell) -> TermBalls:
         """Ball arithmetic on the cell, but with patches for the networks that would drown it."""
         if root not in self._nested:
             stops = postorder(root.args, lambda term: () if _cancels(term) else term.args)
@@ -93,7 +93,7 @@ class Models:
         known: dict[Term, Ball] = {term: self.enclosure(term, cell) for term in self._nested[root]}
         # Rounding would push a side that lies on a branch cut across it.
         sharper = {term: _affine_ball(term, cell) for term in self._radicands[root]}
-        return Values(cell.balls(), known, sharper)
+        return TermBalls(cell.balls(), known, sharper)
 
     def is_real(self, root: Term) -> bool:
         """Whether the term's form shows it to be real on the whole region."""
@@ -143,7 +143,7 @@ class Models:
             self._goals[term] = goal.max(_SMALLEST_GOAL).lower()
         return self._goals[term]
 
-    def _model(self, term: Term, cell: Cell) -> Model:
+    def _model(self, term: Term, cell: Cell) -> PatchModel:
         self.clock.spend(_WORK_PER_MODEL)
         settled, rest = None, term
         if cell.parent is not None:
@@ -151,13 +151,13 @@ class Models:
             settled = settled and settled.half(cell.axis, cell.side)
             if inherited is None:
                 assert settled is not None
-                return Model(settled, settled, None, frozenset())
+                return PatchModel(settled, settled, None, frozenset())
             rest = inherited
         goal = self._goal(term)
-        ridges, rest = _split(rest, cell, goal)
-        summed = ridges.chebyshev(goal, self.clock) if ridges else None
+        neuron_sum, rest = _split(rest, cell, goal)
+        summed = neuron_sum.chebyshev(goal, self.clock) if neuron_sum else None
         with working_precision(128):
-            coefficients, error, blamed = interpolant(
+            coefficients, error, cut_axes = interpolant(
                 rest, cell, self.ranges(rest, cell), goal, self.clock
             )
         is_settled = error <= 2 * goal
@@ -170,41 +170,44 @@ class Models:
         patch = Patch.from_balls(coefficients, error)
         patch = settled + patch if settled else patch
         if is_settled:
-            return Model(patch, patch, None, frozenset())
+            return PatchModel(patch, patch, None, frozenset())
         if summed is not None:
             own = Patch.from_balls(*summed)
             settled = settled + own if settled else own
-        return Model(patch, settled, rest, blamed)
+        return PatchModel(patch, settled, rest, cut_axes)
 
 
-def split_axis(model: Model, cell: Cell) -> int | None:
+def split_axis(model: PatchModel, cell: Cell) -> int | None:
     """Across which axis to cut the cell for a tighter range of the term."""
     patch = model.patch
     if model.rest is not None and not patch.radius * 4 < patch.disc()[1]:
-        return cell.widest(model.blamed) if model.blamed & cell.axes else cell.widest(cell.axes)
+        return cell.widest(model.cut_axes) if model.cut_axes & cell.axes else cell.widest(cell.axes)
     return patch.busiest_axis() if patch.coefficients.size > 1 else None
 
 
-def _split(term: Term, cell: Cell, goal: arb) -> tuple[RidgeSum | None, Term]:
+def _split(term: Term, cell: Cell, goal: arb) -> tuple[NeuronSum | None, Term]:
     """The neurons on the inputs whose series converge on the cell, and all the rest."""
     constant, weights = term.spread()
     shallow = [part for part in weights if part.kind == "neuron" and part.args[0].is_affine]
-    ridges = RidgeSum(
-        [_ridge(part, weights[part], len(cell.box) // 2) for part in shallow], cell.box
+    neuron_sum = NeuronSum(
+        [_weighted_neuron(part, weights[part], len(cell.box) // 2) for part in shallow], cell.box
     )
     too_slow = (
-        cell.depth < 2 * len(cell.axes) and not ridges.tail(ridges.order(goal)) < goal * 2**20
+        cell.depth < 2 * len(cell.axes)
+        and not neuron_sum.tail(neuron_sum.order(goal)) < goal * 2**20
     )
-    if len(ridges.left_out) == len(shallow) or too_slow:
+    if len(neuron_sum.left_out) == len(shallow) or too_slow:
         return None, term
-    summed = set(shallow) - {shallow[index] for index in ridges.left_out}
-    return ridges, weighted_sum(constant, {p: w for p, w in weights.items() if p not in summed})
+    summed = set(shallow) - {shallow[index] for index in neuron_sum.left_out}
+    return neuron_sum, weighted_sum(constant, {p: w for p, w in weights.items() if p not in summed})
 
 
-def _ridge(neuron: Term, amplitude: Exact, inputs: int) -> Ridge:
+def _weighted_neuron(neuron: Term, amplitude: Exact, inputs: int) -> WeightedNeuron:
     bias, weights = neuron.args[0].spread()
     by_input = {part.data: weight for part, weight in weights.items()}
-    return Ridge(amplitude, neuron.data, tuple(by_input.get(i, ZERO) for i in range(inputs)), bias)
+    return WeightedNeuron(
+        amplitude, neuron.data, tuple(by_input.get(i, ZERO) for i in range(inputs)), bias
+    )
 
 
 def _cancels(term: Term) -> bool:

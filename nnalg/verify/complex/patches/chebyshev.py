@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import acb, acb_mat, arb, ctx, fmpq
 
-from nnalg.passes.values.complex.neuron_sums import Box
+from nnalg.passes.values.complex.neuron_sums import CenteredBox
 from nnalg.scalars.complex import tensors
 from nnalg.scalars.complex.tensors import log2
 from nnalg.support.clock import Clock
 from nnalg.support.threads import working_precision
-from nnalg.verify.complex.continuation import Continuation, Local, degrees, localised
+from nnalg.verify.complex.patches.continuation import Continuation, SmoothForm, degrees, localised
 from nnalg.verify.complex.rectangles import Cell
-from nnalg.verify.complex.term_balls import Values
-from nnalg.verify.complex.terms import Term
+from nnalg.verify.complex.terms.term_balls import TermBalls
+from nnalg.verify.complex.terms.term_graph import Term
 
 _ELLIPSES = (1.25, 1.5, 2, 3, 6, 16, 64, 1024, 2**20)
 # Tries for an ellipse, degree and points. The whole region gets one serious attempt, and its
@@ -35,16 +35,16 @@ class Interpolant(NamedTuple):
     coefficients: np.ndarray
     error: arb
     #: The axes across which the cell should be cut to make the error smaller.
-    blamed: frozenset[int]
+    cut_axes: frozenset[int]
 
 
-def interpolant(term: Term, cell: Cell, ranges: Values, goal: arb, clock: Clock) -> Interpolant:
+def interpolant(term: Term, cell: Cell, ranges: TermBalls, goal: arb, clock: Clock) -> Interpolant:
     """The term on the cell: to within the goal if it is smooth enough, and else as its range."""
     local = localised(term, ranges)
     whole = acb(ranges(term))
     crude = Interpolant(np.full((1,) * len(cell.box), whole.mid()), whole.rad(), term.axes)
     if not whole.is_finite():
-        whole = acb(Values(cell.balls())(local.term))
+        whole = acb(TermBalls(cell.balls())(local.term))
     if local.term.kind == "ball" or whole.rad() <= goal:
         return crude
     plan = _plan(local, cell, goal, clock)
@@ -74,7 +74,7 @@ def chebyshev_points(count: int, with_edges: bool = False) -> list[arb]:
     return [arb.cos_pi_fmpq(fmpq(2 * k + 1, 2 * count)) for k in range(count)]
 
 
-def grid_axes(box: Box, counts: Sequence[int], with_edges: bool = False) -> list[list[arb]]:
+def grid_axes(box: CenteredBox, counts: Sequence[int], with_edges: bool = False) -> list[list[arb]]:
     """That many Chebyshev points along each axis of the box."""
     return [
         [center + half * share for share in chebyshev_points(count, with_edges)]
@@ -84,7 +84,7 @@ def grid_axes(box: Box, counts: Sequence[int], with_edges: bool = False) -> list
 
 def on_grid(term: Term, axes: Sequence[Sequence[arb]]) -> np.ndarray:
     arrays = [tensors.tensor_of(axis, (len(axis),)) for axis in axes]
-    values = Values(np.meshgrid(*arrays, indexing="ij", sparse=True))(term)
+    values = TermBalls(np.meshgrid(*arrays, indexing="ij", sparse=True))(term)
     balls = np.frompyfunc(acb, 1, 1)(np.array(values, object, ndmin=1))
     return np.broadcast_to(balls, [len(axis) for axis in axes])
 
@@ -105,7 +105,7 @@ def _cosine_matrix(count: int, kept: int, bits: int) -> acb_mat:
         return acb_mat([[entry / 2 for entry in rows[0]], *rows[1:]])
 
 
-def _plan(local: Local, cell: Cell, goal: arb, clock: Clock) -> tuple[list[int], arb] | None:
+def _plan(local: SmoothForm, cell: Cell, goal: arb, clock: Clock) -> tuple[list[int], arb] | None:
     """The number of points along each axis and the error, unless it would take too many."""
     tries, most, most_points = _PART if cell.parent else _WHOLE
     function = Continuation(local.term)

@@ -13,10 +13,10 @@ from flint import acb, acb_mat, arb, fmpq
 
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.leaf import Leaf
-from nnalg.cvnn.admissibility import taylor_coefficients
-from nnalg.cvnn.polynomials import Polynomials, in_powers
-from nnalg.cvnn.request import Request, shallow
-from nnalg.cvnn.stencil_size import ADVICE, neuron_count, require_room
+from nnalg.cvnn.activation.admissibility import taylor_coefficients
+from nnalg.cvnn.constructions.polynomials import Polynomials, in_powers
+from nnalg.cvnn.constructions.specification import Specification, shallow
+from nnalg.cvnn.constructions.stencil_size import ADVICE, neuron_count, require_room
 from nnalg.scalars import exact
 from nnalg.scalars.complex import tensors
 from nnalg.scalars.complex.gaussian import short_value
@@ -37,7 +37,7 @@ class Stencil(NamedTuple):
 
 
 def stencil_for(
-    request: Request, activation: Activation, degrees: Sequence[int], mass: arb, error: arb
+    spec: Specification, activation: Activation, degrees: Sequence[int], mass: arb, error: arb
 ) -> Stencil:
     """The step and precision for a polynomial whose terms' sizes add up to at most `mass`."""
     require_room(degrees)
@@ -46,18 +46,18 @@ def stencil_for(
     finer = max(0, ceil(log2(_USUAL_RADIUS / activation.radius)))
     step_bits = ceil((digits + 3 * log2(total + 1)) / 2) + finer
     bits = total * step_bits + ceil(digits) + 32
-    stored = bits * neuron_count(degrees) * max(1, len(request.terms))
+    stored = bits * neuron_count(degrees) * max(1, len(spec.terms))
     limits.require(stored, limits.STORED_BITS, "bits in the output weights", ADVICE)
     return Stencil(degrees, step_bits, bits)
 
 
-def mass_of(request: Request, outputs: Polynomials, degrees: Sequence[int]) -> arb:
+def mass_of(spec: Specification, outputs: Polynomials, degrees: Sequence[int]) -> arb:
     """The largest sum, over an output's terms p z^a conj(z)^l, of their sizes at a corner."""
     require_room(degrees)
     masses = []
-    with working_precision(request.bits):
+    with working_precision(spec.bits):
         for output in outputs:
-            terms = _in_conjugates(request, output, degrees)
+            terms = _in_conjugates(spec, output, degrees)
             places = np.nonzero(tensors.present(terms))
             corner = np.array(tensors.powers(arb(2).sqrt(), sum(degrees)))
             masses.append(sum(abs(terms[places]) * corner[sum(places)], arb(0)).upper())
@@ -65,7 +65,7 @@ def mass_of(request: Request, outputs: Polynomials, degrees: Sequence[int]) -> a
 
 
 def differenced(
-    request: Request,
+    spec: Specification,
     activation: Activation,
     outputs: Polynomials,
     stencil: Stencil,
@@ -74,7 +74,7 @@ def differenced(
     """The network for the polynomials; if not `keep_idle`, only the neurons that they use."""
     # The changes of basis cancel a few bits for each degree.
     with working_precision(stencil.bits + 8 * sum(stencil.degrees) + 64):
-        grids = [_amplitudes(request, activation, output, stencil) for output in outputs]
+        grids = [_amplitudes(spec, activation, output, stencil) for output in outputs]
     radii = np.repeat(stencil.degrees, 2)[:, None]
     offsets = np.indices(grids[0].shape).reshape(len(radii), -1) - radii
     in_diamond = (abs(offsets[::2]) + abs(offsets[1::2]) <= radii[::2]).all(axis=0)
@@ -87,20 +87,22 @@ def differenced(
         [exact.gaussian(j * step, k * step) for j, k in zip(point[::2], point[1::2], strict=True)]
         for point in offsets[:, in_diamond].T[kept].tolist()
     ]
-    first = request.first_layer(weights, [exact.from_sympy(activation.point)] * len(weights))
+    first = spec.first_layer(weights, [exact.from_sympy(activation.point)] * len(weights))
     return shallow(first, activation, amplitudes[:, kept].tolist())
 
 
-def _in_conjugates(request: Request, chebyshev: np.ndarray, degrees: Sequence[int]) -> np.ndarray:
+def _in_conjugates(
+    spec: Specification, chebyshev: np.ndarray, degrees: Sequence[int]
+) -> np.ndarray:
     shape = [degree + 1 for degree in degrees for _ in "xy"]
-    powers = in_powers(request, chebyshev[tensors.corner(shape)])
+    powers = in_powers(spec, chebyshev[tensors.corner(shape)])
     return tensors.from_real(tensors.padded(powers, shape))
 
 
 def _amplitudes(
-    request: Request, activation: Activation, chebyshev: np.ndarray, stencil: Stencil
+    spec: Specification, activation: Activation, chebyshev: np.ndarray, stencil: Stencil
 ) -> np.ndarray:
-    terms = _in_conjugates(request, chebyshev, stencil.degrees)
+    terms = _in_conjugates(spec, chebyshev, stencil.degrees)
     places = np.array(np.nonzero(tensors.present(terms)))
     orders = places[::2].sum(axis=0), places[1::2].sum(axis=0)
     table = taylor_coefficients(activation, *orders)
@@ -108,7 +110,7 @@ def _amplitudes(
     terms[tuple(places)] /= table * factorials[orders[0]] * factorials[orders[1]]
     grid = tensors.to_real(terms, conjugated=True)
     for axis in range(grid.ndim):
-        request.clock.check("assembling the output weights")
+        spec.clock.check("assembling the output weights")
         grid = tensors.along(
             _differences(stencil.degrees[axis // 2], stencil.step_bits), grid, axis
         )

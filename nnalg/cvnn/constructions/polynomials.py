@@ -5,62 +5,62 @@ from math import inf
 import numpy as np
 from flint import acb, acb_mat, arb, fmpq
 
-from nnalg.cvnn.request import Request, largest
-from nnalg.cvnn.stencil_size import require_room
+from nnalg.cvnn.constructions.specification import Specification, largest
+from nnalg.cvnn.constructions.stencil_size import require_room
 from nnalg.scalars.complex import tensors
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.threads import working_precision
-from nnalg.verify.complex.chebyshev import chebyshev_points, transformed
-from nnalg.verify.complex.continuation import degrees
+from nnalg.verify.complex.patches.chebyshev import chebyshev_points, transformed
+from nnalg.verify.complex.patches.continuation import degrees
 
 Polynomials = list[np.ndarray]
 
 _CHECKED_POINTS = 70_000
 
 
-def tapered(request: Request, order: int) -> Polynomials:
+def tapered(spec: Specification, order: int) -> Polynomials:
     """The de la Vallee-Poussin sum: it keeps degrees up to `order`, and fades out by twice that."""
-    outputs = _coefficients(request, 4 * order, 2 * order)
+    outputs = _coefficients(spec, 4 * order, 2 * order)
     fading = np.array([min(fmpq(1), 2 - fmpq(k, order)) for k in range(2 * order)])
-    with working_precision(request.bits):
+    with working_precision(spec.bits):
         for output in outputs:
             for factors in np.ix_(*(fading[:length] for length in output.shape)):
                 output *= factors
     return list(map(_centers, outputs))
 
 
-def truncated(request: Request, order: int) -> Polynomials:
+def truncated(spec: Specification, order: int) -> Polynomials:
     """The Chebyshev series up to `order` in each real variable."""
-    return _coefficients(request, 4 * order, order + 1)
+    return _coefficients(spec, 4 * order, order + 1)
 
 
-def by_total_degree(request: Request, degree: int) -> Polynomials:
+def by_total_degree(spec: Specification, degree: int) -> Polynomials:
     """The Chebyshev series up to this total degree."""
     # Few different grids occur, so that a search over degrees can reuse their samples.
-    outputs = _coefficients(request, _grid_side(request, degree + 2), degree + 1)
+    outputs = _coefficients(spec, _grid_side(spec, degree + 2), degree + 1)
     for output in outputs:
         output[sum(np.indices(output.shape, sparse=True)) > degree] = acb(0)
     return outputs
 
 
-def exactly(request: Request) -> Polynomials:
+def exactly(spec: Specification) -> Polynomials:
     """The target itself, which must be a polynomial in the variables and their conjugates."""
-    degree = max(axis_degrees(request))
+    degree = max(axis_degrees(spec))
     if degree == inf:
         raise NnalgError(
-            f"{brief(request.target)} is not a polynomial in the variables and their conjugates. "
+            f"{brief(spec.target)} is not a polynomial in the variables and their conjugates. "
             "Use cvnn.analytic or cvnn.smooth, or approximate(..., activation=...)."
         )
-    require_room([int(degree)] * request.inputs)
-    return _coefficients(request, int(degree) + 1, int(degree) + 1)
+    require_room([int(degree)] * spec.inputs)
+    return _coefficients(spec, int(degree) + 1, int(degree) + 1)
 
 
-def sampled_error(request: Request, outputs: Polynomials) -> arb:
+def sampled_error(spec: Specification, outputs: Polynomials) -> arb:
     """The largest error on a grid that has the edges and the centre. It only guides the search."""
-    side = _grid_side(request, max(outputs[0].shape)) | 1
+    side = _grid_side(spec, max(outputs[0].shape)) | 1
     errors = []
-    with working_precision(request.bits):
-        for values, wanted in zip(outputs, request.samples(side, with_edges=True), strict=True):
+    with working_precision(spec.bits):
+        for values, wanted in zip(outputs, spec.samples(side, with_edges=True), strict=True):
             for axis, count in enumerate(wanted.shape):
                 points = chebyshev_points(count, with_edges=True)
                 basis = [
@@ -71,15 +71,15 @@ def sampled_error(request: Request, outputs: Polynomials) -> arb:
     return largest(errors)
 
 
-def in_powers(request: Request, chebyshev: np.ndarray) -> np.ndarray:
+def in_powers(spec: Specification, chebyshev: np.ndarray) -> np.ndarray:
     """The coefficients of the powers of the scaled real variables."""
-    return tensors.chebyshev_to_powers(chebyshev, request.halves)
+    return tensors.chebyshev_to_powers(chebyshev, spec.halves)
 
 
-def axis_degrees(request: Request) -> list[float]:
+def axis_degrees(spec: Specification) -> list[float]:
     """At least the target's degree in each real axis; infinite where it is no polynomial."""
-    axes = 2 * request.inputs
-    known = [degrees(term, axes) for term in request.terms] or [[inf] * axes]
+    axes = 2 * spec.inputs
+    known = [degrees(term, axes) for term in spec.terms] or [[inf] * axes]
     return [max(own) for own in zip(*known, strict=True)]
 
 
@@ -89,16 +89,16 @@ def highest_degrees(outputs: Polynomials) -> list[int]:
     return [int(own.max(initial=0)) for own in places[::2] + places[1::2]]
 
 
-def _grid_side(request: Request, least: int) -> int:
+def _grid_side(spec: Specification, least: int) -> int:
     """Up to four times `least`, as far as the number of axes allows."""
-    axes = max(1, sum(map(bool, request.halves)))
+    axes = max(1, sum(map(bool, spec.halves)))
     return max(least, min(2 << (least - 1).bit_length(), int(_CHECKED_POINTS ** (1 / axes))))
 
 
-def _coefficients(request: Request, count: int, kept: int) -> Polynomials:
+def _coefficients(spec: Specification, count: int, kept: int) -> Polynomials:
     """The first coefficients of the interpolant at `count` points an axis, as exact numbers."""
-    with working_precision(request.bits):
-        outputs = [transformed(values, kept) for values in request.samples(count)]
+    with working_precision(spec.bits):
+        outputs = [transformed(values, kept) for values in spec.samples(count)]
     return list(map(_centers, outputs))
 
 

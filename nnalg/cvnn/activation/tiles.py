@@ -17,12 +17,12 @@ from nnalg.algebra.activations import Activation
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball, rational_end
 from nnalg.scalars.complex import tensors
-from nnalg.scalars.complex.expansions import Offsets, Part, Series
+from nnalg.scalars.complex.expansions import Offsets, ScaledSeries, WirtingerSeries
 from nnalg.scalars.complex.gaussian import parts_of
 from nnalg.scalars.exact import Exact
 from nnalg.support import limits
 from nnalg.support.threads import working_precision
-from nnalg.verify.complex.term_balls import UNDEFINED
+from nnalg.verify.complex.terms.term_balls import UNDEFINED
 
 # The cutoff is 1 up to the first distance from a tile's centre, and 0 from the second.
 _FLAT, _EDGE = fmpq(11, 10), fmpq(14, 10)
@@ -119,26 +119,26 @@ class SpecialActivation(Activation):
     def formula(self, value: sp.Expr) -> sp.Expr:
         return special_activation(value)
 
-    def expansion(self, center: Exact, offsets: Offsets) -> list[Part] | None:
+    def expansion(self, center: Exact, offsets: Offsets) -> list[ScaledSeries] | None:
         index = _nearest_tile(parts_of(center)[0])
         shift = center - 3 * index
         box = offsets.box + exact.to_ball(shift)
         if index < 0 or not (abs(box.real) <= _FLAT and abs(box.imag) <= _FLAT):
             return None
         if index == 0:
-            return [Part(acb(exact.to_ball(shift).real.exp()), acb(8), _EXPONENTIAL)]
+            return [ScaledSeries(acb(exact.to_ball(shift).real.exp()), acb(8), _EXPONENTIAL)]
         tile = tile_at(index)
         # Re-centred, a term is at most (|shift| + |u|)^degree in its sizes.
         mass = sum((abs(acb(*parts)) for parts in tile.terms.values()), arb(0)) / tile.denominator
         series = _TileSeries(tile, shift, (mass * 3**tile.degree).upper(), tile.degree)
-        return [Part(acb(1), acb(1), series)]
+        return [ScaledSeries(acb(1), acb(1), series)]
 
     def source(self) -> str:
         return "cvnn.SpecialActivation()"
 
 
 @dataclass(frozen=True, eq=False)
-class _TileSeries(Series):
+class _TileSeries(WirtingerSeries):
     tile: Tile
     shift: Exact
     size: arb
@@ -157,7 +157,7 @@ class _TileSeries(Series):
         return tensors.from_real(powers)[: order + 1, : order + 1]
 
 
-class _Exponential(Series):
+class _Exponential(WirtingerSeries):
     """exp(4v + 4 conj(v)), whose terms of degree s add up to (8|v|)^s / s!."""
 
     size = arb(420)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.polynomial.chebyshev import chebgrid2d, chebval2d
 
-from nnalg.verify.complex.patches import Patch
+from nnalg.verify.complex.patches.patch import Patch
 
 
 def random_patch(seed):

@@ -23,12 +23,12 @@ from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import Undecided, plural
 from nnalg.support.threads import working_precision
 from nnalg.verify.claims.statement import Statement
-from nnalg.verify.complex.normal_form import constant_value
-from nnalg.verify.complex.patch_models import Model, Models, split_axis
-from nnalg.verify.complex.reading import Reader
-from nnalg.verify.complex.rectangles import Cell, Place, Region
-from nnalg.verify.complex.term_balls import UNDEFINED, Values, between, size_power
-from nnalg.verify.complex.terms import Term, postorder
+from nnalg.verify.complex.patches.patch_models import PatchModel, PatchModels, split_axis
+from nnalg.verify.complex.rectangles import AxisValues, Cell, Region
+from nnalg.verify.complex.term_reader import TermReader
+from nnalg.verify.complex.terms.normal_form import constant_value
+from nnalg.verify.complex.terms.term_balls import UNDEFINED, TermBalls, between, size_power
+from nnalg.verify.complex.terms.term_graph import Term, postorder
 from nnalg.verify.proof import Proof, proved, refuted, unknown
 from nnalg.verify.search.boxes import float_above
 from nnalg.verify.search.decide import BoxDecision, Settled, Split, Stop
@@ -45,8 +45,8 @@ def decide_complex(statement: Statement, clock: Clock) -> Proof:
         if parameters := _parameters(sp.Tuple(claim, *statement.given)):
             names = ", ".join(sorted(map(str, parameters)))
             raise Undecided(f"the weights of a complex network must be numbers: fill in {names}")
-        models = Models(region, clock)
-        reader = Reader(region.symbols, clock, models)
+        models = PatchModels(region, clock)
+        reader = TermReader(region.symbols, clock, models)
         return _ComplexDecision(reader, claim, statement.given).run(models)
     except Undecided as reason:
         return unknown(str(reason))
@@ -63,7 +63,7 @@ class _OpenCell(NamedTuple):
 
 
 class _ComplexDecision:
-    def __init__(self, reader: Reader, claim: sp.Basic, given: Sequence[sp.Basic]) -> None:
+    def __init__(self, reader: TermReader, claim: sp.Basic, given: Sequence[sp.Basic]) -> None:
         self._reader, self._claim = reader, claim
         #: True at a counterexample.
         denial = reader.term("not", [reader.read(claim)])
@@ -75,19 +75,19 @@ class _ComplexDecision:
         self._settled: dict[Term, bool | None] = {}
         self._searches: list[BoxDecision[_OpenCell, Proof]] = []
 
-    def run(self, models: Models) -> Proof:
+    def run(self, models: PatchModels) -> Proof:
         try:
             return self._verdict(models)
         except OutOfTime as reason:
             return unknown(*self._best_bounds(), f"{reason}, with no proof and no counterexample")
 
-    def _verdict(self, models: Models) -> Proof:
+    def _verdict(self, models: PatchModels) -> Proof:
         region = models.region
         for relation in self._relations:
             if (gap := self._constant_gap(relation.args[0], models)) is not None:
                 plain = self._reader.term(relation.kind, [gap], relation.data)
                 self._settled[relation] = models.value(plain, [])
-        if Values([], dict.fromkeys(self._relations) | self._settled)(self._failure) is False:
+        if TermBalls([], dict.fromkeys(self._relations) | self._settled)(self._failure) is False:
             return proved(
                 "exact identities",
                 "The networks were read from their weights, with the activations' identities.",
@@ -103,7 +103,7 @@ class _ComplexDecision:
                 "it is no exact identity, and bounds need a bounded range for each symbol"
             )
         for sharpness, most in _ATTEMPTS:
-            examine = partial(self._examine, Models(region, models.clock, sharpness))
+            examine = partial(self._examine, PatchModels(region, models.clock, sharpness))
             self._searches.append(BoxDecision(_OpenCell(region.cell, {}), partial(map, examine)))
             search = self._searches[-1].run(models.clock, most)
             if search.result is not None:
@@ -122,7 +122,7 @@ class _ComplexDecision:
             f"no counterexample was found, and {cells} did not settle the claim",
         )
 
-    def _constant_gap(self, gap: Term, models: Models) -> Term | None:
+    def _constant_gap(self, gap: Term, models: PatchModels) -> Term | None:
         if not gap.axes:
             return gap
         region = models.region
@@ -133,13 +133,15 @@ class _ComplexDecision:
         value = constant_value(gap, region.real_inputs, models.clock)
         return None if value is None else self._reader.combined([], value)
 
-    def _examine(self, models: Models, part: _OpenCell) -> Settled | Split[_OpenCell] | Stop[Proof]:
+    def _examine(
+        self, models: PatchModels, part: _OpenCell
+    ) -> Settled | Split[_OpenCell] | Stop[Proof]:
         cell, count = part.cell, self._searches[-1].examined + 1
         varying = [relation for relation in self._relations if self._settled.get(relation) is None]
         with working_precision(128):
             gaps = {relation: self._gap(models, relation, cell) for relation in varying}
-            truths = {r: Values([], {r.args[0]: gap})(r) for r, gap in gaps.items()}
-        if Values([], self._settled | truths)(self._failure) is False:
+            truths = {r: TermBalls([], {r.args[0]: gap})(r) for r, gap in gaps.items()}
+        if TermBalls([], self._settled | truths)(self._failure) is False:
             return Settled()
         unsure = [relation for relation in varying if truths[relation] is None] or self._relations
         relation = unsure[cell.depth % len(unsure)]
@@ -196,7 +198,7 @@ class _ComplexDecision:
         rest, sizes = self._pieces[relation]
         return [rest, *(part.args[0] for _, part in sizes)]
 
-    def _gap(self, models: Models, relation: Term, cell: Cell) -> Ball:
+    def _gap(self, models: PatchModels, relation: Term, cell: Cell) -> Ball:
         """An enclosure on the cell of what the relation compares with zero."""
         rest, sizes = self._pieces[relation]
         gap = exact.to_ball(rest.data[0]) if rest.is_constant else models.enclosure(rest, cell)
@@ -208,7 +210,7 @@ class _ComplexDecision:
             gap += exact.to_ball(weight) * size_power(part.data, size)
         return gap
 
-    def _kinks(self, region: Region) -> Iterator[Place]:
+    def _kinks(self, region: Region) -> Iterator[AxisValues]:
         """Points that bring a neuron's input near zero, where the activations are not smooth."""
         neurons = [term for term in postorder([self._failure]) if term.kind == "neuron"]
         for neuron in [n for n in neurons if n.args[0].is_affine and n.axes][:8]:
@@ -222,7 +224,7 @@ class _ComplexDecision:
                 )
                 yield tuple(place)
 
-    def _refutation(self, models: Models, place: Place) -> Proof | None:
+    def _refutation(self, models: PatchModels, place: AxisValues) -> Proof | None:
         point = models.region.inside(place)
         if models.value(self._failure, point) is not True:
             return None
@@ -235,7 +237,7 @@ def _share(parts: Sequence[_OpenCell]) -> float:
     return sum(0.5**part.cell.depth for part in parts)
 
 
-def _candidates(found: Sequence[Model], cell: Cell, count: int) -> set[Place]:
+def _candidates(found: Sequence[PatchModel], cell: Cell, count: int) -> set[AxisValues]:
     peaks = {
         cell.place(model.patch.peak()[1]) for model in found if model.patch.coefficients.size > 1
     }
@@ -247,4 +249,4 @@ def _candidates(found: Sequence[Model], cell: Cell, count: int) -> set[Place]:
 def _is_real(root: Term, cell: Cell) -> bool:
     """Whether the term is real on the cell, as a side of an inequality must be."""
     known = {part: arb(0, 1) for part in root.spread()[1] if part.kind in ("abs", "re", "im")}
-    return bool(Values(cell.balls(), known)(root).imag.is_zero())
+    return bool(TermBalls(cell.balls(), known)(root).imag.is_zero())

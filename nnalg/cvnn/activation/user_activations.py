@@ -8,14 +8,14 @@ import numpy as np
 import sympy as sp
 from flint import acb, arb
 
-from nnalg.algebra import activations
+from nnalg.algebra.activations import Activation, read_activation
 from nnalg.algebra.application import Application
-from nnalg.cvnn.admissibility import hidden_defect, plain_defect, taylor_coefficients
-from nnalg.cvnn.wirtinger import CauchySeries, InSymbols, InTwoVariables
+from nnalg.cvnn.activation.admissibility import hidden_defect, plain_defect, taylor_coefficients
+from nnalg.cvnn.activation.wirtinger import CauchySeries, InSymbols, InTwoVariables
 from nnalg.passes.text.scalar_text import scalar_source, symbol_source
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball
-from nnalg.scalars.complex.expansions import Offsets, Part
+from nnalg.scalars.complex.expansions import Offsets, ScaledSeries
 from nnalg.scalars.exact import Exact
 from nnalg.scalars.floats import float_function
 from nnalg.scalars.numbers import exact_number
@@ -23,11 +23,11 @@ from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.threads import cached_property, working_precision
 from nnalg.verify.claims.obligations import Obligations
-from nnalg.verify.complex.continuation import localised
-from nnalg.verify.complex.meaning import is_evident
-from nnalg.verify.complex.reading import Reader
-from nnalg.verify.complex.term_balls import Values
-from nnalg.verify.complex.terms import Term
+from nnalg.verify.complex.defined_values import is_evident
+from nnalg.verify.complex.patches.continuation import localised
+from nnalg.verify.complex.term_reader import TermReader
+from nnalg.verify.complex.terms.term_balls import TermBalls
+from nnalg.verify.complex.terms.term_graph import Term
 
 _U = sp.Symbol("u")
 _PAIR = sp.Dummy("u"), sp.Dummy("v")
@@ -38,7 +38,7 @@ _CHECKED_ORDER = 4
 _CENTER_BITS = 30
 
 
-class Activation(activations.Activation):
+class FormulaActivation(Activation):
     """A complex activation `expr` in the symbol `u`, refused unless it is admissible.
 
     `point` is where the constructions put their biases: the function must be smooth there, and
@@ -50,7 +50,7 @@ class Activation(activations.Activation):
     def __init__(self, expr: Any, u: Any, point: Any = None) -> None:
         self.expr = _read_formula(expr, u)
         self.name = brief(self.expr)
-        self._term = Reader([_U], Clock()).read(self.expr)
+        self._term = TermReader([_U], Clock()).read(self.expr)
         self.is_total = all(map(is_evident, Obligations(is_complex=True).of(self.expr)))
         self._disc = lru_cache(256)(self._find_disc)
         points = _USUAL_POINTS if point is None else [exact_number(point, "The point")]
@@ -96,7 +96,7 @@ class Activation(activations.Activation):
     def _smooth_piece(self, center: Exact, offsets: Offsets) -> Term | None:
         """A term without kinks that equals the activation at all these offsets."""
         box = offsets.box + exact.to_ball(center)
-        term, rough_axes = localised(self._term, Values([box.real, box.imag]))
+        term, rough_axes = localised(self._term, TermBalls([box.real, box.imag]))
         return None if rough_axes else term
 
     def _find_disc(self, center: complex) -> tuple[InTwoVariables, float, arb] | None:
@@ -105,7 +105,7 @@ class Activation(activations.Activation):
             found = term and (function := InTwoVariables(term)).polydisc(center)
         return (function, found[0] - 2.0**-_CENTER_BITS, found[1]) if found else None
 
-    def expansion(self, center: Exact, offsets: Offsets) -> list[Part] | None:
+    def expansion(self, center: Exact, offsets: Offsets) -> list[ScaledSeries] | None:
         # The box is widened to hold the rounded centre, so that both lie on one smooth piece.
         margin = Offsets.disc(arb(2) ** -_CENTER_BITS).box
         if self._smooth_piece(center, offsets._replace(box=offsets.box + margin)) is None:
@@ -115,7 +115,7 @@ class Activation(activations.Activation):
         if not is_near or (disc := self._disc(nearby)) is None:
             return None
         function, radius, size = disc
-        return [Part(acb(1), acb(radius), CauchySeries(function, center, radius, size))]
+        return [ScaledSeries(acb(1), acb(radius), CauchySeries(function, center, radius, size))]
 
     @cached_property
     def _in_floats(self) -> Any:
@@ -125,7 +125,7 @@ class Activation(activations.Activation):
         return np.asarray(self._in_floats(values.astype(complex)), complex)
 
     def ball(self, value: Ball) -> Ball:
-        return acb(Values([value.real, value.imag])(self._term))
+        return acb(TermBalls([value.real, value.imag])(self._term))
 
     def formula(self, value: sp.Expr) -> sp.Expr:
         return self.expr.xreplace({_U: value})
@@ -152,23 +152,23 @@ class Activation(activations.Activation):
         return f"cvnn.Activation({expr}, {symbol_source(_U)}, {point})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Activation, (self.expr, _U, self.point)
+        return FormulaActivation, (self.expr, _U, self.point)
 
 
-def read_admissible(activation: Any) -> activations.Activation:
+def read_admissible(activation: Any) -> Activation:
     """An activation for the constructions: a name, an `Activation`, or a sympy expression."""
     if isinstance(activation, sp.FunctionClass | sp.Lambda):
         activation = activation(_U)
     if isinstance(activation, sp.Expr):
-        return Activation(activation, next(sp.ordered(activation.free_symbols), _U))
-    known = activations.read_activation(activation)
+        return FormulaActivation(activation, next(sp.ordered(activation.free_symbols), _U))
+    known = read_activation(activation)
     if known.is_complex:
         return known
     if known.leak is not None:
         raise NnalgError(
             f'{known} is a real activation. For a complex network use "modrelu" or "cardioid".'
         )
-    return Activation(known.formula(_U), _U)
+    return FormulaActivation(known.formula(_U), _U)
 
 
 def _read_formula(expr: Any, u: Any) -> sp.Expr:

@@ -24,20 +24,20 @@ from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, NnalgError, brief
 from nnalg.support.threads import cached_property, working_precision
 from nnalg.verify.complex import certify_complex
-from nnalg.verify.complex.chebyshev import grid_axes, on_grid
+from nnalg.verify.complex.defined_values import require_values
 from nnalg.verify.complex.jumps import find_jump
-from nnalg.verify.complex.meaning import require_meaning
-from nnalg.verify.complex.patch_models import Models
-from nnalg.verify.complex.reading import Reader
+from nnalg.verify.complex.patches.chebyshev import grid_axes, on_grid
+from nnalg.verify.complex.patches.patch_models import PatchModels
 from nnalg.verify.complex.rectangles import Region
-from nnalg.verify.complex.terms import Term
+from nnalg.verify.complex.term_reader import TermReader
+from nnalg.verify.complex.terms.term_graph import Term
 
 _SPARE_BITS = 128
 # With no tolerance to settle, a certificate gets this many cells: in one variable, and in more.
 _QUICK_CELLS = 2000, 100
 
 
-class Request:
+class Specification:
     """The constructions work in the variables (z - center) / scale, each in the unit square."""
 
     def __init__(
@@ -63,8 +63,8 @@ class Request:
 
         self.target = read_target(expr, region.symbols)
         expressions = written_formulas(self.target)
-        reader, models = Reader(region.symbols, clock), Models(region, clock)
-        require_meaning(expressions, reader, models)
+        reader, models = TermReader(region.symbols, clock), PatchModels(region, clock)
+        require_values(expressions, reader, models)
         #: One for each output; none for a bare callable.
         self.terms = list(map(reader.read, expressions))
         if self.tol is not None:
@@ -72,7 +72,7 @@ class Request:
                 self._refuse_jump(expression, term, models)
         self._grids: dict[tuple[int, bool, int], list[np.ndarray]] = {}
 
-    def _refuse_jump(self, expression: sp.Expr, term: Term, models: Models) -> None:
+    def _refuse_jump(self, expression: sp.Expr, term: Term, models: PatchModels) -> None:
         if (jump := find_jump(term, models, 2 * self.goal)) is not None:
             size, cause = float(jump.size), ", on a branch cut" if jump.is_a_cut else ""
             raise NnalgError(

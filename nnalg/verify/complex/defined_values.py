@@ -19,16 +19,16 @@ from nnalg.support.errors import NnalgError, Undecided, brief
 from nnalg.support.threads import working_precision
 from nnalg.verify.claims.obligations import Obligation, Obligations
 from nnalg.verify.claims.statement import UndefinedPoint, conjuncts
-from nnalg.verify.complex.patch_models import Models
-from nnalg.verify.complex.reading import Reader
-from nnalg.verify.complex.rectangles import Cell, Place, Region
+from nnalg.verify.complex.patches.patch_models import PatchModels
+from nnalg.verify.complex.rectangles import AxisValues, Cell, Region
+from nnalg.verify.complex.term_reader import TermReader
 from nnalg.verify.proof import point_text
 
 _CELLS, _HALVINGS, _SAMPLES = 4000, 40, 8
 _SIMPLE_DENOMINATOR, _FARTHER = 10**5, 2**20
 
 
-class Need(NamedTuple):
+class ValueObligation(NamedTuple):
     """Wherever the guards hold, `part` must have a value; a real one if there is a reason."""
 
     part: sp.Expr
@@ -39,23 +39,27 @@ class Need(NamedTuple):
 def check_values(obligations: Sequence[Obligation], ranges: Sequence[Range], clock: Clock) -> str:
     """Raises where a part has no value, or says which part is in doubt. It is "" if none is."""
     region = Region(ranges)
-    models = Models(region, clock)
-    doubts = _unproved(obligations, Reader(region.symbols, clock, models), models)
+    models = PatchModels(region, clock)
+    doubts = _unproved(obligations, TermReader(region.symbols, clock, models), models)
     for part, _, why_real in doubts:
         if why_real:
             raise Undecided(f"{brief(part)} could not be shown to be real; try re of it")
     return f"{brief(doubts[0].part)} could not be shown to be defined" if doubts else ""
 
 
-def require_meaning(targets: Sequence[sp.Basic], reader: Reader, models: Models) -> list[Need]:
+def require_values(
+    targets: Sequence[sp.Basic], reader: TermReader, models: PatchModels
+) -> list[ValueObligation]:
     """Raises `NnalgError` with a point where a target is undefined. Returns the parts in doubt."""
     finder = Obligations(is_complex=True)
     return _unproved([own for target in targets for own in finder.of(target)], reader, models)
 
 
-def _unproved(obligations: Sequence[Obligation], reader: Reader, models: Models) -> list[Need]:
+def _unproved(
+    obligations: Sequence[Obligation], reader: TermReader, models: PatchModels
+) -> list[ValueObligation]:
     needs = dict.fromkeys(_need(own) for own in obligations if not is_evident(own))
-    return [need for need in needs if not _Check(need, reader, models).holds()]
+    return [need for need in needs if not _ValueCheck(need, reader, models).holds()]
 
 
 def is_evident(obligation: Obligation) -> bool:
@@ -71,21 +75,21 @@ def is_evident(obligation: Obligation) -> bool:
     return condition is sp.true
 
 
-def _need(obligation: Obligation) -> Need:
+def _need(obligation: Obligation) -> ValueObligation:
     part, user = obligation.part, obligation.user
     part = with_arguments(part, list(map(simplified, part.args)))
     guards = conjuncts(obligation.guards)
     if user is None:
-        return Need(part, guards)
+        return ValueObligation(part, guards)
     if isinstance(user, Application):
         why_real = f"{user.net.outline()} has a real activation, so its inputs must be real"
     else:
         why_real = f"Complex numbers have no order, so {formula_text(user)} needs real values"
-    return Need(simplified(part), guards, why_real)
+    return ValueObligation(simplified(part), guards, why_real)
 
 
-class _Check:
-    def __init__(self, need: Need, reader: Reader, models: Models) -> None:
+class _ValueCheck:
+    def __init__(self, need: ValueObligation, reader: TermReader, models: PatchModels) -> None:
         self._need, self._models, self._region = need, models, models.region
         self._term = reader.read(need.part)
         self._guard = reader.term("all", list(map(reader.read, need.guards)))
@@ -120,13 +124,13 @@ class _Check:
             value = self._models.ranges(self._term, cell)(self._term)
         return bool(value.is_finite() and (not self._need.why_real or value.imag.is_zero()))
 
-    def _value(self, place: Place) -> Ball | None:
+    def _value(self, place: AxisValues) -> Ball | None:
         """None where the need does not surely apply."""
         point = self._region.inside(place)
         applies = self._models.value(self._guard, point)
         return self._models.value(self._term, point) if applies else None
 
-    def _refuse_failure(self, place: Place) -> None:
+    def _refuse_failure(self, place: AxisValues) -> None:
         if (value := self._value(place)) is None:
             return
         part, _, why_real = self._need

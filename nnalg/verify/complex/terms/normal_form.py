@@ -24,17 +24,17 @@ from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE, ZERO, Exact
 from nnalg.scalars.unary import EXP
 from nnalg.support.clock import Clock, spend
-from nnalg.verify.complex.terms import Term, postorder
+from nnalg.verify.complex.terms.term_graph import Term, postorder
 
 #: The numbers of some atoms in rising order, each with its exponent.
-Monomial = tuple[tuple[int, fmpq], ...]
-Polynomial = frozenset[tuple[Monomial, Exact]]
+_Monomial = tuple[tuple[int, fmpq], ...]
+_Terms = frozenset[tuple[_Monomial, Exact]]
 
 _MOST_PRODUCTS = 50_000  # pairs of terms in one product
 _HIGHEST_POWER = 10_000
 _ROOTED_BITS = 200  # sympy factors a number before it takes a root.
 _WORK_PER_PRODUCT = 1e-5
-_UNIT: Polynomial = frozenset({((), ONE)})
+_UNIT: _Terms = frozenset({((), ONE)})
 _HALF, _HALF_I = fmpq(1, 2), exact.gaussian(ZERO, fmpq(1, 2))
 _U = sp.Dummy("u")
 
@@ -56,8 +56,8 @@ def constant_value(term: Term, real_inputs: Collection[int], clock: Clock) -> Ex
 
 @dataclass(frozen=True)
 class _Quotient:
-    numerator: Polynomial
-    denominator: Polynomial = _UNIT
+    numerator: _Terms
+    denominator: _Terms = _UNIT
 
     def __add__(self, other: _Quotient) -> _Quotient:
         if self.denominator == other.denominator:
@@ -276,11 +276,11 @@ def _conjugate_number(number: Exact) -> Exact:
     return sum((exact.from_sympy(unit.conjugate()) * r for unit, r in _summands(number)), ZERO)
 
 
-def _in_order(polynomial: Polynomial) -> list[tuple[Monomial, Exact]]:
+def _in_order(polynomial: _Terms) -> list[tuple[_Monomial, Exact]]:
     return sorted(polynomial, key=lambda entry: entry[0])
 
 
-def _single(monomial: Monomial, weight: Exact = ONE) -> _Quotient:
+def _single(monomial: _Monomial, weight: Exact = ONE) -> _Quotient:
     return _Quotient(_collected([(monomial, weight)]))
 
 
@@ -289,21 +289,21 @@ def _constant(value: Exact) -> _Quotient:
 
 
 def _total(values: Iterable[_Quotient]) -> _Quotient:
-    by_denominator: dict[Polynomial, list[tuple[Monomial, Exact]]] = {}
+    by_denominator: dict[_Terms, list[tuple[_Monomial, Exact]]] = {}
     for value in values:
         by_denominator.setdefault(value.denominator, []).extend(value.numerator)
     groups = (_Quotient(_collected(terms), below) for below, terms in by_denominator.items())
     return reduce(add, groups, _constant(ZERO))
 
 
-def _collected(terms: Iterable[tuple[Monomial, Exact]]) -> Polynomial:
-    total: dict[Monomial, Exact] = {}
+def _collected(terms: Iterable[tuple[_Monomial, Exact]]) -> _Terms:
+    total: dict[_Monomial, Exact] = {}
     for monomial, weight in terms:
         total[monomial] = total[monomial] + weight if monomial in total else weight
     return frozenset(entry for entry in total.items() if entry[1])
 
 
-def _times(first: Polynomial, second: Polynomial) -> Polynomial:
+def _times(first: _Terms, second: _Terms) -> _Terms:
     if _UNIT in (first, second):
         return second if first == _UNIT else first
     if len(first) * len(second) > _MOST_PRODUCTS:
@@ -312,7 +312,7 @@ def _times(first: Polynomial, second: Polynomial) -> Polynomial:
     return _collected((_merged(m, n), v * w) for m, v in first for n, w in second)
 
 
-def _merged(first: Monomial, second: Monomial) -> Monomial:
+def _merged(first: _Monomial, second: _Monomial) -> _Monomial:
     powers = dict(first)
     for atom, exponent in second:
         powers[atom] = powers.get(atom, ZERO) + exponent

@@ -11,8 +11,8 @@ from nnalg import certify, prove
 from nnalg.scalars import exact
 from nnalg.scalars.unevaluated import node
 from nnalg.support.clock import Clock
-from nnalg.verify.complex.normal_form import constant_value
-from nnalg.verify.complex.reading import Reader
+from nnalg.verify.complex.term_reader import TermReader
+from nnalg.verify.complex.terms.normal_form import constant_value
 from tests.cvnn.reference import neuron
 
 z, w, x = sp.symbols("z w x")
@@ -80,7 +80,7 @@ def test_an_identity_is_proved_and_a_near_one_is_refuted(left, right):
     ids=str,
 )
 def test_a_rule_that_fails_across_a_cut_is_not_used(left, right):
-    gap = Reader([z, w, x], Clock()).read(left - right)
+    gap = TermReader([z, w, x], Clock()).read(left - right)
     assert constant_value(gap, {2}, Clock()) is None
     assert proof_of(sp.Eq, left, right).status == "refuted"
 
@@ -116,7 +116,7 @@ def value_at(formula, point):
 def test_formulas_with_a_constant_difference_have_it_at_every_point():
     chance, found = random.Random(0), 0
     points = [{z: -1.5, x: -0.5}, {z: -0.5 - 0.75j, x: 0.25}, {z: 0.25 + 1.5j, x: -1.25}]
-    reader, formulas = Reader([z, x], Clock()), {}
+    reader, formulas = TermReader([z, x], Clock()), {}
     with mpmath.workdps(60):
         while len(formulas) < 300:
             formula = random_formula(chance, 3)

@@ -7,10 +7,10 @@ import numpy as np
 from flint import acb, arb, fmpq, fmpq_mat, fmpz_mat
 
 from nnalg.algebra.leaf import Leaf
-from nnalg.cvnn.polynomials import Polynomials, in_powers
-from nnalg.cvnn.request import Request, shallow
-from nnalg.cvnn.stencil_size import ADVICE
-from nnalg.cvnn.tiles import SpecialActivation, Tile
+from nnalg.cvnn.activation.tiles import SpecialActivation, Tile
+from nnalg.cvnn.constructions.polynomials import Polynomials, in_powers
+from nnalg.cvnn.constructions.specification import Specification, shallow
+from nnalg.cvnn.constructions.stencil_size import ADVICE
 from nnalg.scalars import exact
 from nnalg.scalars.balls import rational_end
 from nnalg.scalars.complex import tensors
@@ -29,17 +29,17 @@ def require_directions(inputs: int, degree: int) -> None:
     limits.require(direction_count(inputs, degree), limits.DIRECTIONS, "directions", ADVICE)
 
 
-def along_directions(request: Request, outputs: Polynomials, degree: int) -> Leaf:
+def along_directions(spec: Specification, outputs: Polynomials, degree: int) -> Leaf:
     """For each output, a neuron for each direction in a simplex grid of this total degree."""
-    directions = list(_splits(degree, 2 * request.inputs))
-    denominator = _denominator(request, len(directions) * (degree + 1))
+    directions = list(_splits(degree, 2 * spec.inputs))
+    denominator = _denominator(spec, len(directions) * (degree + 1))
     tiles = []
     for output in outputs:
         terms: dict[tuple[int, ...], dict[tuple[int, int], tuple[int, int]]]
         terms = {direction: {} for direction in directions}
-        powers = _powers(request, output, degree)
+        powers = _powers(spec, output, degree)
         for power in range(degree + 1):
-            request.clock.check("solving for the directions")
+            spec.clock.check("solving for the directions")
             used = [direction for direction in directions if sum(direction[:-1]) <= power]
             for direction, parts in zip(used, _solved(powers, used, power), strict=True):
                 terms[direction][power, 0] = _numerators(parts, denominator)
@@ -51,31 +51,31 @@ def along_directions(request: Request, outputs: Polynomials, degree: int) -> Lea
         ]
         for d in directions
     ]
-    return _network(request, weights, tiles)
+    return _network(spec, weights, tiles)
 
 
-def on_one_tile(request: Request, outputs: Polynomials, degree: int) -> Leaf:
+def on_one_tile(spec: Specification, outputs: Polynomials, degree: int) -> Leaf:
     """In one variable a single neuron does it: its tile holds the whole polynomial."""
-    denominator, tiles = _denominator(request, (degree + 1) ** 2), []
+    denominator, tiles = _denominator(spec, (degree + 1) ** 2), []
     for output in outputs:
-        entries = np.ndenumerate(_powers(request, output, degree))
+        entries = np.ndenumerate(_powers(spec, output, degree))
         terms = {(p, q): _numerators(_parts(v), denominator) for (p, q), v in entries}
         tiles.append(Tile(denominator, terms))
-    return _network(request, [[exact.ONE]], tiles)
+    return _network(spec, [[exact.ONE]], tiles)
 
 
-def _network(request: Request, weights: list[list[exact.Exact]], tiles: list[Tile]) -> Leaf:
+def _network(spec: Specification, weights: list[list[exact.Exact]], tiles: list[Tile]) -> Leaf:
     """Each output has its own copy of the weights, and adds its neurons up."""
     outputs = len(tiles) // len(weights)
-    first = request.first_layer(weights * outputs, [fmpq(3 * tile.encoded()) for tile in tiles])
+    first = spec.first_layer(weights * outputs, [fmpq(3 * tile.encoded()) for tile in tiles])
     sums = [[fmpq(j // len(weights) == row) for j in range(len(tiles))] for row in range(outputs)]
     return shallow(first, SpecialActivation(), sums)
 
 
-def _powers(request: Request, chebyshev: np.ndarray, degree: int) -> np.ndarray:
-    thinnest = min((half for half in request.halves if half), default=1)
-    with working_precision(request.bits + degree * ceil(tensors.log2(arb(4 / thinnest)))):
-        return in_powers(request, chebyshev)
+def _powers(spec: Specification, chebyshev: np.ndarray, degree: int) -> np.ndarray:
+    thinnest = min((half for half in spec.halves if half), default=1)
+    with working_precision(spec.bits + degree * ceil(tensors.log2(arb(4 / thinnest)))):
+        return in_powers(spec, chebyshev)
 
 
 def _solved(powers: np.ndarray, directions: list[tuple[int, ...]], power: int) -> list[list[fmpq]]:
@@ -100,11 +100,11 @@ def _numerators(parts: list[fmpq], denominator: int) -> tuple[int, int]:
     return real, imaginary
 
 
-def _denominator(request: Request, coefficients: int) -> int:
+def _denominator(spec: Specification, coefficients: int) -> int:
     """Fine enough that rounding so many coefficients hardly shows."""
-    bits = _USUAL_BITS - min(0, ceil(tensors.log2(request.size)))
-    if request.tol is not None:
-        bits = max(bits, ceil(tensors.log2(16 * coefficients / request.goal)))
+    bits = _USUAL_BITS - min(0, ceil(tensors.log2(spec.size)))
+    if spec.tol is not None:
+        bits = max(bits, ceil(tensors.log2(16 * coefficients / spec.goal)))
     return int(2**bits)
 
 

@@ -15,14 +15,14 @@ from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball, integer_power, principal_power
 from nnalg.scalars.exact import Exact
 from nnalg.support.clock import spend
-from nnalg.verify.complex.terms import Term, postorder
+from nnalg.verify.complex.terms.term_graph import Term, postorder
 
 UNDEFINED = acb("nan", "nan")
 _WORK_PER_TERM, _WORK_PER_OPERATION, _WORK_PER_FUNCTION = 3e-6, 1e-6, 1e-5
 _UNIT_SQUARE = acb(arb(0, 1), arb(0, 1))
 
 
-class Values:
+class TermBalls:
     """The values of terms for these values of the real axes: balls, or arrays that broadcast.
 
     `sharper` has balls for some smooth terms, to be used in place of the computed ones.

@@ -11,12 +11,12 @@ from flint import acb, acb_mat, arb, ctx, fmpq
 
 from nnalg.scalars import exact
 from nnalg.scalars.complex import tensors
-from nnalg.scalars.complex.expansions import Series
+from nnalg.scalars.complex.expansions import WirtingerSeries
 from nnalg.scalars.complex.gaussian import short_value
 from nnalg.scalars.exact import Exact
 from nnalg.support.threads import working_precision
-from nnalg.verify.complex.continuation import Continuation
-from nnalg.verify.complex.terms import Term
+from nnalg.verify.complex.patches.continuation import Continuation
+from nnalg.verify.complex.terms.term_graph import Term
 
 _RADII = [4 * 0.8**step for step in range(12)] + [0.25**step for step in range(1, 10)]
 _PIECES = 400
@@ -64,7 +64,7 @@ class InSymbols(InTwoVariables):
 
 
 @dataclass(frozen=True, eq=False)
-class CauchySeries(Series):
+class CauchySeries(WirtingerSeries):
     """The series in (u - center) / radius of a function that is at most `size` that far out."""
 
     function: InTwoVariables

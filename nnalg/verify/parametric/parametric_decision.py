@@ -24,7 +24,7 @@ from nnalg.verify.parametric.equal_functions import with_tunnels_compared
 from nnalg.verify.parametric.instances import as_statement, bounded_integers, instance, listed
 from nnalg.verify.parametric.lemmas import CatalogLemmas
 from nnalg.verify.parametric.network_values import Abstraction
-from nnalg.verify.parametric.problem import ParametricProblem, read_problem
+from nnalg.verify.parametric.parametric_problem import ParametricProblem, read_problem
 from nnalg.verify.parametric.substitution import SymbolValues
 from nnalg.verify.proof import Proof, point_text, proved, unknown
 
@@ -36,7 +36,7 @@ _INSTANCES_PER_ROUND = 4
 _WORK_PER_INSTANCE = 3.0
 
 
-def decide_symbolic(statement: Statement, clock: Clock, decide_concrete: Decide) -> Proof:
+def decide_parametric(statement: Statement, clock: Clock, decide_concrete: Decide) -> Proof:
     """The verdict for all values of the parameters. `decide_concrete` settles single instances."""
     if any(map(is_rectangle, statement.ranges)):
         return unknown("A claim over complex ranges needs numbers for all its parameters.")

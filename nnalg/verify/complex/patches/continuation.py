@@ -18,15 +18,21 @@ from nnalg.scalars.cuts import NEGATIVE_AXIS
 from nnalg.scalars.exact import ONE, ZERO, Exact
 from nnalg.scalars.unary import LOG, UnaryFunction
 from nnalg.support.clock import Clock, spend
-from nnalg.verify.complex.term_balls import UNDEFINED, Values, as_real, is_whole, weight_balls
-from nnalg.verify.complex.terms import Term, postorder, weighted_sum
+from nnalg.verify.complex.terms.term_balls import (
+    UNDEFINED,
+    TermBalls,
+    as_real,
+    is_whole,
+    weight_balls,
+)
+from nnalg.verify.complex.terms.term_graph import Term, postorder, weighted_sum
 from nnalg.verify.search.decide import BoxDecision, Settled, Split, Stop
 
 _MOST_OPEN_PIECES = 16
 _WORK_PER_TERM = 1e-5
 
 
-class Local(NamedTuple):
+class SmoothForm(NamedTuple):
     """A term without kinks that equals another on a cell, for some value of each ball in it."""
 
     term: Term
@@ -34,7 +40,7 @@ class Local(NamedTuple):
     rough_axes: frozenset[int]
 
 
-def localised(root: Term, ranges: Values) -> Local:
+def localised(root: Term, ranges: TermBalls) -> SmoothForm:
     """Each kink is resolved where `ranges` shows its side, and is else replaced by its range.
 
     So are the terms whose ranges were given beforehand.
@@ -47,7 +53,7 @@ def localised(root: Term, ranges: Values) -> Local:
         pieces[term] = piece = None if term in given else _smooth_piece(term, ranges)
         return () if piece is None else piece.args if piece is term else [piece]
 
-    found: dict[Term, Local] = {}
+    found: dict[Term, SmoothForm] = {}
     for term in postorder([root], below):
         piece = pieces[term]
         if piece is term:
@@ -55,18 +61,18 @@ def localised(root: Term, ranges: Values) -> Local:
             rough = frozenset().union(*(part.rough_axes for part in parts))
             same = all(part.term is arg for part, arg in zip(parts, term.args, strict=True))
             rebuilt = term if same else Term(term.kind, [part.term for part in parts], term.data)
-            found[term] = Local(rebuilt, rough)
+            found[term] = SmoothForm(rebuilt, rough)
         elif piece is not None and not (term.kind == "neuron" and found[piece].rough_axes):
             found[term] = found[piece]
         else:
             value = ranges(term)
-            found[term] = Local(
+            found[term] = SmoothForm(
                 Term("ball", (), value), frozenset() if value.is_exact() else term.axes
             )
     return found[root]
 
 
-def _smooth_piece(term: Term, ranges: Values) -> Term | None:
+def _smooth_piece(term: Term, ranges: TermBalls) -> Term | None:
     """The term itself, a simpler one that equals it on the cell, or None at a kink."""
     args = [ranges(arg) for arg in term.args]
     if term.kind == "neuron":

@@ -1,0 +1,1 @@
+"""Complex activations beyond modReLU and the cardioid, and which of them are admissible."""

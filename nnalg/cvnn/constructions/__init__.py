@@ -1,0 +1,1 @@
+"""The steps from a target to the weights of one complex hidden layer."""

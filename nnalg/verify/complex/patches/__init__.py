@@ -1,0 +1,1 @@
+"""Chebyshev polynomials with proved remainders, which enclose a term on a cell."""
