@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 
@@ -17,8 +17,7 @@ from nnalg.scalars.ranges import Range
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.threads import cached_property
 
-if TYPE_CHECKING:
-    from nnalg.algebra.network import Network
+CertifiedNetwork: TypeAlias = Any  # a Network, whose module imports this one
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,7 +53,7 @@ class Certificate:
             )
 
     @property
-    def network(self) -> Network | None:
+    def network(self) -> CertifiedNetwork | None:
         """The network that it was found for. This is no field, so a changed copy has none."""
         return vars(self).get("_network")
 
@@ -63,7 +62,7 @@ class Certificate:
         """If the weights were rounded: the certificate from before, which this rests on."""
         return vars(self).get("_unrounded")
 
-    def is_about(self, net: Network) -> bool:
+    def is_about(self, net: CertifiedNetwork) -> bool:
         """Whether it was found for this network, or for one with exactly the same weights."""
         own = self.network
         if own is None or own == net:
@@ -109,7 +108,7 @@ class Certificate:
 
 
 def issued(
-    certificate: Certificate, net: Network, unrounded: Certificate | None = None
+    certificate: Certificate, net: CertifiedNetwork, unrounded: Certificate | None = None
 ) -> Certificate:
     """A copy that is tied to the network. The caller must have proved it for that network."""
     copy = Certificate(*_values(certificate))
@@ -117,7 +116,7 @@ def issued(
     return copy
 
 
-def carried_over(certificate: Certificate, net: Network) -> Certificate:
+def carried_over(certificate: Certificate, net: CertifiedNetwork) -> Certificate:
     """For other weights that compute exactly the same function on the certificate's ranges.
 
     They round differently, so what was proved about rounding is dropped.
@@ -132,7 +131,7 @@ def _in_exact_arithmetic(certificate: Certificate) -> Certificate:
     return replace(Certificate(*_values(certificate)), dtype=None, rounding=None)
 
 
-def require_about(certificate: Any, net: Network) -> None:
+def require_about(certificate: Any, net: CertifiedNetwork) -> None:
     advice = "Get one for this network from certify(net, target, *ranges, tol=...)."
     if not isinstance(certificate, Certificate):
         raise NnalgError(f"Expected a certificate or None, not {brief(certificate)}. {advice}")
@@ -162,7 +161,11 @@ class DeferredCertificate(Certificate):
 
     @classmethod
     def of(
-        cls, net: Network, target: Any, ranges: tuple[Range, ...], prove: Callable[[], Certificate]
+        cls,
+        net: CertifiedNetwork,
+        target: Any,
+        ranges: tuple[Range, ...],
+        prove: Callable[[], Certificate],
     ) -> Certificate:
         """`prove` must give a certificate that holds for `net`."""
         deferred = object.__new__(cls)

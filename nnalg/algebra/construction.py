@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import wraps
+from inspect import signature
 from typing import Any, ClassVar
 
 import numpy as np
@@ -190,7 +191,8 @@ def _building_definition(kind: type, initialise: Callable[..., None]) -> Callabl
         if type(self) is not kind:  # A subclass has called it, and is not finished.
             return
         call = (*given, *named.values())
-        self.__dict__.setdefault("arguments", call)
+        if "arguments" not in self.__dict__:
+            self._set(arguments=signature(initialise).bind(self, *given, **named).args[1:])
         is_plain = all(isinstance(value, int | float | str | sp.Expr | Network) for value in call)
         key = (kind, call, tuple(map(type, call)), tuple(named)) if is_plain else object()
         built = _BUILT.get({})

@@ -55,7 +55,9 @@ class _Term(NamedTuple):
 
 def flat_form(net: Network) -> Network | None:
     """A network with the same weights and no long nest at its top. None if it has none itself."""
-    if net.height <= _SHORTEST_NEST or net.free_symbols:
+    if net.height <= _SHORTEST_NEST or net.has_omitted:
+        return None
+    if not isinstance(net.depth + net.input_dim + net.output_dim, int):
         return None
     if "_flat_form" not in net.__dict__:
         nest = list(_nest(net))
@@ -82,7 +84,7 @@ def _nest(node: Network) -> Iterator[tuple[Network, int]]:
 def _is_small_map(net: Network) -> bool:
     if isinstance(net, Leaf):
         return net.depth == 1 and net.maps[0].nonzeros <= _SMALL_LAYER
-    return type(net) is Cpy
+    return type(net) is Cpy and not net.free_symbols
 
 
 def _flattened(nest: list[tuple[Network, int]]) -> Network:

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 def late() -> SimpleNamespace:
     """The modules that implement the methods of networks, applications and certificates."""
     from nnalg.algebra import layering, operators, traversal
+    from nnalg.passes import weight_arrays
     from nnalg.passes.lowering import layers
     from nnalg.passes.sizes import counts
     from nnalg.passes.text import latex, printing
@@ -22,6 +23,7 @@ def late() -> SimpleNamespace:
         operators=operators,
         traversal=traversal,
         lowering=layers,
+        weight_arrays=weight_arrays,
         sizes=counts,
         latex=latex,
         printing=printing,

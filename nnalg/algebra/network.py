@@ -300,7 +300,7 @@ class Network(ABC):
 
     def lower(self, sparse: bool = False, exact: bool = False) -> tuple[tuple[Any, Any], ...]:
         """The (W, b) of each layer: NumPy arrays, SciPy CSR if `sparse`, sympy if `exact`."""
-        return late().lowering.lower(self, sparse, exact)
+        return late().weight_arrays.lower(self, sparse, exact)
 
     @cached_property
     def _float_program(self) -> Any:

@@ -35,6 +35,14 @@ class omitted(sp.Function):
     def eval(cls, value: sp.Expr) -> sp.Expr | None:
         return None if value in OMITTED else value
 
+    @staticmethod
+    def _imp_(value: Any) -> Any:
+        """What `lambdify` calls."""
+        return value
+
+    def _eval_simplify(self, **options: Any) -> sp.Expr:
+        return self.args[0]
+
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         return self.args[0].diff(symbol)
 
@@ -145,8 +153,8 @@ class provided(SizeFunction):
         return str(printer._print(self.args[0]))
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        text = rf"\left({printer._print(self.args[0])}\right)"
-        return text if exp is None else f"{text}^{{{exp}}}"
+        text = str(printer._print(self.args[0]))
+        return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
 
 
 def size_functions_in(expression: sp.Basic) -> frozenset[SizeFunction]:

@@ -7,11 +7,11 @@ import sympy as sp
 from sympy.printing.str import StrPrinter
 
 from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import in_plain_symbols
 from nnalg.passes.text.latex import (
     Notation,
     abridged,
     shown_sizes,
-    without_wholes,
 )
 from nnalg.pictures.scene import Text, text_width
 from nnalg.scalars.formatting import is_long, label_decimal, rounded_text
@@ -76,7 +76,7 @@ def scalar_text(value: Any, length: int = _LONGEST_SCALAR) -> str:
         text = f"≈{rounded_text(value, 3)}"
     printer = _Printer()
     if text is None:
-        text = "…" if is_long(value) else printer.doprint(without_wholes(value))
+        text = "…" if is_long(value) else printer.doprint(in_plain_symbols(value))
     for spelling, sign in _SPELLINGS.items():
         text = re.sub(spelling, sign, text)
     return printable(text.translate(printer.names), length)

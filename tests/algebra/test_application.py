@@ -31,6 +31,7 @@ def test_sympy_settles_no_comparison_by_sampling_a_network(constant):
 
 def test_other_integrals_and_values_keep_their_digits():
     assert sp.Integral(x, (x, 0, 1)).evalf() == 0.5
+    assert sp.Integral(HAT(x), (x, 0, 1)).doit() == 1
     assert HAT(x).subs(x, 0.3) == 1000
     assert abs(HAT(x).evalf(subs={x: 0.3}) - 1000) < 1e-9
 

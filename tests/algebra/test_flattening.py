@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import sympy as sp
 
 from nnalg import Act, Aff, Id, Leaf, Sum
 from nnalg.algebra.flattening import flat_form
@@ -73,6 +74,17 @@ def test_widths_of_a_nest_that_deepens():
         shapes = [W.shape for W, _ in net.lower(sparse=True)]
         assert net.layers == (1, *(rows for rows, _ in shapes))
         assert net.params == sum(rows * (columns + 1) for rows, columns in shapes)
+
+
+def test_a_nest_may_hold_symbols():
+    c = sp.Symbol("c")
+    net = Act(1)
+    for knot in range(1, 20):
+        net = c * net + Act(1) @ Aff(1, c - knot)
+    assert flat_form(net) is not None
+    weights = [tuple(array.subs(c, 2) for array in layer) for layer in net.lower(exact=True)]
+    assert list(weights[0][1]) == [0, *(2 - knot for knot in range(1, 20))]
+    assert list(weights[1][0]) == [2 ** (19 - knot) for knot in range(20)]
 
 
 def test_a_nest_keeps_its_activations():

@@ -71,6 +71,8 @@ def test_only_an_operator_fills_an_argument_in():
 def test_an_omitted_argument_has_the_value_of_its_symbol():
     assert str(Pwr(2).depth) == "2*M_prd(q, eps) + 1"
     assert Pwr(2).depth.subs({q: 3, eps: sp.Rational(1, 100)}) == 29
+    assert sp.simplify(Prd().params - Prd(q, eps).params) == 0
+    assert sp.lambdify([q, eps], Prd().depth.rewrite(sp.ceiling))(3, 0.01) == 15
     assert Sqr()(x) == Sqr(q, eps)(x)
     assert prove(sp.Eq(Pwr(2).params, Pwr(2, q, eps).params, evaluate=False)).status == "proved"
 

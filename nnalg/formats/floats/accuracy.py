@@ -20,7 +20,7 @@ _PROBE = 1e-6
 
 def own_eps(node: Network) -> float | None:
     """The eps that a construction was given."""
-    if isinstance(node, Phi):
+    if type(node) is Phi:
         eps = node.arguments[1]
     else:
         is_named = isinstance(node, Construction)

@@ -79,7 +79,7 @@ def around(points: np.ndarray, names: Sequence[sp.Symbol]) -> list[Range]:
 
 
 def _samples(node: Network) -> np.ndarray | None:
-    if isinstance(node, MC):
+    if type(node) is MC:
         return node.samples.dense().T
     return one_layer_peaks(node) if isinstance(node, Leaf) else None
 

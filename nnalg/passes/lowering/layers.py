@@ -6,13 +6,12 @@ are kept as a plan of shared blocks, and are laid out once, at the end.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
-import sympy as sp
 
 from nnalg.algebra.activations import RELU, Activation
 from nnalg.algebra.affine import Affine
@@ -22,11 +21,10 @@ from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Scale, Stack, Sum
 from nnalg.algebra.traversal import fold, through_definitions
 from nnalg.passes.lowering.plan import Plan
-from nnalg.passes.values.complex.forward import require_faithful
 from nnalg.scalars import exact
 from nnalg.scalars.complex.gaussian import parts_of
 from nnalg.support import limits
-from nnalg.support.errors import LimitError, NnalgError
+from nnalg.support.errors import NnalgError
 
 
 class _Lowered(NamedTuple):
@@ -153,37 +151,3 @@ def affine_layers(net: Network, rounded: bool = False) -> Iterator[Affine]:
                 "Use .lower(exact=True), or evaluate the network itself with net(x)."
             )
         yield layer
-
-
-def lower(net: Network, sparse: bool, as_sympy: bool) -> tuple[tuple[Any, Any], ...]:
-    if as_sympy:
-        return tuple(_sympy_layer(layer, sparse) for layer in affine_layers(net))
-    net.require_numbers("Lowering to floats")
-    dtype = np.dtype(complex if net.is_complex else float)
-    if not sparse and net.params * dtype.itemsize > limits.DENSE_BYTES:
-        raise LimitError(
-            f"The {net.params:,} dense parameters of {net.outline()} would take "
-            f"{net.params * dtype.itemsize // 2**30:,} GiB, and the limit is "
-            f"{limits.DENSE_BYTES // 2**30} GiB. Use .lower(sparse=True)."
-        )
-    layers: Iterable[Affine] = affine_layers(net, rounded=True)
-    if any(kind.is_complex for kind in net.kinds):
-        require_faithful(net, layers := list(layers))
-    return tuple(
-        (
-            (layer.sparse() if sparse else layer.dense()).astype(dtype, copy=False),
-            layer.bias.astype(dtype),
-        )
-        for layer in layers
-    )
-
-
-def _sympy_layer(layer: Affine, sparse: bool) -> tuple[sp.MatrixBase, sp.MatrixBase]:
-    entries = {
-        (row, column): exact.to_sympy(weight)
-        for row, weights in enumerate(layer.exact_rows)
-        for column, weight in weights
-    }
-    matrix = sp.SparseMatrix(layer.rows, layer.columns, entries)
-    bias = sp.Matrix([exact.to_sympy(value) for value in layer.exact_bias])
-    return matrix if sparse else sp.Matrix(matrix), bias

@@ -97,17 +97,12 @@ def abridged(entries: Sequence[Any], write: Callable[[Any], str], dots: str) -> 
     return [*map(write, entries[:3]), dots, write(entries[-1])]
 
 
-def without_wholes(value: sp.Expr) -> sp.Expr:
-    """An expression without the marks that say which of its symbols are counts."""
-    return in_plain_symbols(value)
-
-
 def shown_sizes(net: Network) -> dict[str, Size]:
     """The depth, neurons and parameters, as far as they are short enough to show."""
     sizes = {}
     for name in ("depth", "neurons", "params"):
         with suppress(LimitError):
-            size = without_wholes(sp.S(getattr(net, name)))
+            size = in_plain_symbols(sp.S(getattr(net, name)))
             if size.is_Integer or not is_long(size):
                 sizes[name] = size
     return sizes
@@ -152,7 +147,7 @@ def scalar_latex(value: Any) -> str:
         return _decimal_latex(decimal)
     if is_long(value) and value.is_number:
         return rf"{{\approx}}{_Printer().doprint(value.evalf(4))}"
-    return r"\cdots" if is_long(value) else str(_Printer().doprint(without_wholes(value)))
+    return r"\cdots" if is_long(value) else str(_Printer().doprint(in_plain_symbols(value)))
 
 
 def _decimal_latex(text: str) -> str:

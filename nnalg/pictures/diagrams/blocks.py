@@ -212,7 +212,7 @@ def _definition(node: Network, is_whole_diagram: bool) -> Network | None:
     """What a box opens into. The paper's building blocks open only when they are drawn alone."""
     if isinstance(node, Leaf):
         return node if node.depth > 1 else None
-    if not is_whole_diagram and (node.depth == 1 or isinstance(node, Act | Id | Phi | Tun)):
+    if not is_whole_diagram and (node.depth == 1 or type(node) in (Act, Id, Phi, Tun)):
         return None
     inside = node
     while isinstance(inside, Construction):  # A mere other name, as Pnm is for Xpn, is skipped.
@@ -225,7 +225,7 @@ def _definition(node: Network, is_whole_diagram: bool) -> Network | None:
 
 def _box(node: Network) -> DiagramBox:
     note = ""
-    if isinstance(node, Cpy | Adder | Id | Tun):
+    if type(node) in (Cpy, Adder, Id, Tun):
         style = "wiring"
     elif isinstance(node, Leaf) and node.depth == 1:
         style = "affine"

@@ -39,7 +39,7 @@ class BallBatch(BallMachine):
         return list(map(np.frompyfunc(activation.ball, 1, 1), values))
 
     def shortcut(self, node: Network, values: Values) -> Sequence[Any] | None:
-        if not isinstance(node, Phi):
+        if type(node) is not Phi:
             return None
 
         def square(x: arb) -> arb:
