@@ -1,4 +1,4 @@
-"""Imports run one way, and the heavy ones wait until they are needed."""
+"""Imports run one way, a file name has one meaning, and heavy imports wait until needed."""
 
 import ast
 import subprocess
@@ -8,25 +8,53 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parent.parent / "nnalg"
-ORDER = ["support", "scalars", "catalog", "verify", "cvnn", "compiler", "optimizer", "language"]
-ORDER += ["audit", "formats", "pictures", "cli"]
+#: The sub-folders of a folder, in order. Each imports only from those before it.
+ORDER = {
+    "nnalg": "support scalars algebra passes catalog verify cvnn compiler optimizer language audit "
+    "formats pictures cli",
+    "nnalg.passes": "sizes lowering text values",
+}
+#: The one file that imports against the order, so that a network's methods can reach the passes.
+LATE_IMPORTS = "nnalg.algebra.late_imports"
+
+FILES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
+TREES = {name: ast.parse(path.read_text(encoding="utf-8")) for name, path in FILES.items()}
 
 
-def imported_folders(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            for alias in node.names:
-                package, *inner = (prefix + alias.name).split(".")
-                if package == "nnalg":
-                    yield from inner[:1]
+def imported_by(module):
+    """The package's modules that a file imports, also inside functions and for type checks."""
+    for node in ast.walk(TREES[module]):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in FILES)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{module} has a relative import"
+            if node.module in FILES:
+                names = (f"{node.module}.{alias.name}" for alias in node.names)
+                yield from (name if name in FILES else node.module for name in names)
+
+
+IMPORTS = {module: set(imported_by(module)) for module in FILES} | {LATE_IMPORTS: set()}
 
 
 @pytest.mark.parametrize("folder", ORDER)
 def test_a_folder_imports_only_earlier_ones(folder):
-    later = set(ORDER[ORDER.index(folder) + 1 :])
-    for path in (PACKAGE / folder).rglob("*.py"):
-        assert later.isdisjoint(imported_folders(path)), path
+    order = ORDER[folder].split()
+    assert set(order) == {path.parent.name for path in FILES[folder].parent.glob("*/__init__.py")}
+    rank = {
+        module: position
+        for position, name in enumerate(order)
+        for module in FILES
+        if f"{module}.".startswith(f"{folder}.{name}.")
+    }
+    upward = [(m, other) for m in rank for other in IMPORTS[m] if rank.get(other, -1) > rank[m]]
+    assert upward == []
+
+
+def test_nothing_imports_from_the_package_root():
+    assert [module for module in FILES if "nnalg" in IMPORTS[module]] == []
 
 
 def test_sizes_load_no_heavy_dependency():
