@@ -82,7 +82,9 @@ class UnaryFunction:
         """Bounds on the values between two exact ends."""
         low, high = self.clipped(low, high)
         is_monotone = self.direction or (self.name == "power" and not low <= 0 <= high)
-        span = low.union(high).nonnegative_part() if low >= 0 else low.union(high)
+        span = low.union(high)
+        if low >= 0 and span.is_finite():  # Its rounding must not leave a domain that starts at 0.
+            span = span.nonnegative_part()
         values = [self.ball(x) for x in ((low, high) if is_monotone else (span,))]
         if not all(value.is_finite() for value in values):
             return WHOLE_LINE
@@ -110,7 +112,7 @@ def unary(head: Any, *fixed: sp.Expr) -> UnaryFunction:
         node(head, *fixed, _X),
         partial(row.floats, *map(exact.nearest_float, fixed)),
         lambda value: row.in_balls(*map(ball, fixed), value),
-        series and (lambda variable: series(*map(ball, fixed), variable)),  # type: ignore[arg-type]
+        series and (lambda variable: series(*map(ball, fixed), variable)),
         row.direction,
         (start, end),
         None if is_healed else row.cut,

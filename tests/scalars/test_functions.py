@@ -168,3 +168,10 @@ def test_a_deep_formula_with_shared_parts():
         wanted = (wanted + mp.cos(wanted)) / 2
     assert float_function(formula, x)(np.array([0.5])) == pytest.approx(float(wanted))
     assert holds(ball(substitute(formula, {x: HALF})), wanted)
+
+
+@pytest.mark.parametrize("ends", [("0", "inf"), ("-inf", "0"), ("-inf", "inf")])
+def test_a_bounded_function_keeps_its_bounds_on_an_unbounded_interval(ends):
+    for head in (sp.sin, sp.tanh):
+        low, high = unary(head).interval(*map(arb, ends))
+        assert -1.001 < low <= 0 <= high < 1.001
