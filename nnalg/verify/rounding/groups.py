@@ -81,6 +81,7 @@ class Segments:
         self._group = np.repeat(np.arange(len(counts)), counts + 1)
         self._left = np.insert(knots[order], first_neuron, -np.inf)[:, None]
         self._right = np.insert(knots[order], first_neuron + counts, np.inf)[:, None]
+        self._left[self._left == self._right] = np.inf  # No chord has a share between equal knots.
 
         # One row of `weights` for each pair of a reader and a group, batched by the group's size.
         entries = readers.tocoo()

@@ -91,12 +91,13 @@ def bound_rounding(
         np.array([[float_above(high)] for _, high in ends]),
     )
     propagation, weights, arithmetic = ErrorPropagation(layers, net.activations), 0.0, 0.0
-    if own != list(layers):
-        weights = propagation.bound(list(map(weight_errors, layers, own)), box, goal / 3, clock)
     if dtype is not None:
         leaks = [*propagation.leaks, 0.0]
         errors = [arithmetic_errors(m, dtype, leak) for m, leak in zip(layers, leaks, strict=True)]
-        arithmetic = propagation.bound(errors, box, goal / 3, clock)
+        arithmetic = propagation.bound(errors, box, 0.8 * goal / factor, clock)
+    if own != list(layers):
+        errors = list(map(weight_errors, layers, own))
+        weights = propagation.bound(errors, box, max(0.2 * goal / factor, arithmetic / 20), clock)
     return RoundingBound(factor * weights, factor * arithmetic)
 
 

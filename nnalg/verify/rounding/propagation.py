@@ -29,6 +29,9 @@ _WORK_FOR_A_LAYER = 4000
 _MOST_HALVED = 256
 # Halving stops once the bound is this near to the bound at some single point.
 _CONVERGED = 1.05
+# It also stops if twice the work has gained less than this factor, from this much work on.
+_STALLED, _FIRST_REVIEW = 1.03, 10**6
+_CLOCK_WORK = 3e-8
 
 
 class ErrorPropagation:
@@ -50,7 +53,12 @@ class ErrorPropagation:
         low, high = box
         widths = np.where(high > low, high - low, np.inf)
         bounds, limit, work = self._on_boxes(errors, box, clock), 0.0, 0
+        review, earlier = _FIRST_REVIEW, math.inf
         while bounds.max() > max(goal, _CONVERGED * limit) and work < _MOST_WORK:
+            if work > review:
+                if earlier < _STALLED * bounds.max() < math.inf:
+                    break
+                review, earlier = 2 * work, bounds.max()
             count = min(_MOST_HALVED, _MOST_WORK // (8 * self._work * self._outputs) + 1)
             worst = np.argsort(-bounds, kind="stable")[:count]
             worst = worst[bounds[worst] > max(goal, _CONVERGED * limit)]
@@ -76,6 +84,7 @@ class ErrorPropagation:
         step, found = max(1, _BATCH_WORK // self._work), []
         for start in range(0, boxes.low.shape[1], step):
             batch = Intervals(*(end[:, start : start + step] for end in boxes))
+            clock.spend(_CLOCK_WORK * self._work * batch.low.shape[1])
             with np.errstate(all="ignore"):
                 found.append(self._on_batch(errors, batch, clock))
         return np.nan_to_num(np.concatenate(found), nan=math.inf, posinf=math.inf)
