@@ -4,13 +4,14 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from benchmarks.measure import table
-from nnalg import Network, Prd, Sne, Xpn, approximate, certify, from_torch, optimize
+from nnalg import Network, Prd, Sne, Xpn, approximate, certify, from_torch, optimize, save
 
 x, y = sp.symbols("x y", real=True)
 X, Y = (x, -1, 1), (y, -1, 1)
@@ -32,6 +33,8 @@ COMPARED: list[tuple[sp.Expr, Ranges, Family | None]] = [
 
 def main() -> None:
     table(["Target", "tol", "Depth", "Neurons", "Parameters", "Certified error", "CPU s"], sizes())
+    columns = ["Target", "tol", "Type", "Neurons", "Certified error", "Proved rounding"]
+    table([*columns, "Rounding seen", "CPU s"], roundings())
     measures = ["Depth", "Neurons", "Parameters", "Error at least", "Certified error"]
     table(["Target", "Network", *measures], comparisons())
     net = Xpn(6, 3, 0.01)
@@ -63,6 +66,36 @@ def sizes() -> Iterator[list[object]]:
         assert net.certificate is not None
         row = [net.depth, net.neurons, net.params, net.certificate.upper, spent]
         yield [f"`{names.get(target, target)}`", tol, *row]
+
+
+def roundings() -> Iterator[list[object]]:
+    """The proved bound beside the largest difference between onnxruntime and `net.exact`."""
+    import onnxruntime
+
+    cases: list[tuple[sp.Expr, Ranges, float, str]] = [
+        (sp.exp(x), [X], 1e-4, "float32"),
+        (x * y, [X, Y], 1e-4, "float32"),
+        (x * (1 + sp.erf(x / sp.sqrt(2))) / 2, [(x, -6, 6)], 1e-4, "float32"),
+        (sp.sin(sp.pi * x), [X], 1e-4, "float32"),
+        (sp.exp(x), [X], 1e-12, "float64"),
+    ]
+    for target, ranges, tol, dtype in cases:
+        start = time.process_time()
+        net = approximate(target, *ranges, tol=tol, dtype=dtype)
+        spent = time.process_time() - start
+        with TemporaryDirectory() as folder:
+            save(net, path := f"{folder}/net.onnx", dtype=dtype)
+            session = onnxruntime.InferenceSession(path)
+        _, low, high = zip(*ranges, strict=True)
+        points = np.random.default_rng(0).uniform(low, high, (500, len(ranges))).astype(dtype)
+        values = session.run(None, {"input": points})[0][:, 0]
+        seen = max(
+            abs(net.exact(*map(sp.Rational, point)) - sp.Rational(value))
+            for point, value in zip(points.tolist(), values.tolist(), strict=True)
+        )
+        assert net.certificate is not None
+        bounds = net.certificate.upper, net.certificate.rounding
+        yield [f"`{target}`", tol, dtype, net.neurons, *bounds, float(seen), spent]
 
 
 def comparisons() -> Iterator[list[object]]:

@@ -1,4 +1,4 @@
-"""The `.npz` format: plain NumPy arrays, never pickles. `docs/formats.md` describes it."""
+"""The `.npz` format: plain NumPy arrays, never pickles. `docs/saving.md` describes it."""
 
 import io
 import lzma
