@@ -70,9 +70,10 @@ def are_units(cells: list[str]) -> bool:
     return bool(units) and all(map(_UNIT.fullmatch, units))
 
 
-def without_unit(name: str) -> str:
-    """x for x (m), x [m], x/m and x in m. An index, as in x[0], is part of the name."""
-    found = _NAME_AND_UNIT.fullmatch(name[: limits.CELL_LENGTH])
+def bare_name(name: str) -> str:
+    """x for 'x', x (m), x [m], x/m and x in m. An index, as in x[0], is part of the name."""
+    name = re.sub(r"^'(.*)'$", r"\1", name[: limits.CELL_LENGTH])
+    found = _NAME_AND_UNIT.fullmatch(name)
     return found[1] if found else name
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from nnalg.formats.csv.entries import (
     are_names,
     are_units,
+    bare_name,
     is_number,
     is_value,
     starts_with_error,
-    without_unit,
 )
 from nnalg.support.errors import NnalgError, brief
 
@@ -21,8 +21,8 @@ LEADING_ROWS = 1000
 _SPELLINGS: list[Callable[[str], str]] = [
     str,
     str.casefold,
-    without_unit,
-    lambda cell: without_unit(cell).casefold(),
+    bare_name,
+    lambda cell: bare_name(cell).casefold(),
 ]
 
 
@@ -54,9 +54,30 @@ def header_and_body(rows: list[Record], names: Sequence[str]) -> tuple[Record | 
     return header, body
 
 
+def header_in_remarks(lines: list[str], width: int, names: Sequence[str]) -> Record | None:
+    """A header among the lines that passed for comments or a title.
+
+    NumPy writes it as a comment, and with whatever separator its user typed.
+    """
+    for line, text in reversed(list(enumerate(lines, start=1))):
+        words = text.strip(" \t#,;")
+        cells = re.split("[,;\t]", words) if re.search("[,;\t]", words) else words.split()
+        cells = [cell.strip(' "') for cell in cells]
+        is_comment = text.lstrip().startswith("#")
+        if re.match(r"\s*#\s*[,;]", text):  # The column of row numbers is named #.
+            cells.insert(0, "#")
+        found = matches(cells, names)
+        if len(cells) == width and (any if is_comment else all)(found):
+            return Record(line, cells)
+        if len(cells) == 1 < len(names) and any(found) and not is_comment:
+            return Record(line, cells)
+    return None
+
+
 def _by_names(rows: list[Record], names: Sequence[str]) -> tuple[Record, list[Record]] | None:
     """The last row above the data that has all the names. Other columns may hold anything."""
-    start, columns = 0, []
+    start = 0
+    columns: list[int] = []
     for index, row in enumerate(rows[:LEADING_ROWS]):
         if _is_numeric(row) or any(map(is_value, _cells(row, columns))):
             break

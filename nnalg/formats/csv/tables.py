@@ -12,12 +12,13 @@ from flint import fmpq
 from nnalg.formats.csv.entries import (
     REAL,
     TO_PLAIN,
+    are_units,
     complex_parts,
     is_number,
     is_real,
     starts_with_error,
 )
-from nnalg.formats.csv.headers import Record, header_and_body, matches
+from nnalg.formats.csv.headers import Record, header_and_body, header_in_remarks, matches
 from nnalg.formats.csv.separators import find_separator, split_rows
 from nnalg.scalars import exact
 from nnalg.support import limits
@@ -88,7 +89,12 @@ class Sheet:
             else:
                 self._separator = find_separator(text, names, columns)
             header, self._rows = header_and_body(split_rows(text, self._separator), names)
-        self._header = header or self._commented_header(names)
+        first = self._rows[0]
+        #: The text down to the first row of numbers.
+        self._top = self._text.split("\n", first.line)[: first.line]
+        self._header = header
+        if names and header is None:
+            self._header = header_in_remarks(self._top[:-1], len(first.cells), names)
         self._names = self._header.cells if self._header else []
         self._widest = max(self._rows, key=lambda row: len(row.cells))
         self.width = len(self._widest.cells)
@@ -153,6 +159,7 @@ class Sheet:
             self._refuse_quoted_gap()
         if 0 not in columns:
             self._refuse_labels_like_comments(columns)
+        self._refuse_unit_like_a_name(columns)
         names = dict(enumerate(self._names))
         chosen = [Column(column, names.get(column) or None) for column in columns]
         return _numbers(self._rows, chosen, self._separator, allow_complex)
@@ -179,34 +186,30 @@ class Sheet:
                         f"{max(self.width, needed)} columns. Fill it in or delete the row."
                     )
 
-    def _comments(self) -> Iterator[tuple[int, str]]:
-        for line, text in enumerate(self._text.split("\n") if "#" in self._text else (), start=1):
-            if (found := _COMMENT.match(text)) and not starts_with_error(found[1]):
-                yield line, found[1]
-
-    def _commented_header(self, names: Sequence[str]) -> Record | None:
-        """NumPy and gnuplot write the header as a comment, with a separator of its own."""
-        first, header = self._rows[0], None
-        for line, text in self._comments() if names else ():
-            if line > first.line:
-                break
-            words = text.lstrip("#").strip()
-            cells = re.split("[,;\t]", words) if re.search("[,;\t]", words) else words.split()
-            cells = [cell.strip(' "') for cell in cells]
-            if len(cells) == len(first.cells) and any(matches(cells, names)):
-                header = Record(line, cells)
-        return header
-
     def _refuse_labels_like_comments(self, columns: Sequence[int]) -> None:
         """Where the first column holds text, a label such as #7 would hide its row."""
         if "#" not in self._text or all(is_number(row.cells[0] or "0") for row in self._rows):
             return
-        for line, text in self._comments():
+        for line, text in enumerate(self._text.split("\n"), start=1):
+            if not _COMMENT.match(text):
+                continue
             cells = split_rows(text, self._separator)[0].cells
             if len(cells) > max(columns) and all(is_number(cells[column]) for column in columns):
                 raise NnalgError(
                     f"row {line} starts with #, so it may be a comment or a point with the label "
                     f"{brief(cells[0], 40)}. Delete the row, or put the label in quotes."
+                )
+
+    def _refuse_unit_like_a_name(self, columns: Sequence[int]) -> None:
+        """Below "x, m", the text 1,5 may be one number of metres."""
+        if self._header is None or self._separator != "," or ", " in self._top[-1]:
+            return
+        for column, name in enumerate(self._names):
+            is_ignored = column - 1 in columns and column not in columns
+            if is_ignored and are_units([name]) and f", {name}" in self._top[self._header.line - 1]:
+                raise NnalgError(
+                    f"{brief(name)} in row {self._header.line} may be a column, or a unit above "
+                    f"decimal commas. For a column, delete the space; for a unit, the comma."
                 )
 
     def _refuse_quoted_gap(self) -> None:
