@@ -64,7 +64,7 @@ class Room(NamedTuple):
     repeats: bool
 
 
-class Crowded(Exception):
+class TooManyBoxes(Exception):
     """The diagram has more than `limits.DIAGRAM_BOXES` boxes."""
 
 
@@ -104,7 +104,7 @@ class Planner:
         node = link.node
         self._boxes += 1
         if self._boxes > limits.DIAGRAM_BOXES:
-            raise Crowded
+            raise TooManyBoxes
         if isinstance(node, Scale):
             factor = ("({})" if node.factor.is_Add else "{}").format(scalar_text(node.factor))
             label = Label(f"\N{MULTIPLICATION SIGN} {factor}")

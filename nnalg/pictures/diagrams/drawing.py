@@ -6,7 +6,7 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import read_count
 from nnalg.pictures.canvas import Picture, produce
-from nnalg.pictures.diagrams.blocks import Crowded, Planner, Room
+from nnalg.pictures.diagrams.blocks import Planner, Room, TooManyBoxes
 from nnalg.pictures.diagrams.layout import lay_out
 from nnalg.pictures.diagrams.neurons import lay_out_neurons
 from nnalg.pictures.diagrams.render import render
@@ -65,7 +65,7 @@ def _fitted(net: Network, levels: int) -> tuple[Scene, list[str]]:
     while True:
         try:
             scene = lay_out(planner.plan(room))
-        except Crowded:
+        except TooManyBoxes:
             scene = Scene(math.inf, math.inf)
         is_wide, is_tall = scene.width > PAGE_WIDTH, scene.height > PAGE_HEIGHT
         overflow = max(scene.width / PAGE_WIDTH, scene.height / PAGE_HEIGHT)

@@ -15,11 +15,11 @@ from nnalg.pictures.plots.plotted_values import PlotData, PlotSamples
 _UNDEFINED = "#c9ced4"
 
 
-def heat_maps(view: PlotRequest, found: PlotData) -> tuple[Picture, list[str]]:
+def heat_maps(request: PlotRequest, found: PlotData) -> tuple[Picture, list[str]]:
     """The picture, and notes on how to read it."""
-    names = output_names(view)
-    count = len(names) * (3 if found.errors else 2 if view.is_complex else 1)
-    columns = 2 if view.is_complex and not found.errors else min(count, 3)
+    names = output_names(request)
+    count = len(names) * (3 if found.errors else 2 if request.is_complex else 1)
+    columns = 2 if request.is_complex and not found.errors else min(count, 3)
     rows = -(-count // columns)
     height = 2.65 * rows + (1.1 if found.errors else 0.7)
     picture = new_picture(max(3.3 * columns, 4.6), height, is_plot=True)
@@ -29,35 +29,35 @@ def heat_maps(view: PlotRequest, found: PlotData) -> tuple[Picture, list[str]]:
     for output, name in enumerate(names):
         values = _lattice(found.values, output)
         targets = _lattice(found.targets, output) if found.targets else values
-        if view.is_complex:
+        if request.is_complex:
             limits = limits_without_poles(np.abs(targets), np.abs(values))
             scale = _span(np.append(values.real, values.imag))
             for part, image in (("Re", values.real), ("Im", values.imag)):
-                _heat_map(next(panels), view, image, f"{part} {name}", "viridis", scale)
+                _heat_map(next(panels), request, image, f"{part} {name}", "viridis", scale)
         else:
             limits = limits_without_poles(targets, values)
             scale = limits or _span(np.append(values, targets))
-            _heat_map(next(panels), view, values, name, "viridis", scale)
-            if view.target:
-                title = view.target.name if len(names) == 1 else f"target {output}"
-                _heat_map(next(panels), view, targets, title, "viridis", scale)
+            _heat_map(next(panels), request, values, name, "viridis", scale)
+            if request.target:
+                title = request.target.name if len(names) == 1 else f"target {output}"
+                _heat_map(next(panels), request, targets, title, "viridis", scale)
         if found.errors:
-            _error_map(next(panels), view, found.errors, output, has_poles=limits is not None)
+            _error_map(next(panels), request, found.errors, output, has_poles=limits is not None)
         if limits:
             notes.add(OFF_THE_SCALE)
     for panel in picture.axes[::columns]:
-        panel.set_ylabel(view.axes[1].name, **TEXT)
+        panel.set_ylabel(request.axes[1].name, **TEXT)
     return picture, sorted(notes)
 
 
 def _error_map(
-    panel: Axes, view: PlotRequest, errors: PlotSamples, output: int, has_poles: bool
+    panel: Axes, request: PlotRequest, errors: PlotSamples, output: int, has_poles: bool
 ) -> None:
     """Each cell has the largest of the errors that were sampled in it."""
-    values = np.abs(errors.values[output]) if view.is_complex else errors.values[output]
+    values = np.abs(errors.values[output]) if request.is_complex else errors.values[output]
     across, up = (
         np.rint((places - axis.low) / (axis.high - axis.low) * (errors.side - 1)).astype(int)
-        for axis, places in zip(view.axes, errors.places, strict=True)
+        for axis, places in zip(request.axes, errors.places, strict=True)
     )
     lowest, highest = np.full((2, errors.side, errors.side), np.nan)
     np.fmin.at(lowest, (up, across), values)
@@ -65,19 +65,19 @@ def _error_map(
     image: Any = np.where(-lowest > highest, lowest, highest)
     limits = limits_without_poles(image, np.zeros(1)) if has_poles else None
     largest = np.nan_to_num(np.abs(limits or image)).max()
-    unit, title = error_unit(view, largest)
+    unit, title = error_unit(request, largest)
     top = largest / unit or 1
-    colours, bottom = ("magma_r", 0) if view.is_complex else ("RdBu_r", -top)
-    _heat_map(panel, view, image / unit, title, colours, (bottom, top))
+    colours, bottom = ("magma_r", 0) if request.is_complex else ("RdBu_r", -top)
+    _heat_map(panel, request, image / unit, title, colours, (bottom, top))
     panel.images[0].set_interpolation("nearest")  # Smoothing would shave the peaks.
 
 
 def _heat_map(
-    panel: Axes, view: PlotRequest, image: np.ndarray, title: str, colours: str, limits: Limits
+    panel: Axes, request: PlotRequest, image: np.ndarray, title: str, colours: str, limits: Limits
 ) -> None:
-    across, up = view.axes
+    across, up = request.axes
     # Pixels are centred on the lattice points, so those on the edge are cut in half.
-    wide, tall = ((axis.high - axis.low) / (len(image) - 1) / 2 for axis in view.axes)
+    wide, tall = ((axis.high - axis.low) / (len(image) - 1) / 2 for axis in request.axes)
     shown = panel.imshow(
         image,
         cmap=colours,

@@ -21,39 +21,41 @@ _DASHED: dict[str, Any] = {"linewidth": 1, "linestyle": (0, (4, 3))}
 _LOOSEST_BOUND_DRAWN = 8  # times the largest error, past which the lines would flatten the curve
 
 
-def line_plot(view: PlotRequest, found: PlotData) -> tuple[Picture, list[str]]:
+def line_plot(request: PlotRequest, found: PlotData) -> tuple[Picture, list[str]]:
     """The picture, and notes on how to read it."""
     heights = [1.0, 0.85] if found.errors else [1.0]
     picture = new_picture(6.6, 5.1 if found.errors else 3.4, is_plot=True)
     grid = picture.add_gridspec(len(heights), height_ratios=heights)
     panels = [picture.add_subplot(grid[0])]
-    limits = _function_panel(panels[0], view, found)
+    limits = _function_panel(panels[0], request, found)
     notes = [OFF_THE_SCALE] if limits else []
     if found.errors:
         panels.append(picture.add_subplot(grid[1], sharex=panels[0]))
         panels[0].tick_params(labelbottom=False)
-        _error_panel(panels[1], view, found.errors, has_poles=limits is not None)
+        _error_panel(panels[1], request, found.errors, has_poles=limits is not None)
     if any(panel.collections for panel in panels):
         notes.append("a shaded band holds all samples of a curve that swings too fast to draw")
     for panel in panels:
         style_panel(panel)
         panel.grid(color="#e6eaee", linewidth=0.6)
         panel.spines[["top", "right"]].set_visible(False)
-    (axis,) = view.axes
+    (axis,) = request.axes
     panels[-1].set_xlim(axis.low, axis.high)
     panels[-1].set_xlabel(axis.name, **TEXT)
     picture.align_ylabels(panels)
     return picture, notes
 
 
-def _function_panel(panel: Axes, view: PlotRequest, found: PlotData) -> Limits | None:
-    (x,), values = found.values.places, _real_rows(view, found.values)
-    targets = _real_rows(view, found.targets) if found.targets else np.empty((0, len(x)))
+def _function_panel(panel: Axes, request: PlotRequest, found: PlotData) -> Limits | None:
+    (x,), values = found.values.places, _real_rows(request, found.values)
+    targets = _real_rows(request, found.targets) if found.targets else np.empty((0, len(x)))
     limits = limits_without_poles(targets, values)
-    parts = ["Re ", "Im "] if view.is_complex else [""]
-    names = [part + name for name in output_names(view) for part in parts]
+    parts = ["Re ", "Im "] if request.is_complex else [""]
+    names = [part + name for name in output_names(request) for part in parts]
     # Under a target's dashes the network's line is wider and paler, so that both show.
-    look: dict[str, Any] = {"linewidth": 2.8, "alpha": 0.55} if view.target else {"linewidth": 1.6}
+    look: dict[str, Any] = (
+        {"linewidth": 2.8, "alpha": 0.55} if request.target else {"linewidth": 1.6}
+    )
     keys = []
     for name, row, colour in zip(names, values, _COLOURS * 2, strict=False):
         _trace(panel, x, row, None, colour, label=name, **look)
@@ -61,9 +63,9 @@ def _function_panel(panel: Axes, view: PlotRequest, found: PlotData) -> Limits |
     for row, colour in zip(targets, _COLOURS * 2, strict=False):
         darker = tuple(0.5 * channel for channel in to_rgb(colour))
         panel.plot(*outline(x, row, limits), label="target", color=darker, **_DASHED)
-    if view.target:
+    if request.target:
         keys.append(Line2D([], [], color=INK, **_DASHED))
-        names.append(view.target.name)
+        names.append(request.target.name)
     if limits:
         panel.set_ylim(limits)
     panel.set_ylabel("value", **TEXT)
@@ -72,27 +74,27 @@ def _function_panel(panel: Axes, view: PlotRequest, found: PlotData) -> Limits |
     return limits
 
 
-def _error_panel(panel: Axes, view: PlotRequest, errors: PlotSamples, has_poles: bool) -> None:
-    rows = np.abs(errors.values) if view.is_complex else errors.values
+def _error_panel(panel: Axes, request: PlotRequest, errors: PlotSamples, has_poles: bool) -> None:
+    rows = np.abs(errors.values) if request.is_complex else errors.values
     limits = limits_without_poles(rows, np.zeros(1)) if has_poles else None
     largest = np.nan_to_num(np.abs(limits or rows)).max()
-    unit, label = error_unit(view, largest)
+    unit, label = error_unit(request, largest)
     limits = (limits[0] / unit, limits[1] / unit) if limits else None
     panel.axhline(0, color=FAINT, linewidth=0.6)
-    colours = _COLOURS[::2] * 2 if view.is_complex else _COLOURS
+    colours = _COLOURS[::2] * 2 if request.is_complex else _COLOURS
     if len(rows) == 1:
-        colours = [_RED if view.is_complex else ORANGE]
+        colours = [_RED if request.is_complex else ORANGE]
     for row, colour in zip(rows, colours, strict=False):
         _trace(panel, errors.places[0], row / unit, limits, colour, linewidth=1, label="error")
-    if view.bound and view.bound[0] <= _LOOSEST_BOUND_DRAWN * largest:
+    if request.bound and request.bound[0] <= _LOOSEST_BOUND_DRAWN * largest:
         dotted: dict[str, Any] = {
             "color": INK,
             "linewidth": 0.9,
             "linestyle": ":",
             "label": "bound",
         }
-        signs = (1,) if view.is_complex else (1, -1)
-        lines = [panel.axhline(sign * view.bound[0] / unit, **dotted) for sign in signs]
+        signs = (1,) if request.is_complex else (1, -1)
+        lines = [panel.axhline(sign * request.bound[0] / unit, **dotted) for sign in signs]
         _legend(panel, lines[:1], ["certified bound"])
     if limits:
         panel.set_ylim(limits)
@@ -130,9 +132,9 @@ def _legend(panel: Axes, keys: list[Line2D], names: list[str]) -> None:
         text.set(text=name, color=INK, **PLAIN)
 
 
-def _real_rows(view: PlotRequest, samples: PlotSamples) -> np.ndarray:
+def _real_rows(request: PlotRequest, samples: PlotSamples) -> np.ndarray:
     """A row for each output; two, the real and the imaginary part, if it is complex."""
     rows = samples.values
-    if not view.is_complex:
+    if not request.is_complex:
         return rows
     return np.stack([rows.real, rows.imag], axis=1).reshape(2 * len(rows), -1)

@@ -24,14 +24,14 @@ def style_panel(panel: Axes, background: str = "white") -> None:
         axis.get_offset_text().set(color=FAINT, fontsize=8)
 
 
-def output_names(view: PlotRequest) -> list[str]:
-    count = view.net.output_dim
+def output_names(request: PlotRequest) -> list[str]:
+    count = request.net.output_dim
     return ["network"] if count == 1 else [f"output {index}" for index in range(count)]
 
 
-def error_unit(view: PlotRequest, largest: float) -> tuple[float, str]:
+def error_unit(request: PlotRequest, largest: float) -> tuple[float, str]:
     """The power of ten in which errors up to this size are shown, and their label."""
-    label = f"|network {MINUS} target|" if view.is_complex else f"network {MINUS} target"
+    label = f"|network {MINUS} target|" if request.is_complex else f"network {MINUS} target"
     power = max(math.floor(math.log10(largest)), -300) if largest else 0
     if -2 <= power <= 3:
         return 1, label

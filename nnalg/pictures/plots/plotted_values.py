@@ -14,7 +14,7 @@ import numpy as np
 from flint import arb
 
 from nnalg.pictures.plots.ball_batches import BallBatch, as_balls
-from nnalg.pictures.plots.corners import corners
+from nnalg.pictures.plots.breakpoints import breakpoints
 from nnalg.pictures.plots.plot_request import PlotRequest
 from nnalg.pictures.plots.target_values import TargetValues, network_floats
 from nnalg.scalars.scalar_function import real_or_nan
@@ -57,21 +57,23 @@ class PlotData(NamedTuple):
     is_precise: bool = False
 
 
-def measure(view: PlotRequest) -> PlotData:
+def measure(request: PlotRequest) -> PlotData:
     with np.errstate(all="ignore"), Clock(task="Plotting") as clock:
-        sizes = _LINE_SIZES if len(view.axes) == 1 else _MAP_SIZES
-        known = np.hstack([view.witnesses, corners(view)])
-        network_floats(view.net, view.inputs(_places(view, sizes[0], known)[0][:, :1]))  # Compiles.
-        found = _largest_affordable(sizes, lambda size: _in_floats(view, size, known), clock)
-        if view.target is None or found.errors is None:
+        sizes = _LINE_SIZES if len(request.axes) == 1 else _MAP_SIZES
+        known = np.hstack([request.witnesses, breakpoints(request)])
+        network_floats(
+            request.net, request.inputs(_places(request, sizes[0], known)[0][:, :1])
+        )  # Compiles.
+        found = _largest_affordable(sizes, lambda size: _in_floats(request, size, known), clock)
+        if request.target is None or found.errors is None:
             return found
         if np.isnan(found.errors.values).all():
-            kind = "" if view.is_complex else " real"
+            kind = "" if request.is_complex else " real"
             raise NnalgError(
-                f"The target {view.target.name} has no finite{kind} value to compare with on these "
-                "ranges. Give other ranges."
+                f"The target {request.target.name} has no finite{kind} value to compare with "
+                "on these ranges. Give other ranges."
             )
-        errors = _precise_errors(view, view.target, found.values, found.errors, clock)
+        errors = _precise_errors(request, request.target, found.values, found.errors, clock)
         return found if errors is None else found._replace(errors=errors, is_precise=True)
 
 
@@ -88,53 +90,59 @@ def _largest_affordable(sizes: Sequence[int], work: Callable[[int], T], clock: C
         size = larger[-1]
 
 
-def _places(view: PlotRequest, size: int, known: np.ndarray) -> tuple[np.ndarray, int]:
+def _places(request: PlotRequest, size: int, known: np.ndarray) -> tuple[np.ndarray, int]:
     random = np.random.default_rng(size)
-    if len(view.axes) == 1:
+    if len(request.axes) == 1:
         side, shares = 0, np.append((np.arange(size) + random.random(size)) / size, [0, 1])[None]
     else:
         side = math.isqrt(size)
         lattice = np.reshape(np.meshgrid(*[np.linspace(0, 1, side)] * 2), (2, size))
         scattered = lattice + (random.random(lattice.shape) - 0.5) / (side - 1)
         shares = np.hstack([lattice, 1 - np.abs(1 - np.abs(scattered))])  # Edges reflect.
-    low, high = np.array([(axis.low, axis.high) for axis in view.axes]).T[:, :, None]
+    low, high = np.array([(axis.low, axis.high) for axis in request.axes]).T[:, :, None]
     places = np.hstack([np.clip(low * (1 - shares) + high * shares, low, high), known])
     return places if side else np.unique(places)[None], side
 
 
-def _in_floats(view: PlotRequest, size: int, known: np.ndarray) -> PlotData:
-    places, side = _places(view, size, known)
-    inputs = view.inputs(places)
-    values = PlotSamples(places, _defined(view, network_floats(view.net, inputs)), side)
-    if view.target is None:
+def _in_floats(request: PlotRequest, size: int, known: np.ndarray) -> PlotData:
+    places, side = _places(request, size, known)
+    inputs = request.inputs(places)
+    values = PlotSamples(places, _defined(request, network_floats(request.net, inputs)), side)
+    if request.target is None:
         return PlotData(values)
-    targets = values._replace(values=_defined(view, view.target.floats(inputs)))
+    targets = values._replace(values=_defined(request, request.target.floats(inputs)))
     return PlotData(values, targets, values._replace(values=values.values - targets.values))
 
 
-def _defined(view: PlotRequest, values: np.ndarray) -> np.ndarray:
-    values = values.astype(complex) if view.is_complex else real_or_nan(values)
-    undefined = complex(np.nan, np.nan) if view.is_complex else np.nan
+def _defined(request: PlotRequest, values: np.ndarray) -> np.ndarray:
+    values = values.astype(complex) if request.is_complex else real_or_nan(values)
+    undefined = complex(np.nan, np.nan) if request.is_complex else np.nan
     return np.where(np.abs(values) <= LARGEST_VALUE, values, undefined)
 
 
 def _precise_errors(
-    view: PlotRequest, target: TargetValues, values: PlotSamples, errors: PlotSamples, clock: Clock
+    request: PlotRequest,
+    target: TargetValues,
+    values: PlotSamples,
+    errors: PlotSamples,
+    clock: Clock,
 ) -> PlotSamples | None:
     """The errors in high precision, or None if those in floats are good enough."""
     sizes = np.nan_to_num(np.abs(errors.values)).max(axis=0)
     worst = np.argsort(sizes)[-_CHECKED:]
     checked = np.append(worst, np.random.default_rng(0).integers(len(sizes), size=_CHECKED))
     is_small = sizes.max() <= _SMALL * max(1, np.nanmax(np.abs(values.values)))
-    precise = _PreciseErrors(view, target, is_small)
+    precise = _PreciseErrors(request, target, is_small)
     truth = precise(errors.places[:, checked])
     rounding = np.nan_to_num(np.abs(truth - errors.values[:, checked])).max()
     if rounding <= _VISIBLE * np.nan_to_num(np.abs(truth)).max():
         return None
 
     def work(size: int) -> PlotSamples:
-        places, side = _places(view, size, np.hstack([view.witnesses, errors.places[:, worst]]))
-        undefined = np.isnan(_defined(view, target.floats(view.inputs(places))))
+        places, side = _places(
+            request, size, np.hstack([request.witnesses, errors.places[:, worst]])
+        )
+        undefined = np.isnan(_defined(request, target.floats(request.inputs(places))))
         return PlotSamples(places, np.where(undefined, np.nan, precise(places)), side)
 
     ladder = _MAP_SIZES if errors.side else _LINE_SIZES
@@ -144,9 +152,9 @@ def _precise_errors(
 class _PreciseErrors:
     """Errors with as many bits as they need. Large ones need them for the target alone."""
 
-    def __init__(self, view: PlotRequest, target: TargetValues, are_small: bool) -> None:
-        self._view, self._target, self._are_small = view, target, are_small
-        self._network = BallBatch(view.net)
+    def __init__(self, request: PlotRequest, target: TargetValues, are_small: bool) -> None:
+        self._request, self._target, self._are_small = request, target, are_small
+        self._network = BallBatch(request.net)
         self._bits = 128
 
     def __call__(self, places: np.ndarray) -> np.ndarray:
@@ -161,18 +169,20 @@ class _PreciseErrors:
                 rounded = [
                     0 if e.is_finite() and e.contains(0) else complex(e) for e in errors.flat
                 ]
-                return _defined(self._view, np.array(rounded, complex).reshape(errors.shape))
+                return _defined(self._request, np.array(rounded, complex).reshape(errors.shape))
             self._bits *= 2
             limits.require(self._bits, limits.PRECISION_BITS, "bits needed for the error")
 
     def _balls(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        view, floats = self._view, self._view.inputs(places)
+        request, floats = self._request, self._request.inputs(places)
         inputs = as_balls(floats)
         if not self._are_small:
-            return as_balls(network_floats(view.net, floats)), self._target.balls(inputs)
+            return as_balls(network_floats(request.net, floats)), self._target.balls(inputs)
         if self._target.is_exact:
             # Floats are a binary grid too. An irrational step, too small to see, leaves it.
-            centre = view.inputs(np.array([[(axis.low + axis.high) / 2] for axis in view.axes]))
+            centre = request.inputs(
+                np.array([[(axis.low + axis.high) / 2] for axis in request.axes])
+            )
             steps = as_balls(np.random.default_rng(0).uniform(0, 2.0**-48, places.shape[1:]))
             inputs = inputs + (as_balls(centre) - inputs) * steps / arb(3).sqrt()
         return self._network(inputs), self._target.balls(inputs)

@@ -30,43 +30,43 @@ def plot(net: Network, *ranges: Any, target: Any = None, path: PathLike | None =
     return produce(net, path, lambda: _picture(read_plot_request(net, ranges, target)))
 
 
-def _picture(view: PlotRequest) -> Picture:
-    found = measure(view)
-    picture, notes = (line_plot if len(view.axes) == 1 else heat_maps)(view, found)
+def _picture(request: PlotRequest) -> Picture:
+    found = measure(request)
+    picture, notes = (line_plot if len(request.axes) == 1 else heat_maps)(request, found)
     room = round(_LETTERS_IN_AN_INCH * picture.get_figwidth())
-    name = view.net.outline(room)
-    is_unnamed = all(isinstance(part, Leaf) for part in view.net.parts or [view.net])
-    if name.endswith("...") or (is_unnamed and view.net.hidden):
-        name = sizes_text(view.net)
-    title = [name, f"at {view.fixed}"] if view.fixed else [name]
+    name = request.net.outline(room)
+    is_unnamed = all(isinstance(part, Leaf) for part in request.net.parts or [request.net])
+    if name.endswith("...") or (is_unnamed and request.net.hidden):
+        name = sizes_text(request.net)
+    title = [name, f"at {request.fixed}"] if request.fixed else [name]
     picture.suptitle(
         "\n".join(printable(line, room) for line in title), **TEXT | {"fontsize": 10.5}
     )
-    if lines := _summary(view, found) + notes:
+    if lines := _summary(request, found) + notes:
         picture.supxlabel("\n".join(lines), **TEXT | {"fontsize": 8, "color": FAINT})
     return picture
 
 
-def _summary(view: PlotRequest, found: PlotData) -> list[str]:
-    if view.target is None or found.errors is None or found.targets is None:
+def _summary(request: PlotRequest, found: PlotData) -> list[str]:
+    if request.target is None or found.errors is None or found.targets is None:
         is_finite = np.isfinite(found.values.values).all()
         return [] if is_finite else ["the network's value is too large for floats at some samples"]
     places, errors, _ = found.errors
     sizes = np.nan_to_num(np.abs(errors)).max(axis=0)
     largest, place = sizes.max(), places[:, sizes.argmax()]
     where = ", ".join(
-        f"{a.name} = {short_text(x, 4)}" for a, x in zip(view.axes, place, strict=True)
+        f"{a.name} = {short_text(x, 4)}" for a, x in zip(request.axes, place, strict=True)
     )
     count = f"{len(sizes):,} samples" + (" in high precision" if found.is_precise else "")
     lines = [
         f"largest error in {count}: {short_text(largest)}" + (f", at {where}" if largest else "")
     ]
-    if view.bound:
-        lines[0] += f"; certified at most {short_text(float(view.bound[1]))}"
-    if view.is_complex and len(view.axes) == 2 and view.target.name != "target":
-        lines.insert(0, f"target: {view.target.name}")
+    if request.bound:
+        lines[0] += f"; certified at most {short_text(float(request.bound[1]))}"
+    if request.is_complex and len(request.axes) == 2 and request.target.name != "target":
+        lines.insert(0, f"target: {request.target.name}")
     floor = _ROUNDING * np.nanmax(np.abs(found.targets.values))
-    if not view.target.is_exact and largest < 50 * floor:
+    if not request.target.is_exact and largest < 50 * floor:
         lines.append(
             f"the target gives floats, so errors near {short_text(floor, 1)} may be its rounding"
         )

@@ -17,33 +17,33 @@ from nnalg.scalars.hinges import Hinges
 from nnalg.support.clock import Clock
 from nnalg.support.errors import LimitError, Undecided
 
-MOST_CORNERS = 4096
-#: A first, quick sweep finds a simple part's corners even if the second runs out of time.
-_FEW_CORNERS = 32
+MOST_BREAKPOINTS = 4096
+#: A first, quick sweep finds those of a simple part even if the second runs out of time.
+_FEW_BREAKPOINTS = 32
 _SWEEP_SECONDS = 1.0
 
 
-def corners(view: PlotRequest) -> np.ndarray:
-    """The corners of the network and of the networks in its target, with a row for each axis."""
-    axis, *others = view.axes
-    if others or view.is_complex:
-        return np.empty((len(view.axes), 0))
-    line = [Hinges(exact.ZERO, exact.from_float(value)) for value in view.origin.tolist()]
+def breakpoints(request: PlotRequest) -> np.ndarray:
+    """Those of the network and of the networks in its target, with a row for each axis."""
+    axis, *others = request.axes
+    if others or request.is_complex:
+        return np.empty((len(request.axes), 0))
+    line = [Hinges(exact.ZERO, exact.from_float(value)) for value in request.origin.tolist()]
     line[axis.input] = Hinges(exact.ONE, exact.ZERO)
     ends = exact.from_float(axis.low), exact.from_float(axis.high)
     found: set[float] = set()
     for net in filter(
-        is_piecewise_linear, [view.net, *(view.target.networks if view.target else ())]
+        is_piecewise_linear, [request.net, *(request.target.networks if request.target else ())]
     ):
-        for most in (_FEW_CORNERS, MOST_CORNERS):
+        for most in (_FEW_BREAKPOINTS, MOST_BREAKPOINTS):
             sweep = _Sweep(HingeMachine(*ends, most, Clock(_SWEEP_SECONDS)), found)
             with suppress(LimitError, Undecided):
                 sweep.note(sweep.run(net, line))
-    return np.array([sorted(found)[:: len(found) // (2 * MOST_CORNERS) + 1]])
+    return np.array([sorted(found)[:: len(found) // (2 * MOST_BREAKPOINTS) + 1]])
 
 
 class _Sweep(Machine):
-    """A value with too many pieces becomes None, and the corners that led to it are kept."""
+    """A value with too many pieces becomes None, and the breakpoints that led to it are kept."""
 
     def __init__(self, hinges: HingeMachine, found: set[float]) -> None:
         self._hinges, self._found = hinges, found
