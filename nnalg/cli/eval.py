@@ -66,13 +66,9 @@ def command(
     else:
         sys.stdout.writelines(",".join(shown(v, exact) for v in row) + "\n" for row in rows)
     if len(outside := _outside(inputs, ranges)):
-        first = f"row {lines[outside[0]]}" if lines else (points or [])[outside[0]].strip()
-        which = f"the point in {first} is" if lines else f"the point {first} is"
-        if len(outside) > 1:
-            which = f"{len(outside):,} points, the first {'in ' * bool(lines)}{first}, are"
-        where = ", ".join(f"{symbol} in [{low}, {high}]" for symbol, low, high in ranges)
+        first = f"in row {lines[outside[0]]}" if lines else (points or [])[outside[0]].strip()
         sys.stdout.flush()
-        print(f"Warning: {which} outside the certificate, which covers {where}.", file=sys.stderr)
+        print(_warning(len(outside), first, ranges), file=sys.stderr)
 
 
 def _point(text: str, net: Network) -> list[sp.Expr]:
@@ -110,6 +106,12 @@ def _outside(inputs: np.ndarray, ranges: Sequence[Range]) -> np.ndarray:
         for part in (np.real, np.imag):
             is_outside |= (part(values) < part(low)) | (part(values) > part(high))
     return np.flatnonzero(is_outside)
+
+
+def _warning(count: int, first: str, ranges: Sequence[Range]) -> str:
+    which = f"{count:,} points, the first {first}, are" if count > 1 else f"the point {first} is"
+    where = ", ".join(f"{symbol} in [{low}, {high}]" for symbol, low, high in ranges)
+    return f"Warning: {which} outside the certificate, which covers {where}."
 
 
 def _exactly(net: Network, inputs: np.ndarray) -> np.ndarray:

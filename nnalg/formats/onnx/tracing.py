@@ -54,8 +54,8 @@ class Tracer:
 
     def __init__(self, shape: Sequence[int], batch_axis: int | None, stored_entries: int) -> None:
         self._samples = 1 if batch_axis is None else shape[batch_axis]
-        self._budget, self._spent, self._batch_entries = _SPARE_ENTRIES, 0, 0
-        self._budget += _GROWTH * stored_entries
+        self._budget = _SPARE_ENTRIES + _GROWTH * stored_entries
+        self._spent = self._batch_entries = 0
         self.has_dense_layer = False
         self.input_dim = math.prod(shape) // self._samples
         limits.require(self.input_dim, limits.WIDTH, "inputs")
