@@ -5,7 +5,7 @@ from typing import Literal
 
 import sympy as sp
 
-from nnalg.language import Check, Domain
+from nnalg.language import Check
 from nnalg.verify.proof import point_text
 
 Verdict = Literal["proved", "proved-on-instances", "refuted", "unknown"]
@@ -43,8 +43,8 @@ class Checked:
         elif proof.status == "refuted":
             place = f"At {point_text(proof.counterexample)}. " if proof.counterexample else ""
             evidence = place + proof.steps[-1]
-        elif any(map(_is_finite, (domains := self.check.domains()).values())):
-            instances = {name: _text(domain) for name, domain in domains.items()}
+        elif any(own.is_set or own.count for own in self.check.ranges().values()):
+            instances = {name: str(own) for name, own in self.check.ranges().items()}
             listed = ", ".join(f"{name} in {values}" for name, values in instances.items())
             verdict, evidence = "proved-on-instances", f"Only for {listed}."
         return Finding(
@@ -56,14 +56,3 @@ class Checked:
             proof.counterexample,
             instances,
         )
-
-
-def _is_finite(domain: Domain) -> bool:
-    is_counted = domain.brackets == ".." and all(end.is_number for end in domain.values)
-    return domain.brackets == "{}" or (is_counted and all(end.is_finite for end in domain.values))
-
-
-def _text(domain: Domain) -> str:
-    if domain.brackets == "..":
-        return "..".join(map(str, domain.values))
-    return domain.brackets[0] + ", ".join(map(str, domain.values)) + domain.brackets[1]

@@ -16,23 +16,23 @@ A `Program` has evaluated its bindings, but has run no `print` and no `check`:
 
 A `Check` has a `label` (or None), its source `text`, its `line` and the names of its `variables`:
 
-    check.claim()                 a `Claim`: `.claim`, `.ranges` and `.given`, as `prove` takes them
+    check.claim()                 a `CheckedClaim`, as the prover takes it, with nothing simplified
     check.claim({"n": 3})         the same with n = 3; None if the ranges or conditions exclude that
-    check.domains()               the `Domain` of each variable
+    check.ranges()                the `VariableRange` of each variable
     check.prove(timeout, fixed)   a `Proof`; whole numbers are taken one by one where needed
 
 An error in a text is a `SourceError`, with a `line`, a `column` and a one-line `reason`.
 """
 
 from nnalg.algebra.network import Network
-from nnalg.language.checks.check import Check, Claim, Domain
+from nnalg.language.checks.check import Check
 from nnalg.language.fragments import read_formula, read_number, read_range
 from nnalg.language.program import Built, Print, Program
 from nnalg.language.source import Source, SourceError
 from nnalg.support.files import PathLike
 
 __all__ = [
-    "Built", "Check", "Claim", "Domain", "Print", "Program", "SourceError", "parse",
+    "Built", "Check", "Print", "Program", "SourceError", "parse",
     "parse_program", "read_formula", "read_number", "read_program", "read_range",
 ]  # fmt: skip
 

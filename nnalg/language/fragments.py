@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.language.checks.check import Domain
+from nnalg.language.checks.variable_range import VariableRange
 from nnalg.language.evaluation.evaluator import evaluate
 from nnalg.language.evaluation.scope import Scope
 from nnalg.language.evaluation.values import Items, scalar
@@ -52,7 +52,7 @@ def read_range(text: str) -> Range:
     if not name.isidentifier() or ends.count(":") != 1:
         raise NnalgError(f"A range is written name=low:high, as in x=-1:1, not {brief(text)}.")
     low, high = map(_constant, ends.split(":"))
-    return read_ranges([(Domain("[]", (low, high)).symbol(spelled(name)), low, high)])[0]
+    return read_ranges([(VariableRange("[]", (low, high)).symbol(spelled(name)), low, high)])[0]
 
 
 def _constant(text: str) -> sp.Expr:

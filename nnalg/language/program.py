@@ -8,15 +8,17 @@ import sympy as sp
 
 from nnalg.algebra.network import Network
 from nnalg.language.checks.check import Check
-from nnalg.language.display import fits_floats, shown
+from nnalg.language.display import shown
 from nnalg.language.evaluation import definitions
-from nnalg.language.evaluation.evaluator import evaluate, split_arguments
+from nnalg.language.evaluation.calls import split_arguments
+from nnalg.language.evaluation.evaluator import evaluate, traced
 from nnalg.language.evaluation.scope import Scope
 from nnalg.language.evaluation.values import Items, describe, is_condition, to_python
 from nnalg.language.source import Source
 from nnalg.language.syntax.parser import statements
 from nnalg.language.syntax.tree import STATEMENTS, Node
 from nnalg.scalars import exact
+from nnalg.scalars.formatting import fits_floats
 from nnalg.support.errors import NnalgError, suggestion
 
 
@@ -86,12 +88,15 @@ class Program:
 
     def _run(self, node: Node) -> None:
         scope = self._scope
+        if node.kind in ("definition", "check"):
+            scope.note_texts(node)
         if node.kind == "definition":
             scope.bind(node.word, definitions.defined(node, scope.bindings))
         elif node.kind in ("print", "check"):
             self.steps.append((Print if node.kind == "print" else Check)(node, scope.snapshot()))
         elif node.kind == "binding":
-            scope.bind(node.word, value := evaluate(node.parts[0], scope))
+            value, entries = traced(node.parts[0], scope)
+            scope.bind(node.word, value, entries)
             if isinstance(value, Network):
                 self.steps.append(Built(node.word, value))
         elif isinstance(value := evaluate(node, scope), Network):

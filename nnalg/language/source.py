@@ -19,6 +19,10 @@ class SourceError(NnalgError):
     reason: str
     line: int
     column: int
+    cause: str | Exception
+    position: int
+    #: The calls that led there.
+    note: str
 
 
 class SourceLimitError(SourceError, LimitError):
@@ -70,7 +74,9 @@ class Source:
         except NnalgError as error:
             raise self.error(error, position) from None
 
-    def error(self, cause: str | Exception, position: int, note: str = "") -> SourceError:
+    def error(
+        self, cause: str | Exception, position: int, note: str = "", prefix: str = ""
+    ) -> SourceError:
         """The cause with its line, its column and a caret under the place."""
         start = self.text.rfind("\n", 0, position) + 1
         line, column = self.line_of(position), position - start + 1
@@ -80,12 +86,13 @@ class Source:
         shown = "".join(c if c.isprintable() else " " for c in before + after).rstrip()
         place = f"{self.origin}, line" if self.origin else "Line"
         lines = [
-            f"{place} {line}, column {column}: {cause}",
+            f"{place} {line}, column {column}: {prefix}{cause}",
             f"    {shown}",
             f"    {' ' * len(before)}^",
             *([f"    {note}"] if note else []),
         ]
         kind = next((_KINDS[plain] for plain in _KINDS if isinstance(cause, plain)), SourceError)
         error = kind("\n".join(lines))
-        error.reason, error.line, error.column = str(cause), line, column
+        error.reason, error.line, error.column = f"{prefix}{cause}", line, column
+        error.cause, error.position, error.note = cause, position, note
         return error

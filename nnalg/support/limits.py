@@ -41,6 +41,7 @@ LIST_ENTRIES = 1_000_000  # of a computed list; a matrix that is written out may
 LIST_NESTING = 32
 FORMULA_SIZE = 20_000  # numbers, symbols and operations
 FORMULA_NESTING = 100
+OPEN_BRANCHES = 50  # branches inside one another whose conditions depend on symbols
 DIMENSION = 10**21  # inputs or outputs of a network that an operator builds
 CALL_DEPTH = 10_000  # calls of a def that wait for one another
 CALLS = 100_000  # different calls that one call of a def leads to

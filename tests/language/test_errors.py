@@ -42,7 +42,7 @@ def error_of(text):
         ('$Symbol("n", odd=True, even=True)', "contradict"),
         ("print 1 $/ (sqrt(4) - 2)", "divided by zero"),
         ("print 3$^-oo", "must be finite, not -oo"),
-        ("print $log(0)", "log(0) is not a defined"),
+        ("print $log(0)", "log(0) is undefined"),
         ("print [1, 2]$[2]", "has no entry 2"),
         ("print E $+ 1", "write exp(1)"),
         ("1 $+ 1", "Expected a network, not 2"),

@@ -69,7 +69,8 @@ def generated(rng):
 
     claim = f"{part()} <= {part()} for s in [{part()}, {part()}], k in 0..{part()}"
     value = expression(rng, rng.randint(1, 3))
-    return PRELUDE + rng.choice([f"a = {value}\nprint a", f"print {value}", f"check {claim}"])
+    lines = [f"a = {value}\nprint a", f"Aff({part()}, 1)", f"print {value}", f"check {claim}"]
+    return PRELUDE + rng.choice(lines)
 
 
 def damaged(rng):

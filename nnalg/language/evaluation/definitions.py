@@ -1,17 +1,27 @@
 """Functions that a program defines, and which clause a call takes."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy as sp
 
-from nnalg.language.evaluation import logic
+from nnalg.language.evaluation import comparisons
+from nnalg.language.evaluation.failures import UndefinedValue
 from nnalg.language.evaluation.library import NAMES
 from nnalg.language.evaluation.numerals import numeral
-from nnalg.language.evaluation.values import Clause, Definition, describe
+from nnalg.language.evaluation.trace import undecided
+from nnalg.language.evaluation.values import Clause, Definition, describe, is_number_or_formula
 from nnalg.language.syntax.tree import Node
 from nnalg.support import limits
-from nnalg.support.errors import LimitError, NnalgError, brief
+from nnalg.support.errors import LimitError, NnalgError
+
+
+class Alternative(NamedTuple):
+    """A clause of a call: when it applies, and the values of its parameters."""
+
+    test: Any
+    body: Node
+    names: Mapping[str, Any]
 
 
 def defined(definition: Node, bindings: Mapping[str, Any]) -> Definition:
@@ -49,18 +59,27 @@ def in_order(
     return (*arguments, *(keywords[name] for name in rest))
 
 
-def chosen(function: Definition, arguments: tuple[Any, ...]) -> tuple[Node, dict[str, Any]]:
-    """The body of the first clause that fits, and the values of its parameters."""
+def cases(function: Definition, arguments: tuple[Any, ...]) -> list[Alternative]:
+    """The clauses that may fit, up to the first that must."""
+    found = []
     for clause in function.clauses:
-        names = {}
+        names, test = {}, sp.true
         for parameter, argument in zip(clause.parameters, arguments, strict=True):
             if isinstance(parameter, str):
                 names[parameter] = argument
-            elif not _equals(argument, parameter, function.name):
-                break
-        else:
-            return clause.body, names
-    raise NnalgError(f"No line of def {function.name} fits {call_text(function, arguments)}.")
+            elif (equal := _equals(argument, parameter)) is not sp.true:
+                test = equal if test is sp.true else comparisons.joined("and", [test, equal])
+        if (holds := comparisons.truth(test)) is not False:
+            found.append(Alternative(test, clause.body, names))
+        if holds:
+            break
+    if not found:
+        raise UndefinedValue(
+            f"No line of def {function.name} fits {call_text(function, arguments)}."
+        )
+    if not comparisons.truth(found[0].test) and any(case.body.recurs for case in found):
+        raise undecided(function.name, found[0].test)
+    return found
 
 
 def call_text(function: Definition, arguments: tuple[Any, ...]) -> str:
@@ -89,16 +108,10 @@ def _advice(function: Definition) -> str:
     return f"Give it a case that it reaches and that stops, such as def {function.name}(0) = ..."
 
 
-def _equals(argument: Any, number: sp.Expr, name: str) -> bool:
-    if not isinstance(argument, sp.Expr) or argument.is_Rational:
-        return bool(argument == number)
-    verdict = logic.settled(logic.compare("==", argument, number))
-    if verdict is sp.true or verdict is sp.false:
-        return bool(verdict)
-    raise NnalgError(
-        f"{name} needs a known number, to tell whether {brief(argument)} is {number}. "
-        "In a check, give it a range of whole numbers such as 0..5."
-    )
+def _equals(argument: Any, number: sp.Expr) -> Any:
+    if isinstance(argument, sp.Rational) or not is_number_or_formula(argument):
+        return sp.true if argument == number else sp.false
+    return comparisons.compare("==", argument, number)
 
 
 def _parameter(node: Node) -> str | sp.Expr:

@@ -15,35 +15,31 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.nodes import Compose, Scale, Stack
 from nnalg.catalog.levels import M_phi, M_prd, M_sqr
 from nnalg.catalog.maxima import halvings, valid_slope
-from nnalg.language.evaluation import arithmetic, logic, operations
+from nnalg.language.evaluation import arithmetic, comparisons, operations, simplification
+from nnalg.language.evaluation.formulas import normal
+from nnalg.language.evaluation.trace import Trace
 from nnalg.language.evaluation.values import (
     Builtin,
     Items,
     Module,
     Outputs,
     describe,
+    is_number_or_formula,
     library_function,
     scalar,
     whole_number,
 )
-from nnalg.support.errors import NnalgError, brief, suggestion
+from nnalg.scalars.functions import FUNCTIONS
+from nnalg.support.errors import NnalgError, brief, plural, suggestion
 
 #: The constructions whose omitted q and eps a binding fills in.
 _TAKE_ACCURACY = frozenset({"Sqr", "Prd", "Pwr", "Pnm", "Xpn", "Csn", "Sne", "E"})
 #: These load when first called, so that a program without them starts quickly.
-_SYNTHESIS = ("approximate", "optimize")
+_SYNTHESIS = {"approximate": "nnalg.compiler", "optimize": "nnalg.optimizer"}
 _ASSUMPTIONS = frozenset(assumptions(sp.S.One))
-_SYMPY_FUNCTIONS = (
-    *(sp.exp, sp.log, sp.sin, sp.cos, sp.tan, sp.cot, sp.sec, sp.csc, sp.sinc),
-    *(sp.asin, sp.acos, sp.atan, sp.acot, sp.atan2, sp.sinh, sp.cosh, sp.tanh, sp.coth, sp.sech),
-    *(sp.csch, sp.asinh, sp.acosh, sp.atanh, sp.erf, sp.erfc, sp.erfi, sp.gamma, sp.factorial),
-    *(sp.re, sp.im, sp.arg, sp.conjugate, sp.Heaviside, M_phi, M_sqr, M_prd, halvings),
-    *(parameters.omitted, parameters.provided, valid_slope),
-)
-_OTHER_SPELLINGS = {
-    **{"Abs": "abs", "Max": "max", "Min": "min", "ceiling": "ceil", "conj": "conjugate"},
-    **{"And": "all", "Or": "any", "ln": "log"},
-}
+#: What printed sizes and arguments hold besides the functions of the table.
+_IN_SIZES = (M_phi, M_sqr, M_prd, halvings, valid_slope, parameters.omitted, parameters.provided)
+_OTHER_SPELLINGS = {"And": "all", "Or": "any", "Eq": "Equality", "Ne": "Unequality"}
 
 
 def call(
@@ -68,7 +64,7 @@ def call(
         keywords = {name: accuracy(name) for name in ("q", "eps") if name not in given} | keywords
     elif function.name == "Phi" and not given:
         keywords = {"eps": accuracy("eps")}
-    if is_named and all(isinstance(v, sp.Expr) for v in (*arguments, *keywords.values())):
+    if is_named and all(map(is_number_or_formula, (*arguments, *keywords.values()))):
         return _remembered(function.run, *arguments, **keywords)
     return function.run(*arguments, **keywords)
 
@@ -83,7 +79,7 @@ def _remembered(run: Callable[..., Any], /, *arguments: Any, **keywords: Any) ->
 
 
 def _on_first_use(name: str) -> Any:
-    return getattr(import_module("nnalg"), name)
+    return getattr(import_module(_SYNTHESIS[name]), name)
 
 
 def _symbol(name: Any, /, **facts: Any) -> sp.Symbol:
@@ -92,10 +88,10 @@ def _symbol(name: Any, /, **facts: Any) -> sp.Symbol:
     for key, value in facts.items():
         if key not in _ASSUMPTIONS:
             raise NnalgError(f"Symbol has no assumption {key}.{suggestion(key, _ASSUMPTIONS)}")
-        if value is not sp.true and value is not sp.false:
+        if comparisons.truth(value) is None:
             raise NnalgError(f"Write {key}=True or {key}=False, not {describe(value)}.")
     try:
-        symbol = sp.Symbol(name, **{key: bool(value) for key, value in facts.items()})
+        symbol = sp.Symbol(name, **{key: comparisons.truth(value) for key, value in facts.items()})
     except ValueError:
         raise NnalgError(f"The assumptions on {brief(name)} contradict each other.") from None
     if symbol.is_infinite or not symbol.is_commutative:
@@ -110,17 +106,20 @@ def _scale(factor: Any, net: Any, of_input: Any = False) -> Scale:
 
 
 def _whole(value: sp.Expr, least: sp.Expr) -> sp.Expr:
-    return parameters.whole(value, whole_number(least, "The least value of whole"))
+    return parameters.whole(normal(value), whole_number(least, "The least value of whole"))
 
 
-def _piecewise(*pieces: Any) -> sp.Expr:
+def _piecewise(*pieces: Any) -> Any:
+    """A `Piecewise` whose pairs are not written out in the call, and so have been evaluated."""
     if not pieces or not all(isinstance(piece, Items) and len(piece) == 2 for piece in pieces):
         raise NnalgError("Piecewise takes pairs, as in Piecewise((x, x > 0), (0, True)).")
-    pairs = [
-        (scalar(value, "A piece"), logic.condition(test, "A piece's condition"))
+    return Trace().first_case(
+        (
+            partial(comparisons.condition, test, "A piece's condition"),
+            partial(scalar, value, "A piece"),
+        )
         for value, test in pieces
-    ]
-    return arithmetic.applied(sp.Piecewise, *pairs)
+    )
 
 
 def _length(items: Any) -> sp.Integer:
@@ -129,14 +128,35 @@ def _length(items: Any) -> sp.Integer:
     return sp.Integer(len(items))
 
 
-def _extreme(kind: Any, values: Items) -> sp.Expr:
+def _extreme(kind: Any, values: Items) -> Any:
     name = kind.__name__.lower()
     if not values:
         raise NnalgError(f"{name} needs at least one value.")
-    return arithmetic.extreme(kind, [scalar(value, f"Each value of {name}") for value in values])
+    numbers = [scalar(value, f"Each value of {name}") for value in values]
+    return arithmetic.applied(kind, *numbers) if len(numbers) > 1 else numbers[0]
 
 
-def _on_numbers(name: str, function: Callable[..., sp.Expr]) -> Builtin:
+def _of_table(head: Any, *arguments: Any) -> Any:
+    if head is sp.log and len(arguments) == 2:
+        return arithmetic.logarithm(*arguments)
+    if head is sp.Heaviside and len(arguments) == 1:
+        arguments = (*arguments, sp.S.Half)
+    if len(arguments) not in head.nargs:
+        takes = " or ".join(plural(int(count), "argument") for count in head.nargs)
+        raise NnalgError(f"{head.__name__} takes {takes}, not {len(arguments)}.")
+    return arithmetic.applied(head, *arguments)
+
+
+def _in_size(head: Any, *arguments: Any) -> sp.Expr:
+    return simplification.applied(head, *map(normal, arguments))
+
+
+def _sigmoid(x: Any) -> Any:
+    decay = arithmetic.applied(sp.exp, arithmetic.negative(x))
+    return arithmetic.binary("/", sp.S.One, arithmetic.binary("+", sp.S.One, decay))
+
+
+def _on_numbers(name: str, function: Callable[..., Any]) -> Builtin:
     """A function of numbers. On a network's outputs it goes entry by entry."""
 
     def run(*arguments: Any, **keywords: Any) -> Any:
@@ -164,22 +184,15 @@ def _names() -> dict[str, Any]:
     networks = {name: getattr(catalog, name) for name in catalog.__all__}
     networks |= {node.__name__: node for node in (Leaf, Compose, Stack)}
     networks["Scale"] = _scale
-    on_numbers: dict[str, Callable[..., sp.Expr]] = {
-        **{f.__name__: partial(arithmetic.applied, f) for f in _SYMPY_FUNCTIONS},
-        "abs": arithmetic.absolute,
-        "sign": arithmetic.sign_of,
-        "floor": arithmetic.floor,
-        "ceil": arithmetic.ceiling,
-        "binomial": arithmetic.binomial,
-        "sqrt": lambda x: arithmetic.power(x, sp.S.Half),
-        "log2": lambda x: arithmetic.applied(sp.log, x, sp.Integer(2)),
-        "log10": lambda x: arithmetic.applied(sp.log, x, sp.Integer(10)),
-        "relu": lambda x: arithmetic.extreme(sp.Max, [sp.S.Zero, x]),
-        "sigmoid": lambda x: arithmetic.arithmetic(
-            "/", sp.S.One, 1 + arithmetic.applied(sp.exp, -x)
-        ),
-        "Rational": lambda p, q: arithmetic.arithmetic("/", p, q),
-        "Mod": lambda p, q: arithmetic.applied(sp.Mod, p, q),
+    on_numbers: dict[str, Callable[..., Any]] = {
+        **{name: partial(_of_table, row.head) for row in FUNCTIONS.values() for name in row.names},
+        **{head.__name__: partial(_in_size, head) for head in _IN_SIZES},
+        "sqrt": lambda x: arithmetic.binary("**", x, sp.S.Half),
+        "log2": lambda x: arithmetic.logarithm(x, sp.Integer(2)),
+        "log10": lambda x: arithmetic.logarithm(x, sp.Integer(10)),
+        "relu": lambda x: arithmetic.applied(sp.Max, sp.S.Zero, x),
+        "sigmoid": _sigmoid,
+        "Rational": lambda p, q: arithmetic.binary("/", p, q),
         "whole": _whole,
     }
     on_many: dict[str, Callable[[Items], Any]] = {
@@ -187,27 +200,28 @@ def _names() -> dict[str, Any]:
         "prod": partial(operations.chained, "*"),
         "stack": partial(operations.chained, "|"),
         "compose": partial(operations.chained, "@"),
-        "max": partial(_extreme, sp.Max),
-        "min": partial(_extreme, sp.Min),
-        "all": partial(logic.joined, "and"),
-        "any": partial(logic.joined, "or"),
+        **{name: partial(_extreme, h) for h in (sp.Max, sp.Min) for name in FUNCTIONS[h].names},
+        "all": partial(comparisons.joined, "and"),
+        "any": partial(comparisons.joined, "or"),
     }
     functions = [
         *(library_function(name, function) for name, function in networks.items()),
         *(_on_numbers(name, function) for name, function in on_numbers.items()),
         *(_on_many(name, function) for name, function in on_many.items()),
-        *(Builtin(name, partial(_on_first_use, name)) for name in _SYNTHESIS),
+        *(Builtin(name, partial(_on_first_use, name), takes_functions=True) for name in _SYNTHESIS),
         Builtin("Symbol", _symbol),
         Builtin("len", _length),
         # These are how sympy spells a formula with cases.
         Builtin("Piecewise", _piecewise),
         Builtin("ExprCondPair", lambda value, condition: Items((value, condition))),
-        Builtin("Not", logic.negated),
-        *(Builtin(r.__name__, partial(logic.compare, s)) for s, r in logic.RELATIONS.items()),
+        Builtin("Not", comparisons.negated),
+        *(
+            Builtin(r.__name__, partial(comparisons.compare, s))
+            for s, r in comparisons.RELATIONS.items()
+        ),
     ]
     names: dict[str, Any] = {function.name: function for function in functions}
     names |= {other: names[name] for other, name in _OTHER_SPELLINGS.items()}
-    names |= {"Eq": names["Equality"], "Ne": names["Unequality"]}
     names |= {"pi": sp.pi, "I": sp.I, "oo": sp.oo, "True": sp.true, "False": sp.false}
     return names | {"q": parameters.q, "eps": parameters.eps, "cvnn": Module("cvnn")}
 

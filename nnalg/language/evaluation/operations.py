@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
-import sympy as sp
-
-from nnalg.algebra.application import apply_to_symbols
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Stack, Sum
 from nnalg.language.evaluation import arithmetic
+from nnalg.language.evaluation.failures import UndefinedValue
+from nnalg.language.evaluation.formulas import normal, symbols_of
+from nnalg.language.evaluation.simplification import is_infinite
 from nnalg.language.evaluation.values import (
     Builtin,
     Items,
@@ -18,6 +18,7 @@ from nnalg.language.evaluation.values import (
     Outputs,
     describe,
     from_python,
+    is_number_or_formula,
     library_function,
     require_list_length,
     scalar,
@@ -46,8 +47,8 @@ _CVNN = ("Activation", "SpecialActivation", "tunnel", "polynomial", "smooth", "a
 
 
 def binary(sign: str, left: Any, right: Any) -> Any:
-    if isinstance(left, sp.Expr) and isinstance(right, sp.Expr) and sign not in _ONLY_ON_NETWORKS:
-        return arithmetic.arithmetic(sign, left, right)
+    if is_number_or_formula(left) and is_number_or_formula(right) and sign not in _ONLY_ON_NETWORKS:
+        return arithmetic.binary(sign, left, right)
     if isinstance(left, Network) or isinstance(right, Network):
         return _on_networks(sign, left, right)
     if sign in _ONLY_ON_NETWORKS:
@@ -66,14 +67,14 @@ def binary(sign: str, left: Any, right: Any) -> Any:
         times = max(0, whole_number(count, "The number of times that a list is repeated"))
         require_list_length(max(1, len(items)) * times)
         return Items(tuple(items) * times)
-    odd = right if isinstance(left, sp.Expr) else left
+    odd = right if is_number_or_formula(left) else left
     return scalar(odd, f"Each side of {'^' if sign == '**' else sign}")
 
 
 def _on_networks(sign: str, left: Any, right: Any) -> Network:
     net: Network
     if sign == "◁" and isinstance(left, Network):
-        return left.scale_input(scalar(right, "The right side of ◁"))
+        return left.scale_input(normal(scalar(right, "The right side of ◁")))
     if sign not in _ON_NETWORKS or (sign == "**" and not isinstance(left, Network)):
         raise NnalgError(f"{sign} is not defined for {describe(left)} and {describe(right)}.")
     for side in (left, right):
@@ -92,14 +93,15 @@ def _on_networks(sign: str, left: Any, right: Any) -> Network:
 def signed(sign: str, value: Any) -> Any:
     if isinstance(value, Outputs):
         return Outputs(signed(sign, entry) for entry in value)
-    if not isinstance(value, Network):
-        scalar(value, f"What follows {sign}")
-    return -value if sign == "-" else value
+    if isinstance(value, Network):
+        return -value if sign == "-" else value
+    scalar(value, f"What follows {sign}")
+    return arithmetic.negative(value) if sign == "-" else value
 
 
 def chained(sign: str, values: Items) -> Any:
     """`values[0] sign values[1] sign ...`, in one step where that gives the same."""
-    if sign in "+*" and all(isinstance(value, sp.Expr) for value in values):
+    if sign in "+*" and all(map(is_number_or_formula, values)):
         return arithmetic.combined(sign, values)
     if sign in _NODES and all(isinstance(value, Network) for value in values):
         node = _NODES[sign]
@@ -127,7 +129,7 @@ def paired(left: Any, right: Any) -> Iterable[tuple[Any, Any]]:
 def entry_at(items: Any, index: Any) -> Any:
     position = whole_number(index, "An index")
     if not -len(_indexed(items)) <= position < len(items):
-        raise NnalgError(f"A list of {len(items)} has no entry {index}. Entries count from 0.")
+        raise UndefinedValue(f"A list of {len(items)} has no entry {index}. Entries count from 0.")
     return items[position]
 
 
@@ -161,7 +163,7 @@ def attribute(value: Any, name: str) -> Any:
         if name in _CVNN:
             import nnalg.cvnn
 
-            return library_function(f"cvnn.{name}", getattr(nnalg.cvnn, name))
+            return library_function(f"cvnn.{name}", getattr(nnalg.cvnn, name), takes_functions=True)
         known = _CVNN
     advice = suggestion(name, known) or (known and f" It has {', '.join(known)}.") or ""
     raise NnalgError(f"There is no .{name} on {describe(value)}.{advice}")
@@ -177,14 +179,16 @@ def network_values(net: Network, inputs: tuple[Any, ...]) -> Any:
         if is_batch:
             return Outputs(network_values(net, (point,)) for point in items)
         inputs = items
-    numbers = [input_number(entry) for entry in inputs]
-    is_known = not net.free_symbols and not any(number.free_symbols for number in numbers)
+    numbers = [_input(entry) for entry in inputs]
+    is_known = not net.free_symbols and not any(map(symbols_of, numbers))
     if is_known and len(numbers) == net.input_dim:
-        return from_python(net.exact(*numbers), Outputs)
-    return from_python(apply_to_symbols(net, numbers), Outputs)
+        return from_python(net.exact(*map(normal, numbers)), Outputs)
+    return from_python(arithmetic.outputs(net, numbers), Outputs)
 
 
-def input_number(value: Any) -> sp.Expr:
+def _input(value: Any) -> Any:
     if isinstance(value, Network):
         raise NnalgError("A network's input must be a number. To compose networks, write a @ b.")
+    if is_infinite(value):
+        raise NnalgError(f"A network's input must be finite, not {value}.")
     return scalar(value, "A network's input")

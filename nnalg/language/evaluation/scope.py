@@ -9,12 +9,12 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import OMITTED, omitted
-from nnalg.algebra.traversal import substituted
 from nnalg.language.evaluation.library import NAMES
-from nnalg.language.evaluation.values import Items
+from nnalg.language.evaluation.replacement import Substitution
+from nnalg.language.evaluation.trace import Entries
 from nnalg.language.source import Source
+from nnalg.language.syntax.tree import Node
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, suggestion
 
@@ -67,11 +67,17 @@ class Scope:
         'Write {0} = ... for a value, {0} = Symbol("{0}") for a symbol, '
         "or in a check for {0} in [0, 1]."
     )
-    #: The results of calls of a `def`. They hold until a name in use changes its value.
+    #: What was evaluated for each binding, as the entries of a `Trace`.
+    traces: Bindings = field(default_factory=Bindings)
+    #: The results and traces of calls of a `def`. They hold until a name in use changes its value.
     results: dict[Any, Any] = field(default_factory=dict)
     #: The symbols that the bindings were computed with.
     declared: frozenset[sp.Symbol] = frozenset()
-    #: The variables of a check that take the place of the symbols with their names.
+    #: The texts in quotes so far. A call that is yet to run may make a symbol of any of them.
+    quoted: frozenset[str] = frozenset()
+    #: Inside a check, its variables: each a symbol, or the number that it has in one case.
+    variables: Mapping[str, sp.Expr] | None = None
+    #: Those of them that take the place of the symbols with their names.
     stand_ins: tuple[tuple[str, sp.Expr], ...] = ()
     #: The deadline, and where long work shows its progress.
     clock: Clock = field(default_factory=Clock)
@@ -84,10 +90,15 @@ class Scope:
         if symbol not in self.declared:
             self.declared |= {symbol}
 
-    def bind(self, name: str, value: Any) -> None:
+    def note_texts(self, statement: Node) -> None:
+        if texts := {part.word for part in statement.walk() if part.kind == "string"}:
+            self.quoted |= texts
+
+    def bind(self, name: str, value: Any, trace: Entries | None = None) -> None:
         if name in self.bindings or name in NAMES:
             self.results = {}
         self.bindings = self.bindings.extended(name, value)
+        self.traces = self.traces.extended(name, trace or [])
 
     def snapshot(self) -> "Scope":
         """The scope as it is now, whatever is bound later."""
@@ -95,17 +106,19 @@ class Scope:
 
     def with_variables(self, variables: Mapping[str, sp.Expr]) -> "Scope":
         """The scope inside a check."""
-        names = self.symbol_names
+        names = self.symbol_names | self.quoted
         stand_ins = tuple(pair for pair in variables.items() if pair[0] in names)
-        return replace(self, stand_ins=stand_ins)
+        return replace(self, stand_ins=stand_ins, variables=dict(variables))
 
-    def look_up(self, name: str, local: Mapping[str, Any]) -> Any:
+    def look_up(self, name: str, local: Mapping[str, Any], substitution: Substitution) -> Any:
+        """The value of a name. `substitution` puts the stand-ins into a binding."""
         if name in local:
             return local[name]
         if self.stand_ins and name in ("q", "eps") and name in dict(self.stand_ins):
             return dict(self.stand_ins)[name]
         if name in self.bindings:
-            return self.with_stand_ins(self.bindings[name])
+            substitution.include(self.traces[name])
+            return substitution.of(self.bindings[name])
         if name in NAMES:
             if name in ("q", "eps"):
                 self.declare(NAMES[name])
@@ -114,24 +127,11 @@ class Scope:
             return sp.Symbol(name)
         raise NnalgError(f"Unknown name {name}.{self._advice(name, local)}")
 
-    def accuracy(self, name: str, local: Mapping[str, Any]) -> Any:
+    def accuracy(self, name: str, local: Mapping[str, Any], substitution: Substitution) -> Any:
         """The q or eps of a call that leaves it out: what has that name here, if anything does."""
-        value = self.look_up(name, local)
+        value = self.look_up(name, local, substitution)
         is_bound = name in local or name in self.bindings or name in dict(self.stand_ins)
         return value if is_bound else omitted(value)
-
-    def with_stand_ins(self, value: Any) -> Any:
-        if not self.stand_ins:
-            return value
-        if isinstance(value, Items) and value.floats is None:
-            return type(value)(map(self.with_stand_ins, value))
-        if not isinstance(value, Network | sp.Basic):
-            return value
-        by_name = dict(self.stand_ins)
-        changes = {s: by_name[s.name] for s in value.free_symbols if s.name in by_name}
-        if isinstance(value, Network):
-            return substituted(value, changes)
-        return value.xreplace(changes)
 
     def _advice(self, name: str, local: Iterable[str]) -> str:
         if name in _ADVICE:

@@ -1,11 +1,12 @@
 """What expressions evaluate to.
 
-A value is a network, an exact sympy expression, a sympy condition, a list, a text or a function.
+A value is a network, a number or formula, a condition, a list, a text or a function. A rational
+number, a symbol or a size is sympy's own object; what is built from them is a `Formula`.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache, wraps
+from functools import wraps
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,8 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.network import Network
+from nnalg.language.evaluation.failures import NeedsNumber
+from nnalg.language.evaluation.formulas import Formula, Proposition, normal
 from nnalg.language.syntax.tree import Node
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
@@ -54,6 +57,8 @@ class Builtin:
 
     name: str
     run: Callable[..., Any]
+    #: Whether a formula among its arguments is a function of its own variables, as a target is.
+    takes_functions: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,7 +87,11 @@ class Module:
 
 
 def is_condition(value: Any) -> bool:
-    return isinstance(value, Boolean) and not isinstance(value, sp.Expr)
+    return isinstance(value, Boolean | Proposition) and not isinstance(value, sp.Expr)
+
+
+def is_number_or_formula(value: Any) -> bool:
+    return isinstance(value, sp.Expr | Formula)
 
 
 def describe(value: Any) -> str:
@@ -98,9 +107,9 @@ def describe(value: Any) -> str:
     return f"the condition {brief(value)}" if is_condition(value) else brief(value)
 
 
-def scalar(value: Any, role: str) -> sp.Expr:
+def scalar(value: Any, role: str) -> Any:
     """The value, which must be a number or a formula."""
-    if isinstance(value, sp.Expr):
+    if is_number_or_formula(value):
         return value
     advice = ""
     if isinstance(value, Network):
@@ -113,12 +122,19 @@ def scalar(value: Any, role: str) -> sp.Expr:
 
 
 def whole_number(value: Any, role: str) -> int:
-    number = scalar(value, role)
+    number = normal(scalar(value, role))
     if number.free_symbols:
-        raise NnalgError(f"{role} must be a known number, but it is {brief(number)}.")
+        raise NeedsNumber(f"{role} must be a known number, but it is {brief(number)}.")
     if not number.is_Integer:
         raise NnalgError(f"{role} must be a whole number, not {brief(number)}.")
     return int(number)
+
+
+def in_normal_form(value: Any) -> Any:
+    """The value with sympy's own objects for its formulas and conditions."""
+    if isinstance(value, Items) and value.floats is None:
+        return type(value)(map(in_normal_form, value))
+    return normal(value)
 
 
 def to_python(value: Any) -> Any:
@@ -127,6 +143,7 @@ def to_python(value: Any) -> Any:
         return list(map(to_python, value)) if value.floats is None else value.floats
     if isinstance(value, Builtin | Definition | Module):
         scalar(value, "An argument")
+    value = normal(value)
     return bool(value) if value is sp.true or value is sp.false else value
 
 
@@ -138,7 +155,9 @@ def from_python(value: Any, sequence: type[Items] = Items) -> Any:
     return sp.Integer(value) if isinstance(value, int) else value
 
 
-def library_function(name: str, function: Callable[..., Any]) -> Builtin:
+def library_function(
+    name: str, function: Callable[..., Any], takes_functions: bool = False
+) -> Builtin:
     """A Python function, made to take and give the language's values."""
 
     @wraps(function, updated=())
@@ -146,34 +165,8 @@ def library_function(name: str, function: Callable[..., Any]) -> Builtin:
         named = {key: to_python(value) for key, value in keywords.items()}
         return from_python(function(*map(to_python, arguments), **named))
 
-    return Builtin(name, run)
+    return Builtin(name, run, takes_functions)
 
 
 def require_list_length(length: int) -> None:
     limits.require(length, limits.LIST_ENTRIES, "entries in a list")
-
-
-def require_bits(bits: float) -> None:
-    """Refuse a number of this many binary digits."""
-    if bits > limits.NUMBER_BITS:
-        limits.require(int(min(bits, 1e30)), limits.NUMBER_BITS, "bits in a number")
-
-
-def bit_length(number: sp.Rational) -> int:
-    return int(max(number.p.bit_length(), number.q.bit_length()))
-
-
-def require_manageable(formula: sp.Basic) -> None:
-    """Refuse a formula that sympy, which recurses and revisits shared parts, could not handle."""
-    size, nesting = extent(formula)
-    limits.require(size, limits.FORMULA_SIZE, "terms in a formula")
-    limits.require(nesting, limits.FORMULA_NESTING, "levels in a formula")
-
-
-@lru_cache(maxsize=2**14)
-def extent(formula: sp.Basic) -> tuple[int, int]:
-    """The number of parts, shared ones counted each time, and how deep they are nested."""
-    if formula.is_Rational:
-        require_bits(bit_length(formula))
-    below = [extent(part) for part in formula.args]
-    return 1 + sum(size for size, _ in below), 1 + max((deep for _, deep in below), default=0)

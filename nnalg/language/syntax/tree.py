@@ -105,7 +105,11 @@ class TreeBuilder:
         return self.list(children)
 
     def call(self, children: list[Any]) -> Node:
-        return _node("call", children, at=children[0].at, keywords=True)
+        """A generator that is the only argument gets the function's name as its word."""
+        node = _node("call", children, at=children[0].at, keywords=True)
+        if [part.kind for part in node.parts] == ["name", "generator"]:
+            node.parts[1].word = node.parts[0].word
+        return node
 
     def attribute(self, children: list[Any]) -> Node:
         return _node("attribute", children, children[2].value, children[2].start_pos)
