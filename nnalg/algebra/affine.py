@@ -12,14 +12,14 @@ import sympy as sp
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE, ZERO, Combination, Exact
 from nnalg.support import limits
-from nnalg.support.clock import spend
+from nnalg.support.clock import charged, spend
 from nnalg.support.threads import cached_property
 
 Row = list[tuple[int, Exact]]
 
 # Past this many products, a lowering to floats multiplies two matrices in floats.
 _EXACT_PRODUCTS = 200_000
-_WORK_PER_ENTRY, _ENTRIES_AT_ONCE = 2e-6, 10_000
+_WORK_PER_MAP, _WORK_PER_ENTRY = 3e-5, 2e-6
 
 
 class Affine:
@@ -37,6 +37,7 @@ class Affine:
         weights: np.ndarray,
         bias: np.ndarray,
     ) -> None:
+        spend(_WORK_PER_MAP)
         self.rows, self.columns = len(bias), columns
         self.starts, self.indices = starts.astype(np.int64), indices.astype(np.int64)
         self.weights, self.bias = _canonical(weights), _canonical(bias)
@@ -175,7 +176,7 @@ class Affine:
         """The map on exact numbers, or on anything that they can multiply."""
         return [
             sum((values[column] * weight for column, weight in row), bias)
-            for row, bias in zip(counted(self.exact_rows), self.exact_bias, strict=True)
+            for row, bias in zip(_charged_rows(self.exact_rows), self.exact_bias, strict=True)
         ]
 
     def after(self, inner: Affine, may_round: bool = False) -> Affine:
@@ -216,6 +217,7 @@ class Affine:
 
     @cached_property
     def _hash(self) -> int:
+        spend(_WORK_PER_MAP)
         return hash(self._key())
 
     def __hash__(self) -> int:
@@ -228,7 +230,7 @@ class Affine:
         return Affine, (self.columns, self.starts, self.indices, self.weights, self.bias)
 
 
-def counted(rows: Iterable[Row]) -> Iterator[Row]:
+def _charged_rows(rows: Iterable[Row]) -> Iterator[Row]:
     """The rows, each charged to the current clock, so that a timeout holds inside a layer."""
     for row in rows:
         spend(len(row) * _WORK_PER_ENTRY)
@@ -266,12 +268,7 @@ def _canonical(values: np.ndarray) -> np.ndarray:
 def _exact_list(values: np.ndarray) -> list[Exact]:
     if values.dtype == object:
         return list(values)
-    numbers: list[Exact] = []
-    for start in range(0, len(values), _ENTRIES_AT_ONCE):
-        some = values[start : start + _ENTRIES_AT_ONCE].tolist()
-        spend(len(some) * _WORK_PER_ENTRY)
-        numbers += map(exact.from_float, some)
-    return numbers
+    return list(map(exact.from_float, charged(values.tolist(), _WORK_PER_ENTRY)))
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ from nnalg.scalars.exact import Exact
 from nnalg.scalars.hinges import Hinges, require_few_pieces
 from nnalg.scalars.numbers import Scalar
 from nnalg.support import limits
+from nnalg.support.clock import charged
 from nnalg.support.errors import NnalgError
 from nnalg.support.threads import working_precision
 
@@ -99,8 +100,8 @@ def phi_hinges(levels: int, low: Exact, high: Exact, most: int) -> Hinges:
     first, last = (exact.floor(min(max(x, exact.ZERO), exact.ONE) * cells) for x in (low, high))
     require_few_pieces(last - first, most)
     knots = [index * step for index in range(first - 1, last + 3)]
-    values = [phi_value(knot, levels) for knot in knots]
-    slopes = [(right - left) * cells for left, right in pairwise(values)]
+    values = [phi_value(knot, levels) for knot in charged(knots, 3e-6)]
+    slopes = [(right - left) * cells for left, right in pairwise(charged(values, 1e-6))]
     turns = zip(knots[1:], pairwise(slopes), strict=False)
     bends = [(knot, after - before) for knot, (before, after) in turns if after != before]
     return Hinges(slopes[0], values[0] - slopes[0] * knots[0], bends)

@@ -10,7 +10,11 @@ import numpy as np
 
 from nnalg.scalars.exact import ONE, ZERO, Exact, sign, to_float
 from nnalg.support import limits
+from nnalg.support.clock import charged
 from nnalg.support.threads import cached_property
+
+#: For one knot.
+_WORK = 2e-6
 
 
 def require_few_pieces(count: int, most: int) -> None:
@@ -33,10 +37,10 @@ class Hinges:
         for weight, term in terms:
             slope += weight * term.slope
             constant += weight * term.intercept
-            scattered += [(knot, weight * bend) for knot, bend in term.bends]
+            scattered += [(knot, weight * bend) for knot, bend in charged(term.bends, _WORK)]
         scattered.sort(key=itemgetter(0))
         merged: list[tuple[Exact, Exact]] = []
-        for knot, bend in scattered:
+        for knot, bend in charged(scattered, _WORK):
             if merged and not merged[-1][0] < knot:
                 bend += merged.pop()[1]
             if sign(bend):
@@ -51,7 +55,7 @@ class Hinges:
     def lines(self) -> list[tuple[Exact, Exact]]:
         """The (slope, intercept) of each piece, from the left."""
         lines = [(self.slope, self.intercept)]
-        for knot, bend in self.bends:
+        for knot, bend in charged(self.bends, _WORK):
             lines.append((lines[-1][0] + bend, lines[-1][1] - bend * knot))
         return lines
 
@@ -84,14 +88,14 @@ class Hinges:
         values.append(None if high is None else inner(high))
         first = None
         bends: list[tuple[Exact, Exact]] = []
-        for index, (slope, intercept) in enumerate(inner.lines):
+        for index, (slope, intercept) in enumerate(charged(inner.lines, 3 * _WORK)):
             crossed = self._lines_crossed(slope, intercept, values[index], values[index + 1])
             if first is None:
                 own_slope, own_intercept = self.lines[crossed[0]]
                 first = own_slope * slope, own_slope * intercept + own_intercept
                 current = first[0]
             require_few_pieces(len(bends) + len(crossed), most)
-            for line in crossed:
+            for line in crossed if len(crossed) < 100 else charged(crossed, _WORK):
                 if (wanted := self.lines[line][0] * slope) != current:
                     if line == crossed[0]:
                         start = inner.knots[index - 1]

@@ -8,18 +8,23 @@ for how long, goes by work. The wall clock only ends a run.
 import math
 import sys
 import time
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass
+from itertools import chain
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from nnalg.support.errors import NnalgError, Undecided, brief
 from nnalg.support.threads import let_others_run, working_precision
 
+T = TypeVar("T")
+
 #: The work of one pass through a loop that calls `check`.
 _STEP = 1e-4
+_ITEMS_AT_ONCE = 1000
 _QUIET_SECONDS = 1.0
 # A fast machine does more work than its timeout suggests, so this share is always still expected.
 _ALWAYS_EXPECTED = 0.1
@@ -170,3 +175,12 @@ def spend(work: float) -> None:
     if (clock := _current.get()) is not None:
         clock._run.work += work
         clock._require_time()
+
+
+def charged(items: Sequence[T], work: float) -> Iterable[T]:
+    """The items of a loop, each charged to the current clock as that much work."""
+    if len(items) <= _ITEMS_AT_ONCE:
+        spend(len(items) * work)
+        return items
+    starts = range(0, len(items), _ITEMS_AT_ONCE)
+    return chain.from_iterable(charged(items[at : at + _ITEMS_AT_ONCE], work) for at in starts)

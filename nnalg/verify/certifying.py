@@ -1,5 +1,6 @@
 """`certify`: rigorous bounds on the largest error of a network."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -84,16 +85,21 @@ def _certified(
     outputs = net(*(symbol for symbol, _, _ in ranges))
     pairs = list(zip(outputs, target, strict=True)) if net.output_dim > 1 else [(outputs, target)]
     goal = None if tol is None else float_below(exact.from_sympy(tol))
-    results = []
-    for index, (output, own) in enumerate(pairs):
-        statement = read_statement(sp.Eq(output, own, evaluate=False), ranges)
-        bounds = _one_output(statement, goal, clock.share(1 / (len(pairs) - index)))
-        with clock.overtime():
-            lower, place = bounds.witness()
-        results.append((lower, {statement.originals[s]: x for s, x in place.items()}, bounds))
-    lower, witness, _ = max(results, key=lambda result: result[0])
-    widest = max((bounds for _, _, bounds in results), key=lambda bounds: bounds.upper)
-    return Certificate(lower, widest.upper, witness, target, ranges, widest.method)
+    lower, upper, method = 0.0, 0.0, ""
+    witness = {symbol: low for symbol, low, _ in ranges}
+    try:
+        for index, (output, own) in enumerate(pairs):
+            statement = read_statement(sp.Eq(output, own, evaluate=False), ranges)
+            bounds = _one_output(statement, goal, clock.share(1 / (len(pairs) - index)))
+            with clock.overtime():
+                seen, place = bounds.witness()
+            if seen > lower or not index:
+                lower, witness = seen, {statement.originals[s]: x for s, x in place.items()}
+            if bounds.upper > upper or not index:
+                upper, method = bounds.upper, bounds.method
+    except OutOfTime:  # Some output has no bound at all.
+        upper, method = math.inf, "no method"
+    return Certificate(lower, upper, witness, target, ranges, method)
 
 
 def _one_output(statement: Statement, tol: float | None, clock: Clock) -> ErrorBounds:

@@ -52,7 +52,7 @@ class HingeMachine(Machine):
         return min(reached), max(reached)
 
     def checked(self, value: Hinges) -> Hinges:
-        self.clock.spend(3e-5 + 1e-5 * len(value.bends), f"{len(value.bends) + 1:,} pieces")
+        self.clock.spend(3e-5, f"{len(value.bends) + 1:,} pieces")
         require_few_pieces(len(value.bends) + 1, self.most)
         return value
 

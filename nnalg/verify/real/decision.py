@@ -2,10 +2,12 @@
 
 import heapq
 
+import numpy as np
+
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, Undecided
 from nnalg.verify.claims.equivalence import spelled_out
-from nnalg.verify.claims.exact_point import Point
+from nnalg.verify.claims.literal import Literal, settled
 from nnalg.verify.claims.statement import Statement
 from nnalg.verify.proof import Proof, proved, refuted, unknown
 from nnalg.verify.real import methods
@@ -28,18 +30,21 @@ def decide_concrete(statement: Statement, clock: Clock) -> Proof:
     """For networks without symbols. It assumes that the claim is defined on the whole domain."""
     try:
         statement = spelled_out(statement)
-        return _take_turns(statement, clock) if statement.ranges else _at_one_point(statement)
+        return (_take_turns if statement.ranges else _at_one_point)(statement, clock)
     except Undecided as reason:
         return unknown(str(reason))
 
 
-def _at_one_point(statement: Statement) -> Proof:
-    point = Point({})
-    if not all(map(point.holds, statement.given)) or point.holds(statement.claim):
+def _at_one_point(statement: Statement, clock: Clock) -> Proof:
+    def holds(at: Literal) -> bool:
+        return not all(map(at.holds, statement.given)) or at.holds(statement.claim)
+
+    if settled(holds, {}, False, clock):
         return proved("exact evaluation", "Computed with no rounding, the claim is true.")
     return refuted("exact evaluation", {}, "Computed with no rounding, the claim is false.")
 
 
+@np.errstate(all="ignore")  # Samples only guide the search, and may overflow.
 def _take_turns(statement: Statement, clock: Clock) -> Proof:
     problem = Problem(statement, clock)
     if any(low is not None and high is not None and low > high for low, high in problem.ends):

@@ -55,6 +55,7 @@ class ErrorBounds:
         #: How large the target's values get, or 1.
         self._size = 1.0
 
+    @np.errstate(all="ignore")  # Samples only guide the search, and may overflow.
     def find(self) -> None:
         problem = self._problem
         circuit = problem.circuit(problem.usual_circuit)

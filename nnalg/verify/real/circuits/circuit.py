@@ -60,7 +60,7 @@ class Circuit(Machine):
         formula = activation.formula(neuron)
         if activation == "sigmoid":  # One atom encloses more tightly than a quotient.
             formula = (1 + sp.tanh(neuron / 2)) / 2
-        return [self._translated(formula, {neuron: value}) for value in values]
+        return [self.substituted(formula, neuron, value) for value in values]
 
     # Operations
 
@@ -89,6 +89,10 @@ class Circuit(Machine):
 
     def form(self, expression: sp.Expr) -> Form:
         return self._translated(expression, self._forms)
+
+    def substituted(self, formula: sp.Expr, symbol: sp.Symbol, value: Form) -> Form:
+        """A formula in one symbol, at a form."""
+        return self._translated(formula, {symbol: value})
 
     def _translated(self, expression: sp.Expr, known: dict[Any, Any]) -> Form:
         if expression not in known:
@@ -131,7 +135,7 @@ class Circuit(Machine):
         if kind is sp.Add:
             return Form.combined((ONE, part) for part in parts)
         if kind is sp.Pow:
-            return self._power(parts[0], expression.exp)
+            return self.power(parts[0], expression.exp)
         if kind is sp.Abs:
             return self.relu(parts[0]) * 2 - parts[0]
         if kind is sp.Max:
@@ -158,7 +162,7 @@ class Circuit(Machine):
         first, second = self._largest(values[:half]), self._largest(values[half:])
         return second + self.relu(first - second)
 
-    def _power(self, base: Form, exponent: sp.Expr) -> Form:
+    def power(self, base: Form, exponent: sp.Expr) -> Form:
         if not exponent.is_Integer or exponent < 0:
             return self.smooth(power(exponent), base)
         if exponent > limits.WHOLE_POWER:

@@ -100,7 +100,7 @@ class _Expander:
         self._clock.check()
         circuit = self._circuit
         powers = sorted(term.powers, key=lambda pair: pair[0].serial)
-        factors = [circuit._power(atom.form, sp.Integer(exponent)) for atom, exponent in powers]
+        factors = [circuit.power(atom.form, sp.Integer(exponent)) for atom, exponent in powers]
         factors.append(circuit.smooth(_SIN if term.is_sine else _COS, term.angle))
         return reduce(circuit.product, factors, circuit.smooth(EXP, term.rate))
 

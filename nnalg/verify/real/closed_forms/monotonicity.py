@@ -166,7 +166,7 @@ def _derivative(form: Form, variable: Atom, circuit: Circuit, intervals: ExactIn
             is_on = Form(constant=ONE) if low.sign >= 0 else circuit.smooth(STEP, value)
             slopes[atom] = Form() if high.sign <= 0 else circuit.product(is_on, inner[0])
         elif isinstance(atom, Smooth):
-            outer = circuit._translated(_slope_formula(atom.function), {_U: atom.arguments[0]})
+            outer = circuit.substituted(_slope_formula(atom.function), _U, atom.arguments[0])
             slopes[atom] = circuit.product(outer, inner[0])
         else:
             raise Undecided("")

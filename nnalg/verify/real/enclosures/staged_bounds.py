@@ -34,6 +34,8 @@ _SAMPLES = 3000
 #: How far a value may be from the one it follows, relative to its range.
 _WORST_MATCH = 0.05
 _SAME = 1e-10
+#: Sums of the samples must not overflow.
+_LARGEST_SAMPLE = 1e300
 _FEW_VARIABLES = 2
 # The precision and the work for each kind of bound.
 _FOR_A_GAP, _FOR_A_RANGE = (0.03, 40_000), (1e-6, 1500)
@@ -220,7 +222,8 @@ class Stages:
     def _find_fit(self, value: Form, basis: tuple[Form, ...]) -> _Fit:
         values, columns = self._samples(value), np.array([self._samples(b) for b in basis]).T
         scales = np.ptp(columns, axis=0)
-        if not (np.isfinite(values).all() and np.isfinite(scales).all() and np.ptp(values)):
+        sizes = np.abs(values).max(), np.abs(columns).max()
+        if not (all(size < _LARGEST_SAMPLE for size in sizes) and np.ptp(values)):
             return _Fit(math.inf, (ZERO,) * len(basis), ZERO)
         scales[scales == 0] = 1
         centred = (columns - columns.mean(axis=0)) / scales
