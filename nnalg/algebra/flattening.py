@@ -82,9 +82,12 @@ def _nest(node: Network) -> Iterator[tuple[Network, int]]:
 
 
 def _is_small_map(net: Network) -> bool:
-    if isinstance(net, Leaf):
-        return net.depth == 1 and net.maps[0].nonzeros <= _SMALL_LAYER
-    return type(net) is Cpy and not net.free_symbols
+    if net.depth != 1 or (net.free_symbols and not isinstance(net, Leaf)):
+        return False
+    if isinstance(net, Scale):
+        return net.net.height == 0 and _is_small_map(net.net)
+    leaf = net.unfolded()
+    return isinstance(leaf, Leaf) and (type(net) is Cpy or leaf.maps[0].nonzeros <= _SMALL_LAYER)
 
 
 def _flattened(nest: list[tuple[Network, int]]) -> Network:
@@ -130,6 +133,9 @@ def _term(net: Network, inputs: _Forms, outputs: _Forms) -> _Term:
 
 
 def _map_of(net: Network) -> Affine:
+    if isinstance(net, Scale):
+        layer = _map_of(net.net)
+        return layer.after(net.map) if net.of_input else net.map.after(layer)
     leaf = net.unfolded()
     assert isinstance(leaf, Leaf)
     return leaf.maps[0]

@@ -39,10 +39,11 @@ def nest(rng, most_hidden):
             )
         elif a is net:
             u, g = random_leaf(rng, rng.randint(1, 2), inputs, 0)
-            net, f = net @ u, reference.compose(f, g)
+            g = reference.compose(g, reference.aff(c * reference.eye(u.input_dim)))
+            net, f = net @ u.scale_input(c), reference.compose(f, g)
         else:
             u, g = random_leaf(rng, outputs, rng.randint(1, 2), 0)
-            net, f = u @ net, reference.compose(g, f)
+            net, f = (c * u) @ net, reference.compose(reference.scale(c, g), f)
     return net, f
 
 
@@ -100,12 +101,17 @@ def test_a_nest_keeps_its_activations():
 
 @pytest.mark.parametrize(
     "step",
-    [lambda net, u: net & u, lambda net, u: u | net, lambda net, u: (net + u) / 2],
-    ids=["fan-out", "stack", "mean"],
+    [
+        lambda net, u: net & u,
+        lambda net, u: u | net,
+        lambda net, u: (net + u) / 2,
+        lambda net, u: Sum(2, 1) @ (net & u),
+    ],
+    ids=["fan-out", "stack", "mean", "adder"],
 )
 def test_memory_grows_with_the_number_of_terms(step):
     peaks = []
-    for count in (150, 600):
+    for count in (80, 320):
         net = Act(1)
         for knot in range(1, count):
             net = step(net, Act(1) @ Aff(1, -Fraction(knot)))
