@@ -47,7 +47,7 @@ def theorems() -> Iterator[list[object]]:
     yield row(cvnn.special, ROUGH, neurons=1, tol=4.7e-4)
 
 
-def everyday() -> Iterator[list[object]]:
+def float_fits() -> Iterator[list[object]]:
     for activation in ACTIVATIONS:
         yield row(approximate, TWISTED, tol=1e-7, activation=activation)
     yield row(approximate, TWISTED, tol=1e-13, activation="modrelu")
@@ -76,7 +76,7 @@ def slopes() -> Iterator[list[object]]:
 
 def main() -> None:
     table(HEADER, theorems())
-    table(HEADER, everyday())
+    table(HEADER, float_fits())
     table(["Target", "421 neurons", "1,861", "7,813", "32,005", "Slope", "Theory"], slopes())
 
 

@@ -1,8 +1,11 @@
-"""Imports run one way, a file name has one meaning, and heavy imports wait until needed."""
+"""Imports run one way, a name has one meaning, and heavy imports wait until they are needed."""
 
 import ast
+import re
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -55,6 +58,38 @@ def test_a_folder_imports_only_earlier_ones(folder):
 
 def test_nothing_imports_from_the_package_root():
     assert [module for module in FILES if "nnalg" in IMPORTS[module]] == []
+
+
+def test_no_files_import_each_other_in_a_circle():
+    TopologicalSorter(IMPORTS).prepare()  # Its CycleError lists the files of a circle.
+
+
+def repeated(names_and_places):
+    places = defaultdict(list)
+    for name, place in names_and_places:
+        places[name].append(place)
+    return {name: found for name, found in places.items() if len(found) > 1}
+
+
+def types_in(tree):
+    """The classes and type aliases at the top level of a file."""
+    for node in tree.body:
+        match node:
+            case ast.ClassDef(name=name):
+                yield name
+            case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+                if re.match("_?[A-Z][a-z]", name):
+                    yield name
+
+
+def test_a_file_name_has_one_meaning():
+    files = ((path.name, module) for module, path in FILES.items() if path.name != "__init__.py")
+    assert repeated(files) == {}
+
+
+def test_a_type_name_has_one_meaning():
+    types = ((name, module) for module, tree in TREES.items() for name in types_in(tree))
+    assert repeated(types).keys() <= {"Junction", "Undefined", "Values"}
 
 
 def test_sizes_load_no_heavy_dependency():

@@ -25,7 +25,7 @@ An error in a text is a `SourceError`, with a `line`, a `column` and a one-line 
 """
 
 from nnalg.algebra.network import Network
-from nnalg.language.checks.check import Check
+from nnalg.language.checks.provable_check import Check
 from nnalg.language.fragments import read_formula, read_number, read_range
 from nnalg.language.program import Built, Print, Program
 from nnalg.language.source import Source, SourceError

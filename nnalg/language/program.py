@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 
 from nnalg.algebra.network import Network
-from nnalg.language.checks.check import Check
+from nnalg.language.checks.provable_check import Check
 from nnalg.language.display import shown
 from nnalg.language.evaluation import definitions
 from nnalg.language.evaluation.calls import split_arguments

@@ -74,7 +74,7 @@ def scalar_text(value: Any, length: int = _LONGEST_SCALAR) -> str:
     text = label_decimal(value)
     if text is None and value.is_number and (is_long(value) or len(str(value)) > length):
         text = f"≈{rounded_text(value, 3)}"
-    printer = _Printer()
+    printer = _LabelPrinter()
     if text is None:
         text = "…" if is_long(value) else printer.doprint(in_plain_symbols(value))
     for spelling, sign in _SPELLINGS.items():
@@ -82,7 +82,7 @@ def scalar_text(value: Any, length: int = _LONGEST_SCALAR) -> str:
     return printable(text.translate(printer.names), length)
 
 
-class _Printer(StrPrinter):
+class _LabelPrinter(StrPrinter):
     """Writes a private character for each symbol, so that no name is respelt with the operators."""
 
     def __init__(self) -> None:

@@ -16,7 +16,7 @@ from nnalg.scalars.walk import Steps, evaluated, values_of
 from nnalg.support.errors import Undecided, brief
 
 #: A function of arrays, and the parts of the formula whose values it takes.
-Operation: TypeAlias = tuple[Callable[..., Any], Sequence[sp.Basic]]
+FloatCall: TypeAlias = tuple[Callable[..., Any], Sequence[sp.Basic]]
 
 
 def _chained(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
@@ -49,7 +49,7 @@ def float_function(
     expression: sp.Expr,
     *inputs: sp.Expr,
     clipped: bool = False,
-    other: Callable[[Any], Operation] | None = None,
+    other: Callable[[Any], FloatCall] | None = None,
 ) -> Callable[..., np.ndarray]:
     """The expression as a function of arrays, one for each of these subexpressions.
 
@@ -100,14 +100,14 @@ def _constant_parts(expression: sp.Expr, inputs: Sequence[sp.Expr]) -> set[sp.Ba
     return found
 
 
-def _constant(part: sp.Expr) -> Operation:
+def _constant(part: sp.Expr) -> FloatCall:
     """Rounded once, from its exact value."""
     is_plain = part.is_Float or (part.is_Atom and not part.is_finite)
     value = np.asarray(narrowed(complex(part)) if is_plain else exact.nearest_float(part))[()]
     return lambda: value, ()
 
 
-def _rule(part: sp.Basic, clipped: bool) -> Operation:
+def _rule(part: sp.Basic, clipped: bool) -> FloatCall:
     if part.func in _OPERATORS:
         return _OPERATORS[part.func], part.args
     if part.is_Pow:

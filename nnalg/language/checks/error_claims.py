@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from nnalg.language.checks.check import Check
+from nnalg.language.checks.provable_check import Check
 from nnalg.language.fragments import read_formula, read_number
 from nnalg.language.syntax.tree import Node
 from nnalg.scalars.ranges import Range, is_rectangle, read_ranges

@@ -40,18 +40,18 @@ class Gap(NamedTuple):
 class Lanes(NamedTuple):
     """Rows side by side, from the first at the top."""
 
-    rows: list[Row | Gap]
+    rows: list[BlockRow | Gap]
 
 
 class Frame(NamedTuple):
     """An opened definition."""
 
     label: Label
-    row: Row
+    row: BlockRow
 
 
 #: Blocks in the order in which they run.
-Row: TypeAlias = "list[DiagramBox | Gap | Lanes | Frame]"
+BlockRow: TypeAlias = "list[DiagramBox | Gap | Lanes | Frame]"
 
 
 class Room(NamedTuple):
@@ -83,14 +83,14 @@ class Planner:
         self._links = cache(_chain)
         self._definition = cache(_definition)
 
-    def plan(self, room: Room) -> Row:
+    def plan(self, room: Room) -> BlockRow:
         self._room, self._boxes = room, 0
         self._opened: set[Network] = set()
         #: Why some definitions stayed closed, though `levels` asks for them.
         self.remarks: set[str] = set()
         return self._row(self._net, self._levels, 0)
 
-    def _row(self, net: Network, levels: int, nesting: int) -> Row:
+    def _row(self, net: Network, levels: int, nesting: int) -> BlockRow:
         head, left_out, tail = _ends(self._links(net), self._room.links)
         first, last = (
             [block for link in links for block in self._blocks(link, levels, nesting)]
@@ -100,7 +100,7 @@ class Planner:
             return first
         return [*first, Gap(left_out, _outputs(head[-1]), _inputs(tail[0])), *last]
 
-    def _blocks(self, link: _Link, levels: int, nesting: int) -> Row:
+    def _blocks(self, link: _Link, levels: int, nesting: int) -> BlockRow:
         node = link.node
         self._boxes += 1
         if self._boxes > limits.DIAGRAM_BOXES:
@@ -122,7 +122,7 @@ class Planner:
         return [_box(Cpy(count, node.input_dim)), lanes, _box(Adder(count, node.output_dim))]
 
     def _lanes(self, node: Network, levels: int, nesting: int) -> Lanes:
-        def lane(part: Network) -> Row:
+        def lane(part: Network) -> BlockRow:
             row = self._row(part, levels, nesting)
             if (missing := bare(node.depth - part.depth)) != 0:
                 depth = scalar_text(missing + 1, 14)
@@ -157,7 +157,7 @@ class Planner:
             return Frame(box.label, self._layers(inside))
         return Frame(box.label, self._row(inside, levels - 1, nesting + 1))
 
-    def _layers(self, leaf: Leaf) -> Row:
+    def _layers(self, leaf: Leaf) -> BlockRow:
         def layer(index: int) -> DiagramBox:
             weights = leaf.maps[index]
             style, note = "affine", "linear"

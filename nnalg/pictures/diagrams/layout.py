@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from nnalg.algebra.parameters import bare
-from nnalg.pictures.diagrams.blocks import DiagramBox, Frame, Gap, Lanes, Row
+from nnalg.pictures.diagrams.blocks import BlockRow, DiagramBox, Frame, Gap, Lanes
 from nnalg.pictures.labels import count_text
 from nnalg.pictures.scene import PagePoint, Scene, Shape, Text, Wire, text_width
 from nnalg.scalars.numbers import Size
@@ -40,7 +40,7 @@ class _Placed:
     hides_outputs: bool = False
 
 
-def lay_out(row: Row) -> Scene:
+def lay_out(row: BlockRow) -> Scene:
     """The diagram with its input and output wires, with its top left corner at (0, 0)."""
     body = _row(row)
     before = _Placed(0, 0, 0, [], [port._replace(x=0) for port in body.inputs])
@@ -51,7 +51,7 @@ def lay_out(row: Row) -> Scene:
     return scene
 
 
-def _row(row: Row, widths: list[float] | None = None) -> _Placed:
+def _row(row: BlockRow, widths: list[float] | None = None) -> _Placed:
     placed = [_block(block, widths[index] if widths else 0) for index, block in enumerate(row)]
     for index, block in enumerate(row):
         if not isinstance(block, Lanes | Frame):
@@ -121,7 +121,7 @@ def _lanes(lanes: Lanes) -> _Placed:
     return whole
 
 
-def _column_widths(rows: list[Row]) -> list[float]:
+def _column_widths(rows: list[BlockRow]) -> list[float]:
     """Boxes at the same place in their lanes get the same width, so that they line up."""
     columns = [[row[i] for row in rows if row[i:]] for i in range(max(map(len, rows)))]
     return [

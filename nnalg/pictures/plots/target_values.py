@@ -16,7 +16,7 @@ from nnalg.pictures.labels import printable, scalar_text
 from nnalg.pictures.plots.ball_batches import BallBatch, as_balls
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball, ball, no_enclosure, rational_end
-from nnalg.scalars.floats import Operation, float_function, narrowed
+from nnalg.scalars.floats import FloatCall, float_function, narrowed
 from nnalg.scalars.scalar_function import real_or_nan
 from nnalg.scalars.unevaluated import subterms, symbols_in
 from nnalg.scalars.walk import Steps, values_of
@@ -113,7 +113,7 @@ def network_floats(net: Network, inputs: np.ndarray) -> np.ndarray:
     return np.reshape(net(*inputs), (inputs.shape[1], net.output_dim)).T
 
 
-def _other_in_floats(part: sp.Basic) -> Operation:
+def _other_in_floats(part: sp.Basic) -> FloatCall:
     """A network, or else a function outside the table, which sympy evaluates point by point."""
     if isinstance(part, Application):
 

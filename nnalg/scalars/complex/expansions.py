@@ -55,14 +55,14 @@ class Binomials(WirtingerSeries):
         return np.multiply.outer(_binomials(self.p, order), _binomials(self.q, order))
 
 
-class _Line(WirtingerSeries):
+class _LinearSeries(WirtingerSeries):
     size, degree = arb(1), 1
 
     def table(self, order: int) -> np.ndarray:
         return np.multiply.outer(_binomials(2, order), _binomials(0, order))
 
 
-_LINE = _Line()
+_LINE = _LinearSeries()
 
 
 def power_part(weight: float, p: int, q: int, center: acb) -> ScaledSeries:

@@ -25,7 +25,7 @@ from nnalg.verify.claims.literal import Literal, Undefined, settled
 from nnalg.verify.claims.reading import ReadClaim
 from nnalg.verify.proof import point_text
 
-Values = dict[sp.Symbol, sp.Expr]
+ExactPoint = dict[sp.Symbol, sp.Expr]
 
 _ROUNDS = 14
 _CORNER_ROUNDS, _LEAST_ROUNDS = 6, 9
@@ -41,14 +41,14 @@ _HIGHEST_PARAMETER = 16
 class Contradiction(RuntimeError):
     """A prover and the second look disagree."""
 
-    def __init__(self, read: ReadClaim, verdict: str, finding: str, point: Values) -> None:
+    def __init__(self, read: ReadClaim, verdict: str, finding: str, point: ExactPoint) -> None:
         super().__init__(
             f"A method {verdict} {formula_text(read.claim, 200)}, but it {finding} at "
             f"{point_text(point) or 'its only point'}. This is a fault in nnalg: please report it."
         )
 
 
-def confirm(read: ReadClaim, point: Values, clock: Clock) -> None:
+def confirm(read: ReadClaim, point: ExactPoint, clock: Clock) -> None:
     """Raises unless the point is in the domain and the claim is false there."""
 
     def finding(literal: Literal) -> str:
@@ -122,18 +122,18 @@ class _Sampler:
             found.setdefault(rank, []).append(condition)
         return found
 
-    def points(self) -> Iterator[Values]:
+    def points(self) -> Iterator[ExactPoint]:
         seen = []
         if not self._admits(self._given.get(-1, []), {}):
             return
         for number in range(_ROUNDS):
-            point: Values = {}
+            point: ExactPoint = {}
             is_complete = all(self._extend(point, own, number) for own in self._read.ranges)
             if is_complete and point not in seen:
                 seen.append(point)
                 yield point
 
-    def _extend(self, point: Values, own: Range, number: int) -> bool:
+    def _extend(self, point: ExactPoint, own: Range, number: int) -> bool:
         symbol, rank = own[0], self._rank[own[0]]
         given, narrowing = self._given.get(rank, []), self._narrowing.get(rank, [])
         # Most points aim inside the constructions' domains, and the others test that narrowing.
@@ -148,7 +148,7 @@ class _Sampler:
                 return True
         return False
 
-    def _admits(self, conditions: Sequence[Boolean], point: Values) -> bool:
+    def _admits(self, conditions: Sequence[Boolean], point: ExactPoint) -> bool:
         try:
             return _all_hold(conditions, Literal(point, self._read.is_complex, self._clock))
         except OutOfTime:
@@ -157,7 +157,7 @@ class _Sampler:
             return False
 
     def _candidates(
-        self, own: Range, point: Values, number: int, named: list[sp.Expr]
+        self, own: Range, point: ExactPoint, number: int, named: list[sp.Expr]
     ) -> Iterator[sp.Expr]:
         symbol, *ends = own
         if is_rectangle(own):

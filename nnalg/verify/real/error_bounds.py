@@ -22,7 +22,7 @@ from nnalg.verify.real.circuits.forms import (
     atoms_under,
     has_irrational_weights,
 )
-from nnalg.verify.real.circuits.sampling import FloatSamples, Search, random_points
+from nnalg.verify.real.circuits.sampling import FloatSamples, SampleSearch, random_points
 from nnalg.verify.real.decision import decide_concrete
 from nnalg.verify.real.enclosures.simplifier import Simplifier
 from nnalg.verify.real.enclosures.taylor_bounds import TaylorBounds, digits_for
@@ -51,7 +51,7 @@ class ErrorBounds:
         self._box = problem.box()
         self.upper, self.method = math.inf, "no method"
         self._witness = centre(self._box)
-        self._search: Search | None = None
+        self._search: SampleSearch | None = None
         #: How large the target's values get, or 1.
         self._size = 1.0
 
@@ -64,7 +64,7 @@ class ErrorBounds:
         if not error.terms:
             self.upper, self.method = float_above(abs(error.constant)), "exact cancellation"
             return
-        self._search = Search(problem.inputs, [error], lambda value: -np.abs(value(error)))
+        self._search = SampleSearch(problem.inputs, [error], lambda value: -np.abs(value(error)))
         self._search.sweep(self._box, effort=1 if self._tol is None else 0.2)
         if self._seen < _LOOKS_EXACT and self._is_exact():
             self.upper, self.method = 0.0, "a proof of equality"

@@ -31,7 +31,7 @@ from nnalg.verify.real.circuits.forms import (
 from nnalg.verify.search.boxes import middle, rational_bounds
 
 #: Coefficients, constant term first.
-Polynomial = list[Exact]
+Coefficients = list[Exact]
 _DEEPEST_BISECTION, _HIGHEST_DEGREE = 24, 64
 
 
@@ -81,16 +81,16 @@ class Cells:
         self._ends = [low, *knots, high]
         self.count = len(knots) + 1
 
-    def doubts(self) -> Iterator[Exact | None]:
+    def suspect_points(self) -> Iterator[Exact | None]:
         """For each cell in turn, None if the condition holds there, and else a point to check."""
         for left, right in pairwise(self._ends):
             polynomials = self._polynomials(left)
-            yield next(_doubts(self._condition, polynomials, left, right, 0), None)
+            yield next(_suspect_points(self._condition, polynomials, left, right, 0), None)
 
-    def _polynomials(self, left: Exact | None) -> dict[Form, Polynomial]:
-        products: dict[Atom, Polynomial] = {}
+    def _polynomials(self, left: Exact | None) -> dict[Form, Coefficients]:
+        products: dict[Atom, Coefficients] = {}
 
-        def polynomial(form: Form) -> Polynomial:
+        def polynomial(form: Form) -> Coefficients:
             function = self._linear[form]
             slope, intercept = function.lines[0] if left is None else function.line_after(left)
             total = [intercept, slope]
@@ -110,9 +110,9 @@ class Cells:
         return {form: polynomial(form) for form in forms_in(self._condition)}
 
 
-def _doubts(
+def _suspect_points(
     condition: Condition,
-    polynomials: dict[Form, Polynomial],
+    polynomials: dict[Form, Coefficients],
     left: Exact | None,
     right: Exact | None,
     depth: int,
@@ -136,7 +136,7 @@ def _doubts(
     if depth == _DEEPEST_BISECTION:
         yield inner[0]
     for a, b in pairwise(ends if cuts else [left, inner[0], right]):
-        yield from _doubts(condition, polynomials, a, b, depth + 1)
+        yield from _suspect_points(condition, polynomials, a, b, depth + 1)
 
 
 def _inside(left: Exact | None, right: Exact | None) -> Exact:
@@ -147,14 +147,16 @@ def _inside(left: Exact | None, right: Exact | None) -> Exact:
     return middle(low, high) if low < high else (left + right) / 2
 
 
-def _value(polynomial: Polynomial, x: Exact) -> Exact:
+def _value(polynomial: Coefficients, x: Exact) -> Exact:
     total = ZERO
     for coefficient in reversed(polynomial):
         total = total * x + coefficient
     return total
 
 
-def _range(polynomial: Polynomial, left: Exact | None, right: Exact | None) -> tuple[Exact, Exact]:
+def _range(
+    polynomial: Coefficients, left: Exact | None, right: Exact | None
+) -> tuple[Exact, Exact]:
     """Bounds with the right signs, exact up to degree two. -1 and 1 stand for infinite ones."""
     if len(polynomial) == 1:
         return polynomial[0], polynomial[0]

@@ -34,7 +34,7 @@ from nnalg.verify.real.circuits.forms import (
     highest_degree,
 )
 from nnalg.verify.real.circuits.rewriting import MaximumCircuit, NormalCircuit
-from nnalg.verify.real.circuits.sampling import FloatSamples, Search, random_points
+from nnalg.verify.real.circuits.sampling import FloatSamples, SampleSearch, random_points
 from nnalg.verify.real.closed_forms.identities import same_sign
 from nnalg.verify.real.closed_forms.monotonicity import MonotonicityTest
 from nnalg.verify.real.enclosures.bisection import TaylorBisection
@@ -112,7 +112,9 @@ def by_sampling(problem: Problem) -> Method:
             return verdict
     if not signs_in(condition):
         raise Undecided("there is nothing to sample")
-    search = Search(problem.inputs, forms_in(condition), lambda value: margin(condition, value))
+    search = SampleSearch(
+        problem.inputs, forms_in(condition), lambda value: margin(condition, value)
+    )
     for effort in (0.03, 1):
         for reach in _REACHES[: 1 if problem.is_bounded else None]:
             yield "sampling"
@@ -139,9 +141,9 @@ def by_pieces(problem: Problem) -> Method:
     except LimitError:
         yield 1.5
         cells = Cells(condition, *problem.ends[0], limits.PIECES // 4, problem.clock)
-    for number, doubt in enumerate(cells.doubts()):
-        if doubt is not None:
-            verdict = problem.refutation([doubt], "exact pieces")
+    for number, point in enumerate(cells.suspect_points()):
+        if point is not None:
+            verdict = problem.refutation([point], "exact pieces")
             if verdict is None:
                 raise Undecided("a polynomial touches its bound inside a piece")
             return verdict

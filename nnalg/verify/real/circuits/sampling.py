@@ -141,7 +141,7 @@ def _float_ends(box: Box) -> np.ndarray:
     return np.clip(ends, -1e300, 1e300).T[:, :, None]
 
 
-class Search:
+class SampleSearch:
     """Looks for the point of a box where a score of the forms is lowest."""
 
     def __init__(

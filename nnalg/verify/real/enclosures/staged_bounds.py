@@ -39,7 +39,7 @@ _LARGEST_SAMPLE = 1e300
 _FEW_VARIABLES = 2
 # The precision and the work for each kind of bound.
 _FOR_A_GAP, _FOR_A_RANGE = (0.03, 40_000), (1e-6, 1500)
-_FOR_A_STRAY, _FOR_DUST = (0.2, 60), (1.0, 1)
+_FOR_AN_UNMATCHED_PART, _FOR_ONE_ATOM = (0.2, 60), (1.0, 1)
 _RANGE_DIGITS = 6
 _MOST_CASES = 3
 
@@ -103,7 +103,7 @@ class Stages:
         """Bounds on a root of the network, from the part of the target that it follows."""
         value = self._curves.scattered(form)
         reading = self._roots.reading(value)
-        if reading.inner.terms or not self._partner(reading.group, self._target_groups):
+        if reading.inner.terms or not self._match(reading.group, self._target_groups):
             return None
         return _interval(
             reading.rest.constant, [(reading.slope, self._span(*reading.group.values))]
@@ -134,16 +134,16 @@ class Stages:
             if (removed := self._known_zero(top, groups[top])) is None:
                 parts.append(self._part(form, top, groups))
                 removed = parts[-1].terms
-            form, dust = self._without(form, removed)
-            aside += dust
+            form, residue = self._without(form, removed)
+            aside += residue
         return parts, form + aside
 
     def _without(self, form: Form, removed: Form) -> tuple[Form, Form]:
         """The difference, and apart from it the terms that cancel but for rounding."""
         left = form - removed
         shared = ((atom, w) for atom, w in left.terms.items() if atom in removed.terms)
-        dust = Form({a: w for a, w in shared if self._roots.is_rounding(w, removed.terms[a])})
-        return left - dust, dust
+        residue = Form({a: w for a, w in shared if self._roots.is_rounding(w, removed.terms[a])})
+        return left - residue, residue
 
     def _known_zero(self, group: Group, terms: Form) -> Form | None:
         """A multiple of an earlier identity that cancels these terms of one group, or most."""
@@ -158,15 +158,18 @@ class Stages:
 
     def _part(self, form: Form, top: Group, groups: dict[Group, Form]) -> _Part:
         candidates = [g for g in groups if not self._in_target.isdisjoint(groups[g].terms)]
-        partner = self._partner(top, candidates)
+        matched = self._match(top, candidates)
         # What a later stage takes in may be here only as a part of that stage's linear term.
         taken_in = {atom for g in groups for value in g.values for atom in value.terms}
         free = (g for g in groups if g is not top and taken_in.isdisjoint(groups[g].terms))
-        members = [top, *(g for g in free if partner and self._partner(g, candidates) is partner)]
-        if partner and partner not in members:
-            members.append(partner)
+        members = [
+            top,
+            *(g for g in free if matched and self._match(g, candidates) is matched),
+        ]
+        if matched and matched not in members:
+            members.append(matched)
         # The knots of a curve lie exactly at values of its own root, so that is the variable.
-        basis = partner.values if partner and len(partner.values) > 1 else top.values
+        basis = matched.values if matched and len(matched.values) > 1 else top.values
         terms = Form.combined((ONE, groups[member]) for member in members)
         local = terms.replaced(lambda a: self._localiser(self._roots.group(a), basis)(a))
         values = top.values if len(basis) == 1 else self._network_values(members, groups) or basis
@@ -179,7 +182,7 @@ class Stages:
         own = [
             a for a in groups[top].terms if a not in self._in_target and not isinstance(a, Noise)
         ]
-        lead = max(own, key=lambda atom: atom.serial) if own and partner else None
+        lead = max(own, key=lambda atom: atom.serial) if own and matched else None
         return _Part(terms, self._refinement(local, basis), lead)
 
     def _network_values(self, members: list[Group], groups: dict[Group, Form]) -> tuple[Form, ...]:
@@ -205,7 +208,7 @@ class Stages:
 
     # Matching
 
-    def _partner(self, group: Group, candidates: Sequence[Group]) -> Group | None:
+    def _match(self, group: Group, candidates: Sequence[Group]) -> Group | None:
         """The group of the target whose values this one's follow best."""
         if group in candidates and len(group.values) == 1:
             return group
@@ -236,7 +239,7 @@ class Stages:
         """The value less its fit, as noise. Later uses of the same stages share that noise."""
         parts, rest = self._parts(value - self._fit(value, basis).of(basis))
         for terms, refinement, lead in parts:
-            effort = _FOR_A_STRAY if lead is None else _FOR_A_GAP
+            effort = _FOR_AN_UNMATCHED_PART if lead is None else _FOR_A_GAP
             noise = Noise((), *_finite(Total([refinement]).settle(*effort))).form
             rest += noise
             if lead is not None:
@@ -288,12 +291,12 @@ class Stages:
         """Rational bounds on a root, or on a factor."""
         if self._is_the_targets(value):
             return self.range(self._curves.gathered(value))
-        partner = self._partner(Group((value,), 0), self._target_groups)
-        if partner is None:
+        matched = self._match(Group((value,), 0), self._target_groups)
+        if matched is None:
             return _finite(self.total(self._curves.gathered(value)).settle(0.01, _FOR_A_RANGE[1]))
-        _, weights, constant = self._fit(value, partner.values)
-        gap = self.linear_range(self._gap(value, partner.values))
-        spans = zip(weights, map(self._span, partner.values), strict=True)
+        _, weights, constant = self._fit(value, matched.values)
+        gap = self.linear_range(self._gap(value, matched.values))
+        spans = zip(weights, map(self._span, matched.values), strict=True)
         return _rational(_interval(constant, [(ONE, gap), *spans]))
 
     def _find_atom_span(self, atom: Atom) -> Span:
@@ -302,7 +305,7 @@ class Stages:
         if (group := self._roots.group(atom)) is None:
             return self._box[atom] if isinstance(atom, Input) else self.range(atom.form)
         local = self._localiser(group, group.values)(atom)
-        return _finite(Total([self._refinement(local, group.values)]).settle(*_FOR_DUST))
+        return _finite(Total([self._refinement(local, group.values)]).settle(*_FOR_ONE_ATOM))
 
     def _range(self, form: Form) -> Span:
         """Rational bounds on a gathered form, keeping the relations among its terms."""

@@ -18,7 +18,7 @@ from nnalg.support.clock import Clock
 from nnalg.verify.real.bounder import Estimate
 from nnalg.verify.real.circuits.forms import Form, Input
 from nnalg.verify.real.linear.lines import ROUNDOFF, UNDERFLOW, Lines, lines_around
-from nnalg.verify.real.linear.matrices import Levels, Rows
+from nnalg.verify.real.linear.matrices import AtomLevels, Rows
 from nnalg.verify.search.boxes import Box, float_above, float_below, halves
 
 #: Floats that the open boxes may keep from their parents.
@@ -47,7 +47,7 @@ class LinearBounds:
 
     def __init__(self, inputs: Sequence[Input], forms: Sequence[Form], clock: Clock) -> None:
         self._clock = clock
-        self.levels = levels = Levels(inputs, forms, clock)
+        self.levels = levels = AtomLevels(inputs, forms, clock)
         self.atoms = sum(levels.widths[1:])
         self._absolute = [rows.absolute() for rows in levels.arguments]
         self._rounding = 4 * (sum(levels.widths) + 16) * ROUNDOFF

@@ -33,7 +33,7 @@ class Rows(NamedTuple):
         )
 
 
-class Levels:
+class AtomLevels:
     """Level 0 is the inputs. Each other atom is a function of one form, and None is ReLU."""
 
     def __init__(self, inputs: Sequence[Input], forms: Sequence[Form], clock: Clock) -> None:
