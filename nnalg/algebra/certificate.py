@@ -12,6 +12,8 @@ from typing import Any, TypeAlias
 import sympy as sp
 
 from nnalg.algebra.late_imports import late
+from nnalg.algebra.tolerance import Tolerance
+from nnalg.scalars.exact import from_sympy, nearest_float
 from nnalg.scalars.formatting import bound_text
 from nnalg.scalars.ranges import Range
 from nnalg.support.errors import NnalgError, brief
@@ -30,6 +32,9 @@ class Certificate:
 
     With a `dtype`, a program that computes in that type adds at most `rounding` to the error.
 
+    `rtol` and `side` are recorded only once they are proved, for that program too. At each point
+    the error is then at most `tol + rtol*|target|`, and on that side of the target.
+
     Only nnalg's provers tie a certificate to a network. One that is made or changed by hand is a
     claim about none.
     """
@@ -44,6 +49,9 @@ class Certificate:
     sampled: bool = False
     dtype: str | None = None
     rounding: float | None = None
+    rtol: sp.Expr | None = None
+    side: str | None = None
+    norm: Any = sp.oo
 
     def __post_init__(self) -> None:
         if self.lower > self.upper:
@@ -74,8 +82,14 @@ class Certificate:
         return own.lower(sparse=True, exact=True) == net.lower(sparse=True, exact=True)
 
     @property
+    def tolerance(self) -> Tolerance:
+        return Tolerance(self.tol, self.rtol, self.side)
+
+    @property
     def keeps_tolerance(self) -> bool:
-        """Whether it has a `tol` that its bounds meet, any rounding included."""
+        """Whether it has a tolerance that is proved, any rounding included."""
+        if self.rtol is not None:
+            return True
         parts = self.upper, self.rounding or 0.0
         if self.tol is None or not all(map(math.isfinite, parts)):
             return False
@@ -96,7 +110,23 @@ class Certificate:
         if self.rounding is not None:
             rounding = bound_text(self.rounding, 2, is_upper=True)
             upper += f", plus at most {rounding} of rounding in {self.dtype},"
-        return f"{self.status}: {lower} <= sup |net - ({self.target})| <= {upper} for {where}"
+        bounds = f"{lower} <= sup |net - ({self.target})| <= {upper} for {where}"
+        return "; ".join(filter(None, [f"{self.status}: {bounds}", self._pointwise_text()]))
+
+    def allowed_terms(self) -> tuple[str, str]:
+        """`tol` and `rtol` as short decimals that still hold; empty for one that is left out."""
+        tol, rtol = ("" if x is None else _decimal_above(x) for x in (self.tol, self.rtol))
+        return tol, rtol
+
+    def _pointwise_text(self) -> str:
+        claims = []
+        if self.rtol is not None:
+            tol, rtol = self.allowed_terms()
+            claims.append(f"|net - target| <= {tol + ' + ' if tol else ''}{rtol}*|target|")
+        if self.side is not None:
+            claims.append(f"net {'<=' if self.side == 'below' else '>='} target")
+        included = ", rounding included" * (self.dtype is not None)
+        return f"at every point {' and '.join(claims)}{included}" if claims else ""
 
     def _repr_latex_(self) -> str:
         return late().latex.certificate_display(self)
@@ -105,6 +135,13 @@ class Certificate:
         """The two bounds as short decimals that still hold."""
         lower = bound_text(self.lower, digits, is_upper=False)
         return lower, bound_text(self.upper, digits, is_upper=True)
+
+
+def _decimal_above(value: sp.Expr) -> str:
+    nearest = f"{nearest_float(value):.4g}"
+    if from_sympy(sp.Rational(nearest)) >= from_sympy(value):
+        return nearest
+    return bound_text(math.nextafter(nearest_float(value), math.inf), 4, is_upper=True)
 
 
 def issued(
@@ -183,6 +220,8 @@ class DeferredCertificate(Certificate):
     tol = _from_the_proof("tol")
     dtype = _from_the_proof("dtype")
     rounding = _from_the_proof("rounding")
+    rtol = _from_the_proof("rtol")
+    side = _from_the_proof("side")
 
     @property
     def unrounded(self) -> Certificate | None:

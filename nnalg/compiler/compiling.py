@@ -5,11 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import sympy as sp
-
 from nnalg.algebra.certificate import Certificate, carried_over
 from nnalg.algebra.network import Network
-from nnalg.algebra.parameters import read_real
+from nnalg.algebra.parameters import read_count
+from nnalg.algebra.tolerance import Tolerance, read_tolerance
 from nnalg.compiler.budget import OutOfReach, smallest_build
 from nnalg.compiler.goal import MEASURES, Goal
 from nnalg.compiler.request import CompilerRequest, read_request
@@ -20,8 +19,8 @@ from nnalg.scalars.ranges import read_ranges
 from nnalg.support import limits
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import NnalgError, brief
-from nnalg.verify.certifying import certify
-from nnalg.verify.rounding.guarantee import NEGLIGIBLE, Accuracy, certify_rounded
+from nnalg.verify.certifying import Accuracy, certify_accuracy
+from nnalg.verify.rounding.guarantee import NEGLIGIBLE, certify_rounded
 from nnalg.verify.search.boxes import float_below
 
 TIMEOUT = 300
@@ -38,6 +37,8 @@ def approximate(
     expr: Any,
     *ranges: Any,
     tol: Any = None,
+    rtol: Any = None,
+    side: str | None = None,
     minimize: str = "neurons",
     activation: Any = "relu",
     neurons: int | None = None,
@@ -49,11 +50,15 @@ def approximate(
     Ranges are written (x, low, high), one for each input, in order. `minimize` is "neurons",
     "params" or "depth". The result's `.certificate` comes from `certify`.
 
+    With `rtol`, the error is at most `tol + rtol*abs(f)` at every point; either may be left out.
+    With `side="below"` or `"above"`, the network never passes the formula on the other side.
+    `neurons=m`, in place of a tolerance, asks for the smallest error with at most m neurons.
+
     With `dtype="float32"` or `"float64"`, the weights are numbers of that type, and the tolerance
     is proved for any program that computes in it.
 
     With `activation="modrelu"` or `"cardioid"`, the range is a complex rectangle and the network
-    is shallow; `neurons` may then stand in place of `tol`.
+    is shallow.
     """
     if not isinstance(minimize, str) or minimize not in MEASURES:
         raise NnalgError(f'minimize must be "neurons", "params" or "depth", not {brief(minimize)}.')
@@ -65,25 +70,42 @@ def approximate(
                 "dtype is for ReLU networks, since only their rounding can be proved. Leave it "
                 "out, and give it to save, which samples the rounding."
             )
+        if rtol is not None or side is not None:
+            raise NnalgError("rtol and side are for ReLU networks. Give tol or neurons instead.")
         return approximate_complex(
             expr, ranges, activation=activation, tol=tol, neurons=neurons, timeout=timeout
         )
-    if neurons is not None:
-        raise NnalgError("neurons is for complex activations. For a ReLU network, give tol.")
-    if tol is None:
-        raise NnalgError("approximate needs a tolerance, such as tol=1e-6.")
-    limit, known = read_real(tol, "tol", above=0), read_ranges(ranges)
-    if limit.free_symbols:
-        raise NnalgError(f"tol must be a number, not {brief(tol)}.")
+    tolerance, known = read_tolerance(tol, rtol, side), read_ranges(ranges)
+    neurons = _read_neurons(neurons, tolerance)
     goal = Goal(minimize, dtype=DOUBLE if dtype is None else read_dtype(dtype))
     try:
         with Clock(timeout, "Approximating") as clock:
             request = read_request(expr, known, clock)
-            return _Compiler(request, limit, goal, dtype is not None, clock).certified()
+            return _Compiler(
+                request, tolerance, neurons, goal, dtype is not None, clock
+            ).certified()
     except OutOfTime as reason:
         raise NnalgError(
             f"No network for {brief(expr)} was certified: {reason}. Try a larger tol or timeout."
         ) from None
+
+
+def _read_neurons(neurons: Any, tolerance: Tolerance) -> int | None:
+    if neurons is None:
+        if not tolerance.has_size:
+            raise NnalgError(
+                "approximate needs a tolerance, such as tol=1e-6 or rtol=0.01, or a size, such as "
+                "neurons=20."
+            )
+        return None
+    if tolerance.has_size:
+        raise NnalgError(
+            "Give a tolerance or neurons, not both: a tolerance asks for the smallest network, "
+            "and neurons for the smallest error."
+        )
+    if not isinstance(count := read_count(neurons, "neurons", 1), int):
+        raise NnalgError(f"neurons must be a number, not {brief(neurons)}.")
+    return count
 
 
 class _TooMuchRounding(OutOfReach):
@@ -94,8 +116,17 @@ class _Compiler:
     """Unless `is_typed`, the certificate is about exact arithmetic, with room left for float64."""
 
     def __init__(
-        self, request: CompilerRequest, limit: sp.Expr, goal: Goal, is_typed: bool, clock: Clock
+        self,
+        request: CompilerRequest,
+        tolerance: Tolerance,
+        neurons: int | None,
+        goal: Goal,
+        is_typed: bool,
+        clock: Clock,
     ) -> None:
+        if (limit := tolerance.tol) is None:
+            raise NnalgError("This network cannot be built without a tol yet.")
+        self._tolerance, self._neurons = tolerance, neurons
         self._request, self._limit, self._goal, self._clock = request, limit, goal, clock
         self._is_typed = is_typed
         self._tol = min(float_below(exact.from_sympy(limit)), limits.COMPILED_VALUE)
@@ -157,9 +188,9 @@ class _Compiler:
 
     def _certificate(self, net: Network, formula: StageGraph, goal: Goal) -> Certificate:
         target, ranges, clock = self._request.given, self._request.given_ranges, self._clock
+        accuracy = Accuracy(target, ranges, self._tolerance)
         if self._stays_exact(formula) or not goal.proves_rounding:
-            return certify(net, target, *ranges, tol=self._limit, timeout=clock.timeout)
-        accuracy = Accuracy(target, ranges, self._limit)
+            return certify_accuracy(net, accuracy, clock)
         return certify_rounded(net, goal.float_layers(net), accuracy, goal.dtype, clock)
 
     def _stays_exact(self, formula: StageGraph) -> bool:

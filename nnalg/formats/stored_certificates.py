@@ -14,6 +14,7 @@ from nnalg.algebra.affine import Affine
 from nnalg.algebra.certificate import Certificate, DeferredCertificate
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
+from nnalg.algebra.tolerance import Tolerance
 from nnalg.formats.floats.weights import PROOF_SECONDS
 from nnalg.language import Program, parse_program
 from nnalg.language.checks.error_claims import ErrorClaim, read_error_claim
@@ -23,9 +24,8 @@ from nnalg.passes.text.scalar_text import scalar_source, symbol_source
 from nnalg.scalars.float_types import DOUBLE, SINGLE
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError
-from nnalg.verify.certifying import certify
+from nnalg.verify.certifying import Accuracy, certify
 from nnalg.verify.rounding.guarantee import (
-    Accuracy,
     certify_rounded,
     exact_layers,
     is_piecewise_linear,
@@ -88,7 +88,9 @@ def with_claim(
     if not (found := _stored_claim(program, net)):
         return net
     label, claim = found
-    accuracy = Accuracy(claim.target, claim.ranges, None if label == _BOUND else claim.bound)
+    accuracy = Accuracy(
+        claim.target, claim.ranges, Tolerance(None if label == _BOUND else claim.bound)
+    )
     prove = partial(_proved_again, net, source, weights, accuracy, _LABELS[label])
     return net.with_certificate(DeferredCertificate.of(net, claim.target, claim.ranges, prove))
 
@@ -110,7 +112,7 @@ def _proved_again(
     dtype: np.dtype | None,
 ) -> Certificate:
     """The true bounds. If the claimed tolerance does not hold, `tol` is None."""
-    target, ranges, tol = accuracy
+    target, ranges, (tol, _, _) = accuracy
     try:
         with Clock(PROOF_SECONDS, "Certifying") as clock:
             if weights is None and (dtype is not None or source is not net):

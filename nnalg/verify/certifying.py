@@ -1,10 +1,15 @@
-"""`certify`: rigorous bounds on the largest error of a network."""
+"""`certify`: rigorous bounds on the largest error of a network, and proofs of a `Tolerance`.
+
+A tolerance says that net - f lies between two multiples of the allowed error A = tol + rtol*|f|.
+That is a bound on the distance from the middle of this band, so where A varies little it follows
+from a bound on the largest such distance. Otherwise the two inequalities are decided on boxes.
+"""
 
 import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy as sp
 
@@ -12,20 +17,35 @@ from nnalg.algebra.certificate import Certificate, issued
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import read_real
 from nnalg.algebra.targets import read_target, written_formulas
+from nnalg.algebra.tolerance import Tolerance
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
 from nnalg.scalars.functions import smooth_names
 from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
+from nnalg.scalars.unevaluated import node
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import NnalgError, Undecided
 from nnalg.verify.claims.definedness import require_defined
 from nnalg.verify.claims.statement import Statement, read_statement
 from nnalg.verify.exact_function import require_network
+from nnalg.verify.real.decision import decide_by_enclosures
 from nnalg.verify.real.enclosures.simplifier import Simplifier
 from nnalg.verify.real.error_bounds import ErrorBounds
 from nnalg.verify.real.problem import Problem
-from nnalg.verify.search.boxes import float_below
+from nnalg.verify.search.boxes import float_above, float_below
 from nnalg.verify.search.sampled_error import sampled_certificate
+
+
+class Accuracy(NamedTuple):
+    """What a certificate is asked to show. With no size of tolerance, it finds the bounds."""
+
+    target: Any
+    ranges: tuple[Range, ...]
+    tolerance: Tolerance
+
+    @property
+    def formulas(self) -> tuple[sp.Expr, ...]:
+        return written_formulas(self.target)
 
 
 def certify(
@@ -55,6 +75,66 @@ def certify(
     return issued(replace(found, tol=limit), net)
 
 
+def certify_accuracy(
+    net: Network, accuracy: Accuracy, clock: Clock, room: float = 0.0
+) -> Certificate:
+    """A certificate whose `keeps_tolerance` says whether the tolerance was proved.
+
+    For `rtol` and `side`, this share of the allowed error must be left at each end of the band.
+    """
+    target, ranges, tolerance = accuracy
+    with clock:
+        if not tolerance.is_pointwise:
+            return certify(net, target, *ranges, tol=tolerance.tol, timeout=clock.timeout)
+        target = read_target(target, [symbol for symbol, _, _ in ranges], net)
+        found = _certified(net, target, ranges, None, clock, samples_only=True)
+        low, high = tolerance.band
+        if not 2 * room < high - low:
+            return issued(found, net)
+        band, upper, method = (low + sp.Rational(room), high - sp.Rational(room)), 0.0, ""
+        for output, formula in _pairs(net, target, ranges):
+            bound, method = _within(output, Accuracy(formula, ranges, tolerance), band, clock)
+            if math.isinf(upper := max(upper, bound)):
+                return issued(found, net)
+    return issued(replace(found, upper=upper, method=method, **tolerance._asdict()), net)
+
+
+def _within(
+    output: sp.Expr, accuracy: Accuracy, band: tuple[sp.Expr, sp.Expr], clock: Clock
+) -> tuple[float, str]:
+    """A bound on |output - formula| and its method. It is infinite unless the band is proved."""
+    formula, ranges, tolerance = accuracy
+    allowed, (low, high) = tolerance.allowed_for(formula), band
+    least, most = allowed_range(formula, ranges, tolerance, clock)
+    middle, radius = (low + high) / 2, exact.from_sympy(high - low) / 2
+    if (goal := float_below(radius * least)) > 0:
+        centre = formula + middle * allowed
+        statement = read_statement(sp.Eq(output, centre, evaluate=False), ranges)
+        bounds = _one_output(statement, goal, clock.share(1 if least == most else 0.4))
+        if bounds.upper <= goal:
+            offset = abs(exact.from_sympy(middle)) * most
+            return float_above(exact.from_float(bounds.upper) + offset), bounds.method
+    if least == most:
+        return math.inf, "no method"
+    error = output - formula
+    sides = (
+        sp.Le(low * allowed, error, evaluate=False),
+        sp.Le(error, high * allowed, evaluate=False),
+    )
+    verdict = decide_by_enclosures(read_statement(node(sp.And, *sides), ranges), clock)
+    bound = float_above(exact.from_sympy(max(abs(low), abs(high))) * most)
+    return bound if verdict else math.inf, verdict.method
+
+
+def allowed_range(
+    formula: sp.Expr, ranges: Sequence[Range], tolerance: Tolerance, clock: Clock
+) -> tuple[Exact, Exact]:
+    """Bounds on the allowed error over the box."""
+    tol, rtol = (exact.from_sympy(size or sp.S.Zero) for size in tolerance[:2])
+    low, high = value_range(formula, ranges, clock) if rtol else (exact.ZERO, exact.ZERO)
+    return tol + rtol * max(low, -high, exact.ZERO), tol + rtol * max(-low, high)
+
+
 def value_range(expression: sp.Expr, ranges: Sequence[Range], clock: Clock) -> tuple[Exact, Exact]:
     """Rigorous rational bounds on an expression over a box."""
     statement = read_statement(sp.Le(expression, 0, evaluate=False), ranges)
@@ -79,18 +159,29 @@ def _require_a_box(net: Network, ranges: Sequence[Range]) -> None:
             )
 
 
-def _certified(
-    net: Network, target: Any, ranges: tuple[Range, ...], tol: sp.Expr | None, clock: Clock
-) -> Certificate:
+def _pairs(net: Network, target: Any, ranges: Sequence[Range]) -> list[tuple[sp.Expr, sp.Expr]]:
+    """Each output, with its formula."""
     outputs = net(*(symbol for symbol, _, _ in ranges))
-    pairs = list(zip(outputs, target, strict=True)) if net.output_dim > 1 else [(outputs, target)]
+    return list(zip(outputs, target, strict=True)) if net.output_dim > 1 else [(outputs, target)]
+
+
+def _certified(
+    net: Network,
+    target: Any,
+    ranges: tuple[Range, ...],
+    tol: sp.Expr | None,
+    clock: Clock,
+    samples_only: bool = False,
+) -> Certificate:
+    pairs = _pairs(net, target, ranges)
     goal = None if tol is None else float_below(exact.from_sympy(tol))
     lower, upper, method = 0.0, 0.0, ""
     witness = {symbol: low for symbol, low, _ in ranges}
     try:
         for index, (output, own) in enumerate(pairs):
             statement = read_statement(sp.Eq(output, own, evaluate=False), ranges)
-            bounds = _one_output(statement, goal, clock.share(1 / (len(pairs) - index)))
+            share = clock.share(1 / (len(pairs) - index))
+            bounds = _one_output(statement, goal, share, samples_only)
             with clock.overtime():
                 seen, place = bounds.witness()
             if seen > lower or not index:
@@ -102,13 +193,15 @@ def _certified(
     return Certificate(lower, upper, witness, target, ranges, method)
 
 
-def _one_output(statement: Statement, tol: float | None, clock: Clock) -> ErrorBounds:
+def _one_output(
+    statement: Statement, tol: float | None, clock: Clock, samples_only: bool = False
+) -> ErrorBounds:
     output, target = statement.claim.args
     bounds = ErrorBounds(Problem(statement, clock), output, target, tol)
     try:
         with suppress(OutOfTime):
             require_defined(statement, clock)
-            bounds.find()
+            bounds.find(samples_only)
     except Undecided as reason:
         if not clock.is_over:
             raise NnalgError(

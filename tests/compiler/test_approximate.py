@@ -168,7 +168,7 @@ def test_an_activation_gives_a_complex_network():
         (exp(x), [X], {"tol": 0}, "greater than 0"),
         (exp(x), [X], {"tol": y}, "must be a number"),
         (exp(x), [X], {"minimize": "param"}, '"params" or "depth", not .param.'),
-        (exp(x), [X], {"neurons": 5}, "complex activations"),
+        (exp(x), [X], {"neurons": 5}, "not both"),
         (exp(x), [X], {"timeout": 1e-9}, "time ran out"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

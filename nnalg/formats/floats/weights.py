@@ -17,7 +17,8 @@ from nnalg.scalars.formatting import bound_text
 from nnalg.scalars.ranges import Range, contains
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, NnalgError, brief
-from nnalg.verify.rounding.guarantee import Accuracy, certify_rounded, is_piecewise_linear
+from nnalg.verify.certifying import Accuracy
+from nnalg.verify.rounding.guarantee import certify_rounded, is_piecewise_linear
 
 #: For the proof about a file's weights, when it is written and when it is read.
 PROOF_SECONDS = 120
@@ -47,7 +48,7 @@ def needs_proof(net: Network) -> bool:
     certificate = net.certificate
     if certificate is None or certificate.sampled or not is_piecewise_linear(net):
         return False
-    return certificate.tol is not None
+    return certificate.tolerance.has_size
 
 
 def checked_layers(net: Network, ranges: Sequence[Any], dtype: np.dtype) -> list[Affine]:
@@ -106,7 +107,7 @@ def _proved(net: Network, layers: Sequence[Affine], dtype: np.dtype) -> Certific
         return certificate
     known = certificate.unrounded or certificate
     assert known.network is not None
-    accuracy = Accuracy(certificate.target, certificate.ranges, certificate.tol)
+    accuracy = Accuracy(certificate.target, certificate.ranges, certificate.tolerance)
     try:
         with Clock(PROOF_SECONDS, "Bounding the rounding") as clock:
             return certify_rounded(known.network, layers, accuracy, dtype, clock, known)

@@ -1,6 +1,7 @@
 """Deciding a claim on real variables: the methods take turns until one has a verdict."""
 
 import heapq
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -30,9 +31,16 @@ def decide_concrete(statement: Statement, clock: Clock) -> Proof:
     """For networks without symbols. It assumes that the claim is defined on the whole domain."""
     try:
         statement = spelled_out(statement)
-        return (_take_turns if statement.ranges else _at_one_point)(statement, clock)
+        if statement.ranges:
+            return _take_turns(statement, clock, _METHODS)
+        return _at_one_point(statement, clock)
     except Undecided as reason:
         return unknown(str(reason))
+
+
+def decide_by_enclosures(statement: Statement, clock: Clock) -> Proof:
+    """The same for a bound on an error in a box, by the few methods that suit one."""
+    return _take_turns(statement, clock, [methods.by_sampling, methods.by_enclosures])
 
 
 def _at_one_point(statement: Statement, clock: Clock) -> Proof:
@@ -45,12 +53,14 @@ def _at_one_point(statement: Statement, clock: Clock) -> Proof:
 
 
 @np.errstate(all="ignore")  # Samples only guide the search, and may overflow.
-def _take_turns(statement: Statement, clock: Clock) -> Proof:
+def _take_turns(
+    statement: Statement, clock: Clock, chosen: Sequence[Callable[[Problem], methods.Method]]
+) -> Proof:
     problem = Problem(statement, clock)
     if any(low is not None and high is not None and low > high for low, high in problem.ends):
         return proved("exact evaluation", "No point satisfies the conditions.")
     # The method that has used the least work goes next.
-    turns = [(0.0, rank, method(problem)) for rank, method in enumerate(_METHODS)]
+    turns = [(0.0, rank, method(problem)) for rank, method in enumerate(chosen)]
     reasons: list[str] = []
     longest_delay = min(clock.timeout, clock.work_left) / 10
     while turns:

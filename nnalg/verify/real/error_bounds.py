@@ -56,7 +56,7 @@ class ErrorBounds:
         self._size = 1.0
 
     @np.errstate(all="ignore")  # Samples only guide the search, and may overflow.
-    def find(self) -> None:
+    def find(self, samples_only: bool = False) -> None:
         problem = self._problem
         circuit = problem.circuit(problem.usual_circuit)
         target = circuit.form(self._target)
@@ -66,6 +66,8 @@ class ErrorBounds:
             return
         self._search = SampleSearch(problem.inputs, [error], lambda value: -np.abs(value(error)))
         self._search.sweep(self._box, effort=1 if self._tol is None else 0.2)
+        if samples_only:
+            return
         if self._seen < _LOOKS_EXACT and self._is_exact():
             self.upper, self.method = 0.0, "a proof of equality"
             return

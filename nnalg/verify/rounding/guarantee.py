@@ -7,6 +7,9 @@ within `upper + rounding` of the target. It is the triangle inequality on three 
     |rounded weights - network|          in exact arithmetic; with the first, this gives `upper`
     |program - rounded weights|          `rounding`
 
+For `rtol` and `side`, the last two are also bounded as a share of the allowed error at each point,
+and the network is proved to leave that share free at both ends of its band.
+
 `certify` is not run on the rounded weights themselves, because it recognises squares and products
 by exact proportions between weights, which rounding breaks.
 """
@@ -14,6 +17,7 @@ by exact proportions between weights, which rounding breaks.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,29 +27,25 @@ from nnalg.algebra.affine import Affine
 from nnalg.algebra.certificate import Certificate, issued
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
+from nnalg.algebra.tolerance import Tolerance
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars import exact
 from nnalg.scalars.complex.gaussian import parts_of
 from nnalg.scalars.ranges import Range, is_rectangle
 from nnalg.support.clock import Clock
-from nnalg.verify.certifying import certify
+from nnalg.verify.certifying import Accuracy, allowed_range, certify_accuracy
+from nnalg.verify.rounding.allowed_errors import AllowedErrors
 from nnalg.verify.rounding.groups import Intervals
-from nnalg.verify.rounding.propagation import ErrorPropagation
+from nnalg.verify.rounding.propagation import AllowedOn, ErrorPropagation
 from nnalg.verify.rounding.row_errors import arithmetic_errors, weight_errors
 from nnalg.verify.search.boxes import float_above, float_below
 
 #: A bound on rounding is not tightened once it is below this share of the tolerance.
 NEGLIGIBLE = 1e-3
+# The same for a share at each point, which takes more work.
+_SMALL_SHARE = 0.02
 # A complex error is at most sqrt(2) times the larger of its parts.
 _MODULUS = 1.4143
-
-
-class Accuracy(NamedTuple):
-    """What a certificate is asked to show. With no `tol`, the bounds are found as they are."""
-
-    target: Any
-    ranges: tuple[Range, ...]
-    tol: sp.Expr | None
 
 
 class RoundingBound(NamedTuple):
@@ -74,6 +74,7 @@ def bound_rounding(
     dtype: np.dtype | None,
     goal: float,
     clock: Clock,
+    allowed_on: AllowedOn | None = None,
 ) -> RoundingBound:
     """For float layers of a piecewise-linear network. With no `dtype`, no program is covered."""
     if not all(np.isfinite(array).all() for layer in layers for array in layer.floats):
@@ -91,14 +92,39 @@ def bound_rounding(
         np.array([[float_above(high)] for _, high in ends]),
     )
     propagation, weights, arithmetic = ErrorPropagation(layers, net.activations), 0.0, 0.0
+    bound = partial(propagation.bound, clock=clock, allowed_on=allowed_on)
     if dtype is not None:
         leaks = [*propagation.leaks, 0.0]
         errors = [arithmetic_errors(m, dtype, leak) for m, leak in zip(layers, leaks, strict=True)]
-        arithmetic = propagation.bound(errors, box, 0.8 * goal / factor, clock)
+        arithmetic = bound(errors, box, 0.8 * goal / factor)
     if own != list(layers):
         errors = list(map(weight_errors, layers, own))
-        weights = propagation.bound(errors, box, max(0.2 * goal / factor, arithmetic / 20), clock)
+        weights = bound(errors, box, max(0.2 * goal / factor, arithmetic / 20))
     return RoundingBound(factor * weights, factor * arithmetic)
+
+
+def rounding_share(
+    net: Network, layers: Sequence[Affine], accuracy: Accuracy, dtype: np.dtype | None, clock: Clock
+) -> float:
+    """At no point is rounding more than this share of the allowed error, which must have a size."""
+    return _with_share(net, layers, accuracy, dtype, clock)[1]
+
+
+def _with_share(
+    net: Network, layers: Sequence[Affine], accuracy: Accuracy, dtype: np.dtype | None, clock: Clock
+) -> tuple[RoundingBound, float]:
+    _, ranges, tolerance = accuracy
+    spans = [allowed_range(formula, ranges, tolerance, clock) for formula in accuracy.formulas]
+    least, most = float_below(min(s[0] for s in spans)), float_above(max(s[1] for s in spans))
+    rounding = bound_rounding(net, layers, ranges, dtype, NEGLIGIBLE * most, clock)
+    if not rounding.total:
+        return rounding, 0.0
+    share = math.nextafter(rounding.total / least, math.inf) if least else math.inf
+    if share > NEGLIGIBLE and least < most:
+        allowed_on = AllowedErrors(accuracy, clock)
+        pointwise = bound_rounding(net, layers, ranges, dtype, _SMALL_SHARE, clock, allowed_on)
+        share = min(share, pointwise.total)
+    return rounding, share
 
 
 def certify_rounded(
@@ -113,13 +139,17 @@ def certify_rounded(
 
     Its `keeps_tolerance` says whether the proof succeeded. `known` is one for `net` to start from.
     """
-    target, ranges, tol = accuracy
+    target, ranges, tolerance = accuracy
+    tol = tolerance.tol
 
     def certified(limit: Any) -> Certificate:
-        with clock:
-            return certify(net, target, *ranges, tol=limit, timeout=clock.timeout)
+        return certify_accuracy(net, Accuracy(target, ranges, Tolerance(limit)), clock)
 
-    if tol is None:
+    if tolerance.is_pointwise:
+        rounding, share = _with_share(net, layers, accuracy, dtype, clock)
+        found = certify_accuracy(net, accuracy, clock, share)
+        tol = found.tol
+    elif tol is None:
         found = known or certified(None)
         rounding = bound_rounding(net, layers, ranges, dtype, NEGLIGIBLE * found.upper, clock)
     else:

@@ -12,7 +12,7 @@ largest bounds are halved.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,11 @@ _CONVERGED = 1.05
 # It also stops if twice the work has gained less than this factor, from this much work on.
 _STALLED, _FIRST_REVIEW = 1.03, 10**6
 _CLOCK_WORK = 3e-8
+# A box keeps its parent's bounds on the allowed error if they are within this factor.
+_EVEN = 1.25
+
+#: Lower and upper bounds on the allowed error, for each output and each of the boxes.
+AllowedOn = Callable[[Intervals], np.ndarray]
 
 
 class ErrorPropagation:
@@ -47,12 +52,21 @@ class ErrorPropagation:
         self._work = sum(s.work for s in self._segments) + sum(m.nonzeros + m.rows for m in layers)
 
     def bound(
-        self, errors: Sequence[RowErrors], box: Intervals, goal: float, clock: Clock
+        self,
+        errors: Sequence[RowErrors],
+        box: Intervals,
+        goal: float,
+        clock: Clock,
+        allowed_on: AllowedOn | None = None,
     ) -> float:
-        """The bound on a box, given as two columns. It is tightened only until it meets `goal`."""
+        """The bound on a box, given as two columns. It is tightened only until it meets `goal`.
+
+        With `allowed_on`, it bounds the error at each point as a share of what is allowed there.
+        """
         low, high = box
         widths = np.where(high > low, high - low, np.inf)
-        bounds, limit, work = self._on_boxes(errors, box, clock), 0.0, 0
+        allowed = allowed_on(box) if allowed_on else np.ones((2, self._outputs, 1))
+        bounds, limit, work = self._on_boxes(errors, box, allowed[0], clock), 0.0, 0
         review, earlier = _FIRST_REVIEW, math.inf
         while bounds.max() > max(goal, _CONVERGED * limit) and work < _MOST_WORK:
             if work > review:
@@ -70,7 +84,11 @@ class ErrorPropagation:
             highs = np.hstack([np.where(is_cut, middles, parents.high), parents.high])
             point = middles[:, :1]
             batch = Intervals(np.hstack([lows, point]), np.hstack([highs, point]))
-            found = self._on_boxes(errors, batch, clock)
+            own = allowed[:, :, np.r_[worst, worst, worst[0]]]
+            if allowed_on and (is_uneven := (own[1] > _EVEN * own[0]).any(axis=0)).any():
+                own[:, :, is_uneven] = allowed_on(Intervals(*(end[:, is_uneven] for end in batch)))
+            allowed = np.concatenate([np.delete(allowed, worst, axis=2), own[:, :, :-1]], axis=2)
+            found = self._on_boxes(errors, batch, own[0], clock)
             limit = max(limit, found[-1])
             halves = np.minimum(found[:-1], np.tile(bounds[worst], 2))
             low = np.hstack([np.delete(low, worst, axis=1), lows])
@@ -80,13 +98,16 @@ class ErrorPropagation:
             work += (len(found) * self._work + overhead) * self._outputs + low.size
         return float(bounds.max())
 
-    def _on_boxes(self, errors: Sequence[RowErrors], boxes: Intervals, clock: Clock) -> np.ndarray:
+    def _on_boxes(
+        self, errors: Sequence[RowErrors], boxes: Intervals, units: np.ndarray, clock: Clock
+    ) -> np.ndarray:
         step, found = max(1, _BATCH_WORK // self._work), []
         for start in range(0, boxes.low.shape[1], step):
             batch = Intervals(*(end[:, start : start + step] for end in boxes))
             clock.spend(_CLOCK_WORK * self._work * batch.low.shape[1])
             with np.errstate(all="ignore"):
-                found.append(self._on_batch(errors, batch, clock))
+                shares = self._on_batch(errors, batch, clock) / units[:, start : start + step]
+                found.append(shares.max(axis=0) * (1 + slack(1)))
         return np.nan_to_num(np.concatenate(found), nan=math.inf, posinf=math.inf)
 
     def _on_batch(self, errors: Sequence[RowErrors], values: Intervals, clock: Clock) -> np.ndarray:
@@ -117,7 +138,7 @@ class ErrorPropagation:
                 gains = np.abs(matrix.T @ middle) + absolute.T @ radius + UNDERFLOW
                 total += (gains * error).sum(axis=0) + UNDERFLOW
                 factors = segments.pulled_back(factors, sums)
-        return np.where(is_finite, totals.max(axis=0) * (1 + slack(self._work)), math.inf)
+        return np.where(is_finite, totals * (1 + slack(self._work)), math.inf)
 
 
 def _product(matrix: Any, values: Intervals) -> Intervals:
