@@ -1,5 +1,6 @@
 """The and/or tree that the provers work on. Each has its own kind of leaf."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -12,12 +13,31 @@ from nnalg.scalars.unevaluated import formula_text
 from nnalg.support.errors import Undecided
 
 
+class Proposition(ABC):
+    """Leaves of this class can be joined by `&`, `|`, `~` and `>>` (implies)."""
+
+    @abstractmethod
+    def __invert__(self) -> "Proposition": ...
+
+    def __and__(self, other: "Proposition") -> Any:
+        return junction(True, [self, other])
+
+    def __or__(self, other: "Proposition") -> Any:
+        return junction(False, [self, other])
+
+    def __rshift__(self, other: "Proposition") -> Any:
+        return ~self | other
+
+
 @dataclass(frozen=True)
-class Junction:
+class Junction(Proposition):
     """All of the parts if `every`, and else any of them."""
 
     every: bool
     parts: tuple[Any, ...]
+
+    def __invert__(self) -> Any:
+        return junction(not self.every, (~part for part in self.parts))
 
 
 TRUE, FALSE = Junction(True, ()), Junction(False, ())

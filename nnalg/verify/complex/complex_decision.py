@@ -203,7 +203,7 @@ class _ComplexDecision:
         rest, sizes = self._pieces[relation]
         gap = exact.to_ball(rest.data[0]) if rest.is_constant else models.enclosure(rest, cell)
         if relation.kind == "positive":
-            gap = gap.real if _is_real(relation.args[0], cell) else UNDEFINED
+            gap = gap.real  # That the sides of an inequality are real is shown apart.
         for weight, part in sizes:
             patch = models.model(part.args[0], cell).patch
             size = between(arb(patch.least_size()), arb(patch.largest_size()))
@@ -244,9 +244,3 @@ def _candidates(found: Sequence[PatchModel], cell: Cell, count: int) -> set[Axis
     # A value on a branch cut may be taken only on an edge.
     edges = map(cell.landmark, range(4) if count == 1 else [count // 8 + count % 8])
     return peaks | {cell.place([0] * len(cell.box)), *edges}
-
-
-def _is_real(root: Term, cell: Cell) -> bool:
-    """Whether the term is real on the cell, as a side of an inequality must be."""
-    known = {part: arb(0, 1) for part in root.spread()[1] if part.kind in ("abs", "re", "im")}
-    return bool(TermBalls(cell.balls(), known)(root).imag.is_zero())

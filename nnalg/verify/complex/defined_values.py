@@ -1,10 +1,13 @@
 """Making sure that each part of a claim or target is defined, and real where it has to be.
 
-The parts are checked one by one, because in the whole they may cancel.
+Establishes: each part has a finite value, or a real one, wherever its guards hold. Cells are halved
+until a ball shows that on each. The parts are checked one by one, because in the whole they may
+cancel.
 """
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 import sympy as sp
@@ -22,7 +25,10 @@ from nnalg.verify.claims.statement import UndefinedPoint, conjuncts
 from nnalg.verify.complex.patches.patch_models import PatchModels
 from nnalg.verify.complex.rectangles import AxisValues, Cell, Region
 from nnalg.verify.complex.term_reader import TermReader
+from nnalg.verify.complex.terms.normal_form import constant_value
+from nnalg.verify.complex.terms.term_graph import Term
 from nnalg.verify.proof import point_text
+from nnalg.verify.search.decide import BoxDecision, Settled, Split, Stop
 
 _CELLS, _HALVINGS, _SAMPLES = 4000, 40, 8
 _SIMPLE_DENOMINATOR, _FARTHER = 10**5, 2**20
@@ -37,20 +43,20 @@ class ValueObligation(NamedTuple):
 
 
 def check_values(obligations: Sequence[Obligation], ranges: Sequence[Range], clock: Clock) -> str:
-    """Raises where a part has no value, or says which part is in doubt. It is "" if none is."""
+    """Raises where a part has no value, or says which part could not be settled. It is "" if none is."""
     region = Region(ranges)
     models = PatchModels(region, clock)
-    doubts = _unproved(obligations, TermReader(region.symbols, clock, models), models)
-    for part, _, why_real in doubts:
+    unproved = _unproved(obligations, TermReader(region.symbols, clock, models), models)
+    for part, _, why_real in unproved:
         if why_real:
             raise Undecided(f"{brief(part)} could not be shown to be real; try re of it")
-    return f"{brief(doubts[0].part)} could not be shown to be defined" if doubts else ""
+    return f"{brief(unproved[0].part)} could not be shown to be defined" if unproved else ""
 
 
 def require_values(
     targets: Sequence[sp.Basic], reader: TermReader, models: PatchModels
 ) -> list[ValueObligation]:
-    """Raises `NnalgError` with a point where a target is undefined. Returns the parts in doubt."""
+    """Raises `NnalgError` with a point where a target is undefined. Returns the unproved parts."""
     finder = Obligations(is_complex=True)
     return _unproved([own for target in targets for own in finder.of(target)], reader, models)
 
@@ -95,29 +101,36 @@ class _ValueCheck:
         self._guard = reader.term("all", list(map(reader.read, need.guards)))
 
     def holds(self) -> bool:
-        if self._need.why_real and self._models.is_real(self._term):
+        if self._need.why_real and self._is_real_everywhere():
             return True
         root = self._region.cell
         if root is not None and self._holds_on(root):
             return True
         for place in self._region.samples(_SAMPLES):
             self._refuse_failure(place)
-        pending = [root] if root is not None else []
-        for _ in range(_CELLS if pending else 0):
-            if not self._holds_on(cell := pending.pop()):
-                axes = self._term.axes | self._guard.axes
-                axis = cell.widest(axes)
-                if axis is None or cell.depth > _HALVINGS * len(cell.axes & axes):
-                    self._refuse_failure(tuple(_simple(center) for center, _ in cell.box))
-                    self._refuse_pole(cell)
-                    return False
-                pending += cell.halves(axis)
-            if not pending:
-                return True
-        return False
+        if root is None:
+            return False
+        search: BoxDecision[Cell, None] = BoxDecision(root, partial(map, self._examine))
+        return search.run(self._models.clock, _CELLS).is_proved
+
+    def _is_real_everywhere(self) -> bool:
+        if self._models.is_real(self._term):
+            return True
+        imaginary = Term("im", [self._term])
+        return constant_value(imaginary, self._region.real_inputs, self._models.clock) == 0
+
+    def _examine(self, cell: Cell) -> Settled | Split[Cell] | Stop[None]:
+        if self._holds_on(cell):
+            return Settled()
+        axes = self._term.axes | self._guard.axes
+        axis = cell.widest(axes)
+        if axis is not None and cell.depth <= _HALVINGS * len(cell.axes & axes):
+            return Split(cell.halves(axis))
+        self._refuse_failure(tuple(_simple(center) for center, _ in cell.box))
+        self._refuse_pole(cell)
+        return Stop()
 
     def _holds_on(self, cell: Cell) -> bool:
-        self._models.clock.check()
         with working_precision(128):
             if self._models.ranges(self._guard, cell)(self._guard) is False:
                 return True

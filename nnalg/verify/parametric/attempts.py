@@ -23,11 +23,12 @@ from nnalg.scalars import exact
 from nnalg.scalars.unevaluated import subterms
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
+from nnalg.verify.claims.logic import Proposition
 from nnalg.verify.parametric.exponentials import Exponentials
 from nnalg.verify.parametric.network_values import Abstraction, Lemmas, NetworkValues
 from nnalg.verify.parametric.parametric_problem import ParametricProblem
 from nnalg.verify.parametric.relaxation import Translator, factorial_facts
-from nnalg.verify.parametric.sign_conditions import Assignment, Poly, SignFormula, every
+from nnalg.verify.parametric.sign_conditions import Assignment, Poly, every
 from nnalg.verify.parametric.solver import Strategy, solve
 from nnalg.verify.parametric.substitution import SymbolValues
 from nnalg.verify.parametric.theory import Theory
@@ -98,12 +99,11 @@ class Relaxation:
     def add_induction(self, symbol: sp.Symbol) -> None:
         """Assume the claim at symbol - 1, if that is in the domain. It must be bounded below."""
         earlier = self.translator.where({symbol: self.translator.values[symbol] - 1})
-        for hypothesis in self._hypotheses:
-            earlier.premise &= earlier.holds(hypothesis)
-        self.theory.assume(earlier.premise >> earlier.holds(self.problem.claim))
+        in_domain = every(list(map(earlier.holds, self._hypotheses)))
+        self.theory.assume(in_domain >> earlier.holds(self.problem.claim))
         self.induction = symbol
 
-    def stages(self) -> Iterator[list[SignFormula]]:
+    def stages(self) -> Iterator[list[Proposition]]:
         """Ever larger sets of true facts, each with the denial of the claim."""
         theory, exponentials = self.theory, self.exponentials
         theory.assume(*factorial_facts(theory))
@@ -127,7 +127,7 @@ class Relaxation:
                 theory.note(note)
                 yield [*theory.facts, ~self.goal]
 
-    def corrected(self, values: Assignment) -> list[SignFormula] | None:
+    def corrected(self, values: Assignment) -> list[Proposition] | None:
         """The last stage with facts that rule out a solution that is none of the real problem."""
         facts = [
             (Poly.of(v) <= fmpq(x.floor())) | (Poly.of(v) >= fmpq(x.ceil()))
@@ -150,7 +150,7 @@ _CALLS = ("network", "sum")
 
 @dataclass(eq=False)
 class _Query:
-    formulas: list[SignFormula]
+    formulas: list[Proposition]
     notes: tuple[str, ...]
     strategies: list[Strategy]
 

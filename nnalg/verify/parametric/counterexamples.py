@@ -13,20 +13,20 @@ from itertools import count, islice, takewhile
 
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
-from sympy.logic.boolalg import BooleanFunction
 
 from nnalg.scalars import exact
+from nnalg.scalars.unevaluated import node
 from nnalg.support.clock import Clock
-from nnalg.support.errors import NnalgError, Undecided
+from nnalg.support.errors import Undecided
+from nnalg.verify.claims.statement import conjuncts
 from nnalg.verify.parametric.parametric_problem import ParametricProblem, SymbolBounds
-from nnalg.verify.parametric.substitution import SymbolValues, Undefined, filled
-from nnalg.verify.proof import Proof, point_text, refuted
+from nnalg.verify.parametric.substitution import SymbolValues, filled
+from nnalg.verify.proof import Proof, refuted
 
 _REALS = "1 1/3 0 3 -1 16 1/10 4 -4/3 2 1/2 1/100 100 -10 7/10 1/1000000 1000000 -1000"
 _STEPS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 24, 33, 64, 101, 1000, 10**6)
 _WORK_PER_POINT = 2.0
 _SIMPLE_VALUES = 6
-_ALTERNATIVES = (BooleanFunction, sp.Piecewise, sp.Sum)
 
 
 class CounterexampleSearch:
@@ -34,8 +34,6 @@ class CounterexampleSearch:
         self.problem = problem
         #: Points of the domain at which the claim was seen to hold.
         self.confirmed = 0
-        #: Whether a point of the domain has been seen.
-        self.is_inhabited = False
         self._seen: set[tuple[sp.Expr, ...]] = set()
         self._points = points(problem, problem.symbols)
 
@@ -60,8 +58,6 @@ class CounterexampleSearch:
         try:
             if not self._fails(point, step):
                 return None
-        except Undefined as error:
-            raise undefined_at(point, error) from None
         except Undecided:
             return None
         point = self._simplest(point, clock.share(0.5, _WORK_PER_POINT))
@@ -75,7 +71,6 @@ class CounterexampleSearch:
         self._seen.add(key)
         if restricted(self.problem.hypotheses, point, clock) != ():
             return False
-        self.is_inhabited = True
         truth = filled(self.problem.claim, point, clock)
         self.confirmed += truth == sp.true
         return bool(truth == sp.false)
@@ -92,36 +87,18 @@ class CounterexampleSearch:
         return point
 
 
-def undefined_at(point: SymbolValues, error: Undefined) -> NnalgError:
-    return NnalgError(
-        f"The claim is undefined at {point_text(point)}: {str(error).rstrip('.')}. "
-        "Narrow the range, or add a condition with given."
-    )
-
-
 def restricted(
     hypotheses: Sequence[sp.Basic], point: SymbolValues, clock: Clock
 ) -> tuple[sp.Basic, ...] | None:
     """The hypotheses that the point leaves open, or None if it is outside the domain."""
     if not all(check_assumptions(value, symbol) for symbol, value in point.items()):
         return None
-    left = []
-    for hypothesis in hypotheses:
-        try:
-            condition = filled(hypothesis, point, clock)
-        except Undefined as error:
-            # The undefined part may lie in an alternative that other symbols' values avoid.
-            if hypothesis.free_symbols - point.keys() and hypothesis.has(*_ALTERNATIVES):
-                raise Undecided(str(error)) from None
-            return None
-        if condition == sp.false:
-            return None
-        left += [] if condition == sp.true else [condition]
-    return tuple(left)
+    left = filled(node(sp.And, sp.true, *hypotheses), point, clock)
+    return None if left is sp.false else conjuncts([left])
 
 
 def points(problem: ParametricProblem, symbols: Sequence[sp.Symbol]) -> Iterator[SymbolValues]:
-    """Assignment within the bounds: orderly ones, and random ones that vary every symbol."""
+    """Values within the bounds: orderly ones, and random ones that vary every symbol."""
     options = [_candidates(problem.bounds[s], s in problem.integers) for s in symbols]
     chance = random.Random(0)
     for places in _by_total([len(values) for values in options]):
@@ -187,6 +164,6 @@ def _failure(claim: sp.Basic, point: SymbolValues, clock: Clock) -> list[str]:
 
 
 def _number_text(value: sp.Expr) -> str:
-    if value.is_infinite or (value.is_Rational and max(abs(value.p), value.q) < 10**15):
+    if value.is_Rational and max(abs(value.p), value.q) < 10**15:
         return str(value)
     return f"about {exact.to_float(exact.from_sympy(value)):.12g}"

@@ -9,9 +9,9 @@ import sympy as sp
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.verify.claims.statement import Statement
-from nnalg.verify.parametric.counterexamples import restricted, undefined_at
+from nnalg.verify.parametric.counterexamples import restricted
 from nnalg.verify.parametric.parametric_problem import ParametricProblem, is_plain_bound
-from nnalg.verify.parametric.substitution import SymbolValues, Undefined, filled
+from nnalg.verify.parametric.substitution import SymbolValues, filled
 
 
 def instance(
@@ -21,10 +21,7 @@ def instance(
     hypotheses = restricted(problem.hypotheses, point, clock)
     if hypotheses is None:
         return None
-    try:
-        claim = filled(problem.claim, point, clock)
-    except Undefined as error:
-        raise undefined_at(point, error) from None
+    claim = filled(problem.claim, point, clock)
     return ParametricProblem(claim, tuple(s for s in problem.symbols if s not in point), hypotheses)
 
 

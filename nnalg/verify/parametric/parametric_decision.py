@@ -14,7 +14,6 @@ from itertools import islice
 import sympy as sp
 
 from nnalg.algebra.application import Held
-from nnalg.scalars.ranges import is_rectangle
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, Undecided, plural
 from nnalg.verify.claims.statement import Statement
@@ -38,8 +37,6 @@ _WORK_PER_INSTANCE = 3.0
 
 def decide_parametric(statement: Statement, clock: Clock, decide_concrete: Decide) -> Proof:
     """The verdict for all values of the parameters. `decide_concrete` settles single instances."""
-    if any(map(is_rectangle, statement.ranges)):
-        return unknown("A claim over complex ranges needs numbers for all its parameters.")
     try:
         problem = with_tunnels_compared(read_problem(statement))
         proof = _ParametricDecision(problem, CatalogLemmas(clock), decide_concrete).run(clock)

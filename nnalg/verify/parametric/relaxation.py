@@ -2,6 +2,7 @@
 
 Establishes: at each point of the domain, with every variable at the true value of the part that it
 stands for, each polynomial has the value of its expression and each formula the truth of its claim.
+A function outside its domain gets some value. That the claim does not depend on it is shown apart.
 """
 
 from __future__ import annotations
@@ -18,12 +19,14 @@ from nnalg.algebra.application import Application
 from nnalg.algebra.parameters import SizeFunction, whole
 from nnalg.catalog.levels import Levels
 from nnalg.scalars.balls import ball
-from nnalg.scalars.unevaluated import folded, substitute, symbols_in, with_arguments
+from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.unevaluated import folded, simplified, substitute, symbols_in, with_arguments
 from nnalg.support.errors import Undecided, brief
 from nnalg.support.threads import working_precision
-from nnalg.verify.claims.obligations import written_expressions
+from nnalg.verify.claims.logic import FALSE, TRUE, Proposition
+from nnalg.verify.claims.obligations import Obligations
 from nnalg.verify.parametric.exponentials import Exponentials
-from nnalg.verify.parametric.sign_conditions import FALSE, TRUE, Poly, SignFormula, every, some
+from nnalg.verify.parametric.sign_conditions import Poly, every, some
 from nnalg.verify.parametric.substitution import sum_parts
 from nnalg.verify.parametric.theory import Theory
 
@@ -31,7 +34,7 @@ LISTED_TERMS = 200  # of a Sum that is written out in a relaxation
 _NEARBY, _HIGHEST_SUMMED_DEGREE = 8, 100
 _INDEX = sp.Dummy("index", integer=True)
 
-_RELATIONS: dict[type, Callable[[Poly, Poly], SignFormula]] = {
+_RELATIONS: dict[type, Callable[[Poly, Poly], Proposition]] = {
     sp.Ge: Poly.__ge__,
     sp.Gt: Poly.__gt__,
     sp.Le: Poly.__le__,
@@ -56,74 +59,33 @@ class Translator:
     ) -> None:
         self.exponentials, self.theory = exponentials, exponentials.theory
         self.values, self._apply, self._unrolls = values, apply, unrolls
-        #: What holds, besides the hypotheses, wherever this translator's expressions matter.
-        self.premise: SignFormula = TRUE
         self.term = cache(self._term)
-        self.defined = cache(self._defined)
 
     def where(self, values: Mapping[sp.Symbol, Poly], unrolls: bool = True) -> Translator:
         unrolls &= self._unrolls
         return Translator(self.exponentials, self._apply, {**self.values, **values}, unrolls)
 
-    def holds(self, claim: sp.Basic, truth: bool = True) -> SignFormula:
-        """Where the claim has this truth value. Where it is undefined, it has neither."""
-        if claim in (sp.true, sp.false):
-            return TRUE if bool(claim) == truth else FALSE
+    def holds(self, claim: sp.Basic) -> Proposition:
+        if claim is sp.true or claim is sp.false:
+            return TRUE if claim else FALSE
         if isinstance(claim, sp.Not):
-            return self.holds(claim.args[0], not truth)
+            return ~self.holds(claim.args[0])
         if isinstance(claim, sp.And | sp.Or):
-            join = every if isinstance(claim, sp.And) == truth else some
-            return join([self.holds(part, truth) for part in claim.args])
-        if isinstance(claim, sp.Implies | sp.Equivalent | sp.Xor | sp.ITE):
-            return self.holds(claim.to_nnf(simplify=False), truth)
+            return (every if isinstance(claim, sp.And) else some)(list(map(self.holds, claim.args)))
         if isinstance(claim, sp.Contains) and claim.args[1] == sp.S.Integers:
-            sides = claim.args[:1]
-            relation = self.term(sides[0]).equals(self.theory.floor(self.term(sides[0])))
-        elif type(claim) in _RELATIONS:
-            sides = claim.args
-            relation = _RELATIONS[type(claim)](*map(self.term, sides))
-        else:
+            value = self.term(claim.args[0])
+            return value.equals(self.theory.floor(value))
+        if type(claim) not in _RELATIONS:
             raise Undecided(f"There is no method here for the condition {brief(claim)}.")
-        return every([*map(self.defined, sides), relation if truth else ~relation])
+        return _RELATIONS[type(claim)](*map(self.term, claim.args))
 
-    def _cases(self, piecewise: sp.Piecewise) -> list[tuple[SignFormula, sp.Expr]]:
-        cases, earlier_failed = [], TRUE
-        for value, condition in piecewise.args:
-            cases.append((earlier_failed & self.holds(condition), value))
-            earlier_failed &= self.holds(condition, False)
-        return [(condition, value) for condition, value in cases if condition != FALSE]
-
-    def _defined(self, part: sp.Basic) -> SignFormula:
-        """Where an expression is a real number."""
-        if part.is_Atom:
-            return TRUE
-        if isinstance(part, sp.Piecewise):
-            return some([condition & self.defined(value) for condition, value in self._cases(part)])
-        if isinstance(part, Application):
-            return every(map(self.defined, [*part.inputs, *written_expressions(part.net)]))
-        if isinstance(part, sp.Sum):
-            return self._sum_defined(part)
-        if isinstance(part, SizeFunction):
-            domain = every(map(self.holds, part.domain()))
-            if part.has(sp.Lambda):
-                return domain & self.defined(part.meaning())
-            return domain & every(map(self.defined, part.args))
-        own = TRUE
-        if part.is_Pow and not (part.exp.is_Integer and part.exp >= 0):
-            base, exponent = map(self.term, part.args)
-            own = (base > 0) | (base >= 0) & (exponent >= 0)
-            if not self.theory.knows(base >= 0):
-                own |= (base < 0) & exponent.equals(self.theory.floor(exponent))
-        elif isinstance(part, sp.log):
-            own = self.term(part.args[0]) > 0
-        elif isinstance(part, sp.Mod):
-            own = ~self.term(part.args[1]).equals(0)
-        elif isinstance(part, sp.factorial):
-            count = self.term(part.args[0])
-            if not self.theory.knows(count.equals(self.theory.floor(count))):
-                raise Undecided(f"There is no method here for {brief(part)} between integers.")
-            own = count >= 0
-        return every([own, *map(self.defined, part.args)])
+    def _piecewise(self, piecewise: sp.Piecewise) -> Poly:
+        cases, earlier_failed = [], every([])
+        for value, test in piecewise.args:
+            if (condition := earlier_failed & self.holds(test)) != FALSE:
+                cases.append((condition, self.term(value)))
+            earlier_failed &= ~self.holds(test)
+        return self.theory.choice(cases) if cases else Poly.of(0)
 
     def _term(self, part: sp.Basic) -> Poly:
         theory, exponentials = self.theory, self.exponentials
@@ -142,41 +104,34 @@ class Translator:
         if isinstance(part, SizeFunction) and part.meaning() != part:
             return self.term(part.meaning())
         if isinstance(part, sp.Piecewise):
-            return theory.choice([(when, self.term(value)) for when, value in self._cases(part)])
+            return self._piecewise(part)
         if isinstance(part, sp.Sum):
             return self._sum(part)
         if part is sp.E:
             return exponentials.exp(Poly.of(1))
-        if part.is_Add or part.is_Mul or part.is_Pow or part.func in _FUNCTIONS:
+        if part.is_Add or part.is_Mul or part.is_Pow or part.func in _RELAXED:
             arguments = [self.term(argument) for argument in part.args]
             if part.is_Pow:
                 return exponentials.power(*arguments)
             if part.is_Add or part.is_Mul:
                 return sum(arguments, Poly.of(0)) if part.is_Add else _product(arguments)
-            return _FUNCTIONS[part.func](exponentials, *arguments)
+            return _RELAXED[part.func](exponentials, *arguments)
         if part.is_number:
             with working_precision(64):
                 enclosure = ball(part)
                 return theory.call(part, [], lambda value: theory.enclosed(value, enclosure))
+        if part.func in FUNCTIONS and (rewrite := FUNCTIONS[part.func].real_rewrite):
+            names = [sp.Dummy(real=True) for _ in part.args]
+            inner = self.where(dict(zip(names, map(self.term, part.args), strict=True)))
+            return inner.term(rewrite(*names))
         raise Undecided(f"There is no method here for {brief(part)} with symbols in it.")
-
-    def _sum_defined(self, total: sp.Sum) -> SignFormula:
-        """A fresh index stands for every term, so this is settled at once, not left to a solver."""
-        summand, index, low, high = _sum_parts(total)
-        first, last = self.term(low), self.term(high)
-        if not (first.is_integer and last.is_integer):
-            raise Undecided(f"The limits of {brief(total)} must be integers.")
-        place = self.theory.new(integer=True)
-        inside = (place >= first) & (place <= last) | (place > last) & (place < first)
-        term_defined = self.where({index: place}, False).defined(summand)
-        if not self.theory.knows((self.premise & inside) >> term_defined):
-            raise Undecided(f"Could not show that every term of {brief(total)} is defined.")
-        return self.premise & self.defined(low) & self.defined(high)
 
     def _sum(self, total: sp.Sum) -> Poly:
         """As in sympy, a sum that runs backwards subtracts the terms strictly between its ends."""
-        summand, index, low, high = _sum_parts(total)
-        first, last = self.term(low), self.term(high)
+        summand, index, low, high = sum_parts(total)
+        if sp.Tuple(low, high).has(sp.oo, -sp.oo):
+            raise Undecided(f"There is no method here for the infinite sum {brief(total)}.")
+        first, last = (self.theory.floor(self.term(end)) for end in (low, high))
         summand = folded(summand, _without_counts)
         count = (last - first + 1).constant
         if count is not None and 0 <= count <= LISTED_TERMS:
@@ -194,21 +149,16 @@ class Translator:
                 function, [first, end, *others], lambda v: [(end + 1).equals(first) >> v.equals(0)]
             )
 
-        if self._unrolls:
+        obligations = Obligations(is_complex=False)
+        if self._unrolls and all(map(obligations.can_state, obligations.of(summand))):
+            is_defined = simplified(obligations.where_defined(summand))
             self.theory.note("A sum is 0 if it is empty, and else its last term plus the rest.")
             for end in (last, last - 1):
                 # Past the limits a term may be undefined, and then it has no one value.
                 translator = self.where({index: end}, False)
                 step = up_to(end).equals(up_to(end - 1) + translator.term(summand))
-                self.theory.assume(translator.defined(summand) >> step)
+                self.theory.assume(translator.holds(is_defined) >> step)
         return up_to(last)
-
-
-def _sum_parts(total: sp.Sum) -> tuple[sp.Expr, sp.Symbol, sp.Expr, sp.Expr]:
-    summand, index, low, high = sum_parts(total)
-    if sp.Tuple(low, high).has(sp.oo, -sp.oo):
-        raise Undecided(f"There is no method here for the infinite sum {brief(total)}.")
-    return summand, index, low, high
 
 
 def _without_counts(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
@@ -245,7 +195,7 @@ def _product(factors: list[Poly]) -> Poly:
 def _factorial(exponentials: Exponentials, count: Poly) -> Poly:
     """Below 0, where it is undefined, the value is taken to be 1."""
 
-    def describe(value: Poly) -> Iterator[SignFormula]:
+    def describe(value: Poly) -> Iterator[Proposition]:
         yield value >= n
         for small in range(_NEARBY):
             yield (n <= small) >> (value <= math.factorial(small))
@@ -253,12 +203,14 @@ def _factorial(exponentials: Exponentials, count: Poly) -> Poly:
 
     theory = exponentials.theory
     n = theory.floor(count)
+    if not theory.knows(count.equals(n)):
+        raise Undecided("There is no method here for a factorial between integers.")
     if n.constant is not None and 0 <= n.constant <= LISTED_TERMS:
         return Poly.of(math.factorial(int(n.constant)))
     return theory.call("factorial", [n], describe, integer=True, positive=True)
 
 
-def factorial_facts(theory: Theory) -> Iterator[SignFormula]:
+def factorial_facts(theory: Theory) -> Iterator[Proposition]:
     for ((n,), value), ((m,), other) in permutations(theory.calls["factorial"].items(), 2):
         gap = (n - m).constant
         if gap is not None and 0 < gap <= _NEARBY:
@@ -284,12 +236,8 @@ def _tanh(exponentials: Exponentials, value: Poly) -> Poly:
     return 1 - 2 * exponentials.theory.reciprocal(exponentials.exp(2 * value) + 1)
 
 
-def _sign(exponentials: Exponentials, value: Poly) -> Poly:
-    cases = [(value > 0, 1), (value < 0, -1), (value.equals(0), 0)]
-    return exponentials.theory.choice([(when, Poly.of(sign)) for when, sign in cases])
-
-
-_FUNCTIONS: dict[type, Callable[..., Poly]] = {
+#: The functions that have facts of their own. The others are rewritten in these, if they can be.
+_RELAXED: dict[type, Callable[..., Poly]] = {
     sp.Max: lambda e, *options: e.theory.maximum(options),
     sp.Min: lambda e, *options: -e.theory.maximum([-option for option in options]),
     sp.Abs: lambda e, value: e.theory.absolute(value),
@@ -298,11 +246,8 @@ _FUNCTIONS: dict[type, Callable[..., Poly]] = {
     sp.Mod: lambda e, a, b: a - b * e.theory.floor(a * e.theory.reciprocal(b)),
     sp.exp: Exponentials.exp,
     sp.log: lambda e, value: e.log(value) * e.ln_base,
-    sp.sinh: lambda e, value: (e.exp(value) - e.exp(-value)) * fmpq(1, 2),
-    sp.cosh: lambda e, value: (e.exp(value) + e.exp(-value)) * fmpq(1, 2),
     sp.sin: lambda e, angle: _wave(e, angle)[0],
     sp.cos: lambda e, angle: _wave(e, angle)[1],
     sp.tanh: _tanh,
-    sp.sign: _sign,
     sp.factorial: _factorial,
 }

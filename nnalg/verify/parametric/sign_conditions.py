@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, cast
 
 from flint import fmpq
 
 from nnalg.support.clock import spend
 from nnalg.support.errors import Undecided
+from nnalg.verify.claims.logic import FALSE, TRUE, Proposition, junction
 
 TERM_PRODUCTS = 50_000  # pairs of terms in one product of polynomials
 DEGREE = 200  # integer exponents that are multiplied out
@@ -158,19 +159,19 @@ class Poly:
         assert is_positive(monomial)
         return Poly({tuple((v, e * exponent) for v, e in monomial): weight**exponent})
 
-    def __ge__(self, other: Operand) -> SignFormula:
+    def __ge__(self, other: Operand) -> Proposition:
         return _sign(self - other, ">=")
 
-    def __gt__(self, other: Operand) -> SignFormula:
+    def __gt__(self, other: Operand) -> Proposition:
         return _sign(self - other, ">")
 
-    def __le__(self, other: Operand) -> SignFormula:
+    def __le__(self, other: Operand) -> Proposition:
         return _sign(other - self, ">=")
 
-    def __lt__(self, other: Operand) -> SignFormula:
+    def __lt__(self, other: Operand) -> Proposition:
         return _sign(other - self, ">")
 
-    def equals(self, other: Operand) -> SignFormula:
+    def equals(self, other: Operand) -> Proposition:
         return _sign(self - other, "=")
 
     def __eq__(self, other: object) -> bool:
@@ -206,72 +207,28 @@ def _product(left: Monomial, right: Monomial) -> Monomial:
     return tuple(sorted(power for power in powers.items() if power[1]))
 
 
-class SignFormula:
-    """Sign conditions joined by `&`, `|`, `~` and `>>` (implies)."""
-
-    def __and__(self, other: SignFormula) -> SignFormula:
-        return every([self, other])
-
-    def __or__(self, other: SignFormula) -> SignFormula:
-        return some([self, other])
-
-    def __rshift__(self, other: SignFormula) -> SignFormula:
-        return ~self | other
-
-    def __invert__(self) -> SignFormula:
-        if isinstance(self, SignCondition):
-            if self.relation == "=":
-                return (self.poly > 0) | (self.poly < 0)
-            return self.poly < 0 if self.relation == ">=" else self.poly <= 0
-        assert isinstance(self, Junction)
-        return (some if self.word == "and" else every)(~part for part in self.parts)
-
-    def signs(self) -> Iterator[SignCondition]:
-        if isinstance(self, SignCondition):
-            yield self
-        elif isinstance(self, Junction):
-            for part in self.parts:
-                yield from part.signs()
-
-
 @dataclass(frozen=True)
-class SignCondition(SignFormula):
+class SignCondition(Proposition):
     """`poly relation 0`."""
 
     poly: Poly
     relation: Literal[">=", ">", "="]
 
-
-@dataclass(frozen=True)
-class Junction(SignFormula):
-    word: Literal["and", "or"]
-    parts: tuple[SignFormula, ...]
-
-
-TRUE: SignFormula = Junction("and", ())
-FALSE: SignFormula = Junction("or", ())
+    def __invert__(self) -> Proposition:
+        if self.relation == "=":
+            return some([self.poly > 0, self.poly < 0])
+        return self.poly < 0 if self.relation == ">=" else self.poly <= 0
 
 
-def every(parts: Iterable[SignFormula]) -> SignFormula:
-    return _joined("and", FALSE, parts)
+def every(parts: Iterable[Proposition]) -> Proposition:
+    return cast(Proposition, junction(True, parts))
 
 
-def some(parts: Iterable[SignFormula]) -> SignFormula:
-    return _joined("or", TRUE, parts)
+def some(parts: Iterable[Proposition]) -> Proposition:
+    return cast(Proposition, junction(False, parts))
 
 
-def _joined(
-    word: Literal["and", "or"], decisive: SignFormula, parts: Iterable[SignFormula]
-) -> SignFormula:
-    flat: list[SignFormula] = []
-    for part in parts:
-        flat += part.parts if isinstance(part, Junction) and part.word == word else [part]
-    if decisive in flat:
-        return decisive
-    return flat[0] if len(flat) == 1 else Junction(word, tuple(flat))
-
-
-def _sign(poly: Poly, relation: Literal[">=", ">", "="]) -> SignFormula:
+def _sign(poly: Poly, relation: Literal[">=", ">", "="]) -> Proposition:
     if relation == "=":
         if not poly.terms:
             return TRUE

@@ -11,12 +11,11 @@ from typing import Literal
 from flint import fmpq
 
 from nnalg.support.clock import Clock
+from nnalg.verify.claims.logic import Junction, Proposition
 from nnalg.verify.parametric.sign_conditions import (
-    Junction,
     Monomial,
     Poly,
     SignCondition,
-    SignFormula,
     Variable,
     is_integer,
     is_nonnegative,
@@ -39,7 +38,7 @@ class SolverAnswer:
 
 
 def solve(
-    formulas: Sequence[SignFormula], strategy: Strategy, clock: Clock, steps: int = 10**8
+    formulas: Sequence[Proposition], strategy: Strategy, clock: Clock, steps: int = 10**8
 ) -> SolverAnswer:
     script = _Script(strategy)
     text = script.text(formulas)
@@ -56,7 +55,7 @@ class _Script:
         self._keeps_integers = strategy in ("linear", "integers")
         self._names: dict[Monomial, str] = {}
 
-    def text(self, formulas: Sequence[SignFormula]) -> str:
+    def text(self, formulas: Sequence[Proposition]) -> str:
         body = [f"(assert {self._formula(formula)})" for formula in formulas]
         return "\n".join([*(self._declaration(m, name) for m, name in self._names.items()), *body])
 
@@ -73,13 +72,13 @@ class _Script:
     def _is_integer(self, monomial: Monomial) -> bool:
         return self._keeps_integers and is_integer(monomial)
 
-    def _formula(self, formula: SignFormula) -> str:
+    def _formula(self, formula: Proposition) -> str:
         if isinstance(formula, SignCondition):
             poly = formula.poly if self._is_linear else formula.poly.without_denominators()
             return f"({formula.relation} {self._sum(poly)} 0.0)"
         assert isinstance(formula, Junction)
-        neutral = "true" if formula.word == "and" else "false"
-        return f"({formula.word} {neutral} {' '.join(map(self._formula, formula.parts))})"
+        start = "and true" if formula.every else "or false"
+        return f"({start} {' '.join(map(self._formula, formula.parts))})"
 
     def _sum(self, poly: Poly) -> str:
         terms = (f"(* {numeral(w)} {self._product(m)})" for m, w in poly.terms.items())

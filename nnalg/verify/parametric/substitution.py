@@ -3,6 +3,7 @@
 Establishes: the result has the value of the expression at the point, for all values of the symbols
 that are left. Comparisons, maxima, floors and remainders of numbers are decided here, exactly or in
 balls. sympy never evaluates them: it would use floats, and its rules for `Mod` are unsound.
+A part that has no value becomes 0. That the claim does not depend on it is shown apart.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,17 +13,19 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.application import Application, Held
+from nnalg.algebra.existence import existence_conditions
 from nnalg.algebra.flow import Values
 from nnalg.algebra.network import Network
-from nnalg.algebra.parameters import SizeFunction
+from nnalg.algebra.parameters import NoSuchConstruction, SizeFunction
 from nnalg.algebra.traversal import fold
 from nnalg.passes.sizes.widths import total
 from nnalg.passes.values.precise import ExactMachine
 from nnalg.scalars import exact
+from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.numbers import exact_number
 from nnalg.scalars.unevaluated import node, simplified, with_arguments
-from nnalg.support.clock import Clock
-from nnalg.support.errors import LimitError, NnalgError, Undecided, brief
+from nnalg.support.clock import Clock, OutOfTime
+from nnalg.support.errors import LimitError, Undecided, brief
 from nnalg.verify.claims.equivalence import Equivalent
 from nnalg.verify.parametric.sign_conditions import NUMBER_BITS
 
@@ -33,11 +36,7 @@ _ROOT_BITS = 900  # sympy factors a number before it takes a root
 SymbolValues = Mapping[sp.Symbol, sp.Expr]
 
 _SIGNS = {sp.Ge: (0, 1), sp.Gt: (1,), sp.Le: (-1, 0), sp.Lt: (-1,), sp.Eq: (0,), sp.Ne: (-1, 1)}
-_NEVER_THE_CAUSE = (sp.Abs, sp.exp, sp.floor, sp.ceiling, SizeFunction)
-
-
-class Undefined(Undecided):
-    """An expression has no real value at the point."""
+_NO_VALUE = sp.S.Zero
 
 
 class _TimedMachine(ExactMachine):
@@ -53,7 +52,7 @@ def filled(expression: sp.Basic, point: SymbolValues, clock: Clock) -> sp.Basic:
     """The expression or claim with these values. With no symbols left, a claim is true or false."""
     try:
         return _Filling(point, clock).fill(expression)
-    except LimitError as error:
+    except (LimitError, NoSuchConstruction) as error:
         raise Undecided(str(error)) from None
 
 
@@ -76,47 +75,51 @@ class _Filling:
             return self._piecewise(part)
         if isinstance(part, sp.And | sp.Or):
             return self._junction(part)
-        if isinstance(part, sp.Implies):
-            return self.fill(sp.Or(sp.Not(part.args[0]), part.args[1], evaluate=False))
         if isinstance(part, sp.Sum | total):
             return self._sum(part.meaning() if isinstance(part, total) else part)
-        if isinstance(part, Application):
-            return self._application(part)
         if isinstance(part, Equivalent):
             return Equivalent(Held(self._network(part.first)), Held(self._network(part.second)))
-        arguments = [self.fill(argument) for argument in part.args]
-        if any(argument.free_symbols for argument in arguments):
-            as_written = with_arguments(part, arguments)
-            result = simplified(as_written)
-            # 0 * (1/x) must not become 0, which is defined everywhere.
-            is_lossy = isinstance(part, sp.Expr) and not isinstance(part, SizeFunction)
-            if is_lossy and not _partial(sp.Tuple(*arguments)) <= _partial(result):
-                return as_written
-            return result
-        return _of_numbers(part, arguments)
+        try:
+            if isinstance(part, Application):
+                return self._application(part)
+            arguments = [self.fill(argument) for argument in part.args]
+            if any(argument.free_symbols for argument in arguments):
+                return simplified(with_arguments(part, arguments))
+            return _of_numbers(part, arguments) if self._is_defined(part, arguments) else _NO_VALUE
+        except NoSuchConstruction:
+            needs = part.domain() if isinstance(part, SizeFunction) else existence_conditions(part)
+            if any(self.fill(need) is sp.false for need in needs):
+                return _NO_VALUE
+            raise
+
+    def _is_defined(self, part: sp.Basic, arguments: list[sp.Basic]) -> bool:
+        if part.is_Pow:
+            base, exponent = arguments
+            side = 1 if exponent.is_Integer and exponent >= 0 else _sign(base)
+            return side > 0 or (_is_whole(exponent) if side else _sign(exponent) >= 0)
+        row = FUNCTIONS.get(part.func)
+        return row is None or self.fill(row.real_domain(*arguments)) is not sp.false
 
     def _piecewise(self, part: sp.Piecewise) -> sp.Expr:
         cases = []
         for value, condition in part.args:
-            if (condition := self.fill(condition)) != sp.false:
-                cases.append((self.fill(value), condition))
-            if condition == sp.true:
+            if (condition := self.fill(condition)) is not sp.false:
+                cases.append(node(ExprCondPair, self.fill(value), condition))
+            if condition is sp.true:
                 break
-        if not cases:
-            raise Undefined(f"No case of {brief(part)} applies.")
-        if cases[0][1] is sp.true:
-            return cases[0][0]
-        return node(sp.Piecewise, *(node(ExprCondPair, *case) for case in cases))
+        return simplified(node(sp.Piecewise, *cases)) if cases else _NO_VALUE
 
     def _junction(self, part: sp.Basic) -> sp.Basic:
-        """One decisive part settles it, even if another is undefined."""
+        """One decisive part settles it, even if another cannot be computed."""
         decisive = sp.S(isinstance(part, sp.Or))
         parts, failure = [], None
         for argument in part.args:
             try:
                 parts.append(self.fill(argument))
-            except Undefined as undefined:
-                failure = undefined
+            except OutOfTime:
+                raise
+            except Undecided as reason:
+                failure = reason
             if decisive in parts:
                 return decisive
         if failure is not None:
@@ -164,59 +167,29 @@ def sum_parts(total: sp.Sum) -> tuple[sp.Expr, sp.Symbol, sp.Expr, sp.Expr]:
     return node(sp.Sum, summand, *inner) if inner else summand, index, low, high
 
 
-def _partial(expression: sp.Basic) -> set[sp.Expr]:
-    """The parts that may be undefined for some values of their symbols."""
-    powers = (p for p in expression.atoms(sp.Pow) if not (p.exp.is_Integer and p.exp >= 0))
-    calls = (f for f in expression.atoms(sp.Function) if not isinstance(f, _NEVER_THE_CAUSE))
-    return {part for part in (*powers, *calls) if part.free_symbols}
-
-
 def _of_numbers(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
-    kind = type(part)
-    if kind in _SIGNS and all(isinstance(argument, sp.Expr) for argument in arguments):
-        left, right = arguments
-        if left.is_infinite or right.is_infinite:
-            return kind(left, right)
-        return sp.S(_sign(left - right) in _SIGNS[kind])
+    kind, first = type(part), arguments[0]
+    if kind in _SIGNS:
+        return sp.S(_sign(first - arguments[1]) in _SIGNS[kind])
     if kind in (sp.Max, sp.Min):
         return (max if kind is sp.Max else min)(arguments, key=exact.from_sympy)
     if kind is sp.Contains and arguments[1] == sp.S.Integers:
-        return sp.S(_sign(arguments[0] - _floor(arguments[0])) == 0)
+        return sp.S(_is_whole(first))
     if kind in (sp.floor, sp.ceiling):
-        return _floor(arguments[0]) if kind is sp.floor else -_floor(-arguments[0])
+        return _floor(first) if kind is sp.floor else -_floor(-first)
     if kind in (sp.Abs, sp.sign):
-        return _sign(arguments[0]) * (arguments[0] if kind is sp.Abs else sp.S.One)
+        return _sign(first) * (first if kind is sp.Abs else sp.S.One)
     if kind is sp.Heaviside:
-        return (sp.S.Zero, arguments[1], sp.S.One)[1 + _sign(arguments[0])]
-    if _is_undefined(kind, arguments):
-        raise Undefined(f"{brief(part)} is not a real number")
-    if kind is sp.Mod:
-        return arguments[0] - arguments[1] * _floor(arguments[0] / arguments[1])
+        return (sp.S.Zero, arguments[1], sp.S.One)[1 + _sign(first)]
+    if kind in (sp.Mod, sp.frac):
+        divisor = arguments[1] if kind is sp.Mod else 1
+        return first - divisor * _floor(first / divisor)
     if _bits(kind, arguments) > NUMBER_BITS or (kind is sp.Pow and _is_hard_root(*arguments)):
         raise Undecided(f"{brief(part)} is too large to compute exactly.")
-    try:
-        value = part.func(*arguments)
-    except NnalgError as error:
-        if isinstance(part, SizeFunction) and not isinstance(error, Undecided | LimitError):
-            raise Undefined(str(error)) from None
-        raise
-    if isinstance(value, sp.Expr) and (
-        value.has(sp.nan, sp.zoo, sp.oo, -sp.oo)
-        or (value.is_extended_real is False and all(a.is_extended_real for a in arguments))
-    ):
-        raise Undefined(f"{brief(part)} is not a real number")
+    value = part.func(*arguments)
+    if isinstance(value, sp.Expr) and value.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+        raise Undecided(f"{brief(part)} could not be computed.")
     return value
-
-
-def _is_undefined(kind: type, arguments: list[sp.Expr]) -> bool:
-    if kind is sp.Pow:
-        base, exponent = arguments
-        if exponent.is_Integer:
-            return exponent.is_negative and _sign(base) == 0
-        return _sign(base) < 0 or (_sign(base) == 0 and _sign(exponent) < 0)
-    if kind is sp.log:
-        return _sign(arguments[0]) <= 0
-    return kind is sp.Mod and _sign(arguments[1]) == 0
 
 
 def _height(value: sp.Expr) -> int:
@@ -240,11 +213,16 @@ def _is_hard_root(base: sp.Expr, exponent: sp.Expr) -> bool:
 def _bits(kind: type, arguments: list[sp.Expr]) -> float:
     """Roughly the size of the exact value."""
     if kind is sp.Pow and arguments[0] not in (0, 1, -1):
-        base, exponent = arguments
-        return float(abs(exact.to_float(exact.from_sympy(exponent))) * _height(base))
-    if kind in (sp.factorial, sp.gamma, sp.binomial, sp.exp):
-        return float(16 * abs(exact.to_float(exact.from_sympy(arguments[0]))))
-    return 0
+        return _size(arguments[1]) * _height(arguments[0])
+    return FUNCTIONS[kind].value_bits(max(map(_size, arguments))) if kind in FUNCTIONS else 0
+
+
+def _size(value: sp.Expr) -> float:
+    return float(abs(exact.to_float(exact.from_sympy(value))))
+
+
+def _is_whole(value: sp.Expr) -> bool:
+    return _sign(value - _floor(value)) == 0
 
 
 def _sign(value: sp.Expr) -> int:

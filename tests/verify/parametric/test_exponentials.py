@@ -72,7 +72,7 @@ def holds(formula, values):
     if isinstance(formula, SignCondition):
         value = value_of(formula.poly, values)
         return {">": value > 0, ">=": value >= 0, "=": value == 0}[formula.relation]
-    return (all if formula.word == "and" else any)(holds(part, values) for part in formula.parts)
+    return (all if formula.every else any)(holds(part, values) for part in formula.parts)
 
 
 def true_values(exponentials, point):
