@@ -43,7 +43,7 @@ class ValueObligation(NamedTuple):
 
 
 def check_values(obligations: Sequence[Obligation], ranges: Sequence[Range], clock: Clock) -> str:
-    """Raises where a part has no value, or says which part could not be settled. It is "" if none is."""
+    """Raises where a part has no value, or says which part is unsettled. It is "" if none is."""
     region = Region(ranges)
     models = PatchModels(region, clock)
     unproved = _unproved(obligations, TermReader(region.symbols, clock, models), models)

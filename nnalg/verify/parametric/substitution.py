@@ -107,7 +107,9 @@ class _Filling:
                 cases.append(node(ExprCondPair, self.fill(value), condition))
             if condition is sp.true:
                 break
-        return simplified(node(sp.Piecewise, *cases)) if cases else _NO_VALUE
+        if len(values := {value for value, _ in cases}) <= 1:
+            return values.pop() if values else _NO_VALUE
+        return simplified(node(sp.Piecewise, *cases))
 
     def _junction(self, part: sp.Basic) -> sp.Basic:
         """One decisive part settles it, even if another cannot be computed."""

@@ -42,6 +42,14 @@ def test_complex_values_have_no_order(claim, ranges):
         prove(claim, ranges)
 
 
+@pytest.mark.parametrize("imaginary", [sp.Rational(1, 10**60), sp.exp(-(10**4) * re(z) ** 2)])
+def test_an_inequality_is_not_proved_from_its_real_part(imaginary):
+    """The real parts compare as claimed, so only the obligation to be real stands in the way."""
+    assert prove(re(C(z)) <= 9, SQUARE)
+    with pytest.raises(NnalgError, match="no order"):
+        prove(sp.Le(re(C(z)) + I * imaginary, 9, evaluate=False), SQUARE)
+
+
 def test_real_values_pass():
     assert prove(Eq(Id()(re(z)), re(z)), SQUARE)
     assert prove(C(z) + sqrt(z) <= 2.1, (z, 0, 1))
