@@ -1,13 +1,14 @@
 """The outcome of `prove`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
-from typing import Literal
+from typing import Any, Literal
 
 import sympy as sp
 
 from nnalg.support.errors import brief
+from nnalg.verify.steps import line_latex, paragraph_latex, rendered
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,24 +23,44 @@ class Proof:
     counterexample: dict[sp.Symbol, sp.Expr] | None = None
     #: The claim with its ranges, as text. `prove` fills it in.
     statement: str = ""
+    #: What `prove` established, for use as a lemma. No constructor or `replace` can set it.
+    _theorem: Any = field(default=None, init=False, compare=False)
 
     def __bool__(self) -> bool:
         return self.status == "proved"
 
-    def explain(self) -> str:
-        """The claim, the verdict and the steps."""
-        steps = (f"  {number}. {step}" for number, step in enumerate(self.steps, start=1))
-        return "\n".join([*filter(None, [self.statement]), repr(self), *steps])
+    def explain(self, latex: bool = False) -> str:
+        """The claim, the verdict and the steps: as plain text, or as part of a LaTeX document."""
+        if not latex:
+            steps = (f"  {number}. {step}" for number, step in enumerate(self.steps, start=1))
+            return "\n".join([*filter(None, [self.statement]), repr(self), *steps])
+        claim = [rf"\textbf{{Claim.}} {paragraph_latex(self.statement)}.", ""]
+        items = [rf"\item{{}} {paragraph_latex(step)}" for step in self.steps]
+        lines = [
+            *(claim if self.statement else []),
+            rf"\textbf{{{self.status.title()}}}{paragraph_latex(self._how)}.",
+            *([r"\begin{enumerate}", *items, r"\end{enumerate}"] if items else []),
+        ]
+        return "\n".join(lines)
+
+    @property
+    def _how(self) -> str:
+        """The words after the status. Why a claim is unknown stands in the last step."""
+        return "" if self.status == "unknown" else repr(self).removeprefix(self.status)
+
+    def _latex(self, printer: Any) -> str:
+        steps = [rf"{n}.\ {line_latex(step)}" for n, step in enumerate(self.steps, start=1)]
+        verdict = rf"\textbf{{{self.status}}}{line_latex(self._how)}"
+        rows = r" \\ ".join(f"{{{row}}}" for row in [line_latex(self.statement), verdict, *steps])
+        return rf"\begin{{array}}{{l}} {rows} \end{{array}}"
 
     def _repr_html_(self) -> str:
         colour = {"proved": "#2e8555", "refuted": "#c8402f", "unknown": "#b07a10"}[self.status]
-        verdict = "" if self.status == "unknown" else repr(self).removeprefix(self.status)
-        steps = "".join(f"<li>{escape(step)}</li>" for step in self.steps)
-        # The classes keep MathJax from reading a symbol's name as a formula.
+        steps = "".join(f"<li>{_html(step)}</li>" for step in self.steps)
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore" style="border-left: 4px solid {colour}; '
-            f'padding: 2px 12px"><div style="font-family: monospace">{escape(self.statement)}</div>'
-            f'<b style="color: {colour}">{self.status}</b>{escape(verdict)}'
+            f'<div style="border-left: 4px solid {colour}; padding: 2px 12px">'
+            f"<div>{_html(self.statement)}</div>"
+            f'<b style="color: {colour}">{self.status}</b>{_html(self._how)}'
             f'<ol style="margin: 4px 0; opacity: 0.8">{steps}</ol></div>'
         )
 
@@ -68,3 +89,12 @@ def unknown(*reasons: str) -> Proof:
 
 def point_text(point: Mapping[sp.Symbol, sp.Expr]) -> str:
     return ", ".join(f"{symbol} = {brief(value, 90)}" for symbol, value in point.items())
+
+
+def _html(sentence: str) -> str:
+    # The classes keep MathJax from reading a name in the words as a formula.
+    return rendered(
+        sentence,
+        lambda words: f'<span class="tex2jax_ignore mathjax_ignore">{escape(words)}</span>',
+        lambda formula: rf"\({escape(formula)}\)",
+    )

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import sympy as sp
+from sympy.printing.precedence import PRECEDENCE
 
 from nnalg.algebra.network import Network
-from nnalg.passes.text.latex import formula_latex, network_latex, text_latex
-from nnalg.scalars.unevaluated import formula_text
+from nnalg.passes.text.latex import _Printer, escaped, network_latex
+from nnalg.scalars.unevaluated import LARGEST_TREE, formula_text, tree_size
 
 _LONGEST_FORMULA = 400
-_SLOT = re.compile(r"\{\}")
+_LARGEST_NUMBER = 10**100
+_SIGNS = re.compile(r"[#$%&_{}\\^~<>|]+")
 
 
 class Step(str):
@@ -31,7 +33,7 @@ class Step(str):
 
 def step(template: str, *values: Any) -> Step:
     """The template with a value for each `{}`: a formula, a network, a number or more words."""
-    first, *others = _SLOT.split(template)
+    first, *others = template.split("{}")
     return Step(first, *(piece for pair in zip(values, others, strict=True) for piece in pair))
 
 
@@ -47,9 +49,19 @@ def rendered(sentence: str, words: Callable[[str], str], formula: Callable[[str]
     )
 
 
-def sentence_latex(sentence: str) -> str:
-    """For a paragraph of a document."""
-    return rendered(sentence, text_latex, "${}$".format)
+def paragraph_latex(sentence: str) -> str:
+    """For the text of a document."""
+    return rendered(sentence, _with_signs_escaped, "${}$".format)
+
+
+def line_latex(sentence: str) -> str:
+    """For a line of a displayed formula."""
+    return rendered(sentence, lambda words: rf"\text{{{_with_signs_escaped(words)}}}", str)
+
+
+def _with_signs_escaped(words: str) -> str:
+    """As formulas, since MathJax knows no escapes for text."""
+    return _SIGNS.sub(lambda signs: f"${escaped(signs[0])}$", " ".join(words.splitlines()))
 
 
 def _pieces(value: Any) -> Iterator[str | sp.Basic | Network]:
@@ -68,4 +80,29 @@ def _text(piece: str | sp.Basic | Network) -> str:
 
 
 def _latex(piece: sp.Basic | Network) -> str:
-    return network_latex(piece) if isinstance(piece, Network) else formula_latex(piece)
+    if isinstance(piece, Network):
+        return network_latex(piece)
+    if tree_size(piece) > LARGEST_TREE or any(
+        max(abs(number.p), number.q) > _LARGEST_NUMBER for number in piece.atoms(sp.Rational)
+    ):
+        return escaped(_text(piece))
+    return str(_ClaimPrinter().doprint(piece))
+
+
+class _ClaimPrinter(_Printer):
+    def _print_AndThen(self, conditions: sp.Basic) -> str:
+        return str(self._print_LogOp(conditions.args, r"\wedge"))
+
+    def _print_OrElse(self, conditions: sp.Basic) -> str:
+        return str(self._print_LogOp(conditions.args, r"\vee"))
+
+    def _print_After(self, value: sp.Basic) -> str:
+        return str(self.parenthesize(value.args[0], PRECEDENCE["Pow"]))
+
+    def _print_NoValue(self, value: sp.Basic) -> str:
+        return r"\text{undefined}"
+
+    def _print_Equivalent(self, claim: sp.Basic) -> str:
+        if isinstance(claim, sp.Equivalent):
+            return str(super()._print_Equivalent(claim))
+        return r" \equiv ".join(network_latex(held.net) for held in claim.args[:2])

@@ -13,24 +13,24 @@ from nnalg.scalars.unevaluated import formula_text
 from nnalg.support.errors import Undecided
 
 
-class Proposition(ABC):
+class Assertion(ABC):
     """Leaves of this class can be joined by `&`, `|`, `~` and `>>` (implies)."""
 
     @abstractmethod
-    def __invert__(self) -> "Proposition": ...
+    def __invert__(self) -> "Assertion": ...
 
-    def __and__(self, other: "Proposition") -> Any:
+    def __and__(self, other: "Assertion") -> Any:
         return junction(True, [self, other])
 
-    def __or__(self, other: "Proposition") -> Any:
+    def __or__(self, other: "Assertion") -> Any:
         return junction(False, [self, other])
 
-    def __rshift__(self, other: "Proposition") -> Any:
+    def __rshift__(self, other: "Assertion") -> Any:
         return ~self | other
 
 
 @dataclass(frozen=True)
-class Junction(Proposition):
+class Junction(Assertion):
     """All of the parts if `every`, and else any of them."""
 
     every: bool

@@ -23,7 +23,7 @@ from nnalg.scalars import exact
 from nnalg.scalars.unevaluated import subterms
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
-from nnalg.verify.claims.logic import Proposition
+from nnalg.verify.claims.logic import Assertion
 from nnalg.verify.parametric.exponentials import Exponentials
 from nnalg.verify.parametric.network_values import Abstraction, Lemmas, NetworkValues
 from nnalg.verify.parametric.parametric_problem import ParametricProblem
@@ -103,7 +103,7 @@ class Relaxation:
         self.theory.assume(in_domain >> earlier.holds(self.problem.claim))
         self.induction = symbol
 
-    def stages(self) -> Iterator[list[Proposition]]:
+    def stages(self) -> Iterator[list[Assertion]]:
         """Ever larger sets of true facts, each with the denial of the claim."""
         theory, exponentials = self.theory, self.exponentials
         theory.assume(*factorial_facts(theory))
@@ -127,7 +127,7 @@ class Relaxation:
                 theory.note(note)
                 yield [*theory.facts, ~self.goal]
 
-    def corrected(self, values: Assignment) -> list[Proposition] | None:
+    def corrected(self, values: Assignment) -> list[Assertion] | None:
         """The last stage with facts that rule out a solution that is none of the real problem."""
         facts = [
             (Poly.of(v) <= fmpq(x.floor())) | (Poly.of(v) >= fmpq(x.ceil()))
@@ -150,7 +150,7 @@ _CALLS = ("network", "sum")
 
 @dataclass(eq=False)
 class _Query:
-    formulas: list[Proposition]
+    formulas: list[Assertion]
     notes: tuple[str, ...]
     strategies: list[Strategy]
 

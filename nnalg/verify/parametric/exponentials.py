@@ -14,7 +14,7 @@ import sympy as sp
 from flint import arb, fmpq
 
 from nnalg.support.threads import working_precision
-from nnalg.verify.claims.logic import Proposition, leaves
+from nnalg.verify.claims.logic import Assertion, leaves
 from nnalg.verify.parametric.sign_conditions import (
     Assignment,
     Poly,
@@ -125,7 +125,7 @@ class Exponentials:
                 return None
             return low ** int(high) if low else None if high else fmpq(1)
 
-        def describe(value: Poly) -> Iterator[Proposition]:
+        def describe(value: Poly) -> Iterator[Assertion]:
             variable = theory.variables[-1]
             self.powers[variable] = base, exponent
             theory.place(value, at)
@@ -183,7 +183,7 @@ class Exponentials:
     def _ln_base_ball(self) -> arb:
         return arb(2).log() if self.binary else arb(1)
 
-    def same_order(self, first: Poly, second: Poly) -> Proposition:
+    def same_order(self, first: Poly, second: Poly) -> Assertion:
         """Two terms with positive weights compare as their logarithms do."""
         gap = first - second
         if gap.constant is not None:
@@ -193,7 +193,7 @@ class Exponentials:
         rising, falling = (gap > 0) & (log_gap > 0), (gap < 0) & (log_gap < 0)
         return positive >> (rising | falling | gap.equals(0) & log_gap.equals(0))
 
-    def order_facts(self) -> Iterator[Proposition]:
+    def order_facts(self) -> Iterator[Assertion]:
         """Each logarithm against those of the corners."""
         for variable, definition in list(self.theory.names.items()):
             if variable in self.logs and definition.is_nonnegative:
@@ -204,7 +204,7 @@ class Exponentials:
                 if value > 0:
                     yield self.same_order(Poly.of(variable), Poly.of(value))
 
-    def power_facts(self) -> Iterator[Proposition]:
+    def power_facts(self) -> Iterator[Assertion]:
         """Each power against those with the same base or exponent. These need no logarithm."""
         for first, second in permutations(list(self.powers)[:_COMPARED_TERMS], 2):
             yield from self._neighbour_facts(first, second)
@@ -213,7 +213,7 @@ class Exponentials:
                 for whole in (0, 1, 2) if base.constant is None else (0,):
                     yield from _rising(base, exponent - whole, Poly.of(variable), base**whole)
 
-    def _sum_facts(self, total: Poly, definition: Poly) -> Iterator[Proposition]:
+    def _sum_facts(self, total: Poly, definition: Poly) -> Iterator[Assertion]:
         """The logarithm of a sum against that of each term."""
         terms = [term for term in definition.summands if is_positive(*term.terms)]
         for term in terms if 1 < len(terms) <= 3 else []:
@@ -222,7 +222,7 @@ class Exponentials:
                 if ratio > 0:
                     yield self.same_order(total, term * ratio)
 
-    def _neighbour_facts(self, first: Variable, second: Variable) -> Iterator[Proposition]:
+    def _neighbour_facts(self, first: Variable, second: Variable) -> Iterator[Assertion]:
         (base, exponent), (other_base, other_exponent) = self.powers[first], self.powers[second]
         value, other = Poly.of(first), Poly.of(second)
         if base is None or other_base is None:
@@ -238,7 +238,7 @@ class Exponentials:
                 below = (base >= 0) & (base <= ratio * other_base) & (exponent > 0)
                 yield below >> (value <= self.power(Poly.of(ratio), exponent) * other)
 
-    def growth_facts(self, goal: Proposition) -> Iterator[Proposition]:
+    def growth_facts(self, goal: Assertion) -> Iterator[Assertion]:
         """For whole n, the binomial expansion of b^n, cut off where it outgrows the claim."""
         polys = [sign.poly for fact in [goal, *self.theory.facts] for sign in leaves(fact)]
         for variable, (base, n) in list(self.powers.items()):
@@ -254,13 +254,13 @@ class Exponentials:
                 total += term
             yield (n >= 0) >> (Poly.of(variable) >= total)
 
-    def convexity_facts(self) -> Iterator[Proposition]:
+    def convexity_facts(self) -> Iterator[Assertion]:
         """exp(u) >= 1 + u, for each logarithm u and for -u."""
         for variable, log in list(self.logs.items()):
             value, ln = Poly.of(variable), log * self.ln_base
             yield (value > 0) >> ((value >= 1 + ln) & (value * (1 - ln) <= 1))
 
-    def comparison_facts(self, goal: Proposition) -> Iterator[Proposition]:
+    def comparison_facts(self, goal: Assertion) -> Iterator[Assertion]:
         """Compare, by their logarithms, the terms that can meet in one case of the claim."""
         special = set(self.powers) or set(self.logs)
         pairs: set[frozenset[Poly]] = set()
@@ -287,7 +287,7 @@ class Exponentials:
         choices = zip(range(_COMPARED_TERMS), product(*options), strict=False)
         return [math.prod(factors, start=Poly.of(abs(weight))) for _, factors in choices]
 
-    def corrections(self, values: Assignment) -> Iterator[Proposition]:
+    def corrections(self, values: Assignment) -> Iterator[Assertion]:
         """Bounds, tangents and chords near the places where `values` get a logarithm wrong."""
         for variable, log in list(self.logs.items()):
             value, place = values.get(variable), log.at(values)
@@ -302,7 +302,7 @@ class Exponentials:
                 short = Fraction(int(near.numerator), int(near.denominator)).limit_denominator(256)
                 yield from self._anchored(variable, fmpq(short.numerator, short.denominator))
 
-    def _anchored(self, variable: Variable, place: fmpq) -> Iterator[Proposition]:
+    def _anchored(self, variable: Variable, place: fmpq) -> Iterator[Assertion]:
         anchors = self._anchors.setdefault(variable, [])
         if place in anchors:
             return
@@ -327,7 +327,7 @@ class Exponentials:
             return bounds(arb(2) ** arb(place) if self.binary else arb(place).exp())
 
 
-def _rising(base: Poly, gap: Poly, value: Poly, other: Poly) -> Iterable[Proposition]:
+def _rising(base: Poly, gap: Poly, value: Poly, other: Poly) -> Iterable[Assertion]:
     """For two powers of one base, whose exponents differ by `gap`."""
     large, small = base >= 1, (base > 0) & (base <= 1)
     yield (large & (gap >= 0) | small & (gap <= 0)) >> (value >= other)

@@ -16,7 +16,7 @@ from nnalg.catalog.basic import Id, Tun
 from nnalg.catalog.squares import Phi, Prd, Sqr
 from nnalg.support.clock import Clock
 from nnalg.support.threads import cached_property
-from nnalg.verify.claims.logic import Proposition
+from nnalg.verify.claims.logic import Assertion
 from nnalg.verify.parametric.attempts import Relaxation, settle
 from nnalg.verify.parametric.network_values import EPS, Abstraction, Q, SymbolicMachine, X, Y, tent
 from nnalg.verify.parametric.parametric_problem import ParametricProblem
@@ -105,7 +105,7 @@ class CatalogLemmas:
                 return False
         return not first.free_symbols
 
-    def _phi_steps(self) -> Iterator[list[Proposition]]:
+    def _phi_steps(self) -> Iterator[list[Assertion]]:
         """The ways in which the induction could fail. Level j has the weight c = 2 / 4^j."""
         relaxation = Relaxation(
             ParametricProblem(sp.true, (X, Y, _WEIGHT), (_WEIGHT > 0,)),
@@ -124,7 +124,7 @@ class CatalogLemmas:
         def state(fold: Poly, rest: Poly) -> list[Poly]:
             return [fold, fold - fmpq(1, 2), fold - 1, rest]
 
-        def same(values: Sequence[Poly], expected: Sequence[Poly]) -> Proposition:
+        def same(values: Sequence[Poly], expected: Sequence[Poly]) -> Assertion:
             return every(a.equals(b) for a, b in zip(values, expected, strict=True))
 
         def step(before: list[Poly]) -> tuple[Poly, ...]:

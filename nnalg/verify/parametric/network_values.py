@@ -23,7 +23,7 @@ from nnalg.catalog.series import Pwr
 from nnalg.catalog.squares import Phi, Prd, Sqr
 from nnalg.scalars import exact
 from nnalg.support.errors import LimitError, NnalgError, Undecided
-from nnalg.verify.claims.logic import Proposition
+from nnalg.verify.claims.logic import Assertion
 from nnalg.verify.parametric.parametric_problem import nodes_of
 from nnalg.verify.parametric.relaxation import Translator
 from nnalg.verify.parametric.sign_conditions import Poly, every
@@ -194,7 +194,7 @@ class SymbolicMachine(Machine):
             return None
         return x * x + cells**-2 * (u * (1 - u))
 
-    def _tent_facts(self) -> Iterator[Proposition]:
+    def _tent_facts(self) -> Iterator[Assertion]:
         """Phi(k)(x) = x^2 + g (1 - g) / 4^k, where one more level folds g by the tent map."""
         theory = self._theory
         calls = theory.calls["network", Phi, 2, 0].items()

@@ -23,7 +23,7 @@ from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.unevaluated import folded, simplified, substitute, symbols_in, with_arguments
 from nnalg.support.errors import Undecided, brief
 from nnalg.support.threads import working_precision
-from nnalg.verify.claims.logic import FALSE, TRUE, Proposition
+from nnalg.verify.claims.logic import FALSE, TRUE, Assertion
 from nnalg.verify.claims.obligations import Obligations
 from nnalg.verify.parametric.exponentials import Exponentials
 from nnalg.verify.parametric.sign_conditions import Poly, every, some
@@ -34,7 +34,7 @@ LISTED_TERMS = 200  # of a Sum that is written out in a relaxation
 _NEARBY, _HIGHEST_SUMMED_DEGREE = 8, 100
 _INDEX = sp.Dummy("index", integer=True)
 
-_RELATIONS: dict[type, Callable[[Poly, Poly], Proposition]] = {
+_RELATIONS: dict[type, Callable[[Poly, Poly], Assertion]] = {
     sp.Ge: Poly.__ge__,
     sp.Gt: Poly.__gt__,
     sp.Le: Poly.__le__,
@@ -65,7 +65,7 @@ class Translator:
         unrolls &= self._unrolls
         return Translator(self.exponentials, self._apply, {**self.values, **values}, unrolls)
 
-    def holds(self, claim: sp.Basic) -> Proposition:
+    def holds(self, claim: sp.Basic) -> Assertion:
         if claim is sp.true or claim is sp.false:
             return TRUE if claim else FALSE
         if isinstance(claim, sp.Not):
@@ -195,7 +195,7 @@ def _product(factors: list[Poly]) -> Poly:
 def _factorial(exponentials: Exponentials, count: Poly) -> Poly:
     """Below 0, where it is undefined, the value is taken to be 1."""
 
-    def describe(value: Poly) -> Iterator[Proposition]:
+    def describe(value: Poly) -> Iterator[Assertion]:
         yield value >= n
         for small in range(_NEARBY):
             yield (n <= small) >> (value <= math.factorial(small))
@@ -210,7 +210,7 @@ def _factorial(exponentials: Exponentials, count: Poly) -> Poly:
     return theory.call("factorial", [n], describe, integer=True, positive=True)
 
 
-def factorial_facts(theory: Theory) -> Iterator[Proposition]:
+def factorial_facts(theory: Theory) -> Iterator[Assertion]:
     for ((n,), value), ((m,), other) in permutations(theory.calls["factorial"].items(), 2):
         gap = (n - m).constant
         if gap is not None and 0 < gap <= _NEARBY:

@@ -11,7 +11,7 @@ from flint import fmpq
 
 from nnalg.support.clock import spend
 from nnalg.support.errors import Undecided
-from nnalg.verify.claims.logic import FALSE, TRUE, Proposition, junction
+from nnalg.verify.claims.logic import FALSE, TRUE, Assertion, junction
 
 TERM_PRODUCTS = 50_000  # pairs of terms in one product of polynomials
 DEGREE = 200  # integer exponents that are multiplied out
@@ -159,19 +159,19 @@ class Poly:
         assert is_positive(monomial)
         return Poly({tuple((v, e * exponent) for v, e in monomial): weight**exponent})
 
-    def __ge__(self, other: Operand) -> Proposition:
+    def __ge__(self, other: Operand) -> Assertion:
         return _sign(self - other, ">=")
 
-    def __gt__(self, other: Operand) -> Proposition:
+    def __gt__(self, other: Operand) -> Assertion:
         return _sign(self - other, ">")
 
-    def __le__(self, other: Operand) -> Proposition:
+    def __le__(self, other: Operand) -> Assertion:
         return _sign(other - self, ">=")
 
-    def __lt__(self, other: Operand) -> Proposition:
+    def __lt__(self, other: Operand) -> Assertion:
         return _sign(other - self, ">")
 
-    def equals(self, other: Operand) -> Proposition:
+    def equals(self, other: Operand) -> Assertion:
         return _sign(self - other, "=")
 
     def __eq__(self, other: object) -> bool:
@@ -208,27 +208,27 @@ def _product(left: Monomial, right: Monomial) -> Monomial:
 
 
 @dataclass(frozen=True)
-class SignCondition(Proposition):
+class SignCondition(Assertion):
     """`poly relation 0`."""
 
     poly: Poly
     relation: Literal[">=", ">", "="]
 
-    def __invert__(self) -> Proposition:
+    def __invert__(self) -> Assertion:
         if self.relation == "=":
             return some([self.poly > 0, self.poly < 0])
         return self.poly < 0 if self.relation == ">=" else self.poly <= 0
 
 
-def every(parts: Iterable[Proposition]) -> Proposition:
-    return cast(Proposition, junction(True, parts))
+def every(parts: Iterable[Assertion]) -> Assertion:
+    return cast(Assertion, junction(True, parts))
 
 
-def some(parts: Iterable[Proposition]) -> Proposition:
-    return cast(Proposition, junction(False, parts))
+def some(parts: Iterable[Assertion]) -> Assertion:
+    return cast(Assertion, junction(False, parts))
 
 
-def _sign(poly: Poly, relation: Literal[">=", ">", "="]) -> Proposition:
+def _sign(poly: Poly, relation: Literal[">=", ">", "="]) -> Assertion:
     if relation == "=":
         if not poly.terms:
             return TRUE

@@ -11,7 +11,7 @@ from typing import Literal
 from flint import fmpq
 
 from nnalg.support.clock import Clock
-from nnalg.verify.claims.logic import Junction, Proposition
+from nnalg.verify.claims.logic import Assertion, Junction
 from nnalg.verify.parametric.sign_conditions import (
     Monomial,
     Poly,
@@ -38,7 +38,7 @@ class SolverAnswer:
 
 
 def solve(
-    formulas: Sequence[Proposition], strategy: Strategy, clock: Clock, steps: int = 10**8
+    formulas: Sequence[Assertion], strategy: Strategy, clock: Clock, steps: int = 10**8
 ) -> SolverAnswer:
     script = _Script(strategy)
     text = script.text(formulas)
@@ -55,7 +55,7 @@ class _Script:
         self._keeps_integers = strategy in ("linear", "integers")
         self._names: dict[Monomial, str] = {}
 
-    def text(self, formulas: Sequence[Proposition]) -> str:
+    def text(self, formulas: Sequence[Assertion]) -> str:
         body = [f"(assert {self._formula(formula)})" for formula in formulas]
         return "\n".join([*(self._declaration(m, name) for m, name in self._names.items()), *body])
 
@@ -72,7 +72,7 @@ class _Script:
     def _is_integer(self, monomial: Monomial) -> bool:
         return self._keeps_integers and is_integer(monomial)
 
-    def _formula(self, formula: Proposition) -> str:
+    def _formula(self, formula: Assertion) -> str:
         if isinstance(formula, SignCondition):
             poly = formula.poly if self._is_linear else formula.poly.without_denominators()
             return f"({formula.relation} {self._sum(poly)} 0.0)"

@@ -14,7 +14,7 @@ from nnalg.scalars.balls import rational_end
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
-from nnalg.verify.claims.logic import FALSE, TRUE, Proposition
+from nnalg.verify.claims.logic import FALSE, TRUE, Assertion
 from nnalg.verify.parametric.sign_conditions import (
     Assignment,
     Poly,
@@ -36,7 +36,7 @@ class Theory:
         #: Whether M is its formula in q and eps, or just some integer from 1 up.
         self.opens_levels = opens_levels
         #: The hypotheses, and what defines each variable.
-        self.facts: list[Proposition] = []
+        self.facts: list[Assertion] = []
         self.variables: list[Variable] = []
         #: Values at the low and at the high ends of the ranges, where bounds tend to be sharp.
         self.corners: tuple[dict[Variable, fmpq], ...] = ({}, {})
@@ -49,7 +49,7 @@ class Theory:
         self.notes: dict[str, None] = {}
         #: Whether a floor holds a quotient of integer variables.
         self.divides_integers = False
-        self._known: dict[Proposition, bool] = {}
+        self._known: dict[Assertion, bool] = {}
 
     def new(self, integer: bool = False, nonnegative: bool = False, positive: bool = False) -> Poly:
         self.clock.check()
@@ -67,7 +67,7 @@ class Theory:
         self,
         function: Hashable,
         arguments: Sequence[Poly],
-        describe: Callable[[Poly], Iterable[Proposition]] = lambda value: (),
+        describe: Callable[[Poly], Iterable[Assertion]] = lambda value: (),
         **kind: bool,
     ) -> Poly:
         """The one variable for this call. The first time, `describe` gives the facts about it."""
@@ -77,13 +77,13 @@ class Theory:
             self.assume(*describe(calls[key]))
         return calls[key]
 
-    def assume(self, *facts: Proposition) -> None:
+    def assume(self, *facts: Assertion) -> None:
         self.facts += [fact for fact in facts if fact != TRUE]
 
     def note(self, sentence: str) -> None:
         self.notes[sentence] = None
 
-    def knows(self, formula: Proposition) -> bool:
+    def knows(self, formula: Assertion) -> bool:
         """Whether a quick look shows that the formula follows from the facts so far."""
         if formula in (TRUE, FALSE):
             return formula == TRUE
@@ -101,7 +101,7 @@ class Theory:
     def named(self, poly: Poly, positive: bool) -> Poly:
         """One variable that equals `poly`, which the caller may know to be positive."""
 
-        def describe(value: Poly) -> Iterable[Proposition]:
+        def describe(value: Poly) -> Iterable[Assertion]:
             self.place(value, poly.at)
             self.names[self.variables[-1]] = poly
             yield value.equals(poly)
@@ -116,7 +116,7 @@ class Theory:
             if all(_is_at_least(option, other) for other in options):
                 return option
 
-        def describe(value: Poly) -> Iterable[Proposition]:
+        def describe(value: Poly) -> Iterable[Assertion]:
             self.alternatives[self.variables[-1]] = options
             yield from (value >= option for option in options)
             yield some(value.equals(option) for option in options)
@@ -135,7 +135,7 @@ class Theory:
             return poly if poly.is_nonnegative else -poly
         unit = poly * (1 / poly.content)
 
-        def describe(value: Poly) -> Iterable[Proposition]:
+        def describe(value: Poly) -> Iterable[Assertion]:
             if len(unit.terms) > 1:
                 self.alternatives[self.variables[-1]] = [unit]
             yield from (value >= unit, value >= -unit, value.equals(unit) | value.equals(-unit))
@@ -143,13 +143,13 @@ class Theory:
         size = self.call("abs", [unit], describe, integer=unit.is_integer, nonnegative=True)
         return size * abs(poly.content)
 
-    def choice(self, branches: Sequence[tuple[Proposition, Poly]]) -> Poly:
+    def choice(self, branches: Sequence[tuple[Assertion, Poly]]) -> Poly:
         """The value of the branch whose condition holds. The conditions exclude each other."""
         if len(branches) == 1:
             return branches[0][1]
         conditions, options = zip(*branches, strict=True)
 
-        def describe(value: Poly) -> Iterable[Proposition]:
+        def describe(value: Poly) -> Iterable[Assertion]:
             self.alternatives[self.variables[-1]] = options
             yield from (condition >> value.equals(option) for condition, option in branches)
 
@@ -164,7 +164,7 @@ class Theory:
             return whole + fmpq(rest.constant.floor())
         self.note("Each floor and ceiling is an integer less than 1 away from its argument.")
 
-        def describe(value: Poly) -> Iterable[Proposition]:
+        def describe(value: Poly) -> Iterable[Assertion]:
             yield from (value <= rest, rest < value + 1)
             slack = (value + 1 - rest).without_denominators()
             if slack != value + 1 - rest and all(map(is_integer, slack.terms)):
@@ -183,11 +183,11 @@ class Theory:
                     return (self.named(unit * sign, positive=True) * (sign * poly.content)) ** -1
         return self.call("1/", [poly], lambda value: [poly.equals(0) | (value * poly).equals(1)])
 
-    def enclosed(self, value: Poly, enclosure: arb) -> list[Proposition]:
+    def enclosed(self, value: Poly, enclosure: arb) -> list[Assertion]:
         low, high = bounds(enclosure)
         return [value >= low, value <= high]
 
-    def equal_calls(self, function: Hashable) -> Iterable[Proposition]:
+    def equal_calls(self, function: Hashable) -> Iterable[Assertion]:
         """Equal arguments give equal values."""
         calls = list(self.calls[function].items())[:_COMPARED_CALLS]
         for (first, value), (second, other) in combinations(calls, 2):
