@@ -4,7 +4,7 @@ A real activation is one row of `_ROWS`. Evaluation, the provers, `.nnx` and `.n
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,7 +83,35 @@ class Activation(ABC):
         return self.source()
 
 
-Activations = tuple[Activation, ...]
+#: One for the whole layer; or, only if they differ, one for each neuron. Those are all real.
+LayerActivation = Activation | tuple[Activation, ...]
+Activations = tuple[LayerActivation, ...]
+
+
+def layer_activation(neurons: Sequence[Activation]) -> LayerActivation:
+    """The entry of `.activations` for a layer of these neurons."""
+    return tuple(neurons) if len(set(neurons)) > 1 else neurons[0]
+
+
+def each_neuron(layer: LayerActivation, width: int) -> tuple[Activation, ...]:
+    return layer if isinstance(layer, tuple) else (layer,) * width
+
+
+def kinds_in(layer: LayerActivation) -> tuple[Activation, ...]:
+    """The different activations of a layer, in the order in which they first occur."""
+    return tuple(dict.fromkeys(layer)) if isinstance(layer, tuple) else (layer,)
+
+
+def neuron_groups(layer: LayerActivation, width: int) -> dict[Activation, list[int]]:
+    """The positions of the neurons that have each activation."""
+    groups: dict[Activation, list[int]] = {}
+    for position, kind in enumerate(each_neuron(layer, width)):
+        groups.setdefault(kind, []).append(position)
+    return groups
+
+
+def is_complex_layer(layer: LayerActivation) -> bool:
+    return not isinstance(layer, tuple) and layer.is_complex
 
 
 @dataclass(eq=False, repr=False)

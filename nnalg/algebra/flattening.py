@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Cpy
+from nnalg.algebra.layering import tunnel_kind
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Scale, Stack, Sum
@@ -59,6 +60,8 @@ def flat_form(net: Network) -> Network | None:
         return None
     if not isinstance(net.depth + net.input_dim + net.output_dim, int):
         return None
+    if len({tunnel_kind(kind) for kind in net.kinds if not kind.is_complex}) > 1:
+        return None  # Then new neighbours could change the activation of a part's padding.
     if "_flat_form" not in net.__dict__:
         nest = list(_nest(net))
         net._set(_flat_form=_flattened(nest) if len(nest) >= _SHORTEST_NEST else None)

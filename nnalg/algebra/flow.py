@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from typing import Any
 
-from nnalg.algebra.activations import Activation
+from nnalg.algebra.activations import Activation, LayerActivation, neuron_groups
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Construction
 from nnalg.algebra.flattening import flat_form
@@ -95,8 +95,17 @@ class Machine(ABC):
         if not isinstance(node, Leaf):
             return (yield node.unfolded(), values)
         for layer, activation in zip(node.maps, node.between, strict=False):
-            values = tuple(self.activate(activation, self._map(layer, values)))
+            values = self.activate_layer(activation, self._map(layer, values))
         return self._map(node.maps[-1], values)
+
+    def activate_layer(self, layer: LayerActivation, values: Values) -> Values:
+        if not isinstance(layer, tuple):
+            return tuple(self.activate(layer, values))
+        results: dict[int, Any] = {}
+        for kind, positions in neuron_groups(layer, len(values)).items():
+            own = self.activate(kind, tuple(values[position] for position in positions))
+            results.update(zip(positions, own, strict=True))
+        return tuple(results[position] for position in range(len(values)))
 
     def _map(self, layer: Affine, values: Values) -> Values:
         spend(_WORK_PER_NODE)

@@ -3,17 +3,25 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from nnalg.algebra.activations import Activations, read_activation
+from nnalg.algebra.activations import (
+    Activations,
+    LayerActivation,
+    is_complex_layer,
+    kinds_in,
+    layer_activation,
+    read_activation,
+)
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Change, Network
 from nnalg.algebra.written_arrays import read_layer
-from nnalg.support.errors import NnalgError, brief
+from nnalg.support.errors import NnalgError, brief, plural
 
 
 class Leaf(Network):
     """Explicit layers: `Leaf([(W1, b1), (W2, b2)])`, each W of shape (outputs, inputs).
 
-    `activation` is a name, or a list with one for each hidden layer.
+    `activation` is a name, or a list with an entry for each hidden layer. An entry is a name, or a
+    list with one for each neuron.
     """
 
     maps: tuple[Affine, ...]
@@ -21,22 +29,21 @@ class Leaf(Network):
 
     def __init__(self, layers: Iterable[Any], activation: Any = "relu") -> None:
         maps = _read_layers(layers)
-        if isinstance(activation, list | tuple):
-            between = tuple(map(read_activation, activation))
-        else:
-            between = (read_activation(activation),) * (len(maps) - 1)
-        if len(between) != len(maps) - 1:
+        is_listed = isinstance(activation, list | tuple)
+        given = activation if is_listed else [read_activation(activation)] * (len(maps) - 1)
+        if len(given) != len(maps) - 1:
             raise NnalgError(
-                f"Leaf has {len(maps) - 1} hidden layers but {len(between)} activations. "
+                f"Leaf has {len(maps) - 1} hidden layers but {len(given)} activations. "
                 "Give one name, or one for each hidden layer."
             )
+        between = tuple(map(_read_layer_activation, given, maps, range(1, len(maps))))
         is_complex = False
         for layer, kind in zip(maps, between, strict=False):
-            is_complex |= layer.is_complex or kind.is_complex
-            if is_complex and not kind.is_complex:
+            is_complex |= layer.is_complex or is_complex_layer(kind)
+            if is_complex and not is_complex_layer(kind):
                 raise NnalgError(
-                    f"Complex values would enter {kind}, which is real. Use a complex activation, "
-                    'such as activation="modrelu" or "cardioid".'
+                    f"Complex values would enter {kinds_in(kind)[0]}, which is real. Use a complex "
+                    'activation, such as activation="modrelu" or "cardioid".'
                 )
         self._set(
             maps=maps,
@@ -44,7 +51,7 @@ class Leaf(Network):
             input_dim=maps[0].columns,
             output_dim=maps[-1].rows,
             depth=len(maps),
-            kinds=frozenset(between),
+            kinds=frozenset().union(*map(kinds_in, set(between))),
             is_complex=is_complex or maps[-1].is_complex,
             _hash=hash((maps, between)),
         )
@@ -63,6 +70,23 @@ class Leaf(Network):
 
     def merge_activations(self, parts: list[Activations]) -> Activations:
         return self.between
+
+
+def _read_layer_activation(given: Any, layer: Affine, number: int) -> LayerActivation:
+    if not isinstance(given, list | tuple):
+        return read_activation(given)
+    if len(given) != layer.rows:
+        raise NnalgError(
+            f"Hidden layer {number} has {plural(layer.rows, 'neuron')} but "
+            f"{plural(len(given), 'activation')}. Give one name, or one for each neuron."
+        )
+    activation = layer_activation([*map(read_activation, given)])
+    if len(kinds := kinds_in(activation)) > 1 and any(kind.is_complex for kind in kinds):
+        raise NnalgError(
+            f"Hidden layer {number} would mix {' and '.join(map(str, kinds))}. "
+            "A complex activation needs a layer to itself."
+        )
+    return activation
 
 
 def _read_layers(layers: Any) -> tuple[Affine, ...]:

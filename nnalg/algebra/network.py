@@ -19,7 +19,7 @@ from nnalg.support.errors import NnalgError, brief, plural
 from nnalg.support.threads import cached_property
 
 if TYPE_CHECKING:
-    from nnalg.algebra.activations import Activation
+    from nnalg.algebra.activations import Activation, Activations
 
 Change = Callable[[sp.Expr], sp.Expr]
 
@@ -284,8 +284,11 @@ class Network(ABC):
         return late().lowering.bias_bits(self)
 
     @property
-    def activations(self) -> tuple[Activation, ...]:
-        """The activation of each hidden layer. A built-in one equals its name."""
+    def activations(self) -> Activations:
+        """The activation of each hidden layer. A built-in one equals its name.
+
+        A layer with several has a tuple, with an entry for each neuron.
+        """
         return late().layering.activation_list(self)
 
     # Values and weights

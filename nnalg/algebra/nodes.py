@@ -11,7 +11,11 @@ import sympy as sp
 from nnalg.algebra.activations import Activations
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Adder
-from nnalg.algebra.layering import shared_activations
+from nnalg.algebra.layering import (
+    activations_side_by_side,
+    kinds_side_by_side,
+    shared_complex_layers,
+)
 from nnalg.algebra.network import Change, Network, union
 from nnalg.algebra.parameters import bare, without_domain
 from nnalg.algebra.traversal import with_pair
@@ -113,7 +117,8 @@ class Joined(Network):
     def _measure(self, operands: Sequence[Network]) -> None:
         """Check the operands and set the dimensions. This version is for parts side by side."""
         self._set(
-            listed_activations=shared_activations(operands),
+            listed_activations=shared_complex_layers(operands),
+            kinds=kinds_side_by_side(operands),
             depth=_greatest([without_domain(part.depth) for part in operands]),
             chain_length=max(part.chain_length for part in operands),
         )
@@ -134,7 +139,7 @@ class Joined(Network):
         return node
 
     def merge_activations(self, parts: list[Activations]) -> Activations:
-        return max(parts, key=len)
+        return activations_side_by_side(self.parts, parts)
 
 
 class Compose(Joined):

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import sympy as sp
 import typer
 
+from nnalg.algebra.layering import activation_names
 from nnalg.algebra.network import Network
 from nnalg.cli import common
 from nnalg.language.display import shown
@@ -32,7 +33,7 @@ def command(
         sizes["nonzeros"] = network.nonzeros
     is_listed = isinstance(network.depth, int) and network.depth <= _LISTED_DEPTH
     if as_json:
-        activations = list(map(str, network.activations)) if is_listed else None
+        activations = activation_names(network) if is_listed else None
         layers = network.layers if is_listed else None
         lists = {"layers": layers, "activations": activations}
         common.print_json({"nonzeros": None} | sizes | lists | common.certified(network))

@@ -63,7 +63,7 @@ def hard_target(net: Network, k: Any) -> HardTarget:
         places = np.array(np.unravel_index(np.sort(cubes), (side,) * axes)).T.tolist()
         centers = [[fmpq(2 * index + 1, side) - 1 for index in place] for place in places]
         with working_precision(bits):
-            if combination := _vanishing_combination(neurons, net.activations[0], centers):
+            if combination := _vanishing_combination(neurons, next(iter(net.kinds)), centers):
                 return _bumps(centers, combination, side, k)
     raise NnalgError(
         f"The neurons of {net.outline()} are linearly dependent at the points that were tried, to "
@@ -73,7 +73,7 @@ def hard_target(net: Network, k: Any) -> HardTarget:
 
 def _distinct_neurons(net: Network) -> list[Neuron]:
     """The neurons that are not constant, each once."""
-    if not isinstance(net, Network) or net.depth != 2 or not net.activations[0].is_complex:
+    if not isinstance(net, Network) or net.depth != 2 or not any(k.is_complex for k in net.kinds):
         shown = net.outline() if isinstance(net, Network) else brief(net)
         raise NnalgError(f"hard_target takes a network with one complex hidden layer, not {shown}.")
     net.require_numbers("hard_target")

@@ -8,6 +8,7 @@ import numpy as np
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Construction
+from nnalg.algebra.layering import has_mixed_layer
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.traversal import fold
@@ -24,7 +25,7 @@ from nnalg.support.files import prefixed
 
 #: A note repeats the weights of a plain leaf only up to this many.
 _REPEATED_WEIGHTS = 2_000
-_VERSION = re.compile(r"# nnalg format (\S+)")
+_VERSION = re.compile(rf"{versions.HEADER}(\S+)")
 
 
 def nnx_bytes(net: Network) -> bytes:
@@ -34,7 +35,7 @@ def nnx_bytes(net: Network) -> bytes:
     if (source := _unrounded(net)) != net:
         lines = _bindings(UNROUNDED, source) + lines
     dtype = certificate.dtype if certificate and certificate.keeps_tolerance else None
-    data = (text := _text(lines, check_text(net, dtype))).encode()
+    data = (text := _text(net, lines, check_text(net, dtype))).encode()
     limits.require(len(data), limits.FILE_BYTES, "bytes for a .nnx file", advice)
     try:
         cause = "" if parse(text) == net else "it reads back as another network"
@@ -61,7 +62,7 @@ def notes_for(net: Network, layers: Sequence[Affine], dtype: np.dtype) -> dict[s
     is_repeated &= source is net
     most = _REPEATED_WEIGHTS if is_repeated else limits.NOTE_WEIGHTS
     if _written_weights(source) <= most and all(layer.in_floats for layer in layers):
-        return {"nnx": _text(_bindings("net", source), check)}
+        return {"nnx": _text(net, _bindings("net", source), check)}
     return {"check": check} if check else {}
 
 
@@ -99,7 +100,7 @@ def read_activation_text(text: str) -> Activation:
 def _program(text: str, origin: str) -> Program:
     if version := _VERSION.match(text):
         with prefixed(f"Cannot load {origin}"):
-            versions.require_readable(version[1], versions.NNX)
+            versions.require_readable(version[1])
     return parse_program(text, origin)
 
 
@@ -120,8 +121,9 @@ def _bindings(name: str, net: Network) -> list[str]:
     return [*bindings, f"{name} = {expression}"]
 
 
-def _text(bindings: Sequence[str], check: str) -> str:
-    return "\n".join([f"# nnalg format {versions.NNX}", *bindings, check])
+def _text(net: Network, bindings: Sequence[str], check: str) -> str:
+    version = versions.needed(has_mixed_layer(net))
+    return "\n".join([f"{versions.HEADER}{version}", *bindings, check])
 
 
 def _written_weights(net: Network) -> int:

@@ -6,6 +6,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from tokenize import TokenError
 from typing import Any
 
@@ -23,6 +24,7 @@ from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 
 _BYTES_FOR_AN_ARRAY = 512
+_MIXED = "mixed"
 _NOTES = ("nnx", "check")
 _DAMAGED = (
     *(EOFError, OSError, OverflowError, RuntimeError, SyntaxError, TypeError, ValueError),
@@ -34,13 +36,16 @@ def npz_bytes(
     net: Network, layers: Sequence[Affine], dtype: np.dtype, notes: Mapping[str, str]
 ) -> bytes:
     """A layer whose entries are not floats is stored exactly, with no float beside it."""
-    names = [kind.name if kind in BUILT_IN.values() else kind.source() for kind in net.activations]
+    names = [_MIXED if isinstance(layer, tuple) else _name(layer) for layer in net.activations]
     arrays: dict[str, Any] = {
-        "nnalg_format": np.array(versions.NPZ),
+        "nnalg_format": np.array(versions.of_weights(net, notes)),
         "layers": np.array(net.layers),
         "activations": np.array(names, str),
         **{key: np.array(text) for key, text in notes.items()},
     }
+    for index, activation in enumerate(net.activations):
+        if isinstance(activation, tuple):
+            arrays[f"activations{index}"] = np.array([*map(_name, activation)])
     element = np.result_type(dtype, np.complex64) if net.is_complex else dtype
     for index, layer in enumerate(layers):
         arrays |= _layer_arrays(layer, element, f"W{index}", f"b{index}")
@@ -53,6 +58,10 @@ def npz_bytes(
     is_dense = 2 * sum(layer.nonzeros for layer in layers) > net.params > 100_000
     (np.savez if is_dense else np.savez_compressed)(buffer, **arrays)
     return buffer.getvalue()
+
+
+def _name(kind: Activation) -> str:
+    return kind.name if kind in BUILT_IN.values() else kind.source()
 
 
 def _layer_arrays(layer: Affine, element: np.dtype, W: str, b: str) -> dict[str, np.ndarray]:
@@ -114,17 +123,23 @@ class _Archive:
                 "it has no nnalg_format, so its arrays could mean anything. Build the network "
                 "from them with Leaf([(W1, b1), (W2, b2), ...])."
             )
-        versions.require_readable(str(self._array("nnalg_format", "iu", ())), versions.NPZ)
+        versions.require_readable(str(self._array("nnalg_format", "iu", ())))
         widths = self._array("layers", "iu", most=limits.NPZ_ARRAYS).tolist()
         if len(widths) < 2 or min(widths) < 1:
             raise NnalgError(f"layers must list two or more widths, not {brief(widths)}.")
         limits.require(widths[0], limits.WIDTH, "inputs")
         limits.require(sum(widths[1:]), limits.SPARSE_ENTRIES, "neurons")
         names = self._array("activations", "U", (len(widths) - 2,)).tolist()
-        kinds = {name: BUILT_IN.get(name) or read_activation(name) for name in set(names)}
+        kind = cache(lambda name: BUILT_IN.get(name) or read_activation(name))
+        activations = [
+            [*map(kind, self._array(f"activations{k}", "U", (widths[k + 1],)).tolist())]
+            if name == _MIXED
+            else kind(name)
+            for k, name in enumerate(names)
+        ]
         layers = [self._layer(k, widths[k + 1], widths[k]) for k in range(len(widths) - 1)]
         notes = {key: str(self._array(key, "U", ())) for key in _NOTES if key in self._members}
-        return Leaf(layers, [kinds[name] for name in names]), notes
+        return Leaf(layers, activations), notes
 
     def _layer(self, index: int, rows: int, columns: int) -> Affine:
         W, b = f"W{index}", f"b{index}"

@@ -4,23 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnalg.algebra.activations import Activation
+from nnalg.algebra.activations import LayerActivation, is_complex_layer
 from nnalg.algebra.affine import Affine
 from nnalg.support.errors import NnalgError
 
 
-def real_values(activations: Sequence[Activation]) -> int:
+def real_values(activations: Sequence[LayerActivation]) -> int:
     """How many layers take real values: a real activation admits no others, before or in it."""
-    last = max((i for i, kind in enumerate(activations) if not kind.is_complex), default=None)
+    last = max(
+        (i for i, kind in enumerate(activations) if not is_complex_layer(kind)), default=None
+    )
     return 0 if last is None else last + 2
 
 
-def paired_widths(widths: Sequence[int], activations: Sequence[Activation]) -> list[int]:
+def paired_widths(widths: Sequence[int], activations: Sequence[LayerActivation]) -> list[int]:
     real = real_values(activations)
     return [width if index < real else 2 * width for index, width in enumerate(widths)]
 
 
-def to_pairs(layers: Sequence[Affine], activations: Sequence[Activation]) -> list[Affine]:
+def to_pairs(layers: Sequence[Affine], activations: Sequence[LayerActivation]) -> list[Affine]:
     real = real_values(activations)
     return [
         layer if index + 1 < real else _paired(layer, takes_pairs=index >= real)
@@ -28,7 +30,9 @@ def to_pairs(layers: Sequence[Affine], activations: Sequence[Activation]) -> lis
     ]
 
 
-def from_pairs(layers: Sequence[Affine], activations: Sequence[Activation]) -> list[Affine] | None:
+def from_pairs(
+    layers: Sequence[Affine], activations: Sequence[LayerActivation]
+) -> list[Affine] | None:
     """The complex layers, or None if these real ones are not complex-linear."""
     real = real_values(activations)
     found = []

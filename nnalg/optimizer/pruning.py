@@ -6,12 +6,12 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.algebra.activations import RELU, Activation
+from nnalg.algebra.activations import RELU, LayerActivation, each_neuron, layer_activation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.certificate import carried_over, in_input_order
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.optimizer.reduction import reduce_other_layer, reduce_relu_layer
+from nnalg.optimizer.reduction import reduce_mixed_layer, reduce_other_layer, reduce_relu_layer
 from nnalg.optimizer.switching import NeuronBounds, OpenBounds
 from nnalg.optimizer.units import ENTRY_WORK, PreActivation
 from nnalg.passes.lowering.layers import affine_layers
@@ -73,7 +73,7 @@ class _EditableLayers:
             for row, bias in zip(layer.exact_rows, layer.exact_bias, strict=True):
                 spend(ENTRY_WORK * len(row))
                 self.units[-1].append(PreActivation(dict(row), bias))
-        self.activations: list[Activation] = list(net.activations)
+        self.activations: list[LayerActivation] = list(net.activations)
 
     @property
     def neurons(self) -> int:
@@ -92,12 +92,15 @@ class _EditableLayers:
         bounds, index = NeuronBounds(spans, clock), 0
         while index < len(self.activations):
             clock.check(f"layer {index + 1} of {len(self.activations)}")
-            is_relu = self.activations[index] == RELU
-            if is_relu:
+            if any(self._are_relus(index)):
                 bounds.bound(self.units[index])
             if self._reduce(index):
-                bounds.advance(self.units[index], is_relu)
+                bounds.advance(self.units[index], self._are_relus(index))
                 index += 1
+
+    def _are_relus(self, index: int) -> list[bool]:
+        kinds = each_neuron(self.activations[index], len(self.units[index]))
+        return [kind == RELU for kind in kinds]
 
     def backward(self, clock: Clock) -> None:
         """What a layer no longer reads, the one before need not make."""
@@ -120,8 +123,11 @@ class _EditableLayers:
         """Shrink a hidden layer. False if it is gone."""
         units, following = self.units[index], list(map(copy, self.units[index + 1]))
         inputs = len(self.units[index - 1]) if index else self.inputs
-        if self.activations[index] == RELU:
+        if (activation := self.activations[index]) == RELU:
             reduced = reduce_relu_layer(inputs, units, following)
+        elif isinstance(activation, tuple):
+            kept, kinds = reduce_mixed_layer(activation, units, following)
+            reduced, self.activations[index] = kept or None, layer_activation(kinds or [RELU])
         else:
             reduced = reduce_other_layer(units, following) or None
         self.units[index + 1] = following

@@ -1,10 +1,12 @@
 """Rewriting one hidden layer with fewer neurons, exactly."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import NamedTuple
 
 from flint import fmpq
 
+from nnalg.algebra.activations import RELU, Activation, LayerActivation, neuron_groups
 from nnalg.optimizer.units import ENTRY_WORK, PreActivation, SparseVector, add_into, dependencies
 from nnalg.scalars.exact import ONE, ZERO, Exact
 from nnalg.support.clock import spend
@@ -18,12 +20,13 @@ class _Connected(NamedTuple):
 
 
 def reduce_relu_layer(
-    inputs: int, units: list[PreActivation], following: list[PreActivation]
+    inputs: int | None, units: list[PreActivation], following: list[PreActivation]
 ) -> list[PreActivation] | None:
     """The new layer, or None if it is not needed. `following` is changed to match.
 
     The layer is split into one kink for each hyperplane that is crossed, and a linear part, which
-    needs as many neurons as its rank, or twice that where it has no bounds.
+    needs as many neurons as its rank, or twice that where it has no bounds. With no number of
+    `inputs`, the layer stays.
     """
     constants: SparseVector = {}
     kinks: dict[Hashable, _Connected] = {}
@@ -50,7 +53,11 @@ def reduce_relu_layer(
         lines, _with_independent_readers(lines), key=lambda neurons: sum(map(cost, neurons))
     )
     width, outputs = sum(map(cost, lines)), len(following)
-    if not kinks and inputs * outputs <= (inputs + 1 + outputs) * max(width, 1):
+    if (
+        not kinks
+        and inputs is not None
+        and inputs * outputs <= (inputs + 1 + outputs) * max(width, 1)
+    ):
         _rewired([], constants, following)
         for unit, readers in lines:
             for row, weight in readers.items():
@@ -83,6 +90,28 @@ def reduce_other_layer(
         key = frozenset(unit.weights.items()), unit.bias
         add_into(distinct.setdefault(key, _Connected(unit, {})).readers, readers, ONE)
     return _rewired(list(distinct.values()), {}, following)
+
+
+def reduce_mixed_layer(
+    activation: LayerActivation, units: list[PreActivation], following: list[PreActivation]
+) -> tuple[list[PreActivation], list[Activation]]:
+    """The neurons of each activation are reduced on their own. It gives those left, and theirs."""
+    neurons: list[_Connected] = []
+    kinds: list[Activation] = []
+    constants: SparseVector = {}
+    for kind, positions in neuron_groups(activation, len(units)).items():
+        own = [units[position] for position in positions]
+        places = {position: place for place, position in enumerate(positions)}
+        readers = [
+            PreActivation({places[c]: w for c, w in reader.weights.items() if c in places}, ZERO)
+            for reader in following
+        ]
+        reduce = partial(reduce_relu_layer, None) if kind == RELU else reduce_other_layer
+        kept = _connected(reduce(own, readers) or [], readers)
+        add_into(constants, {row: reader.bias for row, reader in enumerate(readers)}, ONE)
+        neurons += kept
+        kinds += [kind] * len(kept)
+    return _rewired(neurons, constants, following), kinds
 
 
 def _connected(units: list[PreActivation], following: list[PreActivation]) -> list[_Connected]:

@@ -27,9 +27,8 @@ class NeuronBounds:
 
     def __init__(self, spans: Sequence[OpenBounds], clock: Clock) -> None:
         self._clock = clock
-        self._spans: dict[Hashable, OpenBounds]
-        self._neurons: list[tuple[Hashable, Hinges]]
-        self._start_from(spans)
+        self._spans: dict[Hashable, OpenBounds] = dict(enumerate(spans))
+        self._neurons: list[tuple[Hashable, Hinges]] = [(i, Hinges(ONE, ZERO)) for i in self._spans]
         self._whole = spans[0]
         self._pieces = [Hinges(ONE, ZERO)] if len(spans) == 1 else None
         self._breakpoints = 0
@@ -49,17 +48,19 @@ class NeuronBounds:
             below, above = rational_bounds(unit.bias)
             unit.narrow(sum_of_ends(bounded.low, below), sum_of_ends(bounded.high, above))
 
-    def advance(self, units: Sequence[PreActivation], is_relu: bool) -> None:
-        """Make these units the latest layer."""
-        if not is_relu:
+    def advance(self, units: Sequence[PreActivation], are_relus: Sequence[bool]) -> None:
+        """Make these units the latest layer. Those of other activations are left unbounded."""
+        if not all(are_relus):
             self._pieces = None
-            self._start_from([(None, None)] * len(units))
-            return
         if self._pieces is not None:
             pieces = [_relu(self._function(unit, unit.bias), self._whole) for unit in units]
             self._pieces = pieces if self._breakpoints <= _MOST_BREAKPOINTS else None
         self._spans, self._neurons = {}, []
-        for unit in units:
+        for position, (unit, is_relu) in enumerate(zip(units, are_relus, strict=True)):
+            if not is_relu:
+                self._spans[position] = (None, None)
+                self._neurons.append((position, Hinges(ONE, ZERO)))
+                continue
             scale, direction = unit.direction()
             below, above = rational_bounds(-unit.bias)
             moved = PreActivation(
@@ -68,10 +69,6 @@ class NeuronBounds:
             value = moved.times(1 / scale)
             self._spans.setdefault(direction, (value.low, value.high))
             self._neurons.append((direction, _relu(Hinges(scale, unit.bias), (None, None))))
-
-    def _start_from(self, spans: Sequence[OpenBounds]) -> None:
-        self._spans = dict(enumerate(spans))
-        self._neurons = [(i, Hinges(ONE, ZERO)) for i in self._spans]
 
     def _function(self, unit: PreActivation, bias: Exact) -> Hinges:
         assert self._pieces is not None

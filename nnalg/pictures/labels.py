@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy.printing.str import StrPrinter
 
+from nnalg.algebra.activations import LayerActivation, kinds_in
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import in_plain_symbols
 from nnalg.passes.text.latex import (
@@ -61,6 +62,10 @@ def printable(value: object, length: int) -> str:
     text = value if isinstance(value, str) else brief(value, length)
     text = "".join(letter if letter.isprintable() else "?" for letter in text)
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def activation_text(layer: LayerActivation) -> str:
+    return printable("/".join(map(str, kinds_in(layer))), 24 if isinstance(layer, tuple) else 16)
 
 
 def scalar_text(value: Any, length: int = _LONGEST_SCALAR) -> str:

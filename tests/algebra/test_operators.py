@@ -103,8 +103,8 @@ def test_symbolic_weights_are_filled_in_by_name():
         (lambda: Id()(1j), "must be real"),
         (lambda: Id()("a"), "'a'"),
         (lambda: Id()(1, activation="tahn"), "tanh"),
-        (lambda: Leaf([(1, 0), (1, 0)], activation="tanh") | Id(), "tanh"),
-        (lambda: Leaf([(1, 0), (1, 0)], activation="tanh") + Aff(1, 0), "tunnel"),
+        (lambda: Leaf([(1, 0), (1, 0)], activation="cardioid") | Id(), "to itself"),
+        (lambda: Leaf([(1, 0), (1, 0)], activation="modrelu") + Aff(1, 0), "tunnel"),
     ],
 )
 def test_bad_input_is_named(build, message):

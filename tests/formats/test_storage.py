@@ -118,11 +118,11 @@ def test_empty_cut_and_foreign_files(suffix, tmp_path):
 
 
 def test_newer_versions_are_refused(tmp_path):
-    (tmp_path / "net.nnx").write_text("# nnalg format 2\nnet = Id()\n")
-    np.savez(tmp_path / "net.npz", nnalg_format=2)
+    (tmp_path / "net.nnx").write_text("# nnalg format 3\nnet = Id()\n")
+    np.savez(tmp_path / "net.npz", nnalg_format=3)
     save(Id(), path := tmp_path / "net.onnx")
-    onnx.helper.set_model_props(built := onnx.load(path), {"nnalg.format": "2"})
+    onnx.helper.set_model_props(built := onnx.load(path), {"nnalg.format": "3"})
     onnx.save(built, path)
     for suffix in SUFFIXES:
-        with pytest.raises(NnalgError, match=r"format version 2.*Upgrade nnalg"):
+        with pytest.raises(NnalgError, match=r"format version 3.*Upgrade nnalg"):
             load(tmp_path / f"net{suffix}")

@@ -50,7 +50,7 @@ def read_onnx(data: bytes, folder: Path) -> tuple[Network, dict[str, str]]:
                 if isinstance(entry.key, str) and isinstance(entry.value, str)
                 if entry.key.startswith("nnalg.")
             }
-            versions.require_readable(notes.get("format", "1"), versions.ONNX)
+            versions.require_readable(notes.get("format", "1"))
             steps, input_dim = _GraphReader(model.graph, folder).steps()
             return _network(steps, input_dim, notes.get("values") == "pairs"), notes
     raise NnalgError("it is not an ONNX model, or it is cut short. Export or download it again.")

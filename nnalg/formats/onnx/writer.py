@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from nnalg.algebra.activations import BUILT_IN
+from nnalg.algebra.activations import BUILT_IN, LayerActivation, kinds_in
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.formats import pairs, versions
@@ -43,7 +43,7 @@ def onnx_bytes(
     net: Network, layers: Sequence[Affine], dtype: np.dtype, notes: Mapping[str, str]
 ) -> bytes:
     activations = net.activations
-    metadata = {"format": str(versions.ONNX), **notes}
+    metadata = {"format": str(versions.of_weights(net, notes)), **notes}
     if net.is_complex:
         layers, metadata["values"] = pairs.to_pairs(layers, activations), "pairs"
     model = helper.make_model(
@@ -62,7 +62,7 @@ def onnx_bytes(
         output = "output" if is_last else None
         value = graph.node("Gemm", [value, weights, bias], output, alpha=1.0, beta=1.0, transB=1)
         if not is_last:
-            value = graph.emit(form(activations[index].name, dtype), {X: value})
+            value = graph.activated(value, activations[index])
     element = helper.np_dtype_to_tensor_dtype(dtype)
     for ends, name, width in (
         (model.graph.input, "input", layers[0].columns),
@@ -86,6 +86,18 @@ class _GraphWriter:
         output = output or f"{name}_output"
         self._graph.node.append(helper.make_node(operator, inputs, [output], name, **settings))
         return output
+
+    def activated(self, value: str, layer: LayerActivation) -> str:
+        """Each activation of the layer runs on all neurons, and `Where` keeps it for its own."""
+        first, *others = kinds_in(layer)
+        result = self.emit(form(first.name, self._dtype), {X: value})
+        for kind in others:
+            assert isinstance(layer, tuple)
+            mask = np.array([own == kind for own in layer])
+            chosen = self.constant(f"mask_{len(self._graph.initializer)}", mask)
+            own = self.emit(form(kind.name, self._dtype), {X: value})
+            result = self.node("Where", [chosen, own, result], None)
+        return result
 
     def emit(self, part: OnnxForm, names: dict[OnnxForm, str]) -> str:
         """The name of the form's value. `names` holds the parts that exist already."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
+from nnalg.algebra.layering import activation_names
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Stack, Sum
 from nnalg.language.evaluation import arithmetic
@@ -157,7 +158,7 @@ def attribute(value: Any, name: str) -> Any:
         if name == "exact":
             return Builtin(name, lambda *inputs: network_values(value, inputs))
         if name == "activations":
-            return Items(activation.name for activation in value.activations)
+            return from_python(activation_names(value))
         known = _SIZES + _METHODS + _OTHER_ATTRIBUTES
     elif isinstance(value, Module):
         if name in _CVNN:

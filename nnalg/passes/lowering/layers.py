@@ -16,6 +16,7 @@ import numpy as np
 from nnalg.algebra.activations import RELU, Activation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.flattening import flat_form
+from nnalg.algebra.layering import tunnel_kind, tunnel_kinds
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Scale, Stack, Sum
@@ -77,7 +78,8 @@ class _Lowering:
         )
 
     def stack(self, node: Network, parts: list[_Lowered]) -> _Lowered:
-        kinds = node.activations if node.kinds != {RELU} else ()
+        is_plain = set(map(tunnel_kind, node.kinds)) <= {RELU}
+        kinds = [] if is_plain else tunnel_kinds(node.parts)
         padded = []
         for net, part in zip(node.parts, parts, strict=True):
             missing = [(kind, len(list(run))) for kind, run in groupby(kinds[net.hidden :])]

@@ -136,7 +136,10 @@ def _leaf_text(leaf: Leaf, argument: Callable[[Any], str]) -> str:
     layers = ", ".join(f"({argument(layer)})" for layer in leaf.maps)
     if leaf.kinds == {RELU}:
         return f"Leaf([{layers}])"
-    sources = [activation.source() for activation in leaf.between]
+    sources = [
+        f"[{', '.join(map(repr, layer))}]" if isinstance(layer, tuple) else layer.source()
+        for layer in leaf.between
+    ]
     activation = sources[0] if len(leaf.kinds) == 1 else f"[{', '.join(sources)}]"
     return f"Leaf([{layers}], activation={activation})"
 

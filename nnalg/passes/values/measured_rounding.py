@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nnalg.algebra.activations import neuron_groups
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.passes.values.precise import PreciseValues
@@ -133,9 +134,8 @@ def _runs(
         else:
             batch = singly = layer.sparse().astype(element) @ batch
         runs = np.stack([batch + bias, singly + bias, mixed @ np.concatenate([shuffled, ones])])
-        if activation is not None:
-            values = runs if activation.is_complex else np.ascontiguousarray(runs.real)
-            runs = activation.floats(values).astype(element, copy=False)
+        for kind, rows in neuron_groups(activation, layer.rows).items() if activation else ():
+            runs[:, rows] = kind.floats(runs[:, rows] if kind.is_complex else runs.real[:, rows])
         batch, singly, shuffled = runs
     return runs, terms
 

@@ -13,7 +13,7 @@ from nnalg.algebra.nodes import Compose, Scale, Stack, Sum
 from nnalg.algebra.parameters import bare
 from nnalg.catalog import Act, Id, Phi, Tun
 from nnalg.passes.text.latex import affine_notation, notation
-from nnalg.pictures.labels import Label, printable, scalar_text
+from nnalg.pictures.labels import Label, activation_text, printable, scalar_text
 from nnalg.scalars.numbers import Size
 from nnalg.support import limits
 from nnalg.support.errors import LimitError, NnalgError
@@ -162,7 +162,7 @@ class Planner:
             weights = leaf.maps[index]
             style, note = "affine", "linear"
             if index < leaf.hidden:
-                style, note = "layers", f"then {printable(leaf.between[index], 16)}"
+                style, note = "layers", f"then {activation_text(leaf.between[index])}"
             return DiagramBox(
                 Label.of(affine_notation(weights)), weights.columns, weights.rows, style, note
             )

@@ -6,7 +6,7 @@ from itertools import groupby
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.passes.lowering.layers import affine_layers
-from nnalg.pictures.labels import MINUS, printable, scalar_text, short_text
+from nnalg.pictures.labels import MINUS, activation_text, scalar_text, short_text
 from nnalg.pictures.scene import Edge, PagePoint, Scene, Shape, Text, text_width
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
@@ -124,7 +124,7 @@ def _free_place(
 
 def _name_layers(scene: Scene, net: Network, columns: list[float], y: float) -> None:
     """Under the columns: "in", each run of one activation, and "out"."""
-    names = ["in", *(printable(kind, 16) for kind in net.activations), "out"]
+    names = ["in", *map(activation_text, net.activations), "out"]
     for name, run in groupby(zip(names, columns, strict=True), key=lambda pair: pair[0]):
         places = [x for _, x in run]
         is_roomy = columns[1] - columns[0] > text_width(name, _SMALL) + 12

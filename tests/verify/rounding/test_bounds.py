@@ -73,6 +73,8 @@ def test_no_order_of_a_sum_passes_the_bound_and_some_come_near(dtype):
 @pytest.mark.parametrize("seed", range(40))
 def test_errors_large_enough_to_switch_neurons_stay_within_the_bound(seed):
     net, rng, size = grouped_network(seed), np.random.default_rng(seed), 10.0 ** -(seed % 3)
+    names = [rng.choice([*LEAKS] if seed % 5 < 2 else [*net.kinds], w) for w in net.layers[1:-1]]
+    net = Leaf(net.maps, [layer.tolist() for layer in names])
     low = rng.normal(size=(net.input_dim, 1))
     high = low + rng.choice([0, 0.1, 3])
     errors = [lambda v, m=m: np.full((m.rows, v.low.shape[1]), size) for m in net.maps]
@@ -80,9 +82,9 @@ def test_errors_large_enough_to_switch_neurons_stay_within_the_bound(seed):
     first = propagation.bound(errors, Intervals(low, high), math.inf, Clock())
     allowed = propagation.bound(errors, Intervals(low, high), 0.8 * first, Clock(work=5))
     plain = moved = rng.uniform(low, high, (net.input_dim, 20_000))
-    leak = float(LEAKS[net.activations[0].name])
-    for number, (W, b) in enumerate(net.lower()):
-        plain, moved = (np.maximum(v, leak * v) if number else v for v in (plain, moved))
+    leaks = [np.array([[float(LEAKS[str(name)])] for name in layer]) for layer in names]
+    for leak, (W, b) in zip([1, *leaks], net.lower(), strict=True):
+        plain, moved = (np.maximum(v, leak * v) for v in (plain, moved))
         plain = W @ plain + b[:, None]
         moved = W @ moved + b[:, None] + size * rng.choice([-1, 1], plain.shape)
     assert size * 0.999 <= np.abs(moved - plain).max() <= allowed * (1 + 1e-9) <= first * 1.001

@@ -30,7 +30,7 @@ _BALL_COST, _TERM_COST, _COEFFICIENT_COST = 16, 60, 1 / 30
 
 def cancels(leaf: Leaf) -> bool:
     """Whether the leaf has one complex hidden layer that plain floats do not evaluate well."""
-    if leaf.depth != 2 or not leaf.between[0].is_complex:
+    if leaf.depth != 2 or not any(kind.is_complex for kind in leaf.kinds):
         return False
     with np.errstate(over="ignore"):
         mass = np.abs(leaf.maps[1].floats[0]).sum()
@@ -41,7 +41,7 @@ class ShallowValues:
     """Takes the cheapest sure way: a polynomial with a proved error, double-doubles, or balls."""
 
     def __init__(self, leaf: Leaf) -> None:
-        (self._first, self._last), (self._activation,) = leaf.maps, leaf.between
+        (self._first, self._last), (self._activation,) = leaf.maps, leaf.kinds
         self._matrices = cache(lambda bits: [_ball_matrix(layer) for layer in leaf.maps])
         self._sums = cache(self._neuron_sums)
         self._polynomials: dict[float, list[_Polynomial]] = {}

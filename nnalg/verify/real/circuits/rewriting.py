@@ -156,7 +156,7 @@ def _read_levels(leaf: Leaf) -> int | None:
     circuit = NormalCircuit([u], Clock())
     values: Values = (u.form,)
     for layer, activation in zip(leaf.maps, leaf.between, strict=False):
-        values = tuple(circuit.activate(activation, tuple(circuit.affine(layer, values))))
+        values = circuit.activate_layer(activation, tuple(circuit.affine(layer, values)))
         if any(len(value.terms) > 8 for value in values):
             return None
     (output,) = circuit.affine(leaf.maps[-1], values)
