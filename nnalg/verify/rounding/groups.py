@@ -67,10 +67,11 @@ class Groups:
 class Segments:
     """The linear pieces of `readers @ activation(neurons)`, for each group and each reader of it.
 
-    A group of m neurons has m + 1 segments between its knots. `leak` is the slope left of zero.
+    A group of m neurons has m + 1 segments between its knots. `leaks` has each neuron's slope
+    left of zero.
     """
 
-    def __init__(self, groups: Groups, leak: float, readers: Any) -> None:
+    def __init__(self, groups: Groups, leaks: np.ndarray, readers: Any) -> None:
         from scipy.sparse import csr_array
 
         knots = -groups.bias / groups.scale
@@ -97,6 +98,7 @@ class Segments:
             weights[pair, place[chosen]] = entries.data[chosen]
             neurons = order[first_neuron[source][:, None] + np.arange(count)]
             scale, bias = groups.scale[neurons], groups.bias[neurons]
+            leak = leaks.ravel()[neurons]
             parts = [_by_segment(weights * factor, scale > 0, leak) for factor in (scale, bias)]
             segment = self._first_segment[source][:, None] + np.arange(count + 1)
             columns = (reader[:, None], segment, np.arange(count + 1) == 0, *parts[0], *parts[1])
@@ -150,7 +152,9 @@ class Segments:
         return np.maximum(low, self._left), np.minimum(high, self._right)
 
 
-def _by_segment(terms: np.ndarray, rises: np.ndarray, leak: float) -> tuple[np.ndarray, np.ndarray]:
+def _by_segment(
+    terms: np.ndarray, rises: np.ndarray, leak: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """For each segment, the sum of the terms times their neurons' slopes; and its error."""
 
     def total(values: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from nnalg.algebra.activations import Activation
+from nnalg.algebra.activations import Activations, each_neuron
 from nnalg.algebra.affine import Affine
 from nnalg.support.clock import Clock
 from nnalg.verify.rounding.groups import UNDERFLOW, Groups, Intervals, Segments, slack
@@ -42,8 +42,12 @@ AllowedOn = Callable[[Intervals], np.ndarray]
 class ErrorPropagation:
     """For real layers whose entries are floats, with activations that have a `leak`."""
 
-    def __init__(self, layers: Sequence[Affine], activations: Sequence[Activation]) -> None:
-        self.leaks = [float(activation.leak) for activation in activations]
+    def __init__(self, layers: Sequence[Affine], activations: Activations) -> None:
+        #: For each hidden layer, a column with each neuron's slope left of zero.
+        self.leaks = [
+            np.array([[float(kind.leak)] for kind in each_neuron(activation, layer.rows)])
+            for layer, activation in zip(layers[:-1], activations, strict=True)
+        ]
         self._groups = [Groups(layer) for layer in layers[:-1]]
         self._first, *readers = [*(groups.rows for groups in self._groups), layers[-1].sparse()]
         self._segments = list(map(Segments, self._groups, self.leaks, readers))
@@ -122,7 +126,7 @@ class ErrorPropagation:
             is_finite &= np.isfinite(taken.size).all(axis=0)
             error = np.where(high > 0, error, leak * error * (1 + slack(1)))
             values = Intervals(np.maximum(low, leak * low), np.maximum(high, leak * high))
-            values = values.widened(np.zeros(1)) if leak else values
+            values = values.widened(np.zeros(1)) if leak.any() else values
             passed.append((sums, error))
             sums = segments.ranges(sums).widened(absolute @ error * (1 + slack(len(error))))
         totals = errors[-1](values)

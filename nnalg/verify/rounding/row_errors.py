@@ -24,8 +24,8 @@ from nnalg.verify.search.boxes import float_above
 RowErrors = Callable[[Intervals], np.ndarray]
 
 
-def arithmetic_errors(layer: Affine, dtype: np.dtype, leak: float = 0.0) -> RowErrors:
-    """For a program that computes in `dtype`. `leak` is the slope left of zero of what follows."""
+def arithmetic_errors(layer: Affine, dtype: np.dtype, leak: Any = 0.0) -> RowErrors:
+    """For a program that computes in `dtype`. `leak` is each neuron's slope left of zero."""
     info = np.finfo(dtype)
     unit, tiny, largest = float(info.eps) / 2, float(info.smallest_normal), float(info.max)
     weights, sizes, bias = layer.weights, np.abs(layer.weights), layer.bias[:, None]
@@ -47,8 +47,9 @@ def arithmetic_errors(layer: Affine, dtype: np.dtype, leak: float = 0.0) -> RowE
         additions = np.maximum(pattern @ (values.size > 0).astype(float) + (bias != 0) - 1, 0)
         total = additions * unit * np.ldexp(0.5, np.frexp(partial)[1])
         total += products @ values.size + 2 * underflow
-        if leak:  # Rounding the slope and its product is as good as rounding the input twice more.
-            total += 3 * unit * losses * growth + 3 * underflow / leak
+        if np.any(leak):  # Rounding the slope and its product counts as rounding the input twice.
+            extra = 3 * unit * losses * growth + 3 * underflow / np.where(leak, leak, 1)
+            total += np.where(leak, extra, 0)
         return np.where(
             (partial < largest) & (values.size < largest).all(axis=0), total * upward, np.inf
         )
