@@ -5,7 +5,7 @@ from flint import arb, fmpq
 from numpy.polynomial.chebyshev import chebval2d
 
 from nnalg.algebra.activations import read_activation
-from nnalg.passes.values.complex.neuron_sums import Ridge, RidgeSum
+from nnalg.passes.values.complex.neuron_sums import NeuronSum, WeightedNeuron
 from nnalg.scalars.exact import from_float
 from nnalg.support.clock import Clock
 from tests.cvnn.reference import ACTIVATIONS
@@ -13,9 +13,11 @@ from tests.cvnn.reference import ACTIVATIONS
 BOX = (fmpq(0), fmpq(1)), (fmpq(0), fmpq(1, 2))
 
 
-def ridges(name, triples):
+def neurons(name, triples):
     kind = read_activation(name)
-    return [Ridge(from_float(a), kind, (from_float(w),), from_float(b)) for a, w, b in triples]
+    return [
+        WeightedNeuron(from_float(a), kind, (from_float(w),), from_float(b)) for a, w, b in triples
+    ]
 
 
 @pytest.mark.parametrize("name", ["modrelu", "cardioid"])
@@ -27,7 +29,7 @@ def test_the_tail_covers_what_the_polynomial_leaves_out(name, layout, goal):
         weights = np.add.outer([-0.5, 0, 0.5], [0, 0.25j, -0.25j, 0.75j]).ravel()
     biases = 3 - 2j + shifts / 4 * (layout == "scattered")
     triples = np.array([amplitudes, weights, biases]).T.tolist()
-    total = RidgeSum(ridges(name, triples), BOX)
+    total = NeuronSum(neurons(name, triples), BOX)
     coefficients, tail = total.chebyshev(arb(goal), Clock())
     assert not total.left_out
     assert tail <= goal
@@ -39,5 +41,5 @@ def test_the_tail_covers_what_the_polynomial_leaves_out(name, layout, goal):
 
 def test_neurons_that_meet_a_kink_are_left_out():
     triples = [(1, 0.5, 3), (1, 1, 2), (1, 0.25, 0.625), (1, 0.5, 0.5)]
-    assert RidgeSum(ridges("modrelu", triples), BOX).left_out == [1, 3]
-    assert RidgeSum(ridges("cardioid", triples), BOX).left_out == [3]
+    assert NeuronSum(neurons("modrelu", triples), BOX).left_out == [1, 3]
+    assert NeuronSum(neurons("cardioid", triples), BOX).left_out == [3]
