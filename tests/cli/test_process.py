@@ -2,20 +2,24 @@
 
 import os
 import pty
+import select
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
 NNALG = [sys.executable, "-m", "nnalg"]
+PATIENCE = 120  # Seconds until a child that hangs fails its test.
+RUN = {"cwd": ROOT, "capture_output": True, "timeout": PATIENCE}
 
 
 def shell(line, **options):
     words = ["sh", "-c", f'"$0" -m nnalg {line}', sys.executable]
-    return subprocess.run(words, cwd=ROOT, capture_output=True, **options)
+    return subprocess.run(words, **RUN, **options)
 
 
 def with_command(body, redirection=""):
@@ -27,7 +31,7 @@ def with_command(body, redirection=""):
         "from nnalg.cli import main; main()"
     )
     words = ["sh", "-c", f'"$0" -c "$1" {redirection}', sys.executable, script]
-    return subprocess.run(words, cwd=ROOT, capture_output=True)
+    return subprocess.run(words, **RUN)
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
@@ -64,7 +68,9 @@ def test_help_and_usage_errors_without_their_stream(line, status):
 def test_help_into_a_broken_pipe():
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run([*NNALG, "--help"], cwd=ROOT, stdout=writer, stderr=subprocess.PIPE)
+    done = subprocess.run(
+        [*NNALG, "--help"], cwd=ROOT, stdout=writer, stderr=subprocess.PIPE, timeout=PATIENCE
+    )
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
 
@@ -106,7 +112,7 @@ def test_an_interrupt_during_the_imports(start, module):
         f" and signal.raise_signal(signal.SIGINT))\n{start}"
     )
     words = [sys.executable, "-c", script, "info", "Id()"]
-    done = subprocess.run(words, cwd=ROOT, capture_output=True)
+    done = subprocess.run(words, **RUN)
     assert done.returncode == 130 and b"Traceback" not in done.stderr
 
 
@@ -121,16 +127,25 @@ def test_progress_on_a_terminal_and_a_clean_interrupt(tmp_path):
     (tmp_path / "a.nnx").write_text("a = sum(i^2 for i in 1..10^6)\n" * 100)
     screen, terminal = pty.openpty()
     words = [*NNALG, "run", tmp_path / "a.nnx"]
-    with subprocess.Popen(
-        words, cwd=ROOT, stderr=terminal, env=os.environ | {"TERM": "xterm"}
-    ) as child:
-        os.close(terminal)
-        shown = b""
-        while b"Working: step" not in shown:
-            shown += os.read(screen, 4096)
+    child = subprocess.Popen(words, cwd=ROOT, stderr=terminal, env=os.environ | {"TERM": "xterm"})
+    os.close(terminal)
+    shown, deadline = b"", time.monotonic() + PATIENCE
+
+    def wait_for(text):
+        nonlocal shown
+        while text not in shown:
+            left = deadline - time.monotonic()
+            assert left > 0, shown[-200:]
+            if select.select([screen], [], [], left)[0]:
+                shown += os.read(screen, 4096)
+
+    try:
+        wait_for(b"Working: step")
         child.send_signal(signal.SIGINT)
-        while b"Interrupted." not in shown:
-            shown += os.read(screen, 4096)
-        assert child.wait() == 130
-    os.close(screen)
+        wait_for(b"Interrupted.")
+        assert child.wait(PATIENCE) == 130
+    finally:
+        child.kill()
+        child.wait()
+        os.close(screen)
     assert b"Traceback" not in shown and b"\x1b[?25h" in shown  # The cursor is back.
