@@ -81,3 +81,11 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"`[^`]*`", "", BLOCK.sub("", page.read_text(encoding="utf-8")))
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
         assert (page.parent / target).exists(), target
+
+
+def test_the_architecture_names_real_paths_and_every_folder():
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    paths = set(re.findall(r"`([\w.]+/[\w./]*)`", BLOCK.sub("", page)))
+    missing = [p for p in paths if not ((ROOT / "nnalg" / p).exists() or (ROOT / p).exists())]
+    assert missing == []
+    assert {f"{file.parent.name}/" for file in ROOT.glob("nnalg/*/__init__.py")} <= paths
