@@ -1,10 +1,15 @@
 """The arguments of constructions: omitted ones, and the domains that sizes carry."""
 
+import pickle
+from abc import abstractmethod
 from collections.abc import Iterable
-from typing import Any
+from functools import lru_cache
+from typing import Any, ClassVar
 
+import numpy as np
 import sympy as sp
 from sympy.concrete.expr_with_limits import ExprWithLimits
+from sympy.printing.latex import LatexPrinter
 from sympy.printing.precedence import PRECEDENCE, precedence
 
 from nnalg.scalars import exact
@@ -50,8 +55,14 @@ class omitted(sp.Function):
         return str(printer._print(self.args[0]))
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        text = printer._print(self.args[0])
+        text = printer._print(with_greek_eps(self.args[0]))
         return str(text if exp is None else f"{text}^{{{exp}}}")
+
+
+def with_greek_eps(formula: sp.Expr) -> sp.Expr:
+    """For sympy's LaTeX, which writes the name eps as three letters."""
+    named = (symbol for symbol in formula.free_symbols if symbol.name == "eps")
+    return formula.xreplace({s: sp.Symbol("varepsilon", **s.assumptions0) for s in named})
 
 
 def written_out(expression: sp.Basic) -> Any:
@@ -79,12 +90,97 @@ class SizeFunction(sp.Function):
         """The same value in standard sympy functions."""
         return self
 
+    def near(self, x: sp.Symbol, place: sp.Expr) -> sp.Expr:
+        """A formula with its values as x tends to `place`, for sympy's `limit`."""
+        if self.meaning() == self:
+            raise NotImplementedError(f"{self} has no formula near {x} = {place}.")
+        return self.meaning()
+
+    def _eval_as_leading_term(self, x: sp.Symbol, logx: Any, cdir: Any) -> sp.Expr:
+        return self.near(x, sp.S.Zero).as_leading_term(x, logx=logx, cdir=cdir)
+
+    def _eval_nseries(self, x: sp.Symbol, n: int, logx: Any, cdir: Any = 0) -> sp.Expr:
+        return self.near(x, sp.S.Zero)._eval_nseries(x, n, logx, cdir)
+
+    def _eval_rewrite_as_tractable(self, *arguments: sp.Expr, **hints: Any) -> sp.Expr:
+        x = hints.get("limitvar")
+        return self.near(x, sp.oo).rewrite("tractable", **hints) if x in self.free_symbols else self
+
     def _eval_evalf(self, precision: int) -> None:
         return None
 
     @classmethod
     def _should_evalf(cls, argument: sp.Expr) -> int:
         return -1
+
+    @classmethod
+    def _imp_(cls, *arguments: Any) -> Any:
+        """What `lambdify` calls: the exact value at numbers, and an array of floats at arrays."""
+        if not any(isinstance(argument, np.ndarray) and argument.ndim for argument in arguments):
+            return plain(cls.at_numbers(*arguments))
+        return np.frompyfunc(cls._imp_, len(arguments), 1)(*arguments).astype(float)
+
+    @classmethod
+    def at_numbers(cls, *numbers: Any) -> Size:
+        return cls(*map(exact_number, map(sp.S, numbers)))
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        text = str(printer._print(with_greek_eps(self.meaning())))
+        return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
+
+
+class RoundedUp(SizeFunction):
+    """The least integer, from `least` up, that is at least `threshold(...)`."""
+
+    least: ClassVar[int]
+
+    @staticmethod
+    @abstractmethod
+    def threshold(*arguments: sp.Expr) -> sp.Expr: ...
+
+    def _eval_rewrite_as_ceiling(self, *arguments: sp.Expr, **hints: Any) -> sp.Expr:
+        return self.meaning()
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        is_own = type(printer) is not LatexPrinter  # Our displays and proofs keep the short name.
+        return str(printer._print_Function(self, exp) if is_own else super()._latex(printer, exp))
+
+    def near(self, x: sp.Symbol, place: sp.Expr) -> sp.Expr:
+        """What the rounding adds is a symbol, so it shows in a limit that depends on it."""
+        threshold = in_plain_symbols(self.threshold(*self.args))
+        ends = [in_plain_symbols(c).args for c in self.domain() if isinstance(c, sp.Gt)]
+        inside = {e[0]: e[1] + sp.Dummy(positive=True) for e in ends if e and e[0] != x}
+        end = sp.limit(threshold.xreplace(inside), x, place)
+        if (end - self.least).is_extended_negative:
+            return sp.Integer(self.least)
+        if end.is_number and end.is_integer is False and end.is_finite:
+            return sp.ceiling(end)
+        if end is not sp.oo:
+            raise NotImplementedError(f"{self} may jump at {x} = {place}.")
+        return threshold + sp.Symbol(f"rounding in {self}", nonnegative=True)
+
+
+class UnlistedSize(SizeFunction):
+    """A size function with an argument that Python source cannot spell, such as a network.
+
+    `lambdify` gets the whole call as a pickle, and the values of its symbols beside it.
+    """
+
+    def _pythoncode(self, printer: Any) -> str:
+        symbols = list(sp.ordered(self.free_symbols))
+        arguments = [repr(pickle.dumps((self, symbols))), *map(printer._print, symbols)]
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+    _numpycode = _mpmathcode = _lambdacode = _pythoncode
+
+    @classmethod
+    def at_numbers(cls, *numbers: Any) -> Size:
+        size, symbols = _unpickled(numbers[0])
+        values = map(exact_number, map(sp.S, numbers[1:]))
+        return size.xreplace(dict(zip(symbols, values, strict=True)))
+
+
+_unpickled = lru_cache(maxsize=8)(pickle.loads)
 
 
 class whole(SizeFunction):
@@ -94,6 +190,8 @@ class whole(SizeFunction):
 
     @classmethod
     def eval(cls, value: sp.Expr, least: sp.Integer) -> sp.Expr | None:
+        if value is sp.zoo:  # `limit` looks at the conditions of a Piecewise there.
+            return sp.oo
         if value.is_number:
             return sp.Integer(read_count(value, "A construction's count", int(least)))
         return value if value.is_integer and (value - least).is_nonnegative else None
@@ -107,6 +205,9 @@ class whole(SizeFunction):
 
     def _eval_is_positive(self) -> bool | None:
         return True if self.args[1] > 0 else None
+
+    def doit(self, **hints: Any) -> sp.Expr:
+        return self.args[0].doit(**hints)
 
     def _eval_simplify(self, **options: Any) -> sp.Expr:
         return self.args[0]
@@ -146,15 +247,18 @@ class provided(SizeFunction):
     def _eval_is_nonnegative(self) -> Any:
         return self.args[0].is_nonnegative
 
+    def doit(self, **hints: Any) -> sp.Expr:
+        return self.args[0].doit(**hints)
+
+    @staticmethod
+    def _imp_(size: Any, *others: Any) -> Any:
+        return size
+
     def _eval_simplify(self, **options: Any) -> sp.Expr:
         return sp.simplify(self.args[0], **options)
 
     def _sympystr(self, printer: Any) -> str:
         return str(printer._print(self.args[0]))
-
-    def _latex(self, printer: Any, exp: str | None = None) -> str:
-        text = str(printer._print(self.args[0]))
-        return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
 
 
 def size_functions_in(expression: sp.Basic) -> frozenset[SizeFunction]:

@@ -4,23 +4,15 @@ It is decided exactly, because common accuracies such as 4^-k sit on a tie that 
 either way.
 """
 
-from abc import abstractmethod
-from typing import Any
-
 import sympy as sp
 
-from nnalg.algebra.parameters import SizeFunction, read_real
+from nnalg.algebra.parameters import RoundedUp, read_real
 from nnalg.scalars import exact
 
 
-class Levels(SizeFunction):
-    """The least integer, from 1 up, that is at least `threshold(...)`."""
-
+class Levels(RoundedUp):
+    least = 1
     is_positive = True
-
-    @staticmethod
-    @abstractmethod
-    def threshold(*arguments: sp.Expr) -> sp.Expr: ...
 
     @classmethod
     def eval(cls, *arguments: sp.Expr) -> sp.Expr | None:
@@ -35,9 +27,6 @@ class Levels(SizeFunction):
 
     def meaning(self) -> sp.Expr:
         return sp.Max(1, sp.ceiling(self.threshold(*self.args)))
-
-    def _eval_rewrite_as_ceiling(self, *arguments: sp.Expr, **hints: Any) -> sp.Expr:
-        return self.meaning()
 
 
 class M_phi(Levels):

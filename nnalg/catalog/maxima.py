@@ -13,6 +13,7 @@ from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Stack
 from nnalg.algebra.parameters import (
     NoSuchConstruction,
+    RoundedUp,
     SizeFunction,
     counted,
     read_count,
@@ -45,20 +46,22 @@ class Nrm(Construction, closed_forms=True):
         return Kernel(lambda x: np.abs(x).sum(axis=0, keepdims=True), self.input_dim)
 
 
-class halvings(SizeFunction):
+class halvings(RoundedUp):
     """ceil(lg d): how often d must be halved, rounding up, to reach 1."""
 
+    least = 0
     is_nonnegative = True
+
+    @staticmethod
+    def threshold(*arguments: sp.Expr) -> sp.Expr:
+        return sp.log(arguments[0]) / sp.log(2)
 
     @classmethod
     def eval(cls, d: sp.Expr) -> sp.Expr | None:
         return sp.Integer((read_count(d, "d", 1) - 1).bit_length()) if d.is_number else None
 
     def meaning(self) -> sp.Expr:
-        return sp.ceiling(sp.log(self.args[0]) / sp.log(2))
-
-    def _eval_rewrite_as_ceiling(self, *arguments: sp.Expr, **hints: Any) -> sp.Expr:
-        return self.meaning()
+        return sp.ceiling(self.threshold(*self.args))
 
 
 class Mxm(Construction, closed_forms=True):

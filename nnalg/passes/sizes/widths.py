@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import sympy as sp
 
 from nnalg.algebra.layer_runs import BLOCK, Run
-from nnalg.algebra.parameters import SizeFunction
+from nnalg.algebra.parameters import UnlistedSize
 from nnalg.passes.sizes.cases import Case
 from nnalg.scalars.numbers import Size
 from nnalg.support import limits
@@ -15,7 +15,7 @@ from nnalg.support import limits
 _FEW_RUNS = 8
 
 
-class total(SizeFunction):
+class total(UnlistedSize):
     """`total(f, n)` is f(0) + ... + f(n - 1). It adds up as soon as it has no symbols."""
 
     @classmethod
