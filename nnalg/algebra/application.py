@@ -136,6 +136,12 @@ for _kind in (sp.Integral, sp.Sum, sp.Product):
 class OutputTuple(tuple[sp.Expr, ...]):
     """Several outputs, as a tuple that sympy does not call unequal to anything of another shape."""
 
+    def __lt__(self, other: Any) -> bool:
+        # Python would compare the first entries only.
+        raise NnalgError("Several outputs have no order. Compare each one, as in net(x)[0] <= 1.")
+
+    __le__ = __gt__ = __ge__ = __lt__
+
 
 class _ShapedTuple(sp.Tuple):
     def _eval_Eq(self, other: sp.Basic) -> None:

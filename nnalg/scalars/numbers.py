@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 from flint import fmpq, fmpz
 
-from nnalg.scalars.unevaluated import subterms
+from nnalg.scalars.unevaluated import folded, simplified, subterms, with_arguments
 from nnalg.support.errors import NnalgError, brief
 
 Scalar: TypeAlias = Any  # a Python, NumPy or sympy number, or a sympy expression
@@ -64,13 +64,25 @@ def binary_number(value: Scalar, name: str = "A number") -> sp.Expr:
 
 def without_floats(expression: sp.Basic) -> sp.Basic:
     """The expression with each float replaced by the exact number that it stands for."""
-    floats = {part: exact_float(part) for part in subterms(expression) if part.is_Float}
-    return expression.xreplace(floats) if floats else expression
+    if not any(part.is_Float for part in subterms(expression)):
+        return expression
+    written = folded(
+        expression, lambda p, a: exact_float(p) if p.is_Float else with_arguments(p, a)
+    )
+    # A formula that was kept from sympy's simplification stays so.
+    return simplified(written) if _is_simplified(expression) else written
 
 
 def plain(size: Size) -> Size:
     """A Python int where the size is known, else the sympy expression."""
     return int(size) if isinstance(size, sp.Integer) else size
+
+
+def _is_simplified(expression: sp.Basic) -> bool:
+    operations = (
+        part for part in subterms(expression) if isinstance(part, sp.Add | sp.Mul | sp.Pow)
+    )
+    return all(part.func(*part.args) == part for part in operations)
 
 
 def exact_float(value: sp.Float) -> sp.Rational:

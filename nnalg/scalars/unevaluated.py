@@ -233,7 +233,7 @@ def _unbound_arguments(part: sp.Basic) -> Sequence[sp.Basic]:
 
 def _normal(part: sp.Basic, arguments: list[Any], size: int) -> sp.Basic:
     kind = part.func
-    if not arguments:
+    if not arguments or kind is sp.Indexed:
         return part
     if kind is After:
         return arguments[0]
@@ -249,6 +249,8 @@ def _normal(part: sp.Basic, arguments: list[Any], size: int) -> sp.Basic:
         return _without_settled_cases(arguments)
     if kind is sp.Eq and only_evaluates(part):
         return sp.true
+    if kind is sp.frac:
+        return arguments[0] - simplified(node(sp.floor, arguments[0]))
     if kind is sp.Mod:  # sympy takes Mod(2*Mod(n, 3), 5) for Mod(2*n, 3) and the like.
         dividend, divisor = arguments
         return dividend - divisor * simplified(node(sp.floor, dividend / divisor))

@@ -59,10 +59,10 @@ def discharge(statement: Statement, clock: Clock, search: Search) -> str:
 
 def require_defined(statement: Statement, clock: Clock) -> None:
     """For a real target that is to be bounded. Raises `UndefinedPoint`, or else `Undecided`."""
+    if statement.is_complex:
+        raise Undecided("it has a complex part")
     for obligation in statement.obligations:
         part = obligation.part
-        if obligation.kind == "real":
-            raise Undecided(f"{formula_text(part)} is complex")
         if part.is_Pow and symbols_in(simplified(part.exp)):
             # The bounds go through the logarithm of the base.
             positive = obligation._replace(condition=node(sp.Gt, part.base, 0))

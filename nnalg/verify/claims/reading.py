@@ -40,7 +40,7 @@ from nnalg.support.errors import LimitError, NnalgError, Undecided, brief
 from nnalg.verify.claims.connectives import CONNECTIVES, compared, connected, membership
 from nnalg.verify.claims.equivalence import Equivalent
 
-_WRITTEN_OUT_TERMS = 200
+_WRITTEN_OUT_TERMS = 1000
 _WORK_PER_NODE = 2e-5
 _CONSTANTS = (sp.pi, sp.E, sp.I, sp.oo, -sp.oo, sp.true, sp.false)
 _OPERATIONS = (sp.Add, sp.Mul, sp.Pow, sp.Piecewise, ExprCondPair, After)

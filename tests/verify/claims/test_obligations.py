@@ -64,7 +64,7 @@ def test_a_construction_on_every_path_narrows_the_domain(claim):
 
 
 def test_an_omitted_pair_narrows_from_a_branch_if_nothing_else_uses_it():
-    assert prove(Piecewise((Sqr()(x), x > 0), (0, True)) >= 0, BOTH)
+    assert prove(Piecewise((Sqr().params, x > 0), (30, True)) >= 25, BOTH)
     claim = Piecewise((Prd(q, eps).depth, q > 2), (0, True)) >= 1
     assert prove(claim).counterexample[q] <= 2
 

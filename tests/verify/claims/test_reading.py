@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 from sympy import Contains, Eq, Integral, Le, Lt, Matrix, Ne, Rational, Sum, oo
 
-from nnalg import Act, Aff, Id, Leaf, NnalgError, Nrm, Phi, Prd, Tun, prove
+from nnalg import Act, Aff, Id, Leaf, NnalgError, Nrm, Phi, Prd, Tun, certify, prove
 from nnalg.scalars.unevaluated import node, subterms
 from nnalg.support.clock import Clock
 from nnalg.verify.claims.reading import read_claim
@@ -55,7 +55,7 @@ def test_a_claim_that_sympy_has_reduced_is_refused(claim):
         (whole(Lt, 1, oo), "proved"),
         (Eq(Sum(i, (i, 1, 10)), 55), "proved"),
         (whole(Eq, Sum(i, (i, 1, 10)), 56), "refuted"),
-        (whole(Eq, Sum(i**2, (i, 1, 1000)), 333833500), "proved"),
+        (whole(Eq, Sum(i**2, (i, 1, 2000)), 2668667000), "proved"),
         (whole(Eq, Sum(i, (i, 5, 2)), -7), "proved"),
         (whole(Eq, Sum(i * a, (i, 1, a), (a, 1, 3)), 25), "proved"),
         (whole(Eq, sp.Product(i, (i, 1, 5)), 120), "proved"),
@@ -114,6 +114,20 @@ def test_tuples_and_matrices_are_compared_entry_by_entry():
 def test_sides_of_different_shapes_are_an_error(claim):
     with pytest.raises(NnalgError, match=r"Dimensions|shape"):
         prove(claim())
+
+
+def test_tuples_have_no_order():
+    for claim in (lambda: Id(2)(x, y) <= (1, 1), lambda: Le(Id(2)(x, y), (1, 1), evaluate=False)):
+        with pytest.raises(NnalgError, match="no order"):
+            prove(claim(), UNIT)
+
+
+def test_a_target_is_read_like_a_claim():
+    ratio = node(sp.Mul, 1.0, x, x, node(sp.Pow, x, -1))
+    with pytest.raises(NnalgError, match="1/x is undefined at x = 0"):
+        certify(Id(), ratio, (x, -1, 1))
+    assert certify(Id(), x * np.float32(0.9999999), UNIT).lower == 2.0**-23
+    assert certify(Id(), Sum(x**i, (i, 1, 3)), UNIT).lower == 2
 
 
 def test_entries_of_an_array_are_variables():
@@ -183,7 +197,7 @@ def test_a_rollout_is_read_as_a_graph():
     control = Leaf([([[1, 1], [1, -1]], [0, 0]), ([[-1, -1]], [0])])
     angle, speed = x, y
     for _ in range(13):
-        angle, speed = angle + speed / 10, speed + (sp.sin(angle) + control(angle, speed)) / 10
+        angle, speed = angle + 0.1 * speed, speed + (sp.sin(angle) + control(angle, speed)) / 10
     claim, ranges = whole(Le, angle, 100), [UNIT, (y, 0, 1)]
     assert len(list(subterms(read_claim(claim, ranges).claim))) < 400
     with Clock(work=2):
