@@ -164,3 +164,6 @@ def test_the_package_changes_shared_settings_only_under_the_lock():
                 assert not is_set and part.attr not in unsafe, (path, part.lineno)
             elif isinstance(part, ast.ImportFrom) and part.module == "functools":
                 assert "cached_property" not in [name.name for name in part.names], path
+            elif isinstance(part, ast.With) and "working_precision" in ast.dump(part.items[0]):
+                pauses = ast.Yield | ast.YieldFrom
+                assert not any(isinstance(inner, pauses) for inner in ast.walk(part)), path
