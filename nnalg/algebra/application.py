@@ -101,6 +101,13 @@ class Application(sp.Expr):
         inputs = [entry.doit(**hints) for entry in self.inputs]
         return late().sympy_form.formulas(self.net, inputs)[self.index]
 
+    def _eval_Eq(self, other: sp.Basic) -> None:
+        if isinstance(other, sp.Tuple | sp.MatrixBase | sp.NDimArray):
+            raise NnalgError(
+                f"The shapes do not match: one output is compared with {formula_text(other)}. "
+                "Compare it with a number or a formula."
+            )
+
     def _eval_is_extended_real(self) -> bool | None:
         has_real_activation = any(not kind.is_complex for kind in self.net.kinds)
         takes_reals = has_real_activation or all(entry.is_extended_real for entry in self.inputs)

@@ -251,7 +251,7 @@ def _normal(part: sp.Basic, arguments: list[Any], size: int) -> sp.Basic:
         return sp.true
     if kind is sp.frac:
         return arguments[0] - simplified(node(sp.floor, arguments[0]))
-    if kind is sp.Mod:  # sympy takes Mod(2*Mod(n, 3), 5) for Mod(2*n, 3) and the like.
+    if kind is sp.Mod:
         dividend, divisor = arguments
         return dividend - divisor * simplified(node(sp.floor, dividend / divisor))
     if isinstance(part, _STEPPED) and not arguments[0].is_Rational and not symbols_in(arguments[0]):

@@ -115,12 +115,12 @@ def _verdict(read: ReadClaim, statement: Statement, clock: Clock) -> Proof:
     if not read.ranges and not read.is_complex:
         with suppress(Undecided):
             return _at_one_point(read, statement, clock)
-    doubt = discharge(statement, clock, search)
+    open_obligation = discharge(statement, clock, search)
     verdict = search(statement, clock)
     if verdict.counterexample is not None:
         return _confirmed(verdict, read, clock)
-    if doubt:
-        verdict = unknown(doubt)
+    if open_obligation:
+        verdict = unknown(open_obligation)
     if verdict:
         share = clock.share(1, _WORK_FOR_SAMPLES + clock.work / 10)
         if second_look.look_again(read, statement.narrowing, share):
@@ -163,8 +163,8 @@ def _with_domain_checked(verdict: Proof, statement: Statement, clock: Clock) -> 
     if outcome:
         raise _empty(statement)
     if verdict and outcome.status == "unknown":
-        doubt = "No exact point was found that meets all the conditions: there may be none."
-        return replace(verdict, steps=(*verdict.steps, doubt))
+        caveat = "No exact point was found that meets all the conditions: there may be none."
+        return replace(verdict, steps=(*verdict.steps, caveat))
     return verdict
 
 

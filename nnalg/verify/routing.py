@@ -11,7 +11,7 @@ from nnalg.verify.claims.statement import Statement
 from nnalg.verify.proof import Proof, proved, unknown
 from nnalg.verify.real.decision import decide_concrete
 
-_DISCRETE = (SizeFunction, sp.ceiling, sp.floor, sp.factorial, sp.binomial, sp.Contains)
+_DISCRETE = (SizeFunction, sp.ceiling, sp.floor, sp.binomial, sp.Contains)
 #: The parametric prover lets sympy rebuild formulas, which walks them as trees.
 _LARGEST_PARAMETRIC_TREE = 200_000
 

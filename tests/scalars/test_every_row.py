@@ -111,6 +111,7 @@ def test_adding_a_row():
         assert prove(sp.Si(x) <= 1.851, (x, 1, 9)).status == "refuted"
         net = approximate(sp.Si(x), (x, 1, 5), tol=0.01)
         assert abs(net(np.pi) - 1.851937) <= certify(net, sp.Si(x), (x, 1, 5)).upper < 0.011
-        assert abs(read_plot_request(net, (), None).target.floats(np.array([[np.pi]])) - 1.851937) < 1e-6
+        drawn = read_plot_request(net, (), None).target
+        assert abs(drawn.floats(np.array([[np.pi]])) - 1.851937) < 1e-6
     """
     subprocess.run([sys.executable, "-c", textwrap.dedent(program)], check=True)

@@ -131,9 +131,7 @@ def _by_sympy(head: Any, *arguments: Any) -> sp.Expr:
 
 
 def _remainder(dividend: sp.Expr, divisor: sp.Expr) -> sp.Expr:
-    # Once n is an integer, sympy rebuilds Mod(2*Mod(n, 3), 5) as another function.
-    is_at_risk = dividend.is_Mul and dividend.has(sp.Mod)
-    if is_at_risk or divisor.is_zero or (dividend.is_number and divisor.is_number):
+    if divisor.is_zero or (dividend.is_number and divisor.is_number):
         return binary("%", dividend, divisor)
     return _by_sympy(sp.Mod, dividend, divisor)
 

@@ -1,9 +1,10 @@
 """Proving a statement's obligations, or finding a point where its claim has no value."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cache
 
 import sympy as sp
 from flint import arb, fmpq
@@ -25,12 +26,12 @@ from nnalg.support.errors import Undecided
 from nnalg.support.threads import working_precision
 from nnalg.verify.claims.literal import Literal, Undefined, settled
 from nnalg.verify.claims.obligations import Obligation, failure_text
+from nnalg.verify.claims.second_look import ExactPoint
 from nnalg.verify.claims.statement import Statement, UndefinedPoint, conjuncts
-from nnalg.verify.proof import Proof
+from nnalg.verify.proof import Proof, refuted
 from nnalg.verify.real.decision import decide_concrete
 
 Search = Callable[[Statement, Clock], Proof]
-Values = Mapping[sp.Symbol, sp.Expr]
 
 _BISECTIONS = 64
 _SIMPLE_DENOMINATOR = 10**6
@@ -75,7 +76,7 @@ def require_defined(statement: Statement, clock: Clock) -> None:
             _require(obligation, statement, clock, decide_concrete)
 
 
-def undefined(part: sp.Basic, point: Values) -> UndefinedPoint:
+def undefined(part: sp.Basic, point: ExactPoint) -> UndefinedPoint:
     return UndefinedPoint(failure_text(part), point)
 
 
@@ -87,25 +88,29 @@ def _require(obligation: Obligation, whole: Statement, clock: Clock, search: Sea
     condition = simplified(obligation.condition)
     if set(conjuncts([condition])) <= set(given) or _is_evident(condition, clock):
         return
-    statement = _related_part(replace(whole, claim=condition, given=given))
+    statement, rest = _separated(replace(whole, claim=condition, given=given))
+    # The part is at fault only if the other guards can hold too.
+    reached = cache(lambda: search(rest, clock.share(0.5)) if rest.ranges else refuted("", {}))
     sides = []
-    for stronger in _stronger(obligation.condition):
-        if _is_evident(stronger, clock):
+    for claim, share in [*((c, 0.2) for c in _stronger(obligation.condition)), (condition, 0.5)]:
+        if _is_evident(claim, clock):
             return
-        if verdict := search(replace(statement, claim=stronger), clock.share(0.2)):
+        if verdict := search(replace(statement, claim=claim), clock.share(share)):
             return
-        if verdict.counterexample is not None:
-            _refuse_point(obligation, statement, verdict.counterexample, clock)
-            sides.append(verdict.counterexample)
-    if isinstance(condition, sp.Ne) and len(sides) == 2:
-        with suppress(Undecided):
-            _refuse_crossing(obligation, statement, sides, clock)
-    if verdict := search(statement, clock.share(0.5)):
-        return
-    if verdict.counterexample is not None:
-        _refuse_point(obligation, statement, verdict.counterexample, clock)
-    reason = f": {verdict.steps[-1]}" if verdict.status == "unknown" else ""
-    raise Undecided(f"{formula_text(part)} could not be shown to be defined{reason}")
+        if verdict.counterexample is None:
+            continue
+        if (others := reached().counterexample) is None:
+            verdict = reached()
+            break
+        sides.append(verdict.counterexample)
+        finder = _Failure(obligation, statement, others, clock)
+        finder.refuse_point(sides[-1])
+        if isinstance(condition, sp.Ne) and len(sides) == 2 and claim is not condition:
+            with suppress(Undecided):
+                finder.refuse_crossing(*sides)
+    if not verdict:
+        reason = f": {verdict.steps[-1]}" if verdict.status == "unknown" else ""
+        raise Undecided(f"{formula_text(part)} could not be shown to be defined{reason}")
 
 
 def _is_evident(condition: Boolean, clock: Clock) -> bool:
@@ -134,66 +139,76 @@ def _stronger(condition: Boolean) -> Iterator[Boolean]:
         yield from (simplified(node(kind, *condition.args)) for kind in (sp.Gt, sp.Lt))
 
 
-def _related_part(statement: Statement) -> Statement:
-    """The statement without the symbols and conditions that have no bearing on its claim."""
+def _separated(statement: Statement) -> tuple[Statement, Statement]:
+    """The part that has a bearing on the claim, and the claim that the rest has no point."""
     links = [symbols_in(*own) for own in statement.ranges]
     links += [symbols_in(condition) for condition in statement.given]
-    related = symbols_in(statement.claim)
+    related = symbols_in(statement.claim) or set().union(*links)
     while wider := [link for link in links if link & related and not link <= related]:
         related = related.union(*wider)
-    if statement.claim is sp.false:
-        related = related.union(*links)
-    indices = sp.ordered(related - set(statement.symbols))
-    ranges = [own for own in statement.ranges if own[0] in related]
-    return replace(
-        statement,
-        ranges=(*ranges, *((index, -sp.oo, sp.oo) for index in indices)),
-        given=tuple(c for c in statement.given if not related or symbols_in(c) <= related),
-    )
+    indices = sp.ordered(related.union(*links) - set(statement.symbols))
+    ranges = [*statement.ranges, *((index, -sp.oo, sp.oo) for index in indices)]
+
+    def part(claim: Boolean, is_related: bool) -> Statement:
+        return replace(
+            statement,
+            claim=claim,
+            ranges=tuple(own for own in ranges if (own[0] in related) == is_related),
+            given=tuple(c for c in statement.given if (symbols_in(c) <= related) == is_related),
+        )
+
+    return part(statement.claim, True), part(sp.false, False)
 
 
-def _refuse_point(
-    obligation: Obligation, statement: Statement, point: Values, clock: Clock
-) -> None:
-    """Raises if, evaluated literally, the part is reached at the point and has no value."""
+@dataclass(frozen=True)
+class _Failure:
+    """Confirms that a part has no value at a point that a prover has found."""
 
-    def failure(at: Literal) -> sp.Basic | None:
-        if not all(map(at.holds, statement.given)):
+    obligation: Obligation
+    statement: Statement
+    #: Values of the symbols that the statement leaves out.
+    others: ExactPoint
+    clock: Clock
+
+    def refuse_point(self, point: ExactPoint) -> None:
+        """Raises if, evaluated literally, the part is reached at the point and has no value."""
+
+        def failure(at: Literal) -> sp.Basic | None:
+            if not all(map(at.holds, self.statement.given)):
+                return None
+            try:
+                at.evaluate(self.obligation.part)
+            except Undefined as found:
+                return found.part
             return None
-        try:
-            at.evaluate(obligation.part)
-        except Undefined as found:
-            return found.part
-        return None
 
-    with suppress(Undecided):
-        if (part := settled(failure, point, statement.is_complex, clock)) is not None:
-            raise undefined(part, point)
+        with suppress(Undecided):
+            part = settled(failure, self.others | point, self.statement.is_complex, self.clock)
+            if part is not None:
+                used = {s: x for s, x in self.others.items() if s in symbols_in(part)}
+                raise undefined(part, point | used)
 
-
-def _refuse_crossing(
-    obligation: Obligation, statement: Statement, sides: Sequence[Values], clock: Clock
-) -> None:
-    """A divisor has both signs. Bisection finds the place between them where it is zero."""
-    below, above = ({s: exact.from_sympy(x) for s, x in side.items()} for side in sides)
-    if any(symbol.is_integer for symbol in below):
-        return
-    left, right = statement.claim.args
-    with working_precision(256):
-        for _ in range(_BISECTIONS):
-            middle = {symbol: (below[symbol] + above[symbol]) / 2 for symbol in below}
-            at = Literal({s: exact.to_sympy(x) for s, x in middle.items()}, False, clock)
-            is_below = at.sign(at.value(left) - at.value(right)) < 0
-            below, above = (middle, above) if is_below else (below, middle)
-        if all(isinstance(x, fmpq) for x in above.values()):
-            _refuse_point(obligation, statement, {s: _simple(x) for s, x in above.items()}, clock)
-        # The conditions must hold all through the last step, and the divisor must not jump there.
-        step = {s: exact.to_ball(below[s]).union(exact.to_ball(above[s])) for s in below}
-        at = Literal(step, False, clock)
-        is_reached = all(map(at.holds, statement.given))
-        if is_reached and abs(arb(at.value(left) - at.value(right))) < 1e-6:
-            near = {s: sp.Float(exact.to_float(x), 10) for s, x in above.items()}
-            raise undefined(obligation.part, near)
+    def refuse_crossing(self, *sides: ExactPoint) -> None:
+        """A divisor has both signs. Bisection finds the place between them where it is zero."""
+        below, above = ({s: exact.from_sympy(x) for s, x in side.items()} for side in sides)
+        if any(symbol.is_integer for symbol in below):
+            return
+        left, right = self.statement.claim.args
+        with working_precision(256):
+            for _ in range(_BISECTIONS):
+                middle = {symbol: (below[symbol] + above[symbol]) / 2 for symbol in below}
+                at = Literal({s: exact.to_sympy(x) for s, x in middle.items()}, False, self.clock)
+                is_below = at.sign(at.value(left) - at.value(right)) < 0
+                below, above = (middle, above) if is_below else (below, middle)
+            if all(isinstance(x, fmpq) for x in above.values()):
+                self.refuse_point({s: _simple(x) for s, x in above.items()})
+            # The conditions must hold all through the last step, and the divisor must not jump.
+            step = {s: exact.to_ball(below[s]).union(exact.to_ball(above[s])) for s in below}
+            at = Literal(step, False, self.clock)
+            is_reached = all(map(at.holds, self.statement.given))
+            if is_reached and abs(arb(at.value(left) - at.value(right))) < 1e-6:
+                near = {s: sp.Float(exact.to_float(x), 10) for s, x in above.items()}
+                raise undefined(self.obligation.part, near)
 
 
 def _simple(value: fmpq) -> sp.Rational:

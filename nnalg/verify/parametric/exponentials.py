@@ -134,7 +134,8 @@ class Exponentials:
             if base is None:
                 if number is not None:
                     with working_precision(_BITS):
-                        yield from theory.enclosed(value, arb(number).exp())
+                        facts = list(theory.enclosed(value, arb(number).exp()))
+                    yield from facts
                 return
             if number is not None and number > 0 and number.height_bits() <= 4:
                 root = (value ** int(number.denominator)).equals(base ** int(number.numerator))

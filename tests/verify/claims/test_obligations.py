@@ -63,6 +63,20 @@ def test_a_construction_on_every_path_narrows_the_domain(claim):
     assert proof and "n >= 1" in proof.statement
 
 
+def test_a_branch_that_another_variable_rules_out_needs_no_value():
+    y = sp.Symbol("y")
+    claim = Piecewise((sp.log(x), y > 2), (0, True)) <= 1
+    assert prove(claim, BOTH, (y, 0, 2)).status == "proved"
+    with pytest.raises(UndefinedPoint, match=r"log\(x\) is undefined"):
+        prove(claim, BOTH, (y, 0, 3))
+
+
+def test_a_divisor_whose_variable_cancels_is_still_refused():
+    zero = sp.Add(x, -x, evaluate=False)
+    with pytest.raises(UndefinedPoint, match="undefined at x = "):
+        prove(sp.Le(sp.Pow(zero, -1, evaluate=False), 1, evaluate=False), BOTH)
+
+
 def test_an_omitted_pair_narrows_from_a_branch_if_nothing_else_uses_it():
     assert prove(Piecewise((Sqr().params, x > 0), (30, True)) >= 25, BOTH)
     claim = Piecewise((Prd(q, eps).depth, q > 2), (0, True)) >= 1

@@ -116,6 +116,12 @@ def test_sides_of_different_shapes_are_an_error(claim):
         prove(claim())
 
 
+@pytest.mark.parametrize("other", [(x,), Matrix([x])])
+def test_one_output_is_no_tuple(other):
+    with pytest.raises(NnalgError, match="shapes do not match"):
+        prove(Ne(Id()(x), other) | (x > 2), UNIT)
+
+
 def test_tuples_have_no_order():
     for claim in (lambda: Id(2)(x, y) <= (1, 1), lambda: Le(Id(2)(x, y), (1, 1), evaluate=False)):
         with pytest.raises(NnalgError, match="no order"):

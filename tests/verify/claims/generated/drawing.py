@@ -21,8 +21,9 @@ from tests.verify.claims.generated.plain import (
 )
 
 ALMOST_ONE = 1 - Fraction(1, 2**23)  # It is a float32.
-CONSTANTS = [*map(Fraction, "0 1 1 2 2 3 -1 -2 1/2 1/2 -1/2 1/4 1/10 3/10 1/3 5/2".split())]
-SAMPLES = [*map(Fraction, "0 1 -1 2 -2 3 4 5 -3 7 12 1/2 -1/2 1/4 3/4 1/3 1/10 3/10 3/2".split())]
+CONSTANTS = [*map(Fraction, (0, 1, 1, 2, 2, 3, -1, -2, "1/2", "-1/2", "1/4", "1/10", "1/3", "5/2"))]
+SAMPLES = [*map(Fraction, (0, 1, -1, 2, -2, 3, 4, 5, -3, 7, 12))]
+SAMPLES += map(Fraction, ("1/2", "-1/2", "1/4", "3/4", "1/3", "1/10", "3/10", "3/2"))
 #: Values for a q or eps that has no range.
 ACCURACIES = {"q": [Fraction(3), Fraction(5, 2)], "eps": [Fraction(1, 2), Fraction(1, 20)]}
 TOTAL = ["abs", "abs", "abs", "exp", "sin", "cos", "tanh", "atan", "sign", "floor", "ceil", "frac"]
@@ -60,7 +61,10 @@ TEMPTATIONS = [
     lambda a, b: (("^", ("sign", a), TWO), ONE),
     lambda a, b: (("ceil", a), ("+", ("floor", a), ONE)),
     lambda a, b: (("+", ("floor", a), ("frac", a)), a),
-    lambda a, b: (("%", ("*", TWO, ("%", a, number(3))), number(5)), ("%", ("*", TWO, a), number(3))),
+    lambda a, b: (
+        ("%", ("*", TWO, ("%", a, number(3))), number(5)),
+        ("%", ("*", TWO, a), number(3)),
+    ),
     lambda a, b: (("+", ("max", a, b), ("min", a, b)), ("+", a, b)),
     lambda a, b: (("apply", ("Act",), a), a),
     lambda a, b: (("apply", ("Nrm",), a), ("abs", a)),
@@ -93,8 +97,12 @@ class Drawer:
         self.variables = list(self.case.ranges)
         self.whole = [v for v in self.variables if v in "kn"]
         self.points = self.draw_points()
+        #: The variables at which a sum may end.
+        self.counters = []
         if not (self.case.is_python or self.case.is_complex):
             self.draw_program()
+        spans = [(v, own[1][1]) for v, own in self.case.ranges.items() if own[0] == ".."]
+        self.counters = [name(variable) for variable, least in spans if least >= 0]
         if not self.case.is_complex and self.odds(0.2):
             self.case.given.append(self.condition(0))
         self.case.claim = self.claim()
@@ -175,11 +183,10 @@ class Drawer:
     def draw_program(self):
         case = self.case
         if self.odds(0.25):  # A binding is evaluated before the check gives q and eps a meaning.
-            self.has_accuracy, has_accuracy = False, self.has_accuracy
-            variables, self.variables = self.variables, [v for v in self.variables if len(v) == 1]
-            self.variables = [v for v in self.variables if v != "q"]
+            outer = self.has_accuracy, self.variables
+            self.has_accuracy, self.variables = False, [v for v in outer[1] if v not in ACCURACIES]
             case.bindings["u"] = self.formula(self.pick(1, 2))
-            self.has_accuracy, self.variables = has_accuracy, variables
+            self.has_accuracy, self.variables = outer
         if self.has_accuracy and self.odds(0.3):
             symbol = self.pick("q", "eps")
             if symbol not in case.ranges:
@@ -212,14 +219,16 @@ class Drawer:
         return self.pick(variable, variable, ("+", variable, ONE), ("-", variable, ONE))
 
     def formula(self, depth):
-        """It always holds a variable, so it is not undefined before the check gives that a value."""
+        """It always holds a variable, so it can be undefined only inside the check."""
         if self.case.is_complex:
             return self.complex_formula(depth)
         uses = ["binding"] * ("u" in self.case.bindings) + ["call"] * bool(self.case.definitions)
         if depth == 0:
             return name("u" if "binding" in uses and self.odds(0.4) else self.pick(*self.variables))
         kinds = "arithmetic arithmetic arithmetic power total partial if if apply apply size sum"
-        kind = self.pick(*kinds.split(), *uses * 4, *["apply", "apply", "size"] * 3 * self.has_accuracy)
+        kind = self.pick(
+            *kinds.split(), *uses * 4, *["apply", "apply", "size"] * 3 * self.has_accuracy
+        )
         inner = self.formula(self.chance.randrange(depth))
         other = self.constant() if self.odds(0.5) else self.formula(self.chance.randrange(depth))
         if kind == "arithmetic":
@@ -239,16 +248,14 @@ class Drawer:
         if kind == "apply":
             return ("apply", self.network(), inner)
         if kind == "size":
-            return ("+", ("depth", self.network()), inner)
+            return ("+", (self.pick("depth", "params"), self.network()), inner)
         if kind == "sum":
             return self.sum_of(inner)
         return ("call", "f", self.count(), inner) if kind == "call" else name("u")
 
     def sum_of(self, inner):
-        ranges = {v: self.case.ranges.get(v, ("",)) for v in self.whole}
-        natural = [name(v) for v, own in ranges.items() if own[0] == ".." and own[1][1] >= 0]
         term = (self.pick("*", "+", "/"), name("i"), self.pick(inner, ("-", inner, name("i"))))
-        return ("sum", self.pick(TWO, number(3), *natural * 2), term)
+        return ("sum", self.pick(TWO, number(3), *self.counters * 2), term)
 
     def complex_formula(self, depth):
         if depth == 0:
@@ -261,7 +268,10 @@ class Drawer:
 
     def network(self):
         if self.has_accuracy:
-            written = [(number(3), number(3), name("q")), (number("1/2"), number("1/5"), name("eps"))]
+            written = [
+                (number(3), number(3), name("q")),
+                (number("1/2"), number("1/5"), name("eps")),
+            ]
             pair = [self.pick(*options) for options in written]
             first = ("Sqr", *(self.pick(None, self.pick(*options)) for options in written))
             scaled = ("times", name("eps"), ("Act",))
@@ -279,6 +289,8 @@ class Drawer:
 
     def weight(self):
         variable = name(self.pick(*self.variables))
+        if self.case.is_python:  # There Aff(1/x, 0).depth is the plain number 1.
+            return variable
         return self.pick(variable, variable, ("/", ONE, variable), ("/", variable, variable))
 
     # Conditions

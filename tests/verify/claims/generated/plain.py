@@ -9,6 +9,7 @@ import operator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import pairwise, zip_longest
 
 from mpmath import MPContext
 
@@ -95,7 +96,9 @@ def smooth(function, is_inside=lambda x: True, exact=()):
         if abs(x) > 10**4:
             raise TooClose
         known = dict(exact)
-        return Fraction(known[x]) if isinstance(x, Fraction) and x in known else function(inexact(x))
+        return (
+            Fraction(known[x]) if isinstance(x, Fraction) and x in known else function(inexact(x))
+        )
 
     return value
 
@@ -108,8 +111,6 @@ def phi(k, x):
     """The chords of x^2 on the grid 2^-k in [0, 1], and relu elsewhere."""
     if not 0 < x < 1:
         return relu(x)
-    if k > 2000:
-        raise TooClose
     left, step = Fraction(int(x * 2**k), 2**k), Fraction(1, 2**k)
     return combined(operator.sub, combined(operator.mul, 2 * left + step, x), left * (left + step))
 
@@ -307,7 +308,7 @@ class Evaluation:
     def _all_lack_one(self, lines):
         return self._lacks_construction(lines[0][1])
 
-    # Networks. Each has one input and one output, and evaluates to its function and its depth.
+    # Networks. Each has one input and one output, and is its function and hidden widths.
 
     def _apply(self, net, argument):
         net, x = self.value(net), self.value(argument)
@@ -315,7 +316,11 @@ class Evaluation:
 
     def _depth(self, net):
         net = self.value(net)
-        return net and Fraction(net[1])
+        return net and Fraction(len(net[1]) + 1)
+
+    def _params(self, net):
+        net = self.value(net)
+        return net and Fraction(sum((a + 1) * b for a, b in pairwise([1, *net[1], 1])))
 
     def _exists(self, condition):
         if not condition:
@@ -323,24 +328,27 @@ class Evaluation:
         return condition or None
 
     def _Act(self):
-        return relu, 2
+        return relu, [1]
 
     def _Nrm(self):
-        return abs, 2
+        return abs, [2]
 
     def _Aff(self, weight, bias):
         w, b = self.value(weight), self.value(bias)
         if None in (w, b):
             return None
-        return lambda x: combined(operator.add, combined(operator.mul, w, x), b), 1
+        return lambda x: combined(operator.add, combined(operator.mul, w, x), b), []
 
     def _Tun(self, count):
         n = self.value(count)
-        return self._exists(n >= 1 and is_whole(n)) and (lambda x: x, n)
+        return self._exists(n >= 1 and is_whole(n)) and (lambda x: x, [2] * self._count(n - 1))
 
     def _Phi(self, count):
         k = self.value(count)
-        return self._exists(k >= 1 and is_whole(k)) and (lambda x: phi(int(k), x), k + 1)
+        return self._exists(k >= 1 and is_whole(k)) and (
+            lambda x: phi(int(k), x),
+            [4] * self._count(k),
+        )
 
     def _Sqr(self, q, eps, neighbour=(None, None)):
         q, eps = map(self._accuracy, ("q", "eps"), (q, eps), neighbour)
@@ -352,7 +360,7 @@ class Evaluation:
             inside = phi(levels, abs(combined(operator.mul, shrink, x)))
             return combined(operator.truediv, inside, shrink**2)
 
-        return square, levels + 1
+        return square, [8] * levels
 
     def _accuracy(self, name, written, of_neighbour):
         """In .nnx, what has the name comes before a neighbour's pair."""
@@ -367,11 +375,14 @@ class Evaluation:
         return self._joined(operator.add, self.value(first), self.value(second))
 
     def _joined(self, operation, f, g):
-        return f and g and (lambda x: combined(operation, f[0](x), g[0](x)), max(f[1], g[1]))
+        if f is None or g is None:
+            return None
+        widths = [a + b for a, b in zip_longest(f[1], g[1], fillvalue=2)]  # A tunnel has width 2.
+        return lambda x: combined(operation, f[0](x), g[0](x)), widths
 
     def _after(self, outer, inner):
         f, g = self.value(outer), self.value(inner)
-        return f and g and (lambda x: f[0](g[0](x)), f[1] + g[1] - 1)
+        return f and g and (lambda x: f[0](g[0](x)), g[1] + f[1])
 
     def _times(self, factor, net):
         return self._after(("Aff", factor, ("number", Fraction(0))), net)

@@ -72,6 +72,7 @@ class Text:
             "sum": ["sum({1} for i in 1..{0})"],
             "apply": ["{0}({1})"],
             "depth": ["{0}.depth"],
+            "params": ["{0}.params"],
         }
         if kind in forms:
             return self.chance.choice(forms[kind]).format(*parts)
@@ -106,7 +107,7 @@ class Python:
             for bracket, end, relation in zip(brackets, (low, high), (sp.Gt, sp.Lt), strict=True):
                 if bracket in "()" and end is not None:
                     given.append(relation(symbol, end, evaluate=False))
-        return self.of(self.case.claim), ranges, given + [*map(self.of, self.case.given)]
+        return self.of(self.case.claim), ranges, [*given, *map(self.of, self.case.given)]
 
     def number(self, value):
         spellings = [value, sp.Rational(value)]
@@ -129,10 +130,12 @@ class Python:
                 return self.symbols[name]
             case ("Act" | "Nrm" as name,):
                 return getattr(nnalg, name)(1)
-            case ("Sqr" | "Phi" | "Tun" | "Aff" as name, *parts):
+            case ("Phi" | "Tun" as name, count):
+                return getattr(nnalg, name)(self.of(count, False).doit())
+            case ("Sqr" | "Aff" as name, *parts):
                 return getattr(nnalg, name)(*(part and self.of(part, False) for part in parts))
-            case ("depth", net):
-                return self.of(net).depth
+            case ("depth" | "params" as size, net):
+                return getattr(self.of(net), size)
             case ("sum", last, term):
                 return sp.Sum(self.of(term, floats), (self.symbols["i"], 1, self.of(last, False)))
         kind, *parts = tree[0], *(self.of(part, floats and tree[0] != "times") for part in tree[1:])

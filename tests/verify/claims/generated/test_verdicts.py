@@ -118,7 +118,7 @@ def test_no_verdict_is_wrong_and_most_cases_get_one():
 @pytest.mark.parametrize("lie", ["proved", "refuted", "undefined", "empty"])
 def test_the_judge_catches_a_prover_that_always_says_the_same(lie):
     caught = 0
-    for case, points in map(drawn, range(60)):
+    for case, points in map(drawn, range(100)):
         at = {sp.Symbol(name): sp.S(x) for point in points[:1] for name, x in point.items()}
         try:
             if lie == "proved" or (lie == "refuted" and at):
