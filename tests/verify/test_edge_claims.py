@@ -23,19 +23,20 @@ def test_a_function_lies_between_the_infinities(value):
 def test_a_whole_varying_exponent_does_not_make_a_power_positive(exponent):
     claim = Phi(2)(y) + x**exponent > 0
     assert claim.subs({x: -3, y: 1}) == sp.false
-    assert not prove(claim, (x, -3, 1000), (y, 1, 2), given=[Ne(x, 0)], timeout=5)
+    assert prove(claim, (x, -3, 1000), (y, 1, 2), given=[Ne(x, 0)]).status == "refuted"
 
 
 @pytest.mark.parametrize("line", [(1, -(2**5000)), (-1, -(2**5000)), (Rational(1, 2**5000), 0)])
 def test_knots_are_found_however_far_out(line):
     net = Phi(3) @ Aff(*line)
     assert len(pieces(net)) == len(pieces(Phi(3)))
-    assert not prove(net(x) <= Max(0, line[0] * x + line[1]) / 2, timeout=5)
+    assert prove(net(x) <= Max(0, line[0] * x + line[1]) / 2).status == "refuted"
 
 
 def test_a_weight_that_is_zero_in_disguise_is_no_divisor():
     zero = log(6) - log(2) - log(3)
-    assert not prove(Eq(Nrm(1)(x + zero * y), 0), (x, -1, 1), (y, 0, 1), timeout=2)
+    proof = prove(Eq(Nrm(1)(x + zero * y), 0), (x, -1, 1), (y, 0, 1))
+    assert not proof and "ran out" not in proof.explain()
 
 
 def test_the_condition_of_a_case_must_be_defined():
@@ -64,21 +65,21 @@ def test_a_case_stays_undefined_when_its_factor_is_zero():
 )
 def test_a_case_stays_in_the_domain_if_one_alternative_is_undefined(condition):
     claim = Or(n > 0, Abs(Phi(2)(x) - 77) > Rational(1, 1000))
-    proof = prove(claim, (n, 0, 3), (x, 0, 100), given=[condition], timeout=5)
+    proof = prove(claim, (n, 0, 3), (x, 0, 100), given=[condition])
     assert proof.status == "refuted" and proof.counterexample[n] == 0
 
 
 def test_an_undefined_term_past_the_limits_of_a_sum_excludes_no_point():
     longer, shorter = (Sum(log(k), (k, 1, end)) for end in (2 * (n - 500), n - 500))
     claim = Or(Ge(longer, shorter, evaluate=False) & Ne(n, 500), Ne(m, 77), n > 500)
-    proof = prove(claim, given=[n >= 500, m >= 0], timeout=10)
+    proof = prove(claim, given=[n >= 500, m >= 0])
     assert proof.counterexample == {n: 500, m: 77}
 
 
 def test_a_power_in_a_condition_is_not_taken_to_be_positive():
     condition = Or(x**y <= 0, x > Rational(1, 2))
     assert condition.subs({x: 0, y: 1}) and Phi(2).exact(0) == 0
-    assert not prove(Phi(2)(x) > 0, (x, 0, 1000), (y, 1, 2), given=[condition], timeout=2)
+    assert prove(Phi(2)(x) > 0, (x, 0, 1000), (y, 1, 2), given=[condition]).counterexample[x] == 0
 
 
 @pytest.mark.parametrize(
@@ -86,4 +87,5 @@ def test_a_power_in_a_condition_is_not_taken_to_be_positive():
     [sqrt(x) * sqrt(y) < 1, Gt(sqrt(x) + y, sqrt(x), evaluate=False), n * sp.asin(2 * x - 1) < 1],
 )
 def test_no_counterexample_lies_where_a_condition_is_undefined(condition):
-    assert prove(Phi(2)(x) <= x, given=[condition], timeout=1).status != "refuted"
+    proof = prove(Phi(2)(x) <= x, given=[condition])
+    assert proof or (condition.has(n) and "no method here for asin" in proof.explain())

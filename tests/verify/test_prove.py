@@ -160,7 +160,8 @@ def test_assumptions_and_conditions_narrow_the_domain():
 def test_a_counterexample_may_be_irrational():
     assert prove(sp.Ne(Id()(x) ** 2, 2), (x, 0, 2)).counterexample == {x: sqrt(2)}
     r = sp.Symbol("r", rational=True)
-    assert prove(sp.Ne(Id()(r) ** 2, 2), (r, 0, 2)).status != "refuted"
+    proof = prove(sp.Ne(Id()(r) ** 2, 2), (r, 0, 2))
+    assert proof.status == "unknown" and "the assumptions exclude" in proof.explain()
 
 
 @pytest.mark.parametrize(
@@ -194,18 +195,18 @@ def test_worthless_questions_are_errors(attempt, message):
 
 
 def test_an_unsupported_function_is_unknown_with_its_name():
-    proof = prove(Id()(x) <= sp.zeta(x) + 5, (x, 1, 2), timeout=5)
+    proof = prove(Id()(x) <= sp.zeta(x) + 5, (x, 1, 2))
     assert proof.status == "unknown" and "zeta" in proof.explain()
 
 
-def test_a_tie_between_transcendental_functions_is_never_refuted():
-    assert prove(Eq(Id()(sin(x) ** 2 + cos(x) ** 2), 1), UNIT, timeout=0.5).status != "refuted"
+def test_a_tie_between_transcendental_functions_is_proved():
+    assert prove(Eq(Id()(sin(x) ** 2 + cos(x) ** 2), 1), UNIT).status == "proved"
 
 
 def test_a_timeout_is_unknown():
     net, inputs = random_network([12, 60, 60, 60, 1], seed=0), sp.symbols("x:12")
     highest = net(np.random.default_rng(0).choice([-1.0, 1.0], (20_000, 12))).max()
-    proof = prove(net(*inputs) <= highest + 1, *((s, -1, 1) for s in inputs), timeout=0.5)
+    proof = prove(net(*inputs) <= highest + 1, *((s, -1, 1) for s in inputs), timeout=1e-3)
     assert proof.status == "unknown" and "time ran out" in proof.explain()
 
 
