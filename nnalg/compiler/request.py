@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from nnalg.algebra.application import Application
 from nnalg.scalars.exact import nearest_float
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.numbers import exact_number
 from nnalg.scalars.ranges import Range, is_rectangle
-from nnalg.scalars.unevaluated import subterms, symbols_in
+from nnalg.scalars.unevaluated import subterms, symbols_in, tree_size
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, Undecided, brief
@@ -66,11 +67,13 @@ def _require_modest(formulas: Sequence[Any]) -> None:
     for _ in range(limits.COMPILED_NESTING + 1):
         parts |= level
         level = {argument for part in level for argument in part.args}
-    if level or len(parts) > limits.COMPILED_PARTS:
+    # sympy walks a shared part each time that it is used, and looks at no clock meanwhile.
+    written_out = sum(tree_size(formula) for formula in formulas if isinstance(formula, sp.Basic))
+    if level or len(parts) > limits.COMPILED_PARTS or written_out > limits.COMPILED_TREE:
         raise NnalgError(
             f"The formula is too long: the limits are {limits.COMPILED_PARTS:,} "
-            f"subexpressions, nested {limits.COMPILED_NESTING} deep. Approximate its parts, and "
-            "join them with @ and +."
+            f"different subexpressions, or {limits.COMPILED_TREE:,} with repeats, nested "
+            f"{limits.COMPILED_NESTING} deep. Approximate its parts, and join them with @ and +."
         )
 
 
@@ -100,6 +103,11 @@ def _require_ranges(targets: Sequence[sp.Expr], ranges: Sequence[Range]) -> None
 
 
 def _require_supported(target: sp.Expr) -> None:
+    if applied := next((p for p in subterms(target) if isinstance(p, Application)), None):
+        raise NnalgError(
+            f"{brief(applied)} is a network already. Give its output a variable and a range of its "
+            "own, approximate the rest, and join the two with @."
+        )
     for part in subterms(target, below=lambda part: part.args if symbols_in(part) else ()):
         if not symbols_in(part):
             if not isinstance(nearest_float(part), float):

@@ -71,6 +71,7 @@ PROPERTY_NESTING = 100
 
 # The compiler and the optimizer
 COMPILED_PARTS = 2000  # subexpressions of a formula
+COMPILED_TREE = 200_000
 COMPILED_NESTING = 60
 COMPILED_VALUE = 1e100  # so that the square of a value fits a float
 FINEST_RELATIVE_ERROR = 2.0**-46

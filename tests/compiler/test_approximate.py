@@ -1,5 +1,6 @@
 import pickle
 import random
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -162,6 +163,8 @@ def test_an_activation_gives_a_complex_network():
         ("exp(x)", [X], {}, "sympy expression"),
         ([], [X], {}, "empty"),
         (sp.Add(*(sin(k * x) for k in range(800))), [X], {}, "too long"),
+        (reduce(lambda a, _: sin(a) + cos(a), range(18), x), [X], {}, "too long"),
+        (sin(Aff(2, 1)(x)), [X], {}, r"Aff\(2, 1\)\(x\) is a network already"),
         (sin(10**6 * x), [X], {}, "too many pieces"),
         (exp(x), [X], {"tol": sp.Rational(1, 10**400)}, "more digits"),
         (exp(x), [X], {"tol": None}, "needs a tolerance"),
