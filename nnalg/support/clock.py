@@ -91,11 +91,6 @@ class Clock:
                 self._horizon = min(self._horizon, outer._limit)
 
     @property
-    def elapsed(self) -> float:
-        """Seconds, for reports."""
-        return time.monotonic() - self._started
-
-    @property
     def remaining(self) -> float:
         """Seconds to the deadline, for a solver that cannot call `check`. Shares have the same."""
         return self._deadline - time.monotonic()

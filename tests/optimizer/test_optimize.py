@@ -1,4 +1,6 @@
 import random
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 import sympy as sp
@@ -20,6 +22,7 @@ from nnalg import (
     pieces,
     prove,
 )
+from nnalg.support import clock
 
 x, y = sp.symbols("x y", real=True)
 
@@ -116,3 +119,18 @@ def test_ranges_go_by_the_names_in_the_certificate_which_is_kept_only_if_they_ho
         assert small.neurons < padded.neurons and small.certificate == padded.certificate
         assert small.exact(-2, 3) == product.exact(-2, 3)
     assert optimize(padded, (x, 0, 1), (y, 0, 3)).certificate is None
+
+
+def test_the_function_stays_the_same_wherever_the_timeout_falls(monkeypatch):
+    looks = count()  # Here a second passes at each look at the time.
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: next(looks)))
+    net = Pwr(2, 3, 1)
+    smallest = optimize(net, (x, 0, 1), timeout=10**9).neurons
+    needed, sizes = next(looks), set()
+    for timeout in range(1, needed + needed // 12, needed // 12):
+        started = next(looks)
+        smaller = optimize(net, (x, 0, 1), timeout=timeout)
+        assert next(looks) - started <= 1.1 * timeout + 5
+        assert pieces(smaller, 0, 1) == pieces(net, 0, 1)
+        sizes.add(smaller.neurons)
+    assert sizes > {net.neurons, smallest}

@@ -82,3 +82,8 @@ def test_the_shape_of_a_formula():
 def test_bad_input(attempt, message):
     with pytest.raises(NnalgError, match=message):
         attempt()
+
+
+def test_pieces_keeps_its_timeout():
+    with pytest.raises(NnalgError, match=r"pieces of Phi\(12\) were not found: time ran out"):
+        pieces(Phi(12), timeout=1e-9)
