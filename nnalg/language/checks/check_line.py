@@ -73,10 +73,13 @@ class CheckLine:
     def __repr__(self) -> str:
         return f'check "{self.label}": {self.text}' if self.label else f"check {self.text}"
 
-    def claim(self, fixed: Mapping[str, Scalar] | None = None) -> CheckedClaim | None:
+    def claim(
+        self, fixed: Mapping[str, Scalar] | None = None, only_domain: bool = False
+    ) -> CheckedClaim | None:
         """The claim, with the variables in `fixed` at those values and the others as symbols.
 
-        It is None if the ranges or the conditions rule those values out.
+        It is None if the ranges or the conditions rule those values out. With `only_domain`, it is
+        the claim that they leave no point.
         """
         values = self.read_values(fixed or {})
         local: dict[str, sp.Expr] = {}
@@ -112,7 +115,9 @@ class CheckLine:
             if comparisons.truth(condition) is False:
                 return None
             given.append(with_entries(condition, entries))
-        claim, entries = self._condition(self.claim_node, local, "A check")
+        claim, entries = (
+            (sp.false, []) if only_domain else self._condition(self.claim_node, local, "A check")
+        )
         whole = with_entries(claim, [*evaluated, entries])
         return CheckedClaim(
             written(whole),

@@ -9,6 +9,7 @@ import sympy as sp
 from nnalg.algebra.parameters import NoSuchConstruction
 from nnalg.language.checks.check_line import CheckedClaim, CheckLine
 from nnalg.language.checks.variable_range import VariableRange
+from nnalg.language.evaluation.trace import has_no_value
 from nnalg.language.source import SourceError
 from nnalg.scalars.formatting import exact_or_about
 from nnalg.scalars.unevaluated import after
@@ -62,6 +63,8 @@ class _Cases:
             if isinstance(error.cause, NoSuchConstruction) and fixed:
                 self.missing_construction = self.missing_construction or error
                 return None
+            if fixed and has_no_value(error) and self._has_no_point(fixed, clock):
+                return None
             # If the cause is not the lack of a number, the first value will raise it again.
             countable = listed or [name for name, own in ranges.items() if _has_first_value(own)]
             if not countable or (isinstance(error, LimitError) and not listed):
@@ -75,6 +78,17 @@ class _Cases:
         if proof is not None and proof.status == "unknown" and listed:
             return self._each_value(fixed, listed[0], ranges[listed[0]], clock)
         return proof
+
+    def _has_no_point(self, fixed: dict[str, sp.Expr], clock: Clock) -> bool:
+        """Whether the conditions on the other variables rule these values out."""
+        with suppress(SourceError):
+            if (own := self.check.claim(fixed, only_domain=True)) is None:
+                return True
+            try:
+                return bool(decide(own.claim, own.ranges, own.given, clock.share(0.5)))
+            except EmptyDomain:
+                return True
+        return False
 
     def _can_list(self, own: VariableRange) -> bool:
         return own.count is not None and (own.is_set or own.count <= self.cases_left)

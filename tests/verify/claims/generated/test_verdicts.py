@@ -105,14 +105,14 @@ def text_of(seed):
 
 def test_no_verdict_is_wrong_and_most_cases_get_one():
     counts = Counter()
-    for seed in range(100):
+    for seed in range(300):
         try:
             counts[outcome(seed)] += 1
         except Exception as fault:
             fault.add_note(f"Seed {seed}:\n{text_of(seed)}")
             raise
-    assert counts["proved"] >= 25 and counts["refuted"] >= 15 and counts["undefined"] >= 10, counts
-    assert counts["unknown"] <= 15, counts
+    assert counts["proved"] >= 110 and counts["refuted"] >= 50, counts
+    assert counts["undefined"] >= 20 and counts["unknown"] <= 30, counts
 
 
 @pytest.mark.parametrize("lie", ["proved", "refuted", "undefined", "empty"])
