@@ -1,4 +1,7 @@
-"""Finding where a target jumps, which no network can follow."""
+"""Finding where a target jumps, which no network can follow.
+
+This is a search by bisection along a few lines. It explains a refusal, and proves no continuity.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise

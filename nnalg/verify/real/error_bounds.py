@@ -1,4 +1,9 @@
-"""The largest size of an expression on a box: a witness from below, and a proof from above."""
+"""The largest size of an expression on a box: a witness from below, and a proof from above.
+
+Establishes: lower <= max |output - target| <= upper. `lower` is the error at one point of the box,
+in balls. `upper` is the least of the bounds from exact pieces, Taylor models and linear relaxation,
+each on parts that cover the box. Samples only choose the point, the method and when to stop.
+"""
 
 import math
 from contextlib import suppress

@@ -1,4 +1,10 @@
-"""Deciding a condition in one variable exactly, one linear piece at a time."""
+"""Deciding a condition in one variable exactly, one linear piece at a time.
+
+Establishes: the condition holds on each cell that gives no suspect point, and the cells cover the
+range. Between two breakpoints every form is one polynomial with exact coefficients. Up to degree
+two its extremes are computed, and above that its Bernstein coefficients enclose it. A cell that
+these bounds do not settle is cut at roots and vertices, or halved.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, zip_longest

@@ -1,7 +1,9 @@
 """Settling a claim far from the origin, by how fast each term grows.
 
-Out there some variable is the largest, of size m >= reach. Every value is then bounded as
-m^degree times an interval, and the interval gives its sign.
+Establishes: the condition holds wherever an unbounded variable is at least `reach` in size. That
+region is covered by cones, in each of which one such variable is the largest, of size m >= reach.
+On a cone every value lies in m^degree times an interval. In a sum, a term of lower degree lies
+between 0 and its value at m = reach. As m is positive, the interval gives the sign.
 """
 
 from collections.abc import Sequence

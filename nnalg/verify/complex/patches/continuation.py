@@ -1,6 +1,10 @@
 """A term on a cell as a function that is analytic in each real axis, and its complex values.
 
-The continuation of a term g is carried as the pair of g and conj(g), each continued by itself.
+Establishes: if `Continuation` is finite on a complex box around the cell, the term has an analytic
+continuation there, with values in that ball. Bounds on Bernstein ellipses need this. A term g is
+carried as the pair of g and conj(g), each continued by itself, so re, im and |g|^2 are polynomials
+in the pair. Every other function is analytic on its argument's ball, or gives no finite value.
+Beforehand, each kink is resolved to the side that the cell is on, or is replaced by its range.
 """
 
 import operator

@@ -1,4 +1,9 @@
-"""A term on any cell as a patch: its shallow neurons summed first, and the rest interpolated."""
+"""A term on any cell as a patch: its shallow neurons summed first, and the rest interpolated.
+
+Establishes: on the cell, the term is within the patch's radius of its Chebyshev polynomial. The
+term is split exactly into a sum of neurons, expanded as one series with a bounded tail, and a rest,
+interpolated with a bounded error. The radii add. A patch also holds on each half of its cell.
+"""
 
 from functools import partial
 from math import ceil

@@ -1,4 +1,9 @@
-"""A polynomial close to a piecewise-linear function, with a rigorous bound on the gap."""
+"""A polynomial close to a piecewise-linear function, with a rigorous bound on the gap.
+
+Establishes: on the range, the function minus the polynomial lies in [low, high]. Least squares only
+suggests the polynomial. The gap is computed in balls at each knot, and between two knots it leaves
+its chord by at most the polynomial's second derivative times width^2 / 8.
+"""
 
 from bisect import bisect_left, bisect_right
 from functools import lru_cache

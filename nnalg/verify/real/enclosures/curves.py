@@ -1,4 +1,8 @@
-"""Gathering the relus on one value into a single curve, which encloses faster and more tightly."""
+"""Gathering the relus on one value into a single curve, which encloses faster and more tightly.
+
+Establishes: a gathered form equals the original everywhere, because a curve is by definition the
+exact sum of the relus and the linear term that it replaces.
+"""
 
 from collections import defaultdict
 from functools import cache

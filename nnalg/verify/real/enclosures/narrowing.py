@@ -1,4 +1,8 @@
-"""Enclosures that get cheaper as boxes shrink, because neurons stop switching on them."""
+"""Enclosures that get cheaper as boxes shrink, because neurons stop switching on them.
+
+Establishes: the bounds hold for the original form. Where an enclosure shows that a neuron's input
+keeps its sign on a box, the neuron is that input or zero on every box inside it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,9 @@
-"""Two lines, one below and one above a function, on each of many intervals."""
+"""Two lines, one below and one above a function, on each of many intervals.
+
+Establishes: in exact arithmetic, the function lies between the lines on the whole interval. Any
+slope would do, so floats choose it, and the offset is then bounded outward. ReLU is convex, so its
+ends decide. A smooth function leaves its chord by at most |f''| width^2 / 8, with f'' in a ball.
+"""
 
 from typing import NamedTuple
 
