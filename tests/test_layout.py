@@ -89,7 +89,7 @@ def test_a_file_name_has_one_meaning():
 
 def test_a_type_name_has_one_meaning():
     types = ((name, module) for module, tree in TREES.items() for name in types_in(tree))
-    assert repeated(types).keys() <= {"Values"}
+    assert repeated(types) == {}
 
 
 def test_sizes_load_no_heavy_dependency():
