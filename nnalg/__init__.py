@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from nnalg.optimizer import optimize as optimize
     from nnalg.pictures import draw as draw
     from nnalg.pictures import plot as plot
+    from nnalg.scalars.arrays import Maximum as Maximum
     from nnalg.support.errors import NnalgError as NnalgError
     from nnalg.support.version import __version__ as __version__
     from nnalg.verify import certify as certify
@@ -41,6 +42,7 @@ _NAMES = {
     "language": ["parse"],
     "optimizer": ["optimize"],
     "pictures": ["draw", "plot"],
+    "scalars.arrays": ["Maximum"],
     "support.errors": ["NnalgError"],
     "verify": ["certify", "equivalent", "pieces", "prove", "to_sympy"],
 }

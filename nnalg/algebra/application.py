@@ -6,14 +6,31 @@ from typing import Any
 import sympy as sp
 from sympy.core import evalf
 from sympy.core.sympify import converter
+from sympy.functions.elementary.piecewise import ExprCondPair
 
 from nnalg.algebra.late_imports import late
 from nnalg.algebra.network import Network
-from nnalg.algebra.parameters import eps, q
+from nnalg.algebra.parameters import NoSuchConstruction, bare, eps, q
 from nnalg.algebra.sympy_cache import note_held
 from nnalg.algebra.traversal import substituted, with_pair
-from nnalg.scalars.numbers import exact_number
-from nnalg.scalars.unevaluated import formula_text, subterms, symbols_in
+from nnalg.scalars.arrays import (
+    SymbolicVector,
+    entries,
+    entry_of,
+    length_of,
+    vector_text,
+    vectors_in,
+)
+from nnalg.scalars.numbers import Size, exact_number, plain
+from nnalg.scalars.unevaluated import (
+    formula_text,
+    node,
+    simplified,
+    substitute,
+    subterms,
+    symbols_in,
+)
+from nnalg.support import limits
 from nnalg.support.errors import NnalgError
 
 
@@ -71,18 +88,35 @@ def held_with_symbols(held: Held, values: Sequence[sp.Expr] | None) -> tuple[Hel
 
 
 class Application(sp.Expr):
-    """Output `index` of `net` at `inputs`. It becomes its exact value once it has no symbols."""
+    """Output `index` of `net` at `inputs`. It becomes its exact value once it has no symbols.
+
+    While the number of inputs is a symbol, they are one `Lambda` of their position. While the
+    number of outputs is one, so may the index be.
+    """
 
     is_commutative = True
     is_finite = True
 
     def __new__(cls, held: Held, index: Any, inputs: Any, symbols: Any = None) -> Any:
         held, symbols = held_with_symbols(held, symbols)
-        inputs = sp.Tuple(*inputs)
+        index, count = sp.S(index), held.net.output_dim
+        if not isinstance(inputs, sp.Lambda):
+            inputs = sp.Tuple(*inputs)
+        elif isinstance(held.net.input_dim, int):
+            limits.require(held.net.input_dim, limits.WIDTH, "inputs")
+            places = ({inputs.variables[0]: sp.S(k)} for k in range(held.net.input_dim))
+            inputs = sp.Tuple(*(simplified(substitute(inputs.expr, k)) for k in places))
+        if index.is_number and not (
+            index.is_Integer and index >= 0 and (not isinstance(count, int) or index < count)
+        ):
+            raise NoSuchConstruction(f"{held.net.outline()} has no output {index}.")
+        if isinstance(count, int) and not index.is_Integer:
+            cases = ((cls(held, k, inputs), node(sp.Eq, index, k)) for k in range(count))
+            return node(sp.Piecewise, *(node(ExprCondPair, *case) for case in cases))
         if not symbols and not symbols_in(inputs):
             value = held.net.exact(*inputs)
             return value if held.net.output_dim == 1 else value[int(index)]
-        return super().__new__(cls, held, sp.Integer(index), inputs, symbols)
+        return super().__new__(cls, held, index, inputs, symbols)
 
     @property
     def net(self) -> Network:
@@ -90,14 +124,22 @@ class Application(sp.Expr):
         return net
 
     @property
-    def index(self) -> int:
-        return int(self.args[1])
+    def index(self) -> Size:
+        return plain(self.args[1])
+
+    @property
+    def vector(self) -> sp.Lambda | None:
+        """The inputs, if their number is a symbol."""
+        return self.args[2] if isinstance(self.args[2], sp.Lambda) else None
 
     @property
     def inputs(self) -> tuple[sp.Expr, ...]:
-        return tuple(self.args[2])
+        """Of a `vector`, only the entry at its bound index."""
+        return tuple(self.args[2]) if self.vector is None else (self.vector.expr,)
 
     def doit(self, **hints: Any) -> sp.Expr:
+        if self.vector is not None or not isinstance(self.net.output_dim, int):
+            return self
         inputs = [entry.doit(**hints) for entry in self.inputs]
         return late().sympy_form.formulas(self.net, inputs)[self.index]
 
@@ -114,14 +156,24 @@ class Application(sp.Expr):
         return True if takes_reals and not self.net.is_complex else None
 
     def _sympystr(self, printer: Any) -> str:
-        call = f"{printer._print(self.args[0])}({printer.stringify(self.inputs, ', ')})"
+        call = self.call_text(printer)
         return call if self.net.output_dim == 1 else f"{call}[{self.index}]"
 
     def _latex(self, printer: Any) -> str:
-        inputs = ", ".join(map(printer._print, self.inputs))
-        name = late().latex.network_latex(self.net, bracketed=True)
-        index = "" if self.net.output_dim == 1 else f"_{{{self.index}}}"
-        return rf"{name}\!\left({inputs}\right){index}"
+        index = "" if self.net.output_dim == 1 else f"_{{{printer._print(self.args[1])}}}"
+        return self.call_text(printer) + index
+
+    def call_text(self, printer: Any) -> str:
+        """All the outputs, for sympy's printer of text or of LaTeX."""
+        is_latex = printer.printmethod == "_latex"
+        if self.vector is None:
+            inputs = ", ".join(map(printer._print, self.inputs))
+        else:
+            inputs = vector_text(self.vector, printer)
+        if is_latex:
+            name = late().latex.network_latex(self.net, bracketed=True)
+            return rf"{name}\!\left({inputs}\right)"
+        return f"{printer._print(self.args[0])}({inputs})"
 
 
 def _refusing_networks(evaluate: Callable[..., Any]) -> Callable[..., Any]:
@@ -163,14 +215,27 @@ converter[OutputTuple] = lambda outputs: _ShapedTuple(*outputs)
 
 
 def apply_to_symbols(net: Network, inputs: Sequence[Any]) -> Any:
-    if not isinstance(net.input_dim + net.output_dim, int):
-        net.require_numbers("Applying a network whose dimensions are symbols")
-    if len(inputs) != net.input_dim:
-        raise NnalgError(
-            f"Dimensions {net.input_dim} and {len(inputs)} do not match: {net.outline()} takes "
-            f"{net.input_dim} inputs, and was given {len(inputs)}."
+    arguments: Any = [exact_number(entry, "An input") for entry in inputs]
+    count = len(inputs)
+    if any(map(vectors_in, arguments)):
+        if count > 1:
+            raise NnalgError("Give a network either one array, or each of its inputs on its own.")
+        (vector,) = arguments
+        arguments = entries(lambda index: entry_of(vector, index))
+        count = length_of(vector, bare) or net.input_dim
+    elif not isinstance(net.input_dim, int):
+        net.require_numbers(
+            f"Applying a network of {net.input_dim} inputs to a list",
+            ' Or apply it to an array, such as IndexedBase("X").',
         )
-    arguments = [exact_number(entry, "An input") for entry in inputs]
+    if bare(count - net.input_dim) != 0:
+        raise NnalgError(
+            f"Dimensions {net.input_dim} and {count} do not match: {net.outline()} takes "
+            f"{net.input_dim} inputs, and was given {count}."
+        )
+    if not isinstance(net.output_dim, int):
+        each = entries(lambda index: Application(Held(net), index, arguments))
+        return SymbolicVector(each, net.output_dim)
     outputs = OutputTuple(
         Application(Held(net), index, arguments) for index in range(net.output_dim)
     )

@@ -26,6 +26,10 @@ class Proof:
     #: What `prove` established, for use as a lemma. No constructor or `replace` can set it.
     _theorem: Any = field(default=None, init=False, compare=False)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is no lemma: sympy would simplify the claim as it rebuilds it."""
+        return Proof, (self.status, self.method, self.steps, self.counterexample, self.statement)
+
     def __bool__(self) -> bool:
         return self.status == "proved"
 

@@ -13,10 +13,11 @@ from typing import Any
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
 
-from nnalg.scalars.unevaluated import formula_text, simplified
+from nnalg.scalars.unevaluated import simplified
 from nnalg.support.clock import Clock, OutOfTime
-from nnalg.support.errors import NnalgError, Undecided
+from nnalg.support.errors import NnalgError, Undecided, brief
 from nnalg.verify.claims import second_look
+from nnalg.verify.claims.array_reading import written_entry
 from nnalg.verify.claims.definedness import discharge, undefined
 from nnalg.verify.claims.equivalence import Equivalent, input_symbols, spelled_out
 from nnalg.verify.claims.literal import Undefined, settled
@@ -24,23 +25,26 @@ from nnalg.verify.claims.reading import ReadClaim, read_claim
 from nnalg.verify.claims.statement import (
     EmptyDomain,
     Statement,
+    Theorem,
     UndefinedPoint,
     conditions_text,
     statement_of,
 )
 from nnalg.verify.proof import Proof, point_text, proved, refuted, unknown
 from nnalg.verify.routing import search
+from nnalg.verify.steps import listing, step
 
 #: The second look may do this much work, and a tenth of what the proof took.
 _WORK_FOR_SAMPLES = 0.1
 
 
-def prove(claim: Any, *ranges: Any, given: Any = (), timeout: float = 60) -> Proof:
+def prove(claim: Any, *ranges: Any, given: Any = (), using: Any = (), timeout: float = 60) -> Proof:
     """Decide whether a claim holds for all values of its symbols.
 
     Each range is `(x, low, high)`. A symbol with no range takes every value that its assumptions
-    allow. `given` lists further conditions. The result's `status` is "proved", "refuted" (with a
-    `counterexample`) or "unknown", and `explain()` gives the reasons.
+    allow. `given` lists further conditions, and `using` earlier proofs, which serve as lemmas. The
+    result's `status` is "proved", "refuted" (with a `counterexample`) or "unknown", and `explain()`
+    gives the reasons.
     """
     if claim is sp.true or claim is sp.false:
         raise NnalgError(
@@ -49,7 +53,7 @@ def prove(claim: Any, *ranges: Any, given: Any = (), timeout: float = 60) -> Pro
             "whole: write Eq(a, b, evaluate=False) or Le(a, b, evaluate=False)."
         )
     with Clock(timeout, "Proving") as clock:
-        return decide(claim, ranges, given, clock)
+        return decide(claim, ranges, given, clock, using=using)
 
 
 def decide(
@@ -60,6 +64,7 @@ def decide(
     *,
     inputs: Sequence[sp.Expr] | None = None,
     is_complex: bool = False,
+    using: Any = (),
 ) -> Proof:
     """`prove`, for a caller that has kept the claim whole, so that it may be true or false.
 
@@ -67,7 +72,8 @@ def decide(
     the variables that have ranges and no other use. `is_complex` asks for principal values even
     if nothing in the claim is complex. It raises `EmptyDomain` or `UndefinedPoint`.
     """
-    domain, first_steps = "", []
+    lemmas = tuple(map(_theorem, using if isinstance(using, list | tuple) else [using]))
+    statement, domain, first_steps = Statement(sp.true, (), (), {}), "", []
     try:
         with clock:
             read = read_claim(claim, ranges, given, inputs, is_complex)
@@ -79,10 +85,10 @@ def decide(
                 first_steps.append(f"The ranges of {names} are those of the inputs, in order.")
             if not (verdict := _by_weights(read)):
                 spelled = spelled_out(read, compared_at)
-                statement = statement_of(spelled)
+                statement = replace(statement_of(spelled), lemmas=lemmas)
                 domain = statement.domain_text()
                 if narrowing := conditions_text(list(map(simplified, statement.narrowing))):
-                    first_steps.insert(0, f"The constructions are defined for {narrowing}.")
+                    first_steps.insert(0, step("The constructions are defined for {}.", narrowing))
                 verdict = _verdict(spelled, statement, clock)
     except Undecided as reason:
         verdict = unknown(str(reason))
@@ -91,17 +97,40 @@ def decide(
     except UndefinedPoint as error:
         raise UndefinedPoint(error.reason, _as_written(error.point, read)) from None
     point = verdict.counterexample
-    return replace(
+    proof = replace(
         verdict,
         steps=(*first_steps, *verdict.steps),
         counterexample=None if point is None else _as_written(point, read),
-        statement=" for ".join(filter(None, [formula_text(claim, 400), domain])),
+        statement=listing([claim, domain] if domain else [claim], " for "),
     )
+    if proof:
+        object.__setattr__(proof, "_theorem", Theorem(statement, proof.statement))
+    return proof
+
+
+def _theorem(proof: Any) -> Theorem:
+    if not isinstance(proof, Proof):
+        raise NnalgError(f"using takes a list of results of prove, not {brief(proof)}.")
+    if not proof:
+        raise NnalgError(
+            f"Only a proved claim is a lemma, and {brief(proof.statement)} is {proof.status}."
+        )
+    if proof._theorem is None:
+        raise NnalgError(
+            f"Only a result of prove is a lemma, and the proof of {brief(proof.statement)} was "
+            "made, changed or copied elsewhere. Call prove again."
+        )
+    theorem: Theorem = proof._theorem
+    return theorem
 
 
 def _as_written(point: dict[sp.Symbol, sp.Expr], read: ReadClaim) -> dict[Any, sp.Expr]:
     """An input that the claim did not name is reported under a symbol with no assumptions."""
-    return {read.originals.get(s, sp.Symbol(s.name)): value for s, value in point.items()}
+    written = {
+        read.originals.get(s) or written_entry(s, read.originals) or sp.Symbol(s.name): value
+        for s, value in point.items()
+    }
+    return {key: value for key, value in written.items() if not isinstance(key, sp.IndexedBase)}
 
 
 def _by_weights(read: ReadClaim) -> Proof | None:
@@ -135,8 +164,8 @@ def _at_one_point(read: ReadClaim, statement: Statement, clock: Clock) -> Proof:
         holds = settled(lambda at: at.holds(read.claim), {}, False, clock)
     except Undefined as failure:
         raise undefined(failure.part, {}) from None
-    step = f"Computed exactly, or in balls that round outward, the claim is {str(holds).lower()}."
-    return proved("exact evaluation", step) if holds else refuted("exact evaluation", {}, step)
+    reason = f"Computed exactly, or in balls that round outward, the claim is {str(holds).lower()}."
+    return proved("exact evaluation", reason) if holds else refuted("exact evaluation", {}, reason)
 
 
 def _confirmed(verdict: Proof, read: ReadClaim, clock: Clock) -> Proof:

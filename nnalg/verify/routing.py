@@ -4,6 +4,7 @@ import sympy as sp
 
 from nnalg.algebra.application import Held
 from nnalg.algebra.parameters import SizeFunction
+from nnalg.scalars.arrays import OVER_RANGE, Entry, arrays_in
 from nnalg.scalars.unevaluated import subterms, symbols_in, tree_size
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
@@ -11,6 +12,7 @@ from nnalg.verify.claims.statement import Statement
 from nnalg.verify.proof import Proof, proved, unknown
 from nnalg.verify.real.decision import decide_concrete
 
+_INDEXED = (*OVER_RANGE, Entry, sp.Contains)
 _DISCRETE = (SizeFunction, sp.ceiling, sp.floor, sp.binomial, sp.Contains)
 #: The parametric prover lets sympy rebuild formulas, which walks them as trees.
 _LARGEST_PARAMETRIC_TREE = 200_000
@@ -28,13 +30,15 @@ def search(statement: Statement, clock: Clock) -> Proof:
 
 def _routed(statement: Statement, clock: Clock) -> Proof:
     if statement.is_complex:
+        if arrays_in(*_formulas(statement)):
+            return unknown("in a complex claim, the index of an array must be a number")
         from nnalg.verify.complex import decide_complex
 
         return decide_complex(statement, clock)
     parts = list(subterms(*_formulas(statement)))
     networks = [part.net for part in parts if isinstance(part, Held)]
     is_discrete = any(symbol.is_integer for symbol in statement.symbols) or any(
-        isinstance(part, sp.Sum | sp.Contains) or (isinstance(part, _DISCRETE) and symbols_in(part))
+        isinstance(part, _INDEXED) or (isinstance(part, _DISCRETE) and symbols_in(part))
         for part in parts
     )
     if is_discrete or any(net.free_symbols for net in networks):

@@ -27,8 +27,9 @@ class Step(str):
         sentence.pieces = flat
         return sentence
 
-    def __getnewargs__(self) -> tuple[Any, ...]:
-        return self.pieces
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the text, since sympy would simplify the formulas as it rebuilds them."""
+        return str, (str(self),)
 
 
 def step(template: str, *values: Any) -> Step:

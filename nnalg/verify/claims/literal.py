@@ -8,10 +8,12 @@ It uses no code of the provers, only the number types and the table of functions
 import math
 import operator
 from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import Any, TypeVar
 
 import sympy as sp
 from flint import acb, arb, fmpq
+from sympy.concrete.expr_with_limits import ExprWithLimits
 from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.application import Application, Held
@@ -22,6 +24,7 @@ from nnalg.algebra.traversal import substituted
 from nnalg.passes.values.piecewise import is_piecewise_linear
 from nnalg.passes.values.precise import BallMachine, ExactMachine
 from nnalg.scalars import exact
+from nnalg.scalars.arrays import Entry, entry_symbol
 from nnalg.scalars.balls import ball, no_enclosure, rational_end
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.unevaluated import (
@@ -170,11 +173,17 @@ class Literal:
                     return self.value(value)
             raise Undefined(part)
         if isinstance(part, Application):
-            return self._once((part.args[0], part.inputs), self._outputs)[part.index]
+            outputs = self._once((part.args[0], part.args[2]), self._outputs)
+            if not 0 <= (index := self._whole(part.args[1], part)) < len(outputs):
+                raise Undefined(part)
+            return outputs[index]
+        if isinstance(part, Entry):
+            listed = entry_symbol(part.array, [self._whole(i, part) for i in part.indices])
+            return self.value(listed if listed in self._point else part.array)
         if isinstance(part, SizeFunction):
             return self._size(part)
-        if isinstance(part, sp.Sum):
-            return self._sum(part)
+        if isinstance(part, ExprWithLimits):
+            return self._over_range(part)
         values = [self.value(argument) for argument in part.args]
         if part.is_Add or part.is_Mul:
             return self._kept(sum(values, exact.ZERO) if part.is_Add else math.prod(values))
@@ -255,21 +264,38 @@ class Literal:
         call = node(function, *names) if isinstance(function, type) else function(*names)
         return self._kept(ball(call, balls))
 
-    def _sum(self, part: sp.Sum) -> Value:
+    def _over_range(self, part: ExprWithLimits) -> Value:
         """As in sympy, a sum that runs backwards subtracts the terms strictly between its ends."""
         index, *ends = part.limits[0]
-        if not all(self.holds(node(sp.Contains, end, sp.Integers)) for end in ends):
+        low, high = (self._whole(end, part) for end in ends)
+        if part.func is not sp.Sum and high < low - (part.func is sp.Product):
             raise Undefined(part)
-        low, high = (int(self._floor(self.value(end))) for end in ends)
-        self._require_small(part, abs(high - low), _MOST_TERMS)
         self.passed_over_a_part |= high == low - 1
-        total = exact.ZERO
-        for place in range(low, high + 1) if high >= low else range(high + 1, low):
+        places = range(low, high + 1) if high >= low else range(high + 1, low)
+        terms = self._terms(part.function, index, places)
+        if part.func is sp.Product:
+            return reduce(lambda a, b: self._kept(a * b), terms, exact.ONE)
+        if part.func is sp.Sum:
+            total = reduce(lambda a, b: self._kept(a + b), terms, exact.ZERO)
+            return total if high >= low else -total
+        terms = [self._real(term, part) for term in terms]
+        is_exact = all(map(self._is_exactly_real, terms))
+        return max(terms) if is_exact else self._applied(sp.Max, terms)
+
+    def _terms(self, term: sp.Expr, index: sp.Symbol, places: range) -> list[Value]:
+        self._require_small(term, places.stop - places.start, _MOST_TERMS)
+        values = []
+        for place in places:
             point = {**self._point, index: sp.Integer(place)}
-            term = Literal(point, self._is_complex, self._clock, self._exactly)
-            total = self._kept(total + term.value(part.function))
-            self.passed_over_a_part |= term.passed_over_a_part
-        return total if high >= low else -total
+            inner = Literal(point, self._is_complex, self._clock, self._exactly)
+            values.append(inner.value(term))
+            self.passed_over_a_part |= inner.passed_over_a_part
+        return values
+
+    def _whole(self, formula: sp.Expr, user: sp.Basic) -> int:
+        if not self.holds(node(sp.Contains, formula, sp.Integers)):
+            raise Undefined(user)
+        return int(self._floor(self.value(formula)))
 
     # Networks and their sizes
 
@@ -296,9 +322,13 @@ class Literal:
             raise Undecided("the weights of a network need exact values")
         return substituted(held.net, values) if values else held.net
 
-    def _outputs(self, call: tuple[Held, tuple[sp.Expr, ...]]) -> list[Value]:
+    def _outputs(self, call: tuple[Held, Any]) -> list[Value]:
         held, inputs = call
-        net, values = self._once(held, self._network), list(map(self.value, inputs))
+        net = self._once(held, self._network)
+        if isinstance(inputs, sp.Lambda):
+            values = self._terms(inputs.expr, inputs.variables[0], range(net.input_dim))
+        else:
+            values = list(map(self.value, inputs))
         if not all(kind.is_complex for kind in net.kinds):
             values = [self._real(value, held) for value in values]
         is_linear = is_piecewise_linear(net)

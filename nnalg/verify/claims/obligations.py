@@ -7,17 +7,20 @@ all obligations hold, whatever a prover takes a function to be outside its domai
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import sympy as sp
+from sympy.concrete.expr_with_limits import ExprWithLimits
 from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.application import Application, Held
 from nnalg.algebra.existence import existence_conditions
 from nnalg.algebra.network import Network
-from nnalg.algebra.parameters import OMITTED, SizeFunction
+from nnalg.algebra.parameters import OMITTED, SizeFunction, in_plain_symbols
 from nnalg.algebra.traversal import fold
+from nnalg.scalars.arrays import Entry, Maximum
 from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.numbers import Size
 from nnalg.scalars.unevaluated import (
     AndThen,
     NoValue,
@@ -33,6 +36,7 @@ from nnalg.scalars.unevaluated import (
 )
 from nnalg.verify.claims.equivalence import Equivalent
 from nnalg.verify.claims.reading import ReadClaim
+from nnalg.verify.steps import step
 
 Guards = tuple[Boolean, ...]
 _ORDERS = (sp.Lt, sp.Le, sp.Gt, sp.Ge)
@@ -156,11 +160,13 @@ class Obligations:
             settling = others if isinstance(part, sp.Or) else map(denied, others)
             stated = (other for other in settling if all(map(self.can_state, self.of(other))))
             guards = [denied(self.surely(other)) for other in stated]
-        elif isinstance(part, sp.Sum) and position == 2:
+        elif isinstance(part, Application) and part.vector is not None and position == 2:
+            guards = _is_position(part.vector.variables[0], part.net.input_dim)
+        elif isinstance(part, ExprWithLimits) and position == 2:
             index, low, high = part.limits[0]
             forward = node(sp.And, node(sp.Ge, index, low), node(sp.Le, index, high))
             backward = node(sp.And, node(sp.Gt, index, high), node(sp.Lt, index, low))
-            guards = [node(sp.Or, forward, backward)]
+            guards = [node(sp.Or, forward, backward) if part.func is sp.Sum else forward]
         else:
             guards = []
         return tuple(g for g in guards if g is not sp.true and not only_evaluates(g))
@@ -173,6 +179,14 @@ class Obligations:
         if isinstance(part, Application):
             if not all(kind.is_total for kind in part.net.kinds):
                 yield Obligation(part, "finite", None)
+            if part.vector is not None:
+                self._indices.update(part.vector.variables)
+            if not (isinstance(part.index + part.net.output_dim, int) or part.index == 0):
+                needs = _is_position(part.args[1], part.net.output_dim)
+                yield from (Obligation(part, "exists", need) for need in needs)
+        elif isinstance(part, Entry):
+            needs = [node(sp.Contains, i, sp.Integers) for i in part.indices if not i.is_integer]
+            yield from (Obligation(part, "exists", need) for need in needs)
         elif isinstance(part, Held | SizeFunction):
             yield from (Obligation(part, "exists", need) for need in _existence(part))
         elif isinstance(part, NoValue):
@@ -180,11 +194,16 @@ class Obligations:
         elif isinstance(part, sp.Piecewise):
             if part.args[-1].cond is not sp.true:
                 yield Obligation(part, "other", node(OrElse, *(test for _, test in part.args)))
-        elif isinstance(part, sp.Sum):
-            index, *ends = part.limits[0]
+        elif isinstance(part, ExprWithLimits):
+            index, low, high = part.limits[0]
             self._indices.add(index)
-            for end in ends:
-                yield Obligation(part, "other", node(sp.Contains, end, sp.Integers))
+            kind: Any = "exists" if part.func is Maximum else "other"
+            for end in (low, high):
+                if kind == "other" or not end.is_integer:
+                    yield Obligation(part, kind, node(sp.Contains, end, sp.Integers))
+            if part.func is not sp.Sum:  # A product may be empty.
+                least = low if part.func is Maximum else node(sp.Add, low, -1)
+                yield Obligation(part, kind, node(sp.Ge, high, least))
         elif (condition := self._domain(part)) is not sp.true:
             yield Obligation(part, "finite", condition)
 
@@ -222,8 +241,14 @@ def failure_text(part: sp.Basic) -> str:
 
 def condition_text(condition: Boolean) -> str:
     if isinstance(condition, sp.Contains):
-        return f"whole {formula_text(condition.args[0])}"
-    return formula_text(condition)
+        return step("whole {}", condition.args[0])
+    return step("{}", condition)
+
+
+def _is_position(index: sp.Expr, length: Size) -> list[Boolean]:
+    """That it counts one of so many entries."""
+    whole = [] if index.is_integer else [node(sp.Contains, index, sp.Integers)]
+    return [*whole, node(sp.Ge, index, 0), node(sp.Lt, index, in_plain_symbols(sp.S(length)))]
 
 
 def _existence(part: Held | SizeFunction) -> list[Boolean]:
@@ -235,11 +260,13 @@ def _inner_parts(part: sp.Basic) -> Sequence[sp.Basic]:
     """What is evaluated for the value of this part, in order."""
     if isinstance(part, sp.Piecewise):
         return [inner for value, test in part.args for inner in (test, value)]
+    if isinstance(part, Application) and part.vector is not None:
+        return [*part.args[:2], *part.inputs]
     if isinstance(part, Application | Equivalent):
         return part.args[: 3 if isinstance(part, Application) else 2]
     if isinstance(part, Held):
         return written_expressions(part.net)
-    if isinstance(part, sp.Sum):
+    if isinstance(part, ExprWithLimits):
         return [*part.limits[0][1:], part.function]
     # The terms of a size exist by its construction.
     return () if isinstance(part, sp.Lambda | sp.Set | NoValue) else part.args

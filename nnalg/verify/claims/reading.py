@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from sympy.concrete.expr_with_limits import ExprWithLimits
 from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.application import Application, Held
 from nnalg.algebra.parameters import SizeFunction, omitted
 from nnalg.algebra.traversal import substituted
+from nnalg.scalars.arrays import OVER_RANGE, Entry, arrays_in, entry_indices
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.numbers import exact_float
 from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
@@ -37,6 +39,7 @@ from nnalg.scalars.unevaluated import (
 )
 from nnalg.support.clock import spend
 from nnalg.support.errors import LimitError, NnalgError, Undecided, brief
+from nnalg.verify.claims.array_reading import with_one_form_of_entries, with_vectors_compared
 from nnalg.verify.claims.connectives import CONNECTIVES, compared, connected, membership
 from nnalg.verify.claims.equivalence import Equivalent
 
@@ -46,7 +49,7 @@ _CONSTANTS = (sp.pi, sp.E, sp.I, sp.oo, -sp.oo, sp.true, sp.false)
 _OPERATIONS = (sp.Add, sp.Mul, sp.Pow, sp.Piecewise, ExprCondPair, After)
 _KEPT = (AndThen, OrElse, sp.And, sp.Or, sp.ITE, sp.Tuple)
 #: Their arguments are not all formulas, so their rules choose which to read.
-_READ_WHOLE = (sp.Indexed, sp.Sum, sp.Product, sp.Lambda, sp.Contains, sp.MatrixBase, NoValue)
+_READ_WHOLE = (sp.Indexed, *OVER_RANGE, sp.Lambda, sp.Contains, sp.MatrixBase, NoValue)
 
 
 @dataclass(frozen=True)
@@ -88,16 +91,24 @@ def read_claim(
     known, of_ends = [], []
     for written, exact in zip(ranges, checked, strict=True):
         pairs = zip(written, exact, strict=True)
-        symbol, *ends = (reader.read(a if isinstance(a, sp.Basic) else b) for a, b in pairs)
+        symbol, *ends = (a if isinstance(a, sp.Basic) else b for a, b in pairs)
+        symbol, ends = reader.symbol(symbol), list(map(reader.read, ends))
         known.append((symbol, *map(simplified, ends)))
         of_ends += [after(sp.true, end) for end in ends if not end.is_Atom]
-    read, *read_given = map(reader.read, [claim, *conditions])
+    read, *read_given = map(reader.read, map(with_vectors_compared, [claim, *conditions]))
     read_inputs = None if inputs is None else tuple(map(reader.read, inputs))
-    others = sp.ordered(reader.originals.keys() - {symbol for symbol, _, _ in known})
+    arrays = [s for s, written in reader.originals.items() if isinstance(written, sp.IndexedBase)]
+    read, known, read_given = with_one_form_of_entries(
+        (read, known, [*of_ends, *read_given]), arrays, list(reader.originals)
+    )
+    indexed = arrays_in(read, *read_given, *(end for own in known for end in own[1:]))
+    plain = {s for s in reader.originals if s not in arrays}
+    plain -= {s for s in plain for array in indexed if entry_indices(s, array)}
+    others = sp.ordered((plain | indexed) - {symbol for symbol, _, _ in known})
     return ReadClaim(
         read,
         (*known, *((symbol, -sp.oo, sp.oo) for symbol in others)),
-        (*of_ends, *read_given),
+        tuple(read_given),
         reader.originals,
         is_complex or reader.is_complex,
         read_inputs,
@@ -125,6 +136,7 @@ def _with_plain_symbols(given: Any) -> Any:
     """A range in the form that `read_ranges` checks."""
     if not isinstance(given, tuple | list | sp.Tuple):
         return given
+    given = [_plain_symbol(e) if isinstance(e, sp.IndexedBase) else e for e in given]
     formulas = [entry for entry in given if isinstance(entry, sp.Basic)]
     plain = {entry: _plain_symbol(entry) for entry in symbols_in(*formulas)}
     return tuple(simplified(substitute(e, plain)) if isinstance(e, sp.Basic) else e for e in given)
@@ -167,8 +179,10 @@ class _Reader:
 
     def _rule(self, part: Any, arguments: list[Any]) -> Any:
         kind = sp.Tuple if _is_tuple(part) else part.func
+        if isinstance(part, sp.Indexed) and not all(i.is_number for i in part.indices):
+            return node(Entry, self.symbol(part.base), *map(self.read, part.indices))
         if isinstance(part, sp.Symbol | sp.Indexed):
-            return self._symbol(part)
+            return self.symbol(part)
         if isinstance(part, _READ_WHOLE):
             return self._whole(part)
         if part.is_Atom:
@@ -208,7 +222,7 @@ class _Reader:
         self.is_complex |= part is sp.I
         return part
 
-    def _symbol(self, entry: Any) -> sp.Symbol:
+    def symbol(self, entry: Any) -> sp.Symbol:
         if entry in self._stand_ins:
             return self._stand_ins[entry]
         if isinstance(entry, sp.Indexed) and not all(i.is_Integer for i in entry.indices):
@@ -251,23 +265,22 @@ class _Reader:
             self._stand_ins[index] = index
         return self._indices[written]
 
-    def _repeated(self, part: sp.Sum | sp.Product) -> sp.Expr:
+    def _repeated(self, part: ExprWithLimits) -> sp.Expr:
         *inner, (index, *ends) = part.limits
         body = node(part.func, part.function, *inner) if inner else part.function
         low, high = map(self.read, ends)
         if low.is_Integer and high.is_Integer and 0 <= high - low < _WRITTEN_OUT_TERMS:
             places = map(sp.Integer, range(low, high + 1))
             terms = [self.read(substitute(body, {index: place})) for place in places]
-            kind = sp.Add if isinstance(part, sp.Sum) else sp.Mul
-            return node(kind, *terms) if len(terms) > 1 else terms[0]
-        if isinstance(part, sp.Product) or not {low, high}.isdisjoint({sp.oo, -sp.oo}):
+            return node(OVER_RANGE[part.func], *terms) if len(terms) > 1 else terms[0]
+        if not {low, high}.isdisjoint({sp.oo, -sp.oo}):
             raise _refusal(part)
         # An index that is used again further in must not capture this one.
         outer = self._index(index)
         del self._indices[index]
         term = self.read(substitute(body, {index: outer}))
         self._indices[index] = outer
-        return node(sp.Sum, term, node(sp.Tuple, outer, low, high))
+        return node(part.func, term, node(sp.Tuple, outer, low, high))
 
     def _size(self, part: SizeFunction) -> sp.Expr:
         if symbols_in(part):

@@ -7,6 +7,7 @@ to a prover. A contradiction is a fault in nnalg, and never a verdict.
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 
 import sympy as sp
@@ -16,11 +17,13 @@ from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.application import Held
 from nnalg.scalars import exact
+from nnalg.scalars.arrays import arrays_in, entry_symbol
 from nnalg.scalars.ranges import Range, is_rectangle
 from nnalg.scalars.unevaluated import formula_text, node, subterms, symbols_in
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, Undecided
 from nnalg.support.threads import working_precision
+from nnalg.verify.claims.array_reading import entry_ranges
 from nnalg.verify.claims.literal import Literal, Undefined, settled
 from nnalg.verify.claims.reading import ReadClaim
 from nnalg.verify.proof import point_text
@@ -31,6 +34,7 @@ _ROUNDS = 14
 _CORNER_ROUNDS, _LEAST_ROUNDS = 6, 9
 _BITS = 128
 _TRIED_VALUES = 12
+_SAMPLED_ENTRIES = 5
 _SIMPLE = [
     sp.Rational(text) for text in ["0", "1", "2", "3", "1/2", "-1", "4", "5/2", "1/10", "-3"]
 ]
@@ -53,7 +57,8 @@ def confirm(read: ReadClaim, point: ExactPoint, clock: Clock) -> None:
 
     def finding(literal: Literal) -> str:
         try:
-            is_inside = all(map(literal.holds, chain(*map(_ends, read.ranges), read.given)))
+            ranges = [*read.ranges, *entry_ranges(read.ranges, list(point))]
+            is_inside = all(map(literal.holds, chain(*map(_ends, ranges), read.given)))
         except Undefined:
             is_inside = False
         return "has no such case" if not is_inside else "holds" * literal.holds(read.claim)
@@ -70,7 +75,7 @@ def look_again(read: ReadClaim, narrowing: Sequence[Boolean], clock: Clock) -> b
     """
     is_inhabited = False
     with suppress(OutOfTime), working_precision(_BITS):
-        for point in _Sampler(read, narrowing, clock).points():
+        for point in _Sampler(_with_first_entries(read), narrowing, clock).points():
             literal = Literal(point, read.is_complex, clock)
             with suppress(LimitError, Undecided):
                 is_inside = _all_hold(narrowing, Literal(point, read.is_complex, clock))
@@ -85,6 +90,15 @@ def look_again(read: ReadClaim, narrowing: Sequence[Boolean], clock: Clock) -> b
                         raise Contradiction(read, "proved", "is false", point)
             clock.check()
     return is_inhabited
+
+
+def _with_first_entries(read: ReadClaim) -> ReadClaim:
+    """So that the entries of an array are not all alike in a sample."""
+    arrays, ranges = arrays_in(read.claim, *read.given), []
+    for own in read.ranges:
+        count = _SAMPLED_ENTRIES * (own[0] in arrays)
+        ranges += [*((entry_symbol(own[0], [i]), *own[1:]) for i in range(count)), own]
+    return replace(read, ranges=tuple(ranges))
 
 
 def _all_hold(conditions: Sequence[Boolean], literal: Literal) -> bool:

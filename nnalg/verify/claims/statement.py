@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from nnalg.scalars.ranges import Range
 from nnalg.scalars.unevaluated import simplified
-from nnalg.support.errors import NnalgError, brief
+from nnalg.support.errors import NnalgError
 from nnalg.verify.claims.obligations import Obligation, Obligations, condition_text
 from nnalg.verify.claims.reading import ReadClaim, read_claim
 from nnalg.verify.proof import point_text
+from nnalg.verify.steps import listing, step
 
 
 class EmptyDomain(NnalgError):
@@ -56,6 +57,8 @@ class Statement:
     #: The part of `given` that comes from constructions, as read.
     narrowing: tuple[Boolean, ...] = ()
     is_complex: bool = False
+    #: What the user has proved before, and lets a prover use.
+    lemmas: tuple["Theorem", ...] = ()
 
     @property
     def symbols(self) -> tuple[sp.Symbol, ...]:
@@ -63,8 +66,16 @@ class Statement:
 
     def domain_text(self) -> str:
         bounded = (r for r in self.ranges if r[1:] != (-sp.oo, sp.oo))
-        sides = [f"{symbol} in [{brief(low)}, {brief(high)}]" for symbol, low, high in bounded]
-        return ", ".join(filter(None, [*sides, conditions_text(self.given)]))
+        sides = [step("{} in [{}, {}]", *own) for own in bounded]
+        return listing(filter(None, [*sides, conditions_text(self.given)]))
+
+
+class Theorem(NamedTuple):
+    """A statement that has been proved, with its obligations."""
+
+    statement: Statement
+    #: As its proof shows it.
+    text: str
 
 
 def read_statement(claim: Any, ranges: Sequence[Any], given: Any = ()) -> Statement:
@@ -112,7 +123,7 @@ def conditions_text(conditions: Sequence[Boolean]) -> str:
         for relation in (c.rel_op[0], c.rel_op[0] + "=")
     }
     kept = (c for c in conditions if not c.is_Relational or (c.lhs, c.rel_op, c.rhs) not in implied)
-    return ", ".join(dict.fromkeys(map(condition_text, kept)))
+    return listing(dict.fromkeys(map(condition_text, kept)))
 
 
 def _sign_conditions(symbol: sp.Symbol) -> list[Boolean]:

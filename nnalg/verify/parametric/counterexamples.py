@@ -15,7 +15,8 @@ import sympy as sp
 from sympy.core.assumptions import check_assumptions
 
 from nnalg.scalars import exact
-from nnalg.scalars.unevaluated import node
+from nnalg.scalars.arrays import Entry, entry_symbol
+from nnalg.scalars.unevaluated import node, subterms
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
 from nnalg.verify.claims.statement import conjuncts
@@ -34,7 +35,7 @@ class CounterexampleSearch:
         self.problem = problem
         #: Points of the domain at which the claim was seen to hold.
         self.confirmed = 0
-        self._seen: set[tuple[sp.Expr, ...]] = set()
+        self._seen: set[frozenset[tuple[sp.Symbol, sp.Expr]]] = set()
         self._points = points(problem, problem.symbols)
 
     def run(self, tries: int, clock: Clock, work: float = math.inf) -> Proof | None:
@@ -56,6 +57,7 @@ class CounterexampleSearch:
     def test(self, point: SymbolValues, clock: Clock) -> Proof | None:
         step = clock.share(1, _WORK_PER_POINT)
         try:
+            point = self._with_entries(point, step)
             if not self._fails(point, step):
                 return None
         except Undecided:
@@ -63,9 +65,27 @@ class CounterexampleSearch:
         point = self._simplest(point, clock.share(0.5, _WORK_PER_POINT))
         return refuted("exact evaluation", point, *_failure(self.problem.claim, point, clock))
 
+    def _with_entries(self, point: SymbolValues, clock: Clock) -> SymbolValues:
+        """The point with a seeded value for each entry of an array that the claim reads there."""
+        if not (arrays := self.problem.arrays):
+            return point
+        point = {symbol: point[symbol] for symbol in self.problem.symbols}
+        others = {s: value for s, value in point.items() if s not in arrays}
+        whole = node(sp.Tuple, self.problem.claim, *self.problem.hypotheses)
+        parts = subterms(*(filled(part, others, clock) for part in whole))
+        chance, listed = random.Random(len(self._seen)), {}
+        for entry in sp.ordered(part for part in parts if isinstance(part, Entry)):
+            array = entry.array
+            options = _candidates(self.problem.bounds[array], array in self.problem.integers)
+            value = chance.choice(options[: 2 * _SIMPLE_VALUES] or [point[array]])
+            conditions = self.problem.each_entry(array)
+            is_inside = restricted(conditions, {**point, array: value}, clock) == ()
+            listed[entry_symbol(array, entry.indices)] = value if is_inside else point[array]
+        return {**point, **listed}
+
     def _fails(self, point: SymbolValues, clock: Clock) -> bool:
         """Whether the point is a counterexample. One that was tried before is none."""
-        key = tuple(point[symbol] for symbol in self.problem.symbols)
+        key = frozenset(point.items())
         if key in self._seen:
             return False
         self._seen.add(key)
@@ -81,7 +101,8 @@ class CounterexampleSearch:
             options = _candidates(self.problem.bounds[symbol], symbol in self.problem.integers)
             for value in takewhile(point[symbol].__ne__, options[:_SIMPLE_VALUES]):
                 with suppress(Undecided):
-                    if self._fails(simpler := {**point, symbol: value}, clock):
+                    simpler = self._with_entries({**point, symbol: value}, clock)
+                    if self._fails(simpler, clock):
                         point = simpler
                         break
         return point

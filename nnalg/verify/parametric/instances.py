@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 import sympy as sp
 
+from nnalg.scalars.arrays import Entry, entry_symbol
+from nnalg.scalars.unevaluated import substitute, subterms
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.verify.claims.statement import Statement
 from nnalg.verify.parametric.counterexamples import restricted
 from nnalg.verify.parametric.parametric_problem import ParametricProblem, is_plain_bound
-from nnalg.verify.parametric.substitution import SymbolValues, filled
+from nnalg.verify.parametric.substitution import SymbolValues, filled, replaced
 
 
 def instance(
@@ -22,7 +25,32 @@ def instance(
     if hypotheses is None:
         return None
     claim = filled(problem.claim, point, clock)
-    return ParametricProblem(claim, tuple(s for s in problem.symbols if s not in point), hypotheses)
+    symbols = tuple(symbol for symbol in problem.symbols if symbol not in point)
+    return with_entries_listed(
+        replace(problem, claim=claim, symbols=symbols, hypotheses=hypotheses)
+    )
+
+
+def with_entries_listed(problem: ParametricProblem) -> ParametricProblem:
+    """The problem with a symbol for each entry of an array, if all indices are numbers."""
+    parts = (problem.claim, *problem.hypotheses)
+    entries = [part for part in subterms(*parts) if isinstance(part, Entry)]
+    if not entries or not all(index.is_Integer for entry in entries for index in entry.indices):
+        return problem
+    entries.sort(key=lambda entry: (entry.array.name, entry.indices))
+    symbols = {entry: entry_symbol(entry.array, entry.indices) for entry in entries}
+    each = (
+        substitute(replaced(hypothesis, symbols), {entry.array: symbol})
+        for entry, symbol in symbols.items()
+        for hypothesis in problem.each_entry(entry.array)
+    )
+    claim, *hypotheses = (replaced(part, symbols) for part in parts)
+    return replace(
+        problem,
+        claim=claim,
+        symbols=(*problem.symbols, *symbols.values()),
+        hypotheses=(*hypotheses, *each),
+    )
 
 
 def bounded_integers(problem: ParametricProblem) -> dict[sp.Symbol, range]:

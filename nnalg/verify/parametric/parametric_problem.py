@@ -11,8 +11,9 @@ from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import SizeFunction
 from nnalg.algebra.traversal import fold
 from nnalg.scalars import exact
+from nnalg.scalars.arrays import arrays_in, is_about_each_entry
 from nnalg.support.threads import cached_property
-from nnalg.verify.claims.statement import Statement
+from nnalg.verify.claims.statement import Statement, Theorem
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,17 @@ class ParametricProblem:
     claim: Boolean
     symbols: tuple[sp.Symbol, ...]
     hypotheses: tuple[Boolean, ...]
+    lemmas: tuple[Theorem, ...] = ()
+    #: Networks to be taken for unknown functions, because the hypotheses say enough of them.
+    opaque: frozenset[Network] = frozenset()
+
+    @cached_property
+    def arrays(self) -> set[sp.Symbol]:
+        return arrays_in(self.claim, *self.hypotheses)
+
+    def each_entry(self, array: sp.Symbol) -> list[Boolean]:
+        """The hypotheses that hold with any entry in the place of the array."""
+        return [h for h in self.hypotheses if is_about_each_entry(h, array)]
 
     @cached_property
     def integers(self) -> tuple[sp.Symbol, ...]:
@@ -70,7 +82,7 @@ class ParametricProblem:
         inside = [held.net for held in whole.atoms(Held)]
         inside += [*whole.atoms(SizeFunction), *(power.exp for power in whole.atoms(sp.Pow))]
         found = set(self.integers).union(*(part.free_symbols for part in inside))
-        return tuple(symbol for symbol in self.symbols if symbol in found)
+        return tuple(symbol for symbol in self.symbols if symbol in found - self.arrays)
 
 
 def read_problem(statement: Statement) -> ParametricProblem:
@@ -81,7 +93,8 @@ def read_problem(statement: Statement) -> ParametricProblem:
         if symbol.is_even or symbol.is_odd:
             parity = sp.Mod(symbol, 2, evaluate=False)
             written.append(sp.Eq(parity, int(bool(symbol.is_odd)), evaluate=False))
-    return ParametricProblem(statement.claim, statement.symbols, tuple(dict.fromkeys(written)))
+    hypotheses = tuple(dict.fromkeys(written))
+    return ParametricProblem(statement.claim, statement.symbols, hypotheses, statement.lemmas)
 
 
 def nodes_of(net: Network) -> list[Network]:

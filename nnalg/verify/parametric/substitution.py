@@ -7,8 +7,10 @@ A part that has no value becomes 0. That the claim does not depend on it is show
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import sympy as sp
+from sympy.concrete.expr_with_limits import ExprWithLimits
 from sympy.functions.elementary.piecewise import ExprCondPair
 
 from nnalg.algebra.affine import Affine
@@ -21,15 +23,17 @@ from nnalg.algebra.traversal import fold
 from nnalg.passes.sizes.widths import total
 from nnalg.passes.values.precise import ExactMachine
 from nnalg.scalars import exact
+from nnalg.scalars.arrays import Entry, Maximum, entry_symbol
 from nnalg.scalars.functions import FUNCTIONS
-from nnalg.scalars.numbers import exact_number
-from nnalg.scalars.unevaluated import node, simplified, with_arguments
+from nnalg.scalars.numbers import Size, exact_number
+from nnalg.scalars.unevaluated import folded, node, simplified, with_arguments
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, Undecided, brief
 from nnalg.verify.claims.equivalence import Equivalent
 from nnalg.verify.parametric.sign_conditions import NUMBER_BITS
 
 SUMMED_TERMS = 5000  # of a Sum that is added up at a point
+_LISTED_INPUTS = 200
 _NETWORK_DEPTH = 3000
 _ROOT_BITS = 900  # sympy factors a number before it takes a root
 
@@ -75,8 +79,13 @@ class _Filling:
             return self._piecewise(part)
         if isinstance(part, sp.And | sp.Or):
             return self._junction(part)
-        if isinstance(part, sp.Sum | total):
-            return self._sum(part.meaning() if isinstance(part, total) else part)
+        if isinstance(part, ExprWithLimits | total):
+            return self._over_range(part.meaning() if isinstance(part, total) else part)
+        if isinstance(part, Entry):
+            entry = node(Entry, part.array, *map(self.fill, part.indices))
+            if part.array not in self._point:
+                return entry
+            return self._point.get(entry_symbol(part.array, entry.indices), self._point[part.array])
         if isinstance(part, Equivalent):
             return Equivalent(Held(self._network(part.first)), Held(self._network(part.second)))
         try:
@@ -128,17 +137,19 @@ class _Filling:
             raise failure
         return simplified(node(part.func, *parts))
 
-    def _sum(self, part: sp.Sum) -> sp.Expr:
+    def _over_range(self, part: ExprWithLimits) -> sp.Expr:
         summand, index, low, high = sum_parts(part)
         low, high = self.fill(low), self.fill(high)
         outer = {symbol: value for symbol, value in self._point.items() if symbol != index}
         if low.free_symbols or high.free_symbols:
-            return node(sp.Sum, filled(summand, outer, self._clock), sp.Tuple(index, low, high))
+            return node(part.func, filled(summand, outer, self._clock), sp.Tuple(index, low, high))
         if not (low.is_Integer and high.is_Integer and abs(high - low) <= SUMMED_TERMS):
             raise Undecided(f"{brief(part)} has too many terms, or limits that are not integers.")
         sign, places = (1, range(low, high + 1)) if high >= low else (-1, range(high + 1, low))
-        terms = (filled(summand, {**outer, index: sp.Integer(i)}, self._clock) for i in places)
-        return sign * sp.Add(*terms)
+        terms = [filled(summand, {**outer, index: sp.Integer(i)}, self._clock) for i in places]
+        if part.func is Maximum and sign > 0:
+            return self.fill(node(sp.Max, *terms)) if terms[1:] else terms[0]
+        return sp.Mul(*terms) if part.func is sp.Product else sign * sp.Add(*terms)
 
     def _network(self, net: Network) -> Network:
         def replace(part: Network, parts: list[Network]) -> Network:
@@ -156,17 +167,41 @@ class _Filling:
         return net
 
     def _application(self, part: Application) -> sp.Expr:
-        net, inputs = self._network(part.net), [self.fill(entry) for entry in part.inputs]
-        if net.free_symbols or sp.Tuple(*inputs).free_symbols:
-            return Application(Held(net), part.index, inputs)
+        net, index = self._network(part.net), self.fill(part.args[1])
+        if part.vector is None:
+            inputs: Any = [self.fill(entry) for entry in part.inputs]
+        else:
+            inputs = self._vector(part.vector, net.input_dim)
+        if (
+            isinstance(net.output_dim, int)
+            and index.is_number
+            and index not in range(net.output_dim)
+        ):
+            return _NO_VALUE
+        if net.free_symbols or index.free_symbols or sp.Tuple(*inputs).free_symbols:
+            return Application(Held(net), index, inputs)
         outputs = self._machine.run(net, [exact.from_sympy(entry) for entry in inputs])
-        return exact.to_sympy(outputs[part.index])
+        return exact.to_sympy(outputs[index])
+
+    def _vector(self, vector: sp.Lambda, length: Size) -> sp.Lambda | list[sp.Expr]:
+        (index,) = vector.variables
+        outer = {symbol: value for symbol, value in self._point.items() if symbol != index}
+        if not isinstance(length, int):
+            return node(sp.Lambda, vector.args[0], filled(vector.expr, outer, self._clock))
+        if length > _LISTED_INPUTS:
+            raise Undecided(f"{length:,} inputs are too many to try.")
+        return [filled(vector.expr, {**outer, index: sp.S(i)}, self._clock) for i in range(length)]
 
 
-def sum_parts(total: sp.Sum) -> tuple[sp.Expr, sp.Symbol, sp.Expr, sp.Expr]:
+def replaced(formula: sp.Basic, parts: Mapping[sp.Basic, sp.Basic]) -> Any:
+    """The formula with other parts in the place of some, and nothing simplified."""
+    return folded(formula, lambda part, inner: parts.get(part, with_arguments(part, inner)))
+
+
+def sum_parts(total: ExprWithLimits) -> tuple[sp.Expr, sp.Symbol, sp.Expr, sp.Expr]:
     """The summand, the index and the two ends of the outermost sum."""
     summand, *inner, (index, low, high) = total.args
-    return node(sp.Sum, summand, *inner) if inner else summand, index, low, high
+    return node(total.func, summand, *inner) if inner else summand, index, low, high
 
 
 def _of_numbers(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
