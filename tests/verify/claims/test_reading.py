@@ -141,7 +141,7 @@ def test_entries_of_an_array_are_variables():
     assert prove(Eq(Nrm(2)(X[0], X[1]), Sum(X[i], (i, 0, 1))), *ranges)
     assert prove(Nrm(2)(X[0], X[1]) < 2, *ranges).counterexample == {X[0]: 1, X[1]: 1}
     with pytest.raises(NnalgError, match="index of X"):
-        prove(Id()(X[n]) >= 0)
+        prove(Id()(X[sp.pi]) >= 0)
 
 
 @pytest.mark.parametrize(
