@@ -16,6 +16,7 @@ from nnalg.algebra.tolerance import Tolerance
 from nnalg.scalars.exact import from_sympy, nearest_float
 from nnalg.scalars.formatting import bound_text
 from nnalg.scalars.ranges import Range
+from nnalg.scalars.unevaluated import LARGEST_TREE, formula_text, tree_size
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.threads import cached_property
 
@@ -110,7 +111,7 @@ class Certificate:
         if self.rounding is not None:
             rounding = bound_text(self.rounding, 2, is_upper=True)
             upper += f", plus at most {rounding} of rounding in {self.dtype},"
-        bounds = f"{lower} <= sup |net - ({self.target})| <= {upper} for {where}"
+        bounds = f"{lower} <= sup |net - ({_target_text(self.target)})| <= {upper} for {where}"
         return "; ".join(filter(None, [f"{self.status}: {bounds}", self._pointwise_text()]))
 
     def allowed_terms(self) -> tuple[str, str]:
@@ -135,6 +136,13 @@ class Certificate:
         """The two bounds as short decimals that still hold."""
         lower = bound_text(self.lower, digits, is_upper=False)
         return lower, bound_text(self.upper, digits, is_upper=True)
+
+
+def _target_text(target: Any) -> str:
+    if isinstance(target, tuple):
+        return f"({', '.join(map(_target_text, target))})"
+    is_long = isinstance(target, sp.Basic) and tree_size(target) > LARGEST_TREE
+    return formula_text(target, 2000) if is_long else str(target)
 
 
 def _decimal_above(value: sp.Expr) -> str:

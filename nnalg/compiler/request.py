@@ -8,9 +8,10 @@ import sympy as sp
 from nnalg.algebra.application import Application
 from nnalg.scalars.exact import nearest_float
 from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.gaps.filling import filled, without_gaps
 from nnalg.scalars.numbers import exact_number
 from nnalg.scalars.ranges import Range, is_rectangle
-from nnalg.scalars.unevaluated import subterms, symbols_in, tree_size
+from nnalg.scalars.unevaluated import simplified, substitute, subterms, symbols_in, tree_size
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, Undecided, brief
@@ -24,11 +25,11 @@ _KINKS = (sp.Abs, sp.Max, sp.Min)  # Each has a stage of its own.
 
 
 class CompilerRequest(NamedTuple):
-    """Formulas and their ranges, in real symbols and with no floats."""
+    """Formulas and their ranges, in real symbols and with no floats or gaps."""
 
     targets: tuple[sp.Expr, ...]
     ranges: tuple[Range, ...]
-    #: The same in the user's own symbols, for the certificate.
+    #: The same in the user's own symbols, for the certificate. A gap has its limit written in.
     given: Any
     given_ranges: tuple[Range, ...]
 
@@ -42,23 +43,21 @@ def read_request(formula: Any, ranges: Sequence[Range], clock: Clock) -> Compile
     targets = [exact_number(entry, "The formula") for entry in listed]
     _require_ranges(targets, ranges)
     stand_ins = real_stand_ins(sp.Tuple(*targets, *ranges).free_symbols, ranges)
-    request = CompilerRequest(
-        tuple(target.xreplace(stand_ins) for target in targets),
-        tuple((stand_ins[symbol], low, high) for symbol, low, high in ranges),
-        targets if is_list else targets[0],
-        tuple(ranges),
-    )
-    for target in request.targets:
+    real = tuple((stand_ins[symbol], low, high) for symbol, low, high in ranges)
+    for target in targets:
         _require_supported(target)
-    for target in request.targets:
-        statement = read_statement(sp.Eq(target, 0, evaluate=False), request.ranges)
+    targets = [filled(target, ranges) for target in targets]
+    formulas = [substitute(target, stand_ins) for target in targets]
+    for formula in formulas:
+        statement = read_statement(sp.Eq(formula, 0, evaluate=False), real)
         try:
             require_defined(statement, clock.share(0.5, at_most=_SECONDS_FOR_POLES))
         except Undecided as reason:
             raise NnalgError(
                 f"{reason}. Keep the range a little away from poles and roots of 0."
             ) from None
-    return request
+    whole = tuple(without_gaps(simplified(formula), real) for formula in formulas)
+    return CompilerRequest(whole, real, targets if is_list else targets[0], tuple(ranges))
 
 
 def _require_modest(formulas: Sequence[Any]) -> None:

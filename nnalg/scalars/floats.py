@@ -11,6 +11,7 @@ from nnalg.scalars import exact
 from nnalg.scalars.cuts import NEGATIVE_AXIS
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.scalar_function import ScalarFunction, real_or_nan
+from nnalg.scalars.unary import Filled
 from nnalg.scalars.unevaluated import subterms
 from nnalg.scalars.walk import Steps, evaluated, values_of
 from nnalg.support.errors import Undecided, brief
@@ -116,6 +117,8 @@ def _rule(part: sp.Basic, clipped: bool) -> FloatCall:
     if part.func in FUNCTIONS:
         row = FUNCTIONS[part.func]
         return _clipped(row, part.args[:-1]) if clipped else row.in_floats, part.args
+    if isinstance(part, Filled):
+        return part.function.floats, part.args
     if isinstance(part, sp.Piecewise):
         return _first_case, [entry for case in part.args for entry in case.args]
     raise Undecided(f"{brief(part)} has no value in floats.")

@@ -83,6 +83,13 @@ def _bessel_is_finite(order: sp.Expr, z: sp.Expr) -> Boolean:
     return node(sp.Or, _nonzero(z), node(sp.Gt, node(sp.re, order), 0), _is_whole(order))
 
 
+def _by_half_angle(y: sp.Expr, x: sp.Expr) -> sp.Expr:
+    """atan2. Off the axis y = 0 the two branches are equal, so their seam costs little."""
+    radius = sp.sqrt(x**2 + y**2)
+    left = sp.Piecewise((sp.pi, y >= 0), (-sp.pi, True)) - 2 * sp.atan(y / (radius - x))
+    return sp.Piecewise((2 * sp.atan(y / (radius + x)), x >= 0), (left, True))
+
+
 def _by_parts(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda z: function(z.real) + 1j * function(z.imag) if np.iscomplexobj(z) else function(z)
 
@@ -177,7 +184,7 @@ _ROWS = (
         finite_if=_nonzero, cut=NEGATIVE_AXIS, real_rewrite=lambda x: sp.pi * sp.Heaviside(-x, 0)),
     Row(sp.atan2, lambda y, x: FUNCTIONS[sp.arg].in_floats(x + 1j * y),
         lambda y, x: special.arg(acb(x, y)), regularity="jumps", real_only=True,
-        finite_if=lambda y, x: node(sp.Or, _nonzero(x), _nonzero(y))),
+        finite_if=lambda y, x: node(sp.Or, _nonzero(x), _nonzero(y)), real_rewrite=_by_half_angle),
     Row(sp.sign, np.sign, _flint("sgn"), regularity="jumps",
         real_rewrite=lambda x: sp.Piecewise((1, x > 0), (-1, x < 0), (0, True))),
     Row(sp.Heaviside, np.heaviside, special.heaviside, regularity="jumps", real_only=True,

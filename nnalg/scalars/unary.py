@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import sympy as sp
@@ -89,6 +89,25 @@ class UnaryFunction:
         if not all(value.is_finite() for value in values):
             return WHOLE_LINE
         return min(v.lower() for v in values), max(v.upper() for v in values)
+
+
+class Filled(sp.Function):
+    """A formula in one value, with its limits at its gaps. Each subclass is one such function."""
+
+    nargs = 1
+    formula: ClassVar[sp.Lambda]
+    limits: ClassVar[dict[sp.Expr, sp.Expr]]
+    function: ClassVar[UnaryFunction]
+
+    @classmethod
+    def eval(cls, value: sp.Expr) -> sp.Expr | None:
+        if not value.is_number:
+            return None
+        return cls.limits[value] if value in cls.limits else cls.formula(value)
+
+    @classmethod
+    def call(cls) -> sp.Expr:
+        return cls(_X)
 
 
 @lru_cache(maxsize=1024)

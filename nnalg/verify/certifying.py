@@ -21,6 +21,7 @@ from nnalg.algebra.tolerance import Tolerance
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
 from nnalg.scalars.functions import smooth_names
+from nnalg.scalars.gaps.filling import filled
 from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
 from nnalg.scalars.unevaluated import node
 from nnalg.support.clock import Clock, OutOfTime
@@ -68,7 +69,9 @@ def certify(
             from nnalg.verify.complex import certify_complex
 
             return issued(certify_complex(net, target, known, clock, limit), net)
-        if written_formulas(target):
+        if formulas := written_formulas(target):
+            formulas = tuple(filled(formula, known) for formula in formulas)
+            target = formulas if formulas[1:] else formulas[0]
             found = _certified(net, target, known, limit, clock)
         else:
             found = sampled_certificate(net, target, known)

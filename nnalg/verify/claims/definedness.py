@@ -11,6 +11,7 @@ from flint import arb, fmpq
 from sympy.logic.boolalg import Boolean
 
 from nnalg.scalars import exact
+from nnalg.scalars.gaps.removals import deflated
 from nnalg.scalars.unevaluated import (
     LARGEST_TREE,
     OrElse,
@@ -29,7 +30,7 @@ from nnalg.verify.claims.obligations import Obligation, failure_text
 from nnalg.verify.claims.second_look import ExactPoint
 from nnalg.verify.claims.statement import Statement, UndefinedPoint, conjuncts
 from nnalg.verify.proof import Proof, refuted
-from nnalg.verify.real.decision import decide_concrete
+from nnalg.verify.real.decision import decide_by_enclosures, decide_concrete
 
 Search = Callable[[Statement, Clock], Proof]
 
@@ -89,6 +90,8 @@ def _require(obligation: Obligation, whole: Statement, clock: Clock, search: Sea
     if set(conjuncts([condition])) <= set(given) or _is_evident(condition, clock):
         return
     statement, rest = _separated(replace(whole, claim=condition, given=given))
+    if _is_zero_only_where_excluded(statement, clock):
+        return
     # The part is at fault only if the other guards can hold too.
     reached = cache(lambda: search(rest, clock.share(0.5)) if rest.ranges else refuted("", {}))
     sides = []
@@ -111,6 +114,19 @@ def _require(obligation: Obligation, whole: Statement, clock: Clock, search: Sea
     if not verdict:
         reason = f": {verdict.steps[-1]}" if verdict.status == "unknown" else ""
         raise Undecided(f"{formula_text(part)} could not be shown to be defined{reason}")
+
+
+def _is_zero_only_where_excluded(statement: Statement, clock: Clock) -> bool:
+    """As exp(x) - 1 is, given that x != 0: it is x times a function that has no zero."""
+    claim, ranges = statement.claim, statement.ranges
+    nonzero = [given.lhs - given.rhs for given in statement.given if isinstance(given, sp.Ne)]
+    is_box = all(end.is_number and end.is_finite for own in ranges for end in own[1:])
+    if not (isinstance(claim, sp.Ne) and nonzero and is_box) or statement.is_complex:
+        return False
+    if (rest := deflated(claim.lhs - claim.rhs, nonzero)) is None:
+        return False
+    simpler = replace(statement, claim=node(sp.Ne, rest, 0), given=())
+    return bool(decide_by_enclosures(simpler, clock.share(0.2)))
 
 
 def _is_evident(condition: Boolean, clock: Clock) -> bool:

@@ -34,9 +34,12 @@ _DENSE_FAN_IN, _DENSE_WEIGHTS = 12, 400
 class Problem:
     def __init__(self, statement: Statement, clock: Clock) -> None:
         self.statement, self.clock = statement, clock
-        self.inputs = [Input((), symbol) for symbol in statement.symbols]
         #: The numeric ends of each variable, None where it has none.
         self.ends, self._given = _ends_and_conditions(statement)
+        self.inputs = [
+            Input((), symbol, None if None in (a, b) else (exact.to_sympy(a), exact.to_sympy(b)))
+            for symbol, (a, b) in zip(statement.symbols, self.ends, strict=True)
+        ]
         self.is_dense = any(map(is_dense, networks_in([statement.claim, *statement.given])))
         self._circuits = cache(lambda kind: kind(self.inputs, clock))
         self.condition = cache(self._condition)

@@ -15,7 +15,8 @@ from nnalg.algebra.flow import Machine, Values
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE
 from nnalg.scalars.functions import FUNCTIONS
-from nnalg.scalars.unary import EXP, STEP, UnaryFunction, power, unary
+from nnalg.scalars.gaps.filling import without_gaps
+from nnalg.scalars.unary import EXP, STEP, Filled, UnaryFunction, power, unary
 from nnalg.scalars.unevaluated import denied, formula_text, symbols_in
 from nnalg.support import limits
 from nnalg.support.clock import Clock
@@ -30,6 +31,7 @@ class Circuit(Machine):
 
     def __init__(self, inputs: Sequence[Input], clock: Clock) -> None:
         self.clock = clock
+        self.ranges = [(atom.symbol, *atom.ends) for atom in inputs if atom.ends]
         self._atoms: dict[object, Atom] = {}
         self._forms: dict[Any, Any] = {atom.symbol: atom.form for atom in inputs}
 
@@ -88,7 +90,7 @@ class Circuit(Machine):
     # Expressions
 
     def form(self, expression: sp.Expr) -> Form:
-        return self._translated(expression, self._forms)
+        return self._translated(without_gaps(expression, self.ranges), self._forms)
 
     def substituted(self, formula: sp.Expr, symbol: sp.Symbol, value: Form) -> Form:
         """A formula in one symbol, at a form."""
@@ -120,12 +122,10 @@ class Circuit(Machine):
         if expression.is_Pow and symbols_in(expression.exp):
             base, exponent = expression.args
             return self.smooth(EXP, self._translated(exponent * sp.log(base), known))
-        if kind is sp.Piecewise and expression.args[-1].cond is sp.true:
-            result = self._translated(expression.args[-1].expr, known)
-            for value, case in reversed(expression.args[:-1]):
-                change = self._translated(value, known) - result
-                result += self.product(self._indicator(case, known), change)
-            return result
+        if isinstance(expression, Filled):
+            return self.smooth(expression.function, self._translated(expression.args[0], known))
+        if kind is sp.Piecewise:
+            return self._choice(expression, known)
         if kind not in _SUPPORTED:
             raise Undecided(f"{formula_text(expression)} is outside what the methods can bound")
         if kind is sp.Mul:
@@ -141,6 +141,15 @@ class Circuit(Machine):
         if kind is sp.Max:
             return self._largest(parts)
         return -self._largest([-part for part in parts])
+
+    def _choice(self, choice: sp.Piecewise, known: dict[Any, Any]) -> Form:
+        """It is defined, so its last case takes all the rest. Times zero, a branch is zero."""
+        result = self._translated(choice.args[-1].expr, known)
+        for value, case in reversed(choice.args[:-1]):
+            chosen = self._indicator(case, known)
+            own = self.product(chosen, self._translated(value, known))
+            result = own + self.product(-chosen + ONE, result)
+        return result
 
     def _indicator(self, case: sp.Basic, known: dict[Any, Any]) -> Form:
         """1 where the condition holds, and else 0."""

@@ -13,6 +13,7 @@ from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
 from nnalg.scalars.exact import sign
+from nnalg.scalars.gaps.filling import without_gaps
 from nnalg.scalars.unevaluated import (
     denied,
     folded,
@@ -76,7 +77,7 @@ def translated(claim: Boolean, circuit: Circuit) -> Condition:
 
 
 def _relation(relation: Relational, circuit: Circuit) -> Condition:
-    gap, operator = relation.lhs - relation.rhs, relation.rel_op
+    gap, operator = without_gaps(relation.lhs - relation.rhs, circuit.ranges), relation.rel_op
     if operator not in ("==", "!="):
         return _at_least_zero(gap if ">" in operator else -gap, "=" not in operator, circuit)
     differ = operator == "!="

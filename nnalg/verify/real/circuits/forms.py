@@ -40,6 +40,8 @@ class Atom:
 @dataclass(eq=False, repr=False)
 class Input(Atom):
     symbol: sp.Symbol
+    #: Its range, if that is known and bounded.
+    ends: tuple[sp.Expr, sp.Expr] | None = None
 
 
 @dataclass(eq=False, repr=False)

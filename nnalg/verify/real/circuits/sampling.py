@@ -63,7 +63,10 @@ class FloatSamples:
             phi = Phi(atom.levels).kernel().run
             return phi(np.abs(value)) - value * value if isinstance(atom, ChordGap) else phi(value)
         if isinstance(atom, Product):
-            return value * arguments[1]
+            product = value * arguments[1]
+            if np.isnan(product).any():  # A branch that is not taken may have no value.
+                product[(value == 0) | (arguments[1] == 0)] = 0
+            return product
         if isinstance(atom, Smooth):
             return atom.function.floats(value)
         if isinstance(atom, Curve):
@@ -113,7 +116,7 @@ def _precise_atom(atom: Atom, value: arb, other: Any = None) -> arb:
             return arb(phi_value(abs(x), atom.levels) - x * x)
         return arb(phi_value(x, atom.levels))
     if isinstance(atom, Product):
-        return value * other
+        return arb(0) if value.is_zero() or other.is_zero() else value * other
     return atom.function.ball(value) if isinstance(atom, Smooth) else value
 
 

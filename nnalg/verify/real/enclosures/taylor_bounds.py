@@ -154,6 +154,8 @@ class TaylorBounds:
         if isinstance(atom, Noise):
             return self._between(exact.to_ball(atom.low).lower(), exact.to_ball(atom.high).upper())
         models = [argument.model for argument in arguments if argument.model is not None]
+        if isinstance(atom, Product) and any(a.low == 0 == a.high for a in arguments):
+            return self._between(arb(0), arb(0))  # The other may be a branch that is not taken.
         if len(models) < len(arguments):
             return _Value(None, *WHOLE_LINE)
         model, (_, low, high) = models[0], arguments[0]

@@ -1,0 +1,1 @@
+"""Points and lines where a formula has a limit but no value."""
