@@ -87,7 +87,7 @@ def continued(formula: sp.Expr, points: tuple[sp.Expr, ...]) -> type[Filled] | N
             orders[point], limits[point] = order, above / below
     if not orders:
         return None
-    quotient = _Quotient(formula, top, bottom, orders)
+    quotient = _GapQuotient(formula, top, bottom, orders)
     return _filled(formula, limits, quotient.floats, quotient.ball, quotient.series)
 
 
@@ -105,7 +105,7 @@ def _filled(
     return head
 
 
-class _Quotient:
+class _GapQuotient:
     def __init__(
         self, formula: sp.Expr, top: sp.Expr, bottom: sp.Expr, orders: dict[sp.Expr, int]
     ) -> None:
