@@ -58,8 +58,8 @@ def command(
 def _as_stored(net: str, name: str | None) -> Network:
     """A verdict on a weights file is about its floats, not the expression that they round."""
     is_file = os.path.exists(os.path.expanduser(net))
-    if name is None and is_file and storage.read_suffix(net) != ".nnx":
-        return storage.read_weights(net)[0]
+    if is_file and storage.stored_suffix(net) != ".nnx":
+        return storage.read_weights(net, name)[0]
     return common.read_network(net, name)
 
 

@@ -29,7 +29,7 @@ from nnalg.language.display import shown
 from nnalg.scalars.ranges import Range, read_ranges
 from nnalg.support.errors import NnalgError, suggestion
 
-_PATH = re.compile(r"[^()\[\]=]*\.[A-Za-z][A-Za-z0-9]*|[.~]*[/\\][^()]*|.*\.(nnx|onnx|npz)")
+_PATH = re.compile(r"[^()\[\]=]*\.[A-Za-z][A-Za-z0-9]*|[.~]*[/\\][^()]*|.*\.(nnx|onnx|npz|gz)")
 _LONGEST_JSON_INTEGER_BITS = 14_000  # Python reads no longer ones.
 #: The sizes that a network knows from the moment it is built.
 SHAPE = ("input_dim", "output_dim", "depth")
@@ -40,7 +40,9 @@ NetArgument = Annotated[
 ]
 NameOption = Annotated[
     str | None,
-    typer.Option("--name", metavar="NAME", help="Which network of a .nnx file; else the last."),
+    typer.Option(
+        "--name", metavar="NAME", help="A network of a .nnx file, or a tensor of a .onnx."
+    ),
 ]
 OnOption = Annotated[
     list[str] | None,

@@ -27,7 +27,7 @@ def command(
     Clock(timeout)  # It refuses a bad timeout before anything is printed.
     if not os.path.exists(file):
         raise common.missing_file(file)
-    if file.lower().endswith((".onnx", ".npz")):
+    if file.lower().removesuffix(".gz").endswith((".onnx", ".npz")):
         raise NnalgError(f"{file} holds weights, not a program. Try nnalg info {file}.")
     report: dict[str, list[Any]] = {"networks": [], "prints": [], "checks": []}
     steps = read_program(file).steps

@@ -18,7 +18,7 @@ from nnalg.algebra.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.formats import versions
-from nnalg.formats.chain import finite
+from nnalg.formats.importing.chain import finite
 from nnalg.scalars import exact
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief

@@ -14,7 +14,14 @@ from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars.float_types import DOUBLE, read_dtype
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
-from nnalg.support.files import PathLike, prefixed, read_file, read_path, write_atomically
+from nnalg.support.files import (
+    PathLike,
+    is_gzipped,
+    prefixed,
+    read_file,
+    read_path,
+    write_atomically,
+)
 
 SUFFIXES = (".nnx", ".onnx", ".npz")
 
@@ -59,20 +66,23 @@ def _npz_layers(net: Network, ranges: Sequence[Any], dtype: np.dtype) -> list[Af
 
 
 def load(path: PathLike, name: str | None = None) -> Network:
-    """The network in a `.nnx`, `.onnx` or `.npz` file.
+    """The network in a `.nnx`, `.onnx` or `.npz` file, which may be gzipped.
 
-    `name` chooses among those of a `.nnx` file; by default it is the last.
+    `name` chooses among those of a `.nnx` file; by default it is the last. For a `.onnx` file it is
+    the tensor at which the network ends; by default the output.
     """
-    if read_suffix(path) == ".nnx":
+    if stored_suffix(path) == ".nnx":
         return nnx.read_nnx(Source.of_file(path).text, str(path), name)
-    if name is not None:
-        raise NnalgError(f"{path} holds one network and no names. Leave out {brief(name)}.")
-    return nnx.with_notes(*read_weights(path))
+    return nnx.with_notes(*read_weights(path, name))
 
 
-def read_weights(path: PathLike) -> tuple[Network, dict[str, str]]:
+def read_weights(path: PathLike, name: str | None = None) -> tuple[Network, dict[str, str]]:
     """The network that the weights in a `.onnx` or `.npz` file define, and the file's notes."""
-    if read_suffix(path) == ".npz":
+    if name is not None and not isinstance(name, str):
+        raise NnalgError(f"A name is a string, not {brief(name)}.")
+    if stored_suffix(path) == ".npz":
+        if name is not None:
+            raise NnalgError(f"{path} holds one network and no names. Leave out {brief(name)}.")
         data = read_file(path, limits.NPZ_BYTES)
         with prefixed(f"Cannot load {path}"):
             return npz.read_npz(data, nnx.read_activation_text)
@@ -80,7 +90,12 @@ def read_weights(path: PathLike) -> tuple[Network, dict[str, str]]:
 
     data = read_file(path, limits.ONNX_BYTES)
     with prefixed(f"Cannot load {path}"):
-        return read_onnx(data, read_path(path).parent)
+        return read_onnx(data, read_path(path), name)
+
+
+def stored_suffix(path: PathLike) -> str:
+    """The format of a file to read."""
+    return read_suffix(read_path(path).with_suffix("") if is_gzipped(path) else path)
 
 
 def read_suffix(path: PathLike) -> str:

@@ -1,10 +1,12 @@
 """Reading and writing whole files, with one-line errors."""
 
 import errno
+import gzip
 import io
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -33,7 +35,7 @@ def prefixed(place: str) -> Iterator[None]:
 
 
 def read_file(path: PathLike, most_bytes: int) -> bytes:
-    """The contents of a file that is not empty and not past `most_bytes`."""
+    """The contents of a file that is not empty and not past `most_bytes`, packed or unpacked."""
     try:
         with read_path(path).open("rb") as file:
             size = os.fstat(file.fileno()).st_size
@@ -42,9 +44,30 @@ def read_file(path: PathLike, most_bytes: int) -> bytes:
     except OSError as error:
         raise NnalgError(f"Cannot read {path}: {error.strerror}.") from None
     limits.require(len(data), most_bytes, f"bytes in {path}")
+    if data and is_gzipped(path):
+        data = _unpacked(data, path, most_bytes)
     if not data:
         raise NnalgError(f"{path} is empty. Save or download it again.")
     return data
+
+
+def is_gzipped(path: PathLike) -> bool:
+    return read_path(path).suffix.lower() == ".gz"
+
+
+def _unpacked(packed: bytes, path: PathLike, most_bytes: int) -> bytes:
+    unpacked = io.BytesIO()
+    try:
+        with gzip.open(io.BytesIO(packed)) as file:
+            while piece := file.read(2**20):
+                unpacked.write(piece)
+                limits.require(unpacked.tell(), most_bytes, f"bytes in {path} when unpacked")
+    except (EOFError, OSError, zlib.error) as error:
+        raise NnalgError(
+            f"{path} is not a gzip file, or it is damaged ({brief(error)}). Download it again; or, "
+            "if it is already unpacked, drop .gz from its name."
+        ) from None
+    return unpacked.getvalue()
 
 
 def read_text(path: PathLike, most_bytes: int) -> str:

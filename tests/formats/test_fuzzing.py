@@ -15,10 +15,14 @@ from nnalg import Mxm, NnalgError, load, save
 from nnalg.formats.csv.tables import read_table
 from nnalg.formats.vnnlib.properties import read_claims
 from tests.formats.models import model, random_leaf
-from tests.formats.onnx.test_reader import GRAPHS
+from tests.formats.onnx.test_branches import GRAPHS as BRANCHED
+from tests.formats.onnx.test_branches import random_steps
+from tests.formats.onnx.test_reader import GRAPHS as CHAINS
 from tests.formats.test_npz import DELICATE
 
 ROUNDS = int(os.environ.get("NNALG_FUZZ_ROUNDS", 400))
+GRAPHS = CHAINS | {name: ([2, 3], *steps) for name, steps in BRANCHED.items()}
+GRAPHS |= {seed: ([2, 3], *random_steps(np.random.default_rng(seed))) for seed in range(10)}
 ARRAYS = [
     *(np.array(value) for value in (0, -1, 2, 10**12, 1.5, np.inf, 1j, True, "relu")),
     *(np.array(value) for value in ([], [0], [1], [-1, -1], [0, 1], [2**62, 2], [[1.0]], [1e308])),

@@ -87,10 +87,6 @@ def test_refuses_what_it_would_misread(torch):
         def forward(self, weight):
             return weight + torch.rand_like(weight)
 
-    class Residual(nn.Sequential):
-        def forward(self, x):
-            return x + super().forward(x)
-
     hooked = nn.Linear(2, 2)
     hooked.register_forward_hook(lambda module, inputs, output: 2 * output)
     shifted, borrowing = nn.Linear(2, 2), nn.Linear(2, 2)
@@ -102,12 +98,11 @@ def test_refuses_what_it_would_misread(torch):
         (nn.Sequential(nn.ReLU(), Called(2, 2)), r"module\[1\], a Called"),
         (borrowing, "its own forward"),
         (shifted, "hook"),
-        (noisy, "changes from call to call"),
+        (noisy, "from call to call"),
         (nn.Sequential(nn.Linear(2, 2), AlwaysDropping()), "training mode"),
         (nn.Sequential(nn.Linear(2, 2), nn.BatchNorm2d(2)), "a BatchNorm2d"),
-        (Residual(nn.Linear(2, 2)), "Residual"),
         (nn.Sequential(nn.Linear(2, 2), nn.GELU()), r"module\[1\], a GELU"),
-        (nn.Sequential(nn.Linear(2, 2), nn.Softplus(beta=2)), "beta 1"),
+        (nn.Sequential(nn.Linear(2, 2), nn.Softplus(threshold=5)), "threshold from 20"),
         (nn.Sequential(nn.Linear(2, 2), nn.Linear(3, 1)), "Dimensions 3 and 2"),
         (nn.Linear(2, 2, device="meta"), "no weights"),
         (hooked, "hook"),
@@ -169,3 +164,94 @@ def test_a_format_loads_only_its_own_library(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert done.stdout.strip() == b"[]"
+
+
+def module_of(torch, forward):
+    nn = torch.nn
+
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.half_way, self.up, self.down = nn.Linear(2, 3), nn.Linear(4, 6), nn.Linear(6, 4)
+            self.bend = nn.PReLU(6)
+            nn.init.normal_(self.bend.weight)
+
+        def forward(self, x):
+            return forward(self, x, torch, nn.functional)
+
+    return Model()
+
+
+def in_place(m, x, torch, F):
+    y = z = m.down(F.relu(m.up(x), inplace=True))
+    y += x
+    x.abs_()
+    return y.relu_() + 2 * z - x
+
+
+def branches(m, x, torch, F):
+    (a, b), (c, d) = x.split(2, 1), m.up(x).chunk(2, dim=-1)
+    parts = [m.half_way(a).tanh() + c, torch.max(m.half_way(b), d), torch.ones(len(x), 1)]
+    return torch.cat([*parts, torch.stack([x[:, 0], -x[:, 3]], dim=1)], 1)
+
+
+def stale_view(m, x, torch, F):
+    x[:, :2].relu_()
+    return m.up(x)
+
+
+FORWARDS = {
+    "in place": in_place,
+    "branches": branches,
+    "clips": lambda m, x, torch, F: (
+        F.relu6(9 * m.down(m.bend(m.up(x)))) + F.hardtanh(x) - x.clamp(max=0.2) + F.hardsigmoid(x)
+    ),
+    "smooth": lambda m, x, torch, F: 1 - F.softplus(m.up(x), beta=2) / 3 + F.logsigmoid(m.up(x)),
+    "reductions": lambda m, x, torch, F: (
+        m.up(x).max(1, keepdim=True).values - x.mean(-1, keepdim=True) + F.pad(x, (2, 1))
+    ),
+    "layout": lambda m, x, torch, F: m.half_way(x.view(x.size(0), 2, 2).mT).flatten(1),
+    "slices alone": lambda m, x, torch, F: m.half_way(x[:, :2] + x[:, 2:4]),
+}
+
+
+@pytest.mark.parametrize("name", FORWARDS)
+def test_a_forward_of_ones_own(name, torch):
+    module, x = module_of(torch, FORWARDS[name]), 2 * torch.randn(30, 4)
+    values = from_torch(module)(x.numpy())
+    np.testing.assert_allclose(values, module(x).detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("forward", "message"),
+    [
+        (stale_view, "changed in place"),
+        (lambda m, x, torch, F: m.up(x - x.mean(0)), "mixes the samples"),
+        (lambda m, x, torch, F: m.up(x) / len(x), "size of the batch"),
+        (lambda m, x, torch, F: m.up(x) + torch.randn(6), "random numbers"),
+        (lambda m, x, torch, F: m.up(F.dropout(x)), "training mode"),
+        (lambda m, x, torch, F: m.up(torch.where(x > 0, x, 1)), "jump"),
+        (lambda m, x, torch, F: m.up(x * x), "product"),
+        (lambda m, x, torch, F: m.up(x).softmax(1), "softmax.*logits"),
+        (lambda m, x, torch, F: m.up(torch.from_numpy(x.numpy())), "out of PyTorch"),
+        (lambda m, x, torch, F: m.up(torch.zeros(len(x), 4).add_(x)), "in place"),
+        (lambda m, x, torch, F: m.up(x.half().float()), "rounds"),
+        (lambda m, x, torch, F: (m.up(x), x), "returns a tuple"),
+    ],
+)
+def test_a_forward_that_is_no_network(forward, message, torch):
+    with pytest.raises(NnalgError, match=message):
+        from_torch(module_of(torch, forward))
+
+
+def test_a_width_that_trying_does_not_show(torch):
+    module = module_of(torch, lambda m, x, torch, F: m.half_way(x[:, -2:]))
+    with pytest.raises(NnalgError, match="Pass input_dim"):
+        from_torch(module)
+    assert from_torch(module, input_dim=5).layers == (5, 3)
+
+
+def test_a_number_in_forward_has_the_type_of_the_model(torch):
+    module = module_of(torch, lambda m, x, torch, F: m.up(x).clamp(0.3, 0.3))
+    assert float(from_torch(module).exact([0] * 4)[0]) == float(np.float32(0.3))
+    assert float(from_torch(module.double()).exact([0] * 4)[0]) == 0.3

@@ -65,7 +65,7 @@ def test_names(tmp_path):
     (path := tmp_path / "two.nnx").write_text("a = Id()\nb = Tun(3)\n")
     assert (load(path), load(path, "a")) == (Tun(3), Id())
     with pytest.raises(NnalgError, match="no names"):
-        load(tmp_path / "net.onnx", "a")
+        load(tmp_path / "net.npz", "a")
 
 
 def test_a_failure_leaves_the_old_file_whole(tmp_path, monkeypatch):

@@ -24,6 +24,9 @@ NETWORKS = {
         [([[1, -2]], 0.25), (-3, 1), (2, -1), (-1, 0.5), (4, -2), (1.5, 1)],
         activation=["tanh", "sigmoid", "leaky_relu", "softplus", "relu"],
     ),
+    "mixed": Leaf(
+        [([[1], [-2], [3]], 0.25), ([[2, -1, 0.5]], 1)], activation=[["tanh", "relu", "tanh"]]
+    ),
     "float32": Leaf([([[1], [-1]], [0, 0]), (np.float32([[1 / 3, -1 / 3]]), 0)]),
     "own_activation": Leaf([(1j, 1), (2, 0)], activation=Activation(u / (1 + abs(u)), u)),
     "complex": Leaf([(2 + 1j, 1), (1j, 0.5), (3, -1j)], activation=["modrelu", "cardioid"]),
@@ -40,13 +43,9 @@ def named(path):
 
 
 def test_each_version_of_each_format_has_files():
-    for suffix, newest in (
-        (".nnx", versions.NNX),
-        (".npz", versions.NPZ),
-        (".onnx", versions.ONNX),
-    ):
+    for suffix in (".nnx", ".npz", ".onnx"):
         folders = {path.parent.name for path in FILES if path.suffix == suffix}
-        assert folders == {f"v{version}" for version in range(1, newest + 1)}
+        assert folders == {f"v{version}" for version in range(1, versions.NEWEST + 1)}
     assert {path.stem for path in FILES} == NETWORKS.keys()
 
 

@@ -1,25 +1,26 @@
 """Reading a fully connected network from ONNX, by tracing one input through its graph."""
 
 import math
+import os
 from contextlib import suppress
 from pathlib import Path
-from textwrap import shorten
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import helper, numpy_helper
 
-from nnalg.algebra.activations import BUILT_IN, Activation
+from nnalg.algebra.activations import RELU, Activation, is_complex_layer
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.formats import pairs, versions
-from nnalg.formats.chain import ChainStep, chained
-from nnalg.formats.onnx.activation_forms import COMPOUND, FormConstant, OnnxForm, X
-from nnalg.formats.onnx.op_rules import ADVICE, OnnxValue, Operators
-from nnalg.formats.onnx.tracing import NotABatch, Traced
+from nnalg.formats.importing.chain import ChainStep, chained
+from nnalg.formats.importing.tensor_operations import Tensor
+from nnalg.formats.importing.tracing import NotABatch, Traced
+from nnalg.formats.onnx.op_rules import Operators
+from nnalg.formats.onnx.operation_graph import OnnxOperation, OperationGraph
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 
@@ -28,18 +29,10 @@ _MALFORMED = (
     *(ArithmeticError, AttributeError, LookupError, OSError, TypeError, ValueError),
     onnx.checker.ValidationError,
 )
-_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 
 
-class _Compound(NamedTuple):
-    """Several nodes that together are one activation."""
-
-    activation: str
-    source: str
-
-
-def read_onnx(data: bytes, folder: Path) -> tuple[Network, dict[str, str]]:
-    """The network that the weights define, and nnalg's own notes in the metadata."""
+def read_onnx(data: bytes, path: Path, name: str | None = None) -> tuple[Network, dict[str, str]]:
+    """The network up to a tensor, by default the output; and nnalg's own notes about it."""
     model = onnx.ModelProto()
     with suppress(DecodeError):
         model.ParseFromString(data)
@@ -51,18 +44,19 @@ def read_onnx(data: bytes, folder: Path) -> tuple[Network, dict[str, str]]:
                 if entry.key.startswith("nnalg.")
             }
             versions.require_readable(notes.get("format", "1"))
-            steps, input_dim = _GraphReader(model.graph, folder).steps()
-            return _network(steps, input_dim, notes.get("values") == "pairs"), notes
+            steps, input_dim = _GraphReader(model.graph, path, name).steps()
+            net = _network(steps, input_dim, notes.get("values") == "pairs")
+            return net, notes if name in (None, model.graph.output[0].name) else {}
     raise NnalgError("it is not an ONNX model, or it is cut short. Export or download it again.")
 
 
-def _network(steps: list[ChainStep], input_dim: int, in_pairs: bool) -> Network:
-    activations = [step for step in steps if isinstance(step, Activation)]
-    has_complex_activation = any(kind.is_complex for kind in activations)
+def _network(steps: list[ChainStep | Network], input_dim: int, in_pairs: bool) -> Network:
+    activations = [step for step in steps if isinstance(step, Activation | tuple)]
+    kinds = [kind for step in steps if isinstance(step, Network) for kind in step.kinds]
+    has_complex_activation = any(map(is_complex_layer, [*activations, *kinds]))
     if not in_pairs and not has_complex_activation:
         return chained(steps, input_dim)
-    relu = BUILT_IN["relu"]
-    real = chained([step if isinstance(step, Affine) else relu for step in steps], input_dim)
+    real = chained([s if isinstance(s, Affine | Network) else RELU for s in steps], input_dim)
     if isinstance(real, Leaf) and (layers := pairs.from_pairs(real.maps, activations)):
         return Leaf(layers, activations)
     if has_complex_activation:
@@ -71,27 +65,23 @@ def _network(steps: list[ChainStep], input_dim: int, in_pairs: bool) -> Network:
 
 
 class _GraphReader:
-    def __init__(self, graph: onnx.GraphProto, folder: Path) -> None:
+    def __init__(self, graph: onnx.GraphProto, path: Path, name: str | None) -> None:
         limits.require(len(graph.node), limits.ONNX_NODES, "nodes")
-        self._folder, self._stored = folder, 0
+        self._path, self._stored = path, 0
         self._tensors = {tensor.name: tensor for tensor in graph.initializer}
-        self._producers = {name: node for node in graph.node for name in node.output[:1]}
-        self._order = {name: position for position, name in enumerate(self._producers)}
         self._constants: dict[str, np.ndarray] = {}
+        self._output, self._plan = OperationGraph(graph, self._constant).plan(name)
+        read = {self._output, *(source for own in self._plan.values() for source in own.inputs)}
         inputs = [value for value in graph.input if value.name not in self._tensors]
-        self._plan = self._needed([value.name for value in graph.output])
-        self._refuse_other_operators()
-        for side, values in (("input", inputs), ("output", graph.output)):
-            if len(values) != 1:
-                raise NnalgError(f"it has {len(values)} {side}s. Export it with one {side} tensor.")
-        self._input, self._output = inputs[0], graph.output[0]
-        self._attributes = {
-            name: self._read_attributes(node)
-            for name, node in self._plan.items()
-            if not isinstance(node, _Compound)
-        }
+        inputs = [value for value in inputs if value.name in read] or inputs
+        if len(inputs) != 1:
+            raise NnalgError(
+                f"it has {len(inputs)} inputs. Export it with one input tensor, which it may split."
+            )
+        self._input = inputs[0]
+        self._attributes = {own: self._read_attributes(own) for own in self._plan}
 
-    def steps(self) -> tuple[list[ChainStep], int]:
+    def steps(self) -> tuple[list[ChainStep | Network], int]:
         """The steps in running order, and the number of inputs."""
         if not self._input.type.tensor_type.HasField("shape"):
             raise NnalgError("its input has no shape. Export it with an example input.")
@@ -110,101 +100,51 @@ class _GraphReader:
         operators = Operators(shape, None, self._stored)
         return self._trace(operators), operators.input_dim
 
-    def _trace(self, operators: Operators) -> list[ChainStep]:
-        values: dict[str, OnnxValue] = {"": None, **self._constants}
+    def _trace(self, operators: Operators) -> list[ChainStep | Network]:
+        values: dict[str, Tensor] = {"": None, **self._constants}
         values[self._input.name] = operators.input
-        for name, node in self._plan.items():
+        for name, operation in self._plan.items():
             try:
-                if isinstance(node, _Compound):
-                    values[name] = operators.activation(node.activation, values[node.source])
-                    continue
-                inputs = [values[source] for source in node.input]
+                inputs = [values[source] for source in operation.inputs]
                 with np.errstate(all="ignore"):
-                    values[name] = operators.run(node.op_type, inputs, self._attributes[name])
+                    values[name] = _run(operators, operation, inputs, self._attributes[name])
             except NnalgError as error:
-                raise type(error)(f"{_place(name, node)}: {error}") from None
+                raise type(error)(f"{_place(name, operation)}: {error}") from None
             except _MALFORMED as error:
-                raise _malformed(_place(name, node), error) from None
-        result = values.get(self._output.name)
+                raise _malformed(_place(name, operation), error) from None
+        result = values.get(self._output)
         if not isinstance(result, Traced) or not result.indices.size:
             raise NnalgError("its output does not depend on its input, so it is not a network.")
-        return [*operators.picked(result, result.indices).steps()][::-1]
+        return operators.steps_to(result)
 
-    def _needed(self, outputs: list[str]) -> dict[str, Any]:
-        """What makes each value that the outputs need, in running order."""
-        found: dict[str, Any] = {}
-        pending = list(outputs)
-        while pending:
-            name = pending.pop()
-            if name in self._tensors:
-                self._constant(name)
-            elif name in self._producers and name not in found:
-                node = found[name] = self._compound(name) or self._producers[name]
-                pending += [node.source] if isinstance(node, _Compound) else node.input
-        return {name: found[name] for name in sorted(found, key=self._order.__getitem__)}
-
-    def _refuse_other_operators(self) -> None:
-        others = {}
-        for node in self._plan.values():
-            if isinstance(node, _Compound):
-                continue
-            name = str(node.op_type)
-            if node.domain not in _DOMAINS:
-                others[f"{node.domain}.{name}"] = ""
-            elif not Operators.knows(name):
-                others[name] = ADVICE.get(name, "")
-        if others:
-            names = shorten(", ".join(others), 120, placeholder=" ...")
-            raise NnalgError(
-                f"it uses {names}, and only fully connected networks import. "
-                f"{max(others.values())}".strip()
-            )
-
-    def _compound(self, name: str) -> _Compound | None:
-        for activation, form in COMPOUND.items():
-            bound: dict[str, str] = {}
-            if self._matches(form, name, bound):
-                return _Compound(activation, bound[X])
-        return None
-
-    def _matches(self, form: OnnxForm, name: str, bound: dict[str, str]) -> bool:
-        if form == X:
-            return bound.setdefault(X, name) == name
-        if isinstance(form, FormConstant):
-            if name not in self._tensors:
-                return False
-            value = self._constant(name)
-            precision = np.float32 if value.dtype == np.float32 else np.float64
-            return np.array_equal(value, form.array(np.dtype(precision)))
-        node = self._producers.get(name)
-        if node is None or node.op_type != form[0] or node.domain or node.attribute:
-            return False
-        parts = zip(form[1:], node.input, strict=False)
-        return len(node.input) == len(form) - 1 and all(self._matches(*p, bound) for p in parts)
-
-    def _constant(self, name: str) -> np.ndarray:
-        if name not in self._constants:
+    def _constant(self, name: str) -> np.ndarray | None:
+        if name in self._tensors and name not in self._constants:
             self._constants[name] = self._array(self._tensors[name])
-        return self._constants[name]
+        return self._constants.get(name)
 
-    def _read_attributes(self, node: onnx.NodeProto) -> dict[str, Any]:
+    def _read_attributes(self, name: str) -> dict[str, Any]:
+        operation = self._plan[name]
         try:
-            values = {entry.name: helper.get_attribute_value(entry) for entry in node.attribute}
+            values = {own.name: helper.get_attribute_value(own) for own in operation.attributes}
         except _MALFORMED as error:
-            raise _malformed(_place(node.output[0], node), error) from None
+            raise _malformed(_place(name, operation), error) from None
+        self._stored += sum(len(own.floats) for own in operation.attributes)
         return {
             name: self._array(value) if isinstance(value, onnx.TensorProto) else value
             for name, value in values.items()
-        }
+        } | dict(operation.settings)
 
     def _array(self, tensor: onnx.TensorProto) -> np.ndarray:
         place = f"the tensor {brief(tensor.name)}"
         try:
             entries = self._stored + math.prod(tensor.dims)
             limits.require(entries, limits.ONNX_ENTRIES, "weights")
-            if tensor.data_location == onnx.TensorProto.EXTERNAL:
-                self._require_inside_folder(tensor)
-            values = numpy_helper.to_array(tensor, str(self._folder))
+            folder = self._path.parent
+            for entry in tensor.external_data:
+                if entry.key == "location" and tensor.data_location == onnx.TensorProto.EXTERNAL:
+                    file = _data_file(self._path, entry.value)
+                    folder, entry.value = file.parent, file.name
+            values = numpy_helper.to_array(tensor, str(folder))
             if tensor.data_type == onnx.TensorProto.BFLOAT16:
                 values = values.astype(np.float32)
         except _MALFORMED as error:
@@ -212,23 +152,36 @@ class _GraphReader:
         self._stored += values.size
         return values
 
-    def _require_inside_folder(self, tensor: onnx.TensorProto) -> None:
-        for location in (entry.value for entry in tensor.external_data if entry.key == "location"):
-            file = (self._folder / location).resolve()
-            if not file.is_relative_to(self._folder.resolve()):
-                raise NnalgError(
-                    f"it points at external data outside its own folder, {brief(location)}. "
-                    "Save the weights inside the model, or beside it."
-                )
-            if not file.is_file():
-                raise NnalgError(
-                    f"its weights file {brief(location)} is missing. Put it beside it."
-                )
-            limits.require(file.stat().st_size, limits.DENSE_BYTES, "bytes of external data")
+
+def _data_file(model: Path, location: str) -> Path:
+    """It is in the model's folder, or both are links from there into one folder, as in a cache."""
+    folder, named = model.parent.resolve(), model.parent / location
+    file = Path(os.path.realpath(named))
+    is_linked = (
+        Path(os.path.realpath(named.parent)) == folder and file.parent == model.resolve().parent
+    )
+    if not (file.is_relative_to(folder) or is_linked):
+        raise NnalgError(
+            f"it points at external data outside its own folder, {brief(location)}. "
+            "Save the weights inside the model, or beside it."
+        )
+    if not file.is_file():
+        raise NnalgError(f"its weights file {brief(location)} is missing. Put it beside it.")
+    limits.require(file.stat().st_size, limits.DENSE_BYTES, "bytes of external data")
+    return file
 
 
-def _place(name: str, node: Any) -> str:
-    operator = node.activation if isinstance(node, _Compound) else node.op_type
+def _run(
+    operators: Operators, operation: OnnxOperation, inputs: list[Tensor], attributes: dict[str, Any]
+) -> Tensor:
+    if not operation.arguments:
+        return operators.run(operation.operator, inputs, attributes)
+    named = dict(zip(operation.arguments, inputs, strict=True))
+    return getattr(operators, operation.operator)(**named, **attributes)
+
+
+def _place(name: str, operation: OnnxOperation) -> str:
+    operator = operation.settings.get("name", operation.operator)
     return f"the {operator} node that makes {brief(name, 40)}"
 
 

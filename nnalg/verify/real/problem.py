@@ -6,9 +6,11 @@ from functools import cache
 import numpy as np
 import sympy as sp
 
+from nnalg.algebra.affine import Affine
 from nnalg.algebra.application import Application
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
+from nnalg.algebra.nodes import Compose
 from nnalg.algebra.traversal import fold
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
@@ -112,14 +114,24 @@ def networks_in(expressions: Iterable[sp.Basic]) -> set[Network]:
 def is_dense(net: Network) -> bool:
     """Whether some layer mixes many neurons into many, as trained layers do."""
 
-    def crowded(node: Network, below: list[bool]) -> bool:
-        layers = node.maps[:-1] if isinstance(node, Leaf) else ()
-        return any(below) or any(
-            len(layer.weights) >= _DENSE_WEIGHTS and np.median(layer.row_lengths) >= _DENSE_FAN_IN
-            for layer in layers
-        )
+    def crowded(layer: Affine) -> bool:
+        is_large = len(layer.weights) >= _DENSE_WEIGHTS
+        return is_large and bool(np.median(layer.row_lengths) >= _DENSE_FAN_IN)
 
-    return fold(net, crowded)
+    def find(node: Network, below: list[tuple[bool, bool]]) -> tuple[bool, bool]:
+        """Whether such a map feeds neurons, and whether one feeds the outputs."""
+        if isinstance(node, Leaf):
+            *hidden, last = node.maps
+            return any(map(crowded, hidden)), last.rows >= _DENSE_FAN_IN and crowded(last)
+        found, is_last = any(own for own, _ in below), any(ends for _, ends in below)
+        if isinstance(node, Compose):  # An import keeps a map apart from the offsets after it.
+            is_last = False
+            for part, (_, ends) in zip(node.parts[::-1], below[::-1], strict=True):
+                found |= is_last and part.depth != 1
+                is_last = ends or (is_last and part.depth == 1)
+        return found, is_last
+
+    return fold(net, find)[0]
 
 
 def _ends_and_conditions(statement: Statement) -> tuple[Ends, list[sp.Basic]]:

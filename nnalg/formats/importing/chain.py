@@ -1,18 +1,18 @@
 """Building a network from another program's list of steps, which are composed exactly."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from nnalg.algebra.activations import BUILT_IN, RELU, Activation
+from nnalg.algebra.activations import LayerActivation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose
-from nnalg.scalars import exact
 from nnalg.support.errors import NnalgError
 
-ChainStep = Affine | Activation
+ChainStep = Affine | LayerActivation
 
 
 def finite(values: Any, name: str) -> np.ndarray:
@@ -33,36 +33,29 @@ def entrywise(sources: np.ndarray, columns: int, factors: Any = 1.0, offsets: An
     return Affine(columns, starts, sources.ravel()[kept], factors[kept], offsets)
 
 
-def normalising_factors(scale: np.ndarray, variance: np.ndarray, eps: float) -> np.ndarray:
-    """Batch normalisation's scale / sqrt(variance + eps). It is irrational, so it is rounded."""
-    if not (variance + eps > 0).all():
-        raise NnalgError("A variance of a batch normalisation is not positive.")
-    return finite(scale / np.sqrt(variance + eps), "A factor of a batch normalisation")
-
-
-def leaky_steps(slope: float, width: int) -> list[ChainStep]:
-    """A leaky ReLU. Any slope but the built-in 1/100 becomes relu(x) - slope * relu(-x)."""
-    if slope in (0.01, float(np.float32(0.01))):
-        return [BUILT_IN["leaky_relu"]]
-    factor = exact.from_float(float(finite(slope, "The slope of a leaky ReLU")))
-    split = entrywise(np.arange(2 * width) // 2, width, np.tile([1.0, -1.0], width))
-    join = Affine.from_rows([{0: exact.ONE, 1: -factor}], [exact.ZERO], 2)
-    return [split, RELU, Affine.diagonal([join] * width)]
-
-
-def chained(steps: list[ChainStep], input_dim: int) -> Network:
+def chained(steps: Sequence[ChainStep | Network], input_dim: int) -> Network:
     """One leaf if maps and activations alternate. Maps that touch are composed, and stay exact."""
-    leaves: list[Network] = []
+    parts: list[Network] = []
     maps: list[Affine] = []
-    between: list[Activation] = []
+    between: list[LayerActivation] = []
 
     def end_with_a_map() -> None:
         if len(maps) == len(between):
-            width = maps[-1].rows if maps else input_dim
+            width = maps[-1].rows if maps else parts[-1].output_dim if parts else input_dim
             maps.append(entrywise(np.arange(width), width))
 
+    def end_the_leaf() -> None:
+        end_with_a_map()
+        parts.append(Leaf(maps, between))
+        maps.clear()
+        between.clear()
+
     for step in steps:
-        if isinstance(step, Activation):
+        if isinstance(step, Network):
+            if maps:
+                end_the_leaf()
+            parts.append(step)
+        elif not isinstance(step, Affine):
             end_with_a_map()
             between.append(step)
         elif _keeps_inputs(step) and not step.bias.any():
@@ -72,11 +65,11 @@ def chained(steps: list[ChainStep], input_dim: int) -> Network:
         elif _keeps_inputs(step) and not (last := maps[-1]).bias.any():
             maps[-1] = Affine(last.columns, last.starts, last.indices, last.weights, step.bias)
         else:
-            leaves.append(Leaf(maps, between))
-            maps, between = [step], []
-    end_with_a_map()
-    leaves.append(Leaf(maps, between))
-    return Compose(*reversed(leaves)) if len(leaves) > 1 else leaves[0]
+            end_the_leaf()
+            maps.append(step)
+    if maps or not parts:
+        end_the_leaf()
+    return Compose(*reversed(parts)) if len(parts) > 1 else parts[0]
 
 
 def _keeps_inputs(layer: Affine) -> bool:

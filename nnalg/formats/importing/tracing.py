@@ -6,14 +6,18 @@ check that it does the same to each sample of the batch and keeps the samples ap
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
+from nnalg.algebra.activations import Activation
 from nnalg.algebra.affine import Affine
-from nnalg.formats.chain import ChainStep, entrywise
+from nnalg.algebra.network import Network
+from nnalg.formats.importing.branches import Vertex, steps_to
+from nnalg.formats.importing.chain import ChainStep, entrywise
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError
 
@@ -23,26 +27,18 @@ _SPARE_ENTRIES, _GROWTH = 10_000_000, 8
 
 @dataclass(frozen=True, eq=False)
 class Traced:
-    """A tensor that depends on the input: the result of `step` after `earlier`.
+    """A tensor that depends on the input, and holds each value of a vertex once for each sample.
 
-    Lay that result out flat for each sample, one sample after another. `indices` has the tensor's
-    shape, and says where each entry is in that row.
+    Lay those values out flat, one sample after another. `indices` has the tensor's shape, and says
+    where each entry is in that row.
     """
 
     indices: np.ndarray
-    step: ChainStep | None = None
-    earlier: "Traced | None" = None
+    vertex: Vertex
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.indices.shape
-
-    def steps(self) -> Iterator[ChainStep]:
-        """From the last to the first."""
-        tensor: Traced | None = self
-        while tensor is not None and tensor.step is not None:
-            yield tensor.step
-            tensor = tensor.earlier
 
 
 class NotABatch(Exception):
@@ -60,12 +56,17 @@ class Tracer:
         self.input_dim = math.prod(shape) // self._samples
         limits.require(self.input_dim, limits.WIDTH, "inputs")
         self._spend_on_batch(math.prod(shape))
-        indices = np.arange(math.prod(shape))
+        indices, start = np.arange(math.prod(shape)), Vertex(self.input_dim)
         if batch_axis is None:
-            self.input = Traced(indices.reshape(shape))
+            self.input = Traced(indices.reshape(shape), start)
         else:
             others = [size for axis, size in enumerate(shape) if axis != batch_axis]
-            self.input = Traced(np.moveaxis(indices.reshape(self._samples, *others), 0, batch_axis))
+            indices = np.moveaxis(indices.reshape(self._samples, *others), 0, batch_axis)
+            self.input = Traced(indices, start)
+
+    def steps_to(self, output: Traced) -> list[ChainStep | Network]:
+        """What one sample goes through, for `chained`."""
+        return steps_to(self.picked(output, output.indices).vertex, self.spend)
 
     def dense(self, x: Traced, matrix: np.ndarray) -> Traced:
         """The matrix applied along the last axis."""
@@ -76,11 +77,10 @@ class Tracer:
             )
         self.has_dense_layer = True
         vectors, rows = x.indices.reshape(-1, columns), np.atleast_2d(matrix)
-        groups, sources = self._by_sample(vectors, self._width(x))
+        groups, sources = self._by_sample(vectors, x.vertex.width)
         self.spend(len(sources) * matrix.size)
         self._spend_on_batch(len(vectors) * len(rows))
-        indices = np.empty((len(vectors), len(rows)), np.int64)
-        indices[groups.ravel()] = np.arange(indices.size).reshape(indices.shape)
+        indices = _numbered(groups)[:, None] * len(rows) + np.arange(len(rows))
         if len(sources) > 1:
             from scipy.sparse import eye_array, kron
 
@@ -89,7 +89,7 @@ class Tracer:
         if (order != np.arange(len(order))).any():
             rows = rows[:, order]
         layer = Affine.from_arrays(rows, np.zeros(rows.shape[0]))
-        return Traced(indices.reshape((*leading, *matrix.shape[:-1])), layer, x)
+        return _after(x, layer, indices.reshape((*leading, *matrix.shape[:-1])))
 
     def scaled(self, x: Traced, factors: Any = 1.0, offsets: Any = 0.0) -> Traced:
         """factors * x + offsets, with broadcasting. The result is in the order of its entries."""
@@ -101,24 +101,55 @@ class Tracer:
         self, x: Traced, chosen: np.ndarray, factors: Any = 1.0, offsets: Any = 0.0
     ) -> Traced:
         """The same for a tensor of some of `x.indices`, which may repeat."""
-        groups, sources = self._by_sample(chosen.reshape(-1, 1), self._width(x))
+        groups, sources = self._by_sample(chosen.reshape(-1, 1), x.vertex.width)
         factors, offsets = (
             _shared(np.broadcast_to(array, chosen.shape).ravel()[groups])
             if np.ndim(array)
             else array
             for array in (factors, offsets)
         )
-        indices = np.empty(chosen.size, np.int64)
-        indices[groups.ravel()] = np.arange(chosen.size)
-        layer = entrywise(sources.ravel(), self._width(x), factors, offsets)
-        return Traced(indices.reshape(chosen.shape), layer, x)
+        layer = entrywise(sources.ravel(), x.vertex.width, factors, offsets)
+        return _after(x, layer, _numbered(groups).reshape(chosen.shape))
 
-    def activated(self, x: Traced, steps: Callable[[int], Sequence[ChainStep]]) -> Traced:
-        """`steps(width)` together do the same to each entry, and leave it in its place."""
-        for step in steps(self._width(x)):
-            self.spend(self._width(x))
-            x = Traced(x.indices, step, x)
-        return x
+    def summed(self, x: Traced, chosen: np.ndarray, factors: Any) -> Traced:
+        """Weighted sums along the last axis. An entry may repeat in a sum only with 1 or -1."""
+        from scipy.sparse import csr_array
+
+        self.spend_on(x, chosen.size)
+        terms = chosen.shape[-1]
+        groups, sources = self._by_sample(chosen.reshape(-1, terms), x.vertex.width)
+        factors = _shared(np.broadcast_to(factors, chosen.shape).reshape(-1, terms)[groups])
+        entries = factors.ravel(), sources.ravel(), terms * np.arange(len(sources) + 1)
+        matrix = csr_array(entries, (len(sources), x.vertex.width))
+        layer = Affine.from_arrays(matrix, np.zeros(len(sources)))
+        return _after(x, layer, _numbered(groups).reshape(chosen.shape[:-1]))
+
+    def broadcast(self, *tensors: Traced) -> list[Traced]:
+        """Their entries may repeat, so these only serve as parts of `joined`."""
+        shape = np.broadcast_shapes(*(x.shape for x in tensors))
+        return [replace(x, indices=np.broadcast_to(x.indices, shape)) for x in tensors]
+
+    def joined(self, parts: Sequence[Traced]) -> tuple[Traced, list[np.ndarray]]:
+        """One tensor to pick from that holds them all, and each part's indices in it."""
+        vertices = tuple(dict.fromkeys(part.vertex for part in parts))
+        *offsets, width = accumulate((vertex.width for vertex in vertices), initial=0)
+        starts, found = dict(zip(vertices, offsets, strict=True)), []
+        for part in parts:
+            self.spend_on(part, part.indices.size)
+            sample, place = np.divmod(part.indices, part.vertex.width)
+            found.append(np.asarray(sample * width + starts[part.vertex] + place))
+        whole = Vertex(width, None, vertices) if len(vertices) > 1 else vertices[0]
+        return Traced(np.arange(width * self._samples), whole), found
+
+    def activated(self, x: Traced, activation: Activation) -> Traced:
+        self.spend(x.vertex.width)
+        return Traced(x.indices, Vertex(x.vertex.width, activation, (x.vertex,)))
+
+    def for_each_value(self, x: Traced, settings: np.ndarray) -> np.ndarray:
+        """A constant that broadcasts to the tensor, in the order of the values of its vertex."""
+        ordered = np.empty(x.indices.size, settings.dtype)
+        ordered[x.indices] = settings
+        return _shared(ordered.reshape(self._samples, -1))
 
     def moved(self, x: Any, move: Callable[[np.ndarray], np.ndarray]) -> Any:
         """A tensor or constant with the same entries, each once, in other places."""
@@ -141,9 +172,6 @@ class Tracer:
             what, advice = "inputs and values in its batch", "Export it with a batch of one."
             limits.require(self._batch_entries, limits.ONNX_BATCH_ENTRIES, what, advice)
 
-    def _width(self, x: Traced) -> int:
-        return x.indices.size // self._samples
-
     def _by_sample(self, vectors: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
         """For each sample, which of these rows of indices are its own; and the first one's rows."""
         if self._samples == 1:
@@ -153,6 +181,17 @@ class Tracer:
         groups = np.argsort(vectors[:, 0] // width, kind="stable").reshape(self._samples, -1)
         starts = width * np.arange(self._samples)
         return groups, _shared(vectors[groups] - starts[:, None, None])
+
+
+def _after(x: Traced, layer: Affine, indices: np.ndarray) -> Traced:
+    return Traced(indices, Vertex(layer.rows, layer, (x.vertex,)))
+
+
+def _numbered(groups: np.ndarray) -> np.ndarray:
+    """For each row, its place when the rows are taken sample by sample."""
+    places = np.empty(groups.size, np.int64)
+    places[groups.ravel()] = np.arange(groups.size)
+    return places
 
 
 def _shared(per_sample: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""One way from another program's operators to a network, shared by ONNX and PyTorch."""
