@@ -32,6 +32,7 @@ from nnalg.scalars.unevaluated import (
 )
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError
+from nnalg.support.threads import cached_property
 
 
 class Held(sp.Atom):
@@ -136,6 +137,15 @@ class Application(sp.Expr):
     def inputs(self) -> tuple[sp.Expr, ...]:
         """Of a `vector`, only the entry at its bound index."""
         return tuple(self.args[2]) if self.vector is None else (self.vector.expr,)
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        """Kept, since sympy asks at each comparison, and would walk a rollout's steps as a tree."""
+        return set(self._free_symbols)
+
+    @cached_property
+    def _free_symbols(self) -> frozenset[sp.Symbol]:
+        return frozenset().union(*(argument.free_symbols for argument in self.args))
 
     def doit(self, **hints: Any) -> sp.Expr:
         if self.vector is not None or not isinstance(self.net.output_dim, int):

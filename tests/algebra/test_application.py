@@ -66,3 +66,14 @@ def test_large_networks_do_not_pile_up_between_collections():
     finally:
         gc.enable()
     assert sum(reference() is not None for reference in references) <= 8
+
+
+def test_a_comparison_does_not_walk_a_rollout_as_a_tree(monkeypatch):
+    a, b = angle, speed = sp.symbols("a b", real=True)
+    for _ in range(12):
+        angle, speed = angle + speed / 10, speed - Nrm(2)(angle, speed) / 10
+    visits = []
+    counted = property(lambda symbol: visits.append(symbol) or {symbol})
+    monkeypatch.setattr(sp.Symbol, "free_symbols", counted)
+    assert (angle <= 3).free_symbols == {a, b}
+    assert 0 < len(visits) < 500  # The tree has thousands of symbols.
