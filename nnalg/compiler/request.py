@@ -20,7 +20,7 @@ from nnalg.verify.claims.reading import real_stand_ins
 from nnalg.verify.claims.statement import read_statement
 
 # A divisor that only touches zero, at an irrational point, gives neither proof nor counterexample.
-_SECONDS_FOR_POLES = 10
+_WORK_FOR_POLES = 10
 _KINKS = (sp.Abs, sp.Max, sp.Min)  # Each has a stage of its own.
 
 
@@ -51,7 +51,7 @@ def read_request(formula: Any, ranges: Sequence[Range], clock: Clock) -> Compile
     for formula in formulas:
         statement = read_statement(sp.Eq(formula, 0, evaluate=False), real)
         try:
-            require_defined(statement, clock.share(0.5, at_most=_SECONDS_FOR_POLES))
+            require_defined(statement, clock.share(0.5, at_most=_WORK_FOR_POLES))
         except Undecided as reason:
             raise NnalgError(
                 f"{reason}. Keep the range a little away from poles and roots of 0."

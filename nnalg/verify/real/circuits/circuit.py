@@ -1,4 +1,8 @@
-"""Turning networks and sympy expressions into forms, neuron by neuron."""
+"""Turning networks and sympy expressions into forms, neuron by neuron.
+
+Establishes: wherever an expression is defined, its form has the same value. Layers are applied with
+their exact weights, and each operation that is not linear becomes an atom that stands for it.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import fields

@@ -1,4 +1,10 @@
-"""Rigorous bounds on forms over a box, by Taylor models."""
+"""Rigorous bounds on forms over a box, by Taylor models.
+
+Establishes: each form lies within its bounds on the whole box. By induction over the atoms, each
+has a Taylor model and an interval that contain it. Sums and products use the arithmetic of models.
+A smooth function uses its Taylor series with the Lagrange remainder, and a piecewise-linear one a
+polynomial with a bounded gap. An atom with no finite model makes the bounds infinite.
+"""
 
 import math
 from bisect import bisect_left
