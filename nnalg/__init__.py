@@ -5,6 +5,8 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from nnalg import cvnn as cvnn
+    from nnalg.algebra.families.family import family as family
+    from nnalg.algebra.families.unknowns import NetworkSymbol as NetworkSymbol
     from nnalg.algebra.leaf import Leaf as Leaf
     from nnalg.algebra.network import Network as Network
     from nnalg.algebra.nodes import Compose as Compose
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
 
 #: The public names by module, besides all that `nnalg.catalog` exports.
 _NAMES = {
+    "algebra.families.family": ["family"],
+    "algebra.families.unknowns": ["NetworkSymbol"],
     "algebra.leaf": ["Leaf"],
     "algebra.network": ["Network"],
     "algebra.nodes": ["Compose", "Scale", "Stack"],

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 def late() -> SimpleNamespace:
     """The modules that implement the methods of networks, applications and certificates."""
     from nnalg.algebra import layering, operators, traversal
+    from nnalg.algebra.families import repetition, sizes_of, unknowns
     from nnalg.passes import weight_arrays
     from nnalg.passes.lowering import layers
     from nnalg.passes.sizes import counts
@@ -22,6 +23,9 @@ def late() -> SimpleNamespace:
         layering=layering,
         operators=operators,
         traversal=traversal,
+        repetition=repetition,
+        sizes_of=sizes_of,
+        unknowns=unknowns,
         lowering=layers,
         weight_arrays=weight_arrays,
         sizes=counts,

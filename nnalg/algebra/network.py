@@ -14,6 +14,7 @@ import sympy as sp
 from nnalg.algebra.certificate import Certificate, require_about
 from nnalg.algebra.late_imports import late
 from nnalg.algebra.parameters import omitted, size_functions_in, with_domain
+from nnalg.algebra.recursion import Recursion
 from nnalg.scalars.numbers import Scalar, Size
 from nnalg.support.errors import NnalgError, brief, plural
 from nnalg.support.threads import cached_property
@@ -67,6 +68,14 @@ class Network(ABC):
     chain_length = 1
     #: How many operators are nested in it.
     height = 0
+    #: Whether it may turn out to be a chain that an operator on its right then extends.
+    may_splice = False
+    #: The name under which it is shown. No comparison, weight or certificate depends on it.
+    title: str | None = None
+    #: Whether the title was given by `named`, so that `str` shows it too.
+    prints_title = False
+    #: Whether it or one of its subtrees has a title.
+    has_titles = False
     _hash: int
 
     @property
@@ -93,6 +102,18 @@ class Network(ABC):
         """The label with `change` applied to each sympy expression in it."""
         return self.label
 
+    def as_written(self, only_printed: bool = False) -> tuple[Any, tuple[Network, ...]]:
+        """A label and subtrees from which `assemble` builds it again with all its titles."""
+        return self.label, self.subtrees
+
+    def rewritten(self, rewriting: Any, label: Any, parts: Sequence[Network]) -> Network:
+        """The node after a `Rewriting`, from its label as written and its rewritten subtrees."""
+        return self.assemble(self.changed_label(rewriting), parts)
+
+    def recursion(self) -> Recursion[Network] | None:
+        """The base cases and the equation, if it is the member of a recursive sequence."""
+        return None
+
     def _set(self, **fields: Any) -> None:
         self.__dict__.update(fields)
 
@@ -111,6 +132,7 @@ class Network(ABC):
         self._set(
             is_complex=any(net.is_complex for net in subtrees),
             has_omitted=any(net.has_omitted for net in subtrees),
+            has_titles=any(net.has_titles for net in subtrees),
             **{
                 name: union([getattr(net, name) for net in subtrees])
                 for name in ("free_symbols", "kinds", "written_pairs", "size_functions")
@@ -146,8 +168,23 @@ class Network(ABC):
         """An equal network that carries this certificate, which must have been found for it."""
         if certificate is not None:
             require_about(certificate, self)
+        return self._twin(certificate=certificate)
+
+    def named(self, name: str) -> Self:
+        """The same network, shown as one box with this name."""
+        if not isinstance(name, str) or not name.strip() or not name.isprintable():
+            raise NnalgError(f"A network's name is one line of text, not {brief(name)}.")
+        if '"' in name and "'" in name:
+            raise NnalgError(f"A network's name may hold only one kind of quotes: {brief(name)}.")
+        return self.titled(name, prints=True)
+
+    def titled(self, title: str, prints: bool = False) -> Self:
+        """The same network with a name for pictures, which `str` shows only if it `prints`."""
+        return self._twin(title=title, prints_title=prints, has_titles=True)
+
+    def _twin(self, **fields: Any) -> Self:
         twin = object.__new__(type(self))
-        twin._set(**{**self.__dict__, "certificate": certificate})
+        twin.__dict__.update(self.__dict__, **fields)
         return twin
 
     # Operators
@@ -214,13 +251,18 @@ class Network(ABC):
         """The network for one output, counted from 0."""
         return late().operators.select(self, index)
 
-    def subs(self, *given: Any, **values: Scalar) -> Network:
-        """Fill in symbols by name: `net.subs(n=3, q=3)`, `net.subs({n: 3})` or `net.subs(n, 3)`."""
+    def iterate(self, count: Scalar) -> Network:
+        """`net @ net @ ...`, `count` times. The count may be a symbol, or huge."""
+        return late().repetition.iterated(self, count)
+
+    def subs(self, /, *given: Any, **values: Any) -> Network:
+        """Fill in symbols by name: `net.subs(n=3, F=Id())`, `.subs({n: 3})` or `.subs(n, 3)`."""
         try:
             mapping = dict([given]) if len(given) == 2 else dict(*given)
         except (TypeError, ValueError):
             raise NnalgError(f"Write .subs(n=3), not .subs with {brief(given)}.") from None
-        return late().traversal.filled_in(self, {str(k): v for k, v in mapping.items()} | values)
+        by_name = {getattr(key, "name", str(key)): value for key, value in mapping.items()}
+        return late().traversal.filled_in(self, by_name | values)
 
     def expand(self) -> Network:
         """The expression with each named construction replaced by one level of its definition."""

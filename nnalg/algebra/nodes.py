@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
@@ -11,6 +12,7 @@ import sympy as sp
 from nnalg.algebra.activations import Activations
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Adder
+from nnalg.algebra.late_imports import late
 from nnalg.algebra.layering import (
     activations_side_by_side,
     kinds_side_by_side,
@@ -19,11 +21,16 @@ from nnalg.algebra.layering import (
 from nnalg.algebra.network import Change, Network, union
 from nnalg.algebra.parameters import bare, without_domain
 from nnalg.algebra.traversal import with_pair
+from nnalg.algebra.whole_numbers import is_always_zero
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import Scalar, Size, exact_number, is_scalar, plain
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.threads import cached_property
+
+
+class DimensionMismatch(NnalgError):
+    """Two networks do not fit under an operator."""
 
 
 class Scale(Network):
@@ -87,17 +94,27 @@ class Joined(Network):
     sign: ClassVar[str]
     #: What a stack or sum found when it checked its parts, so that a nest need not list it again.
     listed_activations: Activations | None = None
+    #: Whether an operator built it on a first part that is still open. If that part turns out to
+    #: be a chain of the same kind, the two become one, as they would have with numbers.
+    splices = False
     _earlier: Joined | None = None
     _added: tuple[Network, ...]
 
-    def __init__(self, *parts: Network) -> None:
+    def __new__(cls, *parts: Any) -> Any:
+        if len(parts) == 2 and isinstance(parts[0], Network) and _is_range(parts[1]):
+            return late().repetition.over_range(cls, *parts)
+        return super().__new__(cls)
+
+    def __init__(self, *parts: Any) -> None:
+        if self.__dict__:  # `__new__` has written out a range.
+            return
         _require_networks(type(self).__name__, parts)
         parts = with_omitted_pair_filled(parts)
         self._gather(parts, hash(self.sign), parts)
 
     def extended(self, last: Network) -> Self:
         longer = object.__new__(type(self))
-        longer._set(_earlier=self)
+        longer._set(_earlier=self, splices=self.splices)
         longer._gather((self, last), self._hash, (last,))
         return longer
 
@@ -131,10 +148,34 @@ class Joined(Network):
             groups.append(node._added)
         return tuple(part for group in reversed(groups) for part in group)
 
+    @property
+    def label(self) -> bool:
+        return self.splices
+
+    def as_written(self, only_printed: bool = False) -> tuple[bool, tuple[Network, ...]]:
+        """A chain with a title stays one part of the chain that extends it."""
+        groups, node = [], self
+        while self.has_titles and node._earlier is not None:
+            groups.append(node._added)
+            node = node._earlier
+            if node.prints_title or (node.title is not None and not only_printed):
+                return True, (node, *(part for group in reversed(groups) for part in group))
+        return self.splices, self.parts
+
+    def rewritten(self, rewriting: Any, label: Any, parts: Sequence[Network]) -> Network:
+        return self.assemble(label, parts)
+
     @classmethod
     def assemble(cls, label: Any, parts: Sequence[Network]) -> Network:
-        """Only an operator fills in omitted arguments, so this goes around `__init__`."""
+        """With a true label, the parts are joined as by the operator, which extends the first.
+
+        Only the operator itself fills in omitted arguments, so this goes around `__init__`.
+        """
+        if label and isinstance(parts[0], cls):
+            return reduce(Joined.extended, parts[1:], parts[0])
         node = object.__new__(cls)
+        if label and parts[0].may_splice:
+            node._set(splices=True)
         node._gather(parts, hash(cls.sign), tuple(parts))
         return node
 
@@ -151,7 +192,7 @@ class Compose(Joined):
         complex_so_far = False
         for inner, outer in pairwise(reversed(operands)):
             if not _same(outer.input_dim, inner.output_dim):
-                raise NnalgError(
+                raise DimensionMismatch(
                     f"Dimensions {outer.input_dim} and {inner.output_dim} do not match: "
                     f"{outer.outline()} takes {outer.input_dim} but {inner.outline()} gives "
                     f"{inner.output_dim}. In a @ b, b runs first and its outputs feed a."
@@ -186,17 +227,22 @@ class Stack(Joined):
 
 
 class Sum(Joined):
-    """`a + b`: the same input, outputs added. `Sum(n, k)` of two integers is the paper's adder."""
+    """`a + b`: the same input, outputs added.
+
+    `Sum(n, k)` of two integers is the paper's adder. `Sum(f, (i, a, b))` of a scalar is sympy's.
+    """
 
     sign = "+"
 
     def __new__(cls, *parts: Any) -> Any:
         if len(parts) == 2 and all(map(is_scalar, parts)):
             return Adder(*parts)
-        return super().__new__(cls)
-
-    def __init__(self, *parts: Any) -> None:
-        super().__init__(*parts)
+        if parts[1:] and is_scalar(parts[0]) and all(map(_is_range, parts[1:])):
+            try:
+                return sp.Sum(exact_number(parts[0]), *parts[1:])
+            except (ValueError, TypeError) as error:
+                raise NnalgError(f"Write Sum(f, (i, a, b)) with a symbol i: {error}") from None
+        return super().__new__(cls, *parts)
 
     def _measure(self, operands: Sequence[Network]) -> None:
         for side in ("input", "output"):
@@ -228,7 +274,7 @@ def require_equal_dimensions(parts: Sequence[Network], side: str, joined: str) -
     first = getattr(parts[0], f"{side}_dim")
     for part in parts[1:]:
         if not _same(first, other := getattr(part, f"{side}_dim")):
-            raise NnalgError(
+            raise DimensionMismatch(
                 f"Dimensions {first} and {other} do not match: networks that are {joined} need the "
                 f"same number of {side}s, but {parts[0].outline()} has {first} and "
                 f"{part.outline()} has {other}. To run them on separate inputs, use a | b."
@@ -253,7 +299,13 @@ def _require_complex_inputs(net: Network) -> None:
 
 
 def _same(first: Size, second: Size) -> bool:
-    return bool(bare(first - second) == 0)
+    gap = bare(first - second)
+    return gap == 0 if isinstance(gap, int) else is_always_zero(first - second)
+
+
+def _is_range(value: Any) -> bool:
+    is_listed = isinstance(value, tuple | list | sp.Tuple)
+    return is_listed and not any(isinstance(entry, Network) for entry in value)
 
 
 def _greatest(depths: list[Size]) -> Size:

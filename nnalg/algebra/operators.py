@@ -4,6 +4,7 @@ from typing import Any
 
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Cpy
+from nnalg.algebra.families.repetition import repeated
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import (
@@ -28,8 +29,7 @@ def join(sign: str, left: Any, right: Any) -> Network:
     """`left sign right`. A left operand made by the same operator is extended."""
     _require_networks(sign, left, right)
     left, right = with_omitted_pair_filled((left, right))
-    node = _NODES[sign]
-    return left.extended(right) if isinstance(left, node) else node(left, right)
+    return _NODES[sign].assemble(True, (left, right))
 
 
 def fan_out(left: Any, right: Any) -> Network:
@@ -59,6 +59,9 @@ def shift(net: Network, constant: Any, sign: int = 1) -> Network:
     offsets = read_array(constant, "What is added to a network")
     if offsets.ndim == 0 and not offsets.any():
         return net.with_certificate(None)  # The built-in sum starts from 0.
+    if offsets.ndim == 0 and not isinstance(net.output_dim, int):
+        each = shift(Leaf([Affine.identity(1)]), constant, sign).parts[0]
+        return Compose(repeated(Stack, each, None, 1, net.output_dim), net)
     size = _known_outputs(net, "Adding a number")
     if offsets.shape not in ((), (size,), (size, 1)):
         raise NnalgError(

@@ -17,6 +17,7 @@ DENSE_BYTES = 4 * 2**30
 SPARSE_ENTRIES = 50_000_000  # neurons, and non-zeros, of a sparse lowering
 EXACT_ENTRIES = 2_000_000  # non-zeros of an exact lowering
 PRECISION_BITS = 2**20
+BASE_CASES = 100  # counts from the first base case of a family to its last
 SIZE_CASES = 512  # branches of a symbolic size
 SIZE_DEGREE = 64  # of a power in a symbolic count
 

@@ -12,7 +12,7 @@ _SUM, _PRODUCT, _POWER, _ATOM = range(4)
 
 
 def scalar_source(value: sp.Basic, names: Mapping[sp.Symbol, str] | None = None) -> str:
-    """The text for `value`. A symbol missing from `names` is written as a call of `Symbol`."""
+    """`names` has the text of some parts. Any other symbol is written as a call of `Symbol`."""
     if value.is_Rational and value.q > 1 and (decimal := _decimal(value)):
         return decimal
     return _text(value, names or {})[0]
@@ -20,8 +20,11 @@ def scalar_source(value: sp.Basic, names: Mapping[sp.Symbol, str] | None = None)
 
 def symbol_source(symbol: sp.Symbol) -> str:
     assumptions = "".join(f", {k}={v}" for k, v in sorted(symbol._assumptions_orig.items()))
-    name = f"'{symbol.name}'" if '"' in symbol.name else f'"{symbol.name}"'
-    return f"Symbol({name}{assumptions.replace(', commutative=True', '')})"
+    return f"Symbol({quoted(symbol.name)}{assumptions.replace(', commutative=True', '')})"
+
+
+def quoted(text: str) -> str:
+    return f"'{text}'" if '"' in text else f'"{text}"'
 
 
 def _decimal(value: sp.Rational) -> str | None:
@@ -39,8 +42,10 @@ def _text(value: sp.Basic, names: Mapping[sp.Symbol, str]) -> tuple[str, int]:
 
     if value.is_Rational:
         return _rational(value)
+    if value in names:
+        return names[value], _ATOM
     if value.is_Symbol:
-        return names.get(value) or (value.name if value in OMITTED else symbol_source(value)), _ATOM
+        return value.name if value in OMITTED else symbol_source(value), _ATOM
     if value.is_Add:
         terms = [inside(term, _PRODUCT) for term in value.as_ordered_terms()]
         rest = (f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in terms[1:])

@@ -1,0 +1,1 @@
+"""Networks for every n: recursive families, repetitions and unknown networks."""

@@ -1,0 +1,325 @@
+"""From the code of a family to its recurrence: running the body once, on a symbol.
+
+The first members are built directly. They show which arguments vary, and suggest formulas for the
+dimensions. The traced equation then proves those formulas by induction, and is compared with direct
+calls, which is what exposes a body that does something else on numbers.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import sympy as sp
+
+from nnalg.algebra.families.defined_weights import UndefinedWeight, onward, require_defined
+from nnalg.algebra.families.members import Parameter, Recurrence, RecursiveCall, Traits, fresh_like
+from nnalg.algebra.families.open_network import nodes_in
+from nnalg.algebra.families.repetition import Repetition
+from nnalg.algebra.families.unknowns import NetworkSymbol
+from nnalg.algebra.families.unrolling import (
+    MemberCall,
+    apart,
+    argument_key,
+    caller_count,
+    does_not_end,
+    lacks_base_case,
+    unrolled,
+)
+from nnalg.algebra.families.well_founded import require_well_founded
+from nnalg.algebra.late_imports import late
+from nnalg.algebra.network import Network, union
+from nnalg.algebra.nodes import DimensionMismatch
+from nnalg.algebra.parameters import bare, read_count, without_domain
+from nnalg.algebra.traversal import Rewriting, UnknownName, substituted
+from nnalg.algebra.whole_numbers import is_always_zero
+from nnalg.scalars.numbers import Size, exact_number, plain
+from nnalg.support.errors import LimitError, NnalgError, brief
+
+_SAMPLES = 6  # members past the base cases, from which the dimensions are guessed
+_COMPARED, _FAR_COUNTS = 12, (30, 1001)
+_SEARCHED = 60  # members in which a mismatch of dimensions is looked for
+
+#: Who answers the recursive calls of each family whose body is being traced.
+_TRACING: ContextVar[tuple[_EquationFinder, ...]] = ContextVar("tracing", default=())
+
+
+class Recursive(ABC):
+    """A family as code. Its base cases have the counts least, ..., start - 1."""
+
+    name: str
+    #: The name of the count.
+    variable = "n"
+    least: int
+    start: int
+
+    @abstractmethod
+    def written(self, count: sp.Expr, arguments: tuple[Any, ...]) -> Network:
+        """The base case or the body, which calls `member` for its recursion."""
+
+    @abstractmethod
+    def traced(self, count: sp.Symbol, arguments: tuple[Any, ...]) -> Network:
+        """The body, for every count from `start` on."""
+
+    def member(self, count: Any, arguments: tuple[Any, ...]) -> Network:
+        count = plain(without_domain(exact_number(count, f"The count of {self.name}")))
+        caller = caller_count(self)
+        tracer = next((own for own in reversed(_TRACING.get()) if own.family is self), None)
+        if tracer is not None:
+            tracer.seen.append(arguments)
+            if caller is None:
+                return tracer.call(count, arguments)
+        if caller is not None and isinstance(count, int) and count < self.least:
+            raise lacks_base_case(self.name, caller, count, self.least)
+        count = read_count(count, f"The count of {self.name}", self.least)
+        if isinstance(count, int):
+            return unrolled(MemberCall(self, count, arguments, partial(self._at, count, arguments)))
+        if caller is not None:
+            return self._under_a_repetition(count, arguments, caller)
+        net: Network = apart(lambda: _EquationFinder(self, arguments).member(count))
+        return net
+
+    def _at(self, count: int, arguments: tuple[Any, ...]) -> Network:
+        try:
+            net = self.written(sp.Integer(count), arguments)
+            if self._placeholder in net.free_symbols:
+                net = substituted(net, {self._placeholder: partial(self._numbered, count)})
+        except DimensionMismatch as error:
+            raise NnalgError(
+                f"The family {self.name} has mismatched dimensions at {self.variable} = {count}. "
+                f"{error}"
+            ) from None
+        return net if net.title else net.titled(f"{self.name}({count})")
+
+    @property
+    def _placeholder(self) -> UnknownName:
+        return UnknownName(f"{self.name} {id(self)}")
+
+    def _under_a_repetition(self, count: Size, arguments: tuple[Any, ...], caller: int) -> Network:
+        """`Sum(f(i), (i, 0, 2))` calls f before i has its values. `_at` fills them in."""
+        counts = range(self.least, max(caller, self.least + 1))
+        earlier = [self.member(k, arguments) for k in counts]
+        dimensions = _guessed_dimensions(earlier, self.least, count)
+        return RecursiveCall(self._placeholder, count, arguments, dimensions, _traits(earlier))
+
+    def _numbered(self, caller: int, count: Size, arguments: tuple[Any, ...]) -> Network:
+        if not isinstance(count, int):
+            raise does_not_end(self.name, caller, count)
+        return self.member(count, tuple(map(_as_value, arguments)))
+
+
+class _EquationFinder:
+    def __init__(self, family: Recursive, arguments: tuple[Any, ...]) -> None:
+        self.family, self.given = family, arguments
+        self.itself = fresh_like(UnknownName(family.name))
+        self.n = sp.Dummy(family.variable, integer=True, positive=True)
+        #: A symbol for each argument that varies, by its position.
+        self.parameters: dict[int, Parameter] = {}
+        self.arguments = arguments
+        #: The arguments of the recursive calls so far.
+        self.seen: list[tuple[Any, ...]] = []
+        self.dimensions: tuple[Size | None, Size | None] = (None, None)
+
+    def member(self, count: Size) -> Network:
+        with self._answering():
+            recurrence = self._recurrence()
+            require_well_founded(recurrence)
+            self._compare(recurrence)
+            recurrence = self._with_defined_weights(recurrence)
+        return recurrence.closed().at(count, self._varying(self.given))
+
+    def call(self, count: Size, arguments: tuple[Any, ...]) -> Network:
+        """A recursive call in the body."""
+        varying = self._varying(arguments)
+        symbols = [self.n, *(getattr(p, "symbol", p) for p in self.parameters.values())]
+        values = dict(zip(symbols, map(_as_value, (count, *varying)), strict=True))
+        dimensions = Rewriting(values).each(self.dimensions)
+        return RecursiveCall(self.itself, count, varying, dimensions, self.traits)
+
+    def _recurrence(self) -> Recurrence:
+        family = self.family
+        while True:
+            members = self._members(family.start + _SAMPLES)
+            if self._generalise():
+                continue
+            self.traits = _traits(members)
+            self.dimensions = _guessed_dimensions(members, family.least, self.n)
+            equation = self._equation()
+            if not self._generalise():
+                break
+        while (kept := self._borne_out(equation)) != self.dimensions:
+            self.dimensions = kept
+            equation = self._equation()
+        shown = (a if isinstance(a, Network | sp.Expr) else brief(a, 20) for a in self.arguments)
+        return Recurrence(
+            family.least,
+            tuple(members[: family.start - family.least]),
+            equation,
+            self.itself,
+            self.n,
+            tuple(self.parameters.values()),
+            self.dimensions,
+            family.name,
+            tuple(shown),
+        )
+
+    def _with_defined_weights(self, recurrence: Recurrence) -> Recurrence:
+        """Where 1/p needs it, a parameter p that stays positive is declared so."""
+        subject = f"The family {self.family.name}"
+        require_defined(recurrence.equation, self.n, [onward(sp.S(recurrence.start))], subject)
+        for position, parameter in self.parameters.items():
+            try:
+                for net in (*recurrence.bases, recurrence.equation):
+                    require_defined(net, parameter, [parameter], subject)
+            except UndefinedWeight:
+                if parameter.is_positive or not self.given[position].is_positive:
+                    raise
+                self.parameters[position] = sp.Dummy("p", positive=True)
+                self.seen = []
+                self._generalise()
+                recurrence = self._recurrence()
+                self.seen = []
+                self._equation()
+                if not all(call[position].is_positive for call in self.seen):
+                    raise
+                return self._with_defined_weights(recurrence)
+        return recurrence
+
+    def _borne_out(self, equation: Network) -> tuple[Size | None, Size | None]:
+        """The guessed dimensions that the equation has, given that its recursive calls do."""
+        pairs = zip(self.dimensions, (equation.input_dim, equation.output_dim), strict=True)
+        inputs, outputs = (
+            guess if guess is not None and is_always_zero(size - guess) else None
+            for guess, size in pairs
+        )
+        return inputs, outputs
+
+    def _members(self, stop: int) -> list[Network]:
+        """The members below `stop`, built directly and together."""
+        family = self.family
+        members: list[Network] = []
+
+        def build() -> Network:
+            members[:] = [family.member(k, self.arguments) for k in range(family.least, stop)]
+            return members[0]
+
+        unrolled(MemberCall(family, stop, self.arguments, build))
+        return members
+
+    def _equation(self) -> Network:
+        try:
+            return self.family.traced(self.n, self.arguments)
+        except DimensionMismatch as error:
+            with suppress(LimitError):
+                self._members(self.family.start + _SEARCHED)
+            raise NnalgError(
+                f"The family {self.family.name} may have mismatched dimensions: they are not known "
+                f"to match for every {self.n.name}. {error}"
+            ) from None
+
+    def _generalise(self) -> bool:
+        """Put a symbol for each argument that a call has changed. True if there is a new one."""
+        calls, self.seen, before = self.seen, [], len(self.parameters)
+        for position, value in enumerate(self.arguments):
+            values = [call[position] for call in calls]
+            is_fixed = all(argument_key(other) == argument_key(value) for other in values)
+            if position not in self.parameters and not is_fixed:
+                self.parameters[position] = self._parameter([value, *values])
+        self.arguments = tuple(self.parameters.get(i, old) for i, old in enumerate(self.given))
+        self.parameters = dict(sorted(self.parameters.items()))
+        return len(self.parameters) > before
+
+    def _parameter(self, values: Sequence[Any]) -> Parameter:
+        first = values[0]
+        if all(isinstance(value, Network) for value in values):
+            shape = (*map(without_domain, (first.input_dim, first.output_dim)), None)
+            return NetworkSymbol.assemble((fresh_like(self.itself), shape, ()), ())
+        if all(isinstance(value, sp.Expr) for value in values):
+            return sp.Dummy("p")
+        raise NnalgError(
+            f"The family {self.family.name} passes on {brief(first)} changed. For a symbolic "
+            "count, only a number or a network may change from call to call."
+        )
+
+    def _varying(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(plain(arguments[position]) for position in self.parameters)
+
+    def _compare(self, recurrence: Recurrence) -> None:
+        """One step on a number must be the equation at that number."""
+        family, name, n = self.family, self.family.name, self.n.name
+        counts = list(range(family.start, family.start + _COMPARED))
+        is_short = not any(isinstance(node, Repetition) for node in nodes_in(recurrence.equation))
+        counts += [count for count in _FAR_COUNTS[: 1 + is_short] if count > counts[-1]]
+        for count in counts:
+            try:
+                direct = family.written(sp.Integer(count), self.given)
+                values = recurrence.values(count, self._varying(self.given))
+                is_equal = direct == substituted(recurrence.equation, values)
+            except LimitError:
+                return
+            except NnalgError as error:
+                raise NnalgError(f"The family {name} fails at {n} = {count}. {error}") from None
+            if not is_equal and not self._has_equal_weights(recurrence, count):
+                raise NnalgError(
+                    f"The body of {name} branches or rounds: {name}({count}) is not its equation "
+                    f"at {n} = {count}. Make each special count a base case, write fractions "
+                    "exactly, and write out q and eps."
+                )
+
+    def _has_equal_weights(self, recurrence: Recurrence, count: int) -> bool:
+        """On a number, an operator may leave out a part that does nothing, as in `net + 0`."""
+        if count > self.family.start + _SAMPLES:
+            return False
+        nets = self._members(count + 1)[-1], recurrence.at(count, tuple(self.parameters.values()))
+        try:
+            first, second = (list(late().lowering.affine_layers(net)) for net in nets)
+        except NnalgError:
+            return False
+        return first == second and nets[0].activations == nets[1].activations
+
+    @contextmanager
+    def _answering(self) -> Iterator[None]:
+        token = _TRACING.set((*_TRACING.get(), self))
+        try:
+            yield
+        finally:
+            _TRACING.reset(token)
+
+
+def _traits(members: Sequence[Network]) -> Traits:
+    return Traits(
+        union([net.kinds for net in members]),
+        any(net.is_complex for net in members),
+        frozenset.intersection(*(net.written_pairs for net in members)),
+    )
+
+
+def _guessed_dimensions(members: Sequence[Network], least: int, n: Size) -> tuple[Any, Any]:
+    sides = ([net.input_dim for net in members], [net.output_dim for net in members])
+    inputs, outputs = (_guessed([sp.S(bare(size)) for size in side], n - least) for side in sides)
+    return inputs, outputs
+
+
+def _guessed(values: list[sp.Expr], k: sp.Expr) -> Size | None:
+    """A cubic, or a line plus a power, that has these values at k = 0, 1, ..."""
+    rows = [values]
+    while len(rows) < 5 and rows[-1][1:]:
+        rows.append([sp.expand(after - before) for before, after in pairwise(rows[-1])])
+    if len(rows) < 5 or not any(rows[4]):
+        terms = (row[0] * sp.expand_func(sp.binomial(k, j)) for j, row in enumerate(rows[:4]))
+        return plain(sp.expand(sp.Add(*terms)))
+    ratio = sp.cancel(rows[2][1] / rows[2][0]) if rows[2][0] else sp.S.Zero
+    if ratio in (0, 1) or any(sp.expand(b - ratio * a) for a, b in pairwise(rows[2])):
+        return None
+    weight = sp.cancel(rows[2][0] / (ratio - 1) ** 2)
+    slope = rows[1][0] - weight * (ratio - 1)
+    return plain(sp.expand(values[0] - weight + slope * k) + sp.powsimp(weight * ratio**k))
+
+
+def _as_value(argument: Any) -> Any:
+    return sp.Integer(argument) if type(argument) is int else argument

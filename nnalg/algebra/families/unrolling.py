@@ -1,0 +1,120 @@
+"""Building the member of a family at a number, however deep the recursion.
+
+A call that is nested too deeply gives up, is built on its own, and the calls that waited for it
+start again and find it done. So Python's stack stays short.
+"""
+
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nnalg.algebra.network import Network
+from nnalg.support import limits
+from nnalg.support.clock import spend
+from nnalg.support.errors import NnalgError
+
+_DEEPEST = 25  # calls on Python's stack
+_WORK_PER_CALL = 1e-4
+
+
+class MemberCall(NamedTuple):
+    family: Any
+    count: int
+    arguments: tuple[Any, ...]
+    build: Callable[[], Network]
+
+
+class _Postponed(BaseException):
+    """It passes through the user's own `except Exception`."""
+
+
+class _Unrolling:
+    def __init__(self) -> None:
+        self.built: dict[Hashable, tuple[MemberCall, Network]] = {}
+        #: The count of the innermost call of each family that has not returned.
+        self.counts: dict[int, int] = {}
+        self.depth = self.started = 0
+
+    def outermost(self, call: MemberCall) -> Network:
+        pending: list[tuple[MemberCall, dict[int, int]]] = [(call, {})]
+        while pending:
+            current, self.counts = pending[-1]
+            try:
+                net = self.nested(current)
+                pending.pop()
+            except _Postponed as postponed:
+                pending.append(postponed.args)  # type: ignore[arg-type]
+        return net
+
+    def nested(self, call: MemberCall) -> Network:
+        key = (id(call.family), call.count, argument_key(call.arguments))
+        if key in self.built:
+            return self.built[key][1]
+        name, outer = call.family.name, self.counts
+        if call.count >= outer.get(id(call.family), call.count + 1):
+            raise does_not_end(name, outer[id(call.family)], call.count)
+        if self.depth >= _DEEPEST:
+            raise _Postponed(call, outer)
+        spend(_WORK_PER_CALL)
+        self.started += 1
+        limits.require(self.started // 2, limits.COUNTDOWN, f"members of {name} to build")
+        self.depth, self.counts = self.depth + 1, {**outer, id(call.family): call.count}
+        try:
+            self.built[key] = call, call.build()
+        finally:
+            self.depth, self.counts = self.depth - 1, outer
+        return self.built[key][1]
+
+
+_RUNNING: ContextVar[_Unrolling | None] = ContextVar("unrolling", default=None)
+
+
+def unrolled(call: MemberCall) -> Network:
+    if (running := _RUNNING.get()) is not None:
+        return running.nested(call)
+    token = _RUNNING.set(running := _Unrolling())
+    try:
+        return running.outermost(call)
+    finally:
+        _RUNNING.reset(token)
+
+
+def caller_count(family: Any) -> int | None:
+    """The count of the member that is being built, if one of this family is."""
+    running = _RUNNING.get()
+    return running.counts.get(id(family)) if running else None
+
+
+def apart(compute: Callable[[], Any]) -> Any:
+    """Run something whose calls are no part of the recursion around it."""
+    token = _RUNNING.set(None)
+    try:
+        return compute()
+    finally:
+        _RUNNING.reset(token)
+
+
+def does_not_end(name: str, count: Any, needed: Any) -> NnalgError:
+    return NnalgError(
+        f"The family {name} does not end: {name}({count}) needs {name}({needed}). "
+        "Each call must have a smaller count than its caller."
+    )
+
+
+def lacks_base_case(name: str, count: Any, needed: Any, least: int) -> NnalgError:
+    return NnalgError(
+        f"The family {name} lacks a base case: {name}({count}) needs {name}({needed}), and the "
+        f"first is {name}({least}). Give a base case for {count} too."
+    )
+
+
+def argument_key(value: Any) -> Hashable:
+    if isinstance(value, list | tuple):
+        return type(value), *map(argument_key, value)
+    if isinstance(value, dict):
+        return dict, *map(argument_key, value.items())
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, argument_key(value.tolist())
+    return (type(value), value) if isinstance(value, Hashable) else id(value)
