@@ -27,7 +27,7 @@ from nnalg.cvnn.constructions.polynomials import (
 from nnalg.cvnn.constructions.specification import Specification, deadline
 from nnalg.cvnn.constructions.stencil import differenced, mass_of, stencil_for
 from nnalg.cvnn.constructions.stencil_size import ADVICE, neuron_count
-from nnalg.passes.values.complex.forward import is_faithful
+from nnalg.passes.values.complex.forward import survives_rounding
 from nnalg.passes.values.evaluation import LAST_DIGITS
 from nnalg.support import limits
 from nnalg.support.clock import OutOfTime
@@ -93,7 +93,7 @@ def _smallest_fit(spec: Specification, activation: Activation) -> tuple[Network 
             break
         if fit[1] * _FIT_MARGIN <= spec.goal:
             net = spec.certified(fit[0], share=0.5)
-            if is_within(spec, net, spec.goal) and is_faithful(net):
+            if is_within(spec, net, spec.goal) and survives_rounding(net):
                 return net, least
         else:
             least = min(least, fit[1])

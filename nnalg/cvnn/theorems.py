@@ -149,12 +149,12 @@ def _fixed_layers(
     """Stencils whose step comes from a bound for all targets of size 1, and not from this one."""
 
     def stencil(order: int) -> Stencil:
-        thinness = prod((arb(1 / half) for half in spec.halves if half), start=arb(1))
+        inverse_area = prod((arb(1 / half) for half in spec.halves if half), start=arb(1))
         mass = (9 * arb(_GROWTH) ** degree(order)) ** spec.inputs
         error = arb(slack(order))
         if spec.tol is not None:
             error = error.min(spec.goal / spec.size / 64)
-        mass *= thinness ** (degree(order) // 2)
+        mass *= inverse_area ** (degree(order) // 2)
         return stencil_for(spec, activation, [degree(order)] * spec.inputs, mass, error)
 
     return OrderFamily(

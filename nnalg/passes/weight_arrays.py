@@ -9,7 +9,7 @@ import sympy as sp
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.passes.lowering.layers import affine_layers
-from nnalg.passes.values.complex.forward import require_faithful
+from nnalg.passes.values.complex.forward import require_rounding_safe
 from nnalg.scalars import exact
 from nnalg.support import limits
 from nnalg.support.errors import LimitError
@@ -28,7 +28,7 @@ def lower(net: Network, sparse: bool, as_sympy: bool) -> tuple[tuple[Any, Any], 
         )
     layers: Iterable[Affine] = affine_layers(net, rounded=True)
     if any(kind.is_complex for kind in net.kinds):
-        require_faithful(net, layers := list(layers))
+        require_rounding_safe(net, layers := list(layers))
     return tuple(
         (
             (layer.sparse() if sparse else layer.dense()).astype(dtype, copy=False),

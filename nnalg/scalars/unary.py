@@ -125,7 +125,7 @@ def unary(head: Any, *fixed: sp.Expr) -> UnaryFunction:
     start, end = (int(end) if end.is_finite else None for end in ends)
     is_analytic = row.regularity == "analytic" and not row.real_only
     # By reflection, the two sides of a cut agree where the function is real on it.
-    is_healed = is_analytic and row.cut is NEGATIVE_AXIS and interval == sp.Reals
+    loses_cut = is_analytic and row.cut is NEGATIVE_AXIS and interval == sp.Reals
     return UnaryFunction(
         head.__name__,
         node(head, *fixed, _X),
@@ -134,7 +134,7 @@ def unary(head: Any, *fixed: sp.Expr) -> UnaryFunction:
         series and (lambda variable: series(*map(ball, fixed), variable)),
         row.direction,
         (start, end),
-        None if is_healed else row.cut,
+        None if loses_cut else row.cut,
         is_analytic,
     )
 

@@ -189,12 +189,14 @@ def _cutoff(t: arb) -> arb:
     if inner <= 0 or outer <= 0:
         return arb(1 if inner <= 0 else 0)
     # exp(-1/s) rises with s, so its values at a ball's ends enclose it.
-    rising, falling = (_onset(s.lower()).union(_onset(s.upper())) for s in (inner, outer))
+    rising, falling = (
+        _smooth_ramp(s.lower()).union(_smooth_ramp(s.upper())) for s in (inner, outer)
+    )
     share = falling / (falling + rising)
     return share if share.is_finite() else arb(0.5, 0.5)
 
 
-def _onset(s: arb) -> arb:
+def _smooth_ramp(s: arb) -> arb:
     return (-1 / s).exp() if s > 0 else arb(0)
 
 

@@ -21,10 +21,10 @@ _CHECKED_POINTS = 70_000
 def tapered(spec: Specification, order: int) -> Polynomials:
     """The de la Vallee-Poussin sum: it keeps degrees up to `order`, and fades out by twice that."""
     outputs = _coefficients(spec, 4 * order, 2 * order)
-    fading = np.array([min(fmpq(1), 2 - fmpq(k, order)) for k in range(2 * order)])
+    taper = np.array([min(fmpq(1), 2 - fmpq(k, order)) for k in range(2 * order)])
     with working_precision(spec.bits):
         for output in outputs:
-            for factors in np.ix_(*(fading[:length] for length in output.shape)):
+            for factors in np.ix_(*(taper[:length] for length in output.shape)):
                 output *= factors
     return list(map(_centers, outputs))
 

@@ -64,7 +64,7 @@ def statements(source: Source) -> list[Node]:
     except Misplaced as error:
         raise source.error(*error.args) from None
     except UnexpectedCharacters as error:
-        raise source.error(_strange_character(error.char), error.pos_in_stream or 0) from None
+        raise source.error(_unexpected_character(error.char), error.pos_in_stream or 0) from None
     except UnexpectedToken as error:
         raise _diagnosis(source, error) from None
     return list(parsed)
@@ -81,7 +81,7 @@ def _require_readable_size(source: Source) -> None:
         raise source.error(LimitError(reason), past.start())
 
 
-def _strange_character(character: str) -> str:
+def _unexpected_character(character: str) -> str:
     if character in "\"'":
         return f"This text has no closing {character} on its line."
     if character in "“”„\u2018\u2019":

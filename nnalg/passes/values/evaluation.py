@@ -13,7 +13,7 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.written_arrays import read_array
 from nnalg.passes.lowering.layers import affine_layers
-from nnalg.passes.values.complex.forward import require_faithful, tolerance_left
+from nnalg.passes.values.complex.forward import require_rounding_safe, tolerance_left
 from nnalg.passes.values.float_program import FloatProgram, FloatStep, layer_step
 from nnalg.passes.values.precise import ExactMachine, PreciseValues
 from nnalg.scalars import exact
@@ -180,7 +180,7 @@ def _instantiated(
         function = kind.floats
     rounded = list(affine_layers(net, rounded=True))
     if any(kind.is_complex for kind in net.kinds):
-        require_faithful(net, rounded)
+        require_rounding_safe(net, rounded)
     layers = list(map(layer_step, rounded))
 
     def step(values: np.ndarray) -> np.ndarray:

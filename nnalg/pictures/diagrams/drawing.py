@@ -18,7 +18,7 @@ from nnalg.support.files import PathLike
 #: In points. At this size the names can still be read when the page is shrunk into a notebook.
 PAGE_WIDTH, PAGE_HEIGHT = 1050.0, 760.0
 MOST_OVERFLOW = 1.6  # how much larger it may grow for the sake of the levels that were asked for
-_AMPLE = Room(lanes=13, links=11, nesting=16, repeats=True)
+_MOST_ROOM = Room(lanes=13, links=11, nesting=16, repeats=True)
 _FEWEST_LANES, _FEWEST_LINKS = 4, 5
 _MARGIN, _CAPTION = 10.0, 8.0
 
@@ -61,7 +61,7 @@ def page(net: Network, levels: int | None = None, neurons: bool = False) -> Scen
 
 def _fitted(net: Network, levels: int) -> tuple[Scene, list[str]]:
     """Leave out repeated definitions, then lanes and links; then grow; and only then open less."""
-    planner, room = Planner(net, levels), _AMPLE
+    planner, room = Planner(net, levels), _MOST_ROOM
     while True:
         try:
             scene = lay_out(planner.plan(room))

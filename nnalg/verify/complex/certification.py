@@ -35,7 +35,7 @@ from nnalg.verify.search.sampled_error import sampled_certificate
 
 # The search stops at this upper / lower. After each so many cells it settles for a wider one.
 # The first pair is for up to two real axes, and the second for more.
-_STANDARDS = (1.02, 400), (1.2, 100)
+_RATIO_AND_STEPS = (1.02, 400), (1.2, 100)
 # In several variables each further degree costs much, and the standard is lower anyway.
 _SHARPNESS = 10, 7
 _DEEPEST = 200
@@ -100,7 +100,7 @@ class _ErrorSearch:
         self._maximum: BoxMaximum[_ErrorCell] | None = None
         self._bounded_cells = 0
         axes = len(self._region.cell.axes) if self._region.cell else 0
-        self._tight, self._patience = _STANDARDS[axes > 2]
+        self._wanted_ratio, self._steps_to_relax = _RATIO_AND_STEPS[axes > 2]
 
     @property
     def upper(self) -> float:
@@ -131,7 +131,8 @@ class _ErrorSearch:
         """None where cutting would not help."""
         error, cell, _ = whole
         model = self._models.model(error, cell)
-        if model.rest is not None and model.patch.radius > self.lower * (self._tight - 1) / 4:
+        wanted_radius = self.lower * (self._wanted_ratio - 1) / 4
+        if model.rest is not None and model.patch.radius > wanted_radius:
             axis = cell.widest(model.cut_axes if model.cut_axes & cell.axes else cell.axes)
         else:
             axis = split_axis(model, cell)
@@ -146,7 +147,8 @@ class _ErrorSearch:
         return self._is_near(step)
 
     def _is_near(self, step: int) -> bool:
-        return self.upper <= self.lower * min(2, self._tight ** (1 + (step / self._patience) ** 2))
+        ratio = self._wanted_ratio ** (1 + (step / self._steps_to_relax) ** 2)
+        return self.upper <= self.lower * min(2, ratio)
 
     def _bounded(self, part: _ErrorCell) -> tuple[float, _ErrorCell]:
         error, cell, inherited = part
@@ -163,7 +165,7 @@ class _ErrorSearch:
                 # A value on a branch cut may be taken only on an edge.
                 if rest is not None and not is_promising:
                     for corner in range(min(4, 2 ** len(cell.axes))):
-                        self._look(error, cell.landmark(corner))
+                        self._look(error, cell.grid_point(corner))
         return bound, part._replace(bound=bound)
 
     def _look(self, error: Term, place: AxisValues) -> None:

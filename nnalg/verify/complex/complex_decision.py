@@ -242,5 +242,5 @@ def _candidates(found: Sequence[PatchModel], cell: Cell, count: int) -> set[Axis
         cell.place(model.patch.peak()[1]) for model in found if model.patch.coefficients.size > 1
     }
     # A value on a branch cut may be taken only on an edge.
-    edges = map(cell.landmark, range(4) if count == 1 else [count // 8 + count % 8])
+    edges = map(cell.grid_point, range(4) if count == 1 else [count // 8 + count % 8])
     return peaks | {cell.place([0] * len(cell.box)), *edges}

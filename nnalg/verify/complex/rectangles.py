@@ -43,7 +43,7 @@ class Cell:
         pairs = zip(self.box, shares, strict=True)
         return tuple(center + half * fmpq(round(s * 1024), 1024) for (center, half), s in pairs)
 
-    def landmark(self, number: int) -> AxisValues:
+    def grid_point(self, number: int) -> AxisValues:
         """One of the corners, the middles of the sides and the centre. The corners come first."""
         axes = sorted(self.axes)
         stops = (-1, 1) if number < 2 ** len(axes) else (-1, 1, 0)

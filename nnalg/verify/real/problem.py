@@ -59,8 +59,8 @@ class Problem:
     def _condition(self, kind: type[Circuit]) -> Condition:
         """The claim holds, or some given condition fails."""
         circuit = self.circuit(kind)
-        excuses = (translated(denied(condition), circuit) for condition in self._given)
-        return junction(False, [translated(self.statement.claim, circuit), *excuses])
+        unmet_conditions = (translated(denied(condition), circuit) for condition in self._given)
+        return junction(False, [translated(self.statement.claim, circuit), *unmet_conditions])
 
     @cached_property
     def is_bounded(self) -> bool:
@@ -114,7 +114,7 @@ def networks_in(expressions: Iterable[sp.Basic]) -> set[Network]:
 def is_dense(net: Network) -> bool:
     """Whether some layer mixes many neurons into many, as trained layers do."""
 
-    def crowded(layer: Affine) -> bool:
+    def mixes_many(layer: Affine) -> bool:
         is_large = len(layer.weights) >= _DENSE_WEIGHTS
         return is_large and bool(np.median(layer.row_lengths) >= _DENSE_FAN_IN)
 
@@ -122,7 +122,7 @@ def is_dense(net: Network) -> bool:
         """Whether such a map feeds neurons, and whether one feeds the outputs."""
         if isinstance(node, Leaf):
             *hidden, last = node.maps
-            return any(map(crowded, hidden)), last.rows >= _DENSE_FAN_IN and crowded(last)
+            return any(map(mixes_many, hidden)), last.rows >= _DENSE_FAN_IN and mixes_many(last)
         found, is_last = any(own for own, _ in below), any(ends for _, ends in below)
         if isinstance(node, Compose):  # An import keeps a map apart from the offsets after it.
             is_last = False

@@ -113,7 +113,7 @@ def test_the_largest_error_is_on_the_cut(net, target, ranges, largest):
 def test_the_upper_side_of_a_cut_is_smooth(target, ranges):
     net = approximate(target, ranges, tol=1e-3, activation="modrelu")
     cell = Region(read_ranges([ranges])).cell
-    for x, y in map(cell.landmark, range(13)):
+    for x, y in map(cell.grid_point, range(13)):
         error = abs(net(complex(float(x), float(y))) - value_at(target, (x, y)))
         assert error <= net.certificate.upper <= 1e-3
 

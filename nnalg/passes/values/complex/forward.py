@@ -31,7 +31,7 @@ def tolerance_left(net: Network) -> float | None:
     return room if room >= 0 else None
 
 
-def require_faithful(net: Network, layers: Sequence[Affine]) -> None:
+def require_rounding_safe(net: Network, layers: Sequence[Affine]) -> None:
     """Refuse these rounded layers of the network if running them would give wrong values."""
     noise, allowed = _noise_and_room(net, layers)
     if not noise <= allowed:
@@ -43,7 +43,7 @@ def require_faithful(net: Network, layers: Sequence[Affine]) -> None:
         )
 
 
-def is_faithful(leaf: Leaf) -> bool:
+def survives_rounding(leaf: Leaf) -> bool:
     noise, allowed = _noise_and_room(leaf, leaf.maps)
     return noise <= allowed
 

@@ -172,11 +172,11 @@ class SampleSearch:
         points = random_points(box, count, self._random)
         low, high = _float_ends(box)
         for scale in (0.1, 0.02, 3e-3, 3e-4, 3e-5, 1e-6, 1e-8):
-            leaders = self._leaders(points, 8)
+            leaders = self._lowest_points(points, 8)
             centres = np.repeat(leaders, max(2, count // 32), axis=1)
             moves = self._random.normal(size=centres.shape) * (high - low) * scale
             points = np.hstack([leaders, np.clip(centres + moves, low, high)])
-        for point in self._leaders(points, 3).T:
+        for point in self._lowest_points(points, 3).T:
             self.consider(_inside(box, [exact.from_float(x) for x in point.tolist()]))
         self._polish(box, int(min(200, 3000 / self._precise.cost) * effort) + 4)
 
@@ -194,7 +194,7 @@ class SampleSearch:
             moved[axis] = simplest_between(start, start + reach)
             self.consider(_inside(box, moved))
 
-    def _leaders(self, points: np.ndarray, count: int) -> np.ndarray:
+    def _lowest_points(self, points: np.ndarray, count: int) -> np.ndarray:
         scores = np.nan_to_num(self._score(FloatSamples(self._inputs, points)), nan=np.inf)
         return points[:, np.argsort(scores)[:count]]
 

@@ -68,15 +68,15 @@ def _fitted(function: Hinges, low: fmpq, high: fmpq) -> Fit:
     gaps = [y - polynomial(x) for x, y in zip(xs, ys, strict=True)]
     lows, highs = [], []
     for (left, right), (at_left, at_right) in zip(pairwise(xs), pairwise(gaps), strict=True):
-        bow = curvature(left.union(right)) * (right - left) * (right - left) / 8
-        lows.append(_lowest(at_left, at_right, bow))
-        highs.append(-_lowest(-at_left, -at_right, -bow))
+        chord_error = curvature(left.union(right)) * (right - left) * (right - left) / 8
+        lows.append(_lowest(at_left, at_right, chord_error))
+        highs.append(-_lowest(-at_left, -at_right, -chord_error))
     return Fit(polynomial.coeffs() or [arb(0)], arb(centre), min(lows), max(highs))
 
 
-def _lowest(left: arb, right: arb, bow: arb) -> arb:
-    """A bound below the line from `left` to `right`, plus 4 t (1 - t) bow, for t in [0, 1]."""
-    sag = (-bow).upper()
+def _lowest(left: arb, right: arb, chord_error: arb) -> arb:
+    """A bound below the line from `left` to `right` plus 4 t (1 - t) chord_error, on [0, 1]."""
+    sag = (-chord_error).upper()
     left, right = left.lower(), right.lower()
     rise = abs(right - left)
     if not sag > 0 or rise >= 4 * sag:

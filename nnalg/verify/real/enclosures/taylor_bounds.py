@@ -45,7 +45,7 @@ from nnalg.verify.search.boxes import (
     widest_axis,
 )
 
-_NEGLIGIBLE, _FAINT = fmpq(1, 2**60), 2.0**-20
+_NEGLIGIBLE, _NEARLY_LINEAR = fmpq(1, 2**60), 2.0**-20
 _REMEMBERED_BOXES = 128
 MOST_DIGITS = 14
 _HIGHEST_POLYNOMIAL_DEGREE = 32
@@ -118,7 +118,7 @@ class TaylorBounds:
         at_centre, slope = model.polynomial.get(0, arb(0)), model.polynomial[monomial]
         # Rounded weights can leave a trace of noise in an argument, which blurs its knots.
         trace = (model.size - abs(at_centre) - abs(slope)) / abs(slope)
-        if not trace < _FAINT:
+        if not trace < _NEARLY_LINEAR:
             return None
         knots = [atom.knot] if isinstance(atom, Relu) else atom.hinges.knots
         after = bisect_left(knots, rational_end(at_centre.mid()))

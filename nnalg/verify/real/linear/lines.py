@@ -93,6 +93,6 @@ def _parallel_lines(function: UnaryFunction, low: float, high: float) -> tuple[f
         values = [function.ball(end) for end in ends]
         slope = float((values[1] - values[0]) / (ends[1] - ends[0]))
         gaps = (values[0] - ends[0] * slope).union(values[1] - ends[1] * slope)
-        bow = -series[2] * (ends[1] - ends[0]) ** 2 / 4
-        offsets = float_below(gaps + bow.min(0)), float_above(gaps + bow.max(0))
+        chord_error = -series[2] * (ends[1] - ends[0]) ** 2 / 4
+        offsets = float_below(gaps + chord_error.min(0)), float_above(gaps + chord_error.max(0))
     return (slope, *offsets) if offsets[1] - offsets[0] < flat[2] - flat[1] else flat
