@@ -6,6 +6,7 @@ would accept. So one misread point is enough to change the verdict.
 
 import random
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 
 from tests.verify.claims.generated.plain import (
@@ -27,7 +28,9 @@ SAMPLES += map(Fraction, ("1/2", "-1/2", "1/4", "3/4", "1/3", "1/10", "3/10", "3
 #: Values for a q or eps that has no range.
 ACCURACIES = {"q": [Fraction(3), Fraction(5, 2)], "eps": [Fraction(1, 2), Fraction(1, 20)]}
 TOTAL = ["abs", "abs", "abs", "exp", "sin", "cos", "tanh", "atan", "sign", "floor", "ceil", "frac"]
+TOTAL += ["sinc", "cosh", "erf", "acot", "asinh", "Heaviside"]
 PARTIAL = ["sqrt", "sqrt", "sqrt", "log", "log", "log", "asin", "acos", "atanh", "tan", "gamma"]
+PARTIAL += ["sec", "cot", "coth", "acosh", "loggamma", "factorial", "arg"]
 MOST_POINTS = 40
 
 
@@ -92,6 +95,7 @@ class Drawer:
     def __init__(self, seed):
         self.chance = random.Random(seed)
         self.case = Case(is_python=self.odds(0.4), is_complex=self.odds(0.04))
+        self.case.is_simplified = self.case.is_python and self.odds(0.4)
         self.has_accuracy = not self.case.is_complex and self.odds(0.1)
         self.draw_ranges()
         self.variables = list(self.case.ranges)
@@ -109,7 +113,7 @@ class Drawer:
         if not self.case.is_complex and self.odds(0.2):
             other = self.claim() if self.odds(0.4) else self.condition(0)
             sides = self.chance.sample([self.case.claim, other], 2)
-            self.case.claim = (self.pick("and", "or", "or"), *sides)
+            self.case.claim = (self.connective(), *sides)
 
     def odds(self, probability):
         return self.chance.random() < probability
@@ -186,6 +190,7 @@ class Drawer:
             outer = self.has_accuracy, self.variables
             self.has_accuracy, self.variables = False, [v for v in outer[1] if v not in ACCURACIES]
             case.bindings["u"] = self.formula(self.pick(1, 2))
+            case.bindings["net"] = ("after", self.simple_network(), self.network())
             self.has_accuracy, self.variables = outer
         if self.has_accuracy and self.odds(0.3):
             symbol = self.pick("q", "eps")
@@ -232,7 +237,8 @@ class Drawer:
         inner = self.formula(self.chance.randrange(depth))
         other = self.constant() if self.odds(0.5) else self.formula(self.chance.randrange(depth))
         if kind == "arithmetic":
-            operation = self.pick("+", "-", "-", "*", "*", "/", "/", "%", "max", "min")
+            rare = self.pick("//", "atan2", *["first"] * (not self.case.is_python))
+            operation = self.pick("+", "-", "-", "*", "*", "/", "/", "%", "max", "min", rare)
             if other == ZERO or (operation != "%" and self.odds(0.5)):
                 inner, other = other, inner
             return (operation, inner, other)
@@ -278,6 +284,7 @@ class Drawer:
             second = ("Sqr", *pair)
             return self.pick(first, first, ("pair", first, second), ("plus", second, scaled))
         first, second = self.simple_network(), self.simple_network()
+        first = name("net") if "net" in self.case.bindings and self.odds(0.6) else first
         factor = self.pick(self.constant(), self.weight())
         joined = ("plus", first, second), ("after", first, second), ("times", factor, first)
         return first if self.odds(0.6) else self.pick(*joined)
@@ -295,10 +302,13 @@ class Drawer:
 
     # Conditions
 
+    def connective(self):
+        return self.pick("and", "or", "and", "or", *["all", "any"] * (not self.case.is_python))
+
     def condition(self, depth):
         if depth and self.odds(0.3):
             both = self.condition(depth - 1), self.condition(depth - 1)
-            return self.pick(("and", *both), ("or", *both), ("not", both[0]))
+            return (self.connective(), *both) if self.odds(0.7) else ("not", both[0])
         side = name(self.pick(*self.variables))
         if self.odds(0.25):
             side = self.pick(("/", ONE, side), ("sqrt", side), ("abs", side), ("%", side, TWO))
@@ -323,9 +333,9 @@ class Drawer:
         return (relation, formula, number(direction * bound))
 
     def values(self, formula):
-        self.case.claim = ("==", ZERO, ZERO)
+        domain = replace(self.case, claim=("==", ZERO, ZERO))
         for point in self.points:
             with suppress(TooClose):
                 value = Evaluation(self.case, point).value(formula)
-                if value is not None and OUTSIDE not in outcomes(self.case, point):
+                if value is not None and OUTSIDE not in outcomes(domain, point):
                     yield value

@@ -22,6 +22,7 @@ RELATIONS = {
 }  # fmt: skip
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 TRUE, FALSE, UNDEFINED, OUTSIDE = "true", "false", "undefined", "outside"
+ANY = frozenset({TRUE, FALSE, UNDEFINED, OUTSIDE})
 MISSING_IN_BRANCH = "missing in a branch"
 
 
@@ -40,6 +41,8 @@ class Case:
     bindings: dict = field(default_factory=dict)
     definitions: dict = field(default_factory=dict)
     is_complex: bool = False
+    #: In Python: whether sympy may simplify the claim, as it does by default.
+    is_simplified: bool = False
 
 
 def inexact(x):
@@ -150,6 +153,23 @@ FUNCTIONS = {
     "atan": smooth(mp.atan, exact={0: 0}),
     "asin": smooth(mp.asin, in_unit, {0: 0}),
     "acos": smooth(mp.acos, in_unit, {1: 0}),
+    "sec": smooth(mp.sec, lambda x: sign(mp.cos(inexact(x))), {0: 1}),
+    "cot": smooth(mp.cot, lambda x: sign(x) and sign(mp.sin(inexact(x)))),
+    "sinc": smooth(mp.sinc, exact={0: 1}),
+    "cosh": smooth(mp.cosh, exact={0: 1}),
+    "coth": smooth(mp.coth, sign),
+    "erf": smooth(mp.erf, exact={0: 0}),
+    "acot": smooth(mp.acot, lambda x: sign(x) in (-1, 0, 1)),
+    "asinh": smooth(mp.asinh, exact={0: 0}),
+    "acosh": smooth(mp.acosh, lambda x: order(x, 1) >= 0, {1: 0}),
+    "loggamma": smooth(mp.loggamma, lambda x: sign(x) > 0, {1: 0, 2: 0}),
+    "factorial": lambda x: FUNCTIONS["gamma"](x + 1),
+    "Heaviside": lambda x: Fraction(1 + sign(x), 2),
+    "arg": lambda x: FUNCTIONS["atan2"](Fraction(0), x),
+    "atan2": lambda y, x: mp.atan2(inexact(y), inexact(x)) if sign(y) or sign(x) else None,
+    "first": lambda a, b: a,
+    "all": operator.and_,
+    "any": operator.or_,
     "atanh": smooth(mp.atanh, lambda x: order(abs(x), 1) < 0, {0: 0}),
     "gamma": smooth(mp.gamma, lambda x: sign(x) > 0 or not is_whole(x), {1: 1, 2: 1, 3: 2}),
 }
@@ -163,6 +183,8 @@ def outcomes(case, point):
         return {OUTSIDE}
     claim = Evaluation(case, point)
     holds = claim.value(case.claim)
+    if claim.failures and case.is_simplified:  # sympy may have dropped the part that fails.
+        return ANY
     found = {UNDEFINED if failure == MISSING_IN_BRANCH else failure for failure in claim.failures}
     return (found or {TRUE if holds else FALSE}) | claim.also_allowed
 
@@ -210,8 +232,10 @@ class Evaluation:
         if kind in FUNCTIONS:
             return FUNCTIONS[kind](a, *others)
         (b,) = others
-        if kind in "/%" and not sign(b):
+        if kind in ("/", "%", "//") and not sign(b):
             return None
+        if kind == "//":
+            return floor(combined(operator.truediv, a, b))
         if kind == "%":
             multiple = combined(operator.mul, b, floor(combined(operator.truediv, a, b)))
             return combined(operator.sub, a, multiple)

@@ -10,7 +10,7 @@ import sympy as sp
 import nnalg
 from tests.verify.claims.generated.plain import RELATIONS
 
-_INFIX = {kind: kind for kind in [*RELATIONS, *"+-*/^%", "and", "or"]}
+_INFIX = {kind: kind for kind in [*RELATIONS, *"+-*/^%", "//", "and", "or"]}
 _INFIX |= {"plus": "+", "pair": "-", "after": "@", "times": "*"}
 _HEADS = {"abs": sp.Abs, "ceil": sp.ceiling, "conj": sp.conjugate, "max": sp.Max, "min": sp.Min}
 _HEADS |= {"+": sp.Add, "*": sp.Mul, "^": sp.Pow, "%": sp.Mod}
@@ -68,6 +68,10 @@ class Text:
         forms = {
             "if": ["({1} if {0} else {2})"] * 3 + ["Piecewise(({1}, {0}), ({2}, True))"],
             "%": ["({0} % {1})", "Mod({0}, {1})"],
+            "first": ["[{0}, {1}][0]", "Id(2)({0}, {1})[0]"],
+            "all": ["all({0}, {1})"],
+            "any": ["any([{0}, {1}])", "any(c for c in [{0}, {1}])"],
+            "Phi": ["Phi({0})"] * 5 + ['Phi(Symbol("j")).subs(j={0})'],
             "not": ["(not {0})"],
             "sum": ["sum({1} for i in 1..{0})"],
             "apply": ["{0}({1})"],
@@ -82,10 +86,11 @@ class Text:
 
 
 class Python:
-    """sympy is asked to evaluate nothing, since `prove` cannot know what it was given before."""
+    """Where sympy may simplify, it gets no floats: it would round while it computes with them."""
 
     def __init__(self, case, chance):
         self.case, self.chance = case, chance
+        self.evaluate = False
         self.symbols = {"q": nnalg.q, "eps": nnalg.eps, "i": sp.Symbol("i", integer=True)}
         for name, (brackets, low, *_) in case.ranges.items():
             facts = [{}] if case.is_complex else [{}, {"real": True}]
@@ -95,6 +100,7 @@ class Python:
             self.symbols.setdefault(name, sp.Symbol(name, **chance.choice(facts), **whole))
 
     def arguments(self):
+        """The claim, ranges and conditions. None if sympy decides the claim, or refuses it."""
         ranges, given = [], []
         for name, (brackets, *ends) in self.case.ranges.items():
             symbol = self.symbols[name]
@@ -107,7 +113,15 @@ class Python:
             for bracket, end, relation in zip(brackets, (low, high), (sp.Gt, sp.Lt), strict=True):
                 if bracket in "()" and end is not None:
                     given.append(relation(symbol, end, evaluate=False))
-        return self.of(self.case.claim), ranges, [*given, *map(self.of, self.case.given)]
+        given += map(self.of, self.case.given)
+        self.evaluate = self.case.is_simplified
+        try:
+            claim = self.of(self.case.claim, floats=not self.evaluate)
+        except (TypeError, ValueError, ZeroDivisionError):
+            if not self.evaluate:
+                raise
+            return None
+        return None if claim in (sp.true, sp.false) else (claim, ranges, given)
 
     def number(self, value):
         spellings = [value, sp.Rational(value)]
@@ -142,12 +156,17 @@ class Python:
         if kind in _ON_NETWORKS:
             return _ON_NETWORKS[kind](*parts)
         parts = list(map(sp.sympify, parts))
+        return self.operation(kind, *parts)
+
+    def operation(self, kind, *parts):
         if kind in RELATIONS:
-            return sp.Rel(*parts, kind, evaluate=False)
+            return sp.Rel(*parts, kind, evaluate=self.evaluate)
         if kind == "if":
-            return sp.Piecewise((parts[1], parts[0]), (parts[2], True), evaluate=False)
+            return sp.Piecewise((parts[1], parts[0]), (parts[2], True), evaluate=self.evaluate)
         if kind == "-":
-            return sp.Add(parts[0], sp.Mul(-1, parts[1], evaluate=False), evaluate=False)
+            return self.operation("+", parts[0], self.operation("*", -1, parts[1]))
         if kind == "/":
-            return sp.Mul(parts[0], sp.Pow(parts[1], -1, evaluate=False), evaluate=False)
-        return (_HEADS.get(kind) or getattr(sp, kind))(*parts, evaluate=False)
+            return self.operation("*", parts[0], self.operation("^", parts[1], -1))
+        if kind == "//":
+            return self.operation("floor", self.operation("/", *parts))
+        return (_HEADS.get(kind) or getattr(sp, kind))(*parts, evaluate=self.evaluate)

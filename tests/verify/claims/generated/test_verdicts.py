@@ -19,6 +19,7 @@ from nnalg.support.clock import Clock
 from nnalg.verify.proof import proved, refuted
 from tests.verify.claims.generated.drawing import ACCURACIES, drawn
 from tests.verify.claims.generated.plain import (
+    ANY,
     FALSE,
     OUTSIDE,
     TRUE,
@@ -30,7 +31,6 @@ from tests.verify.claims.generated.plain import (
 from tests.verify.claims.generated.spelling import Python, Text
 
 WORK = 0.1
-ANY = {TRUE, FALSE, UNDEFINED, OUTSIDE}
 
 
 def allowed(case, point):
@@ -79,20 +79,17 @@ def judged_error(case, points, error):
     return "undefined"
 
 
-def spelled(case, seed):
-    """The claim as a user would write it, and the call that decides it."""
-    if case.is_python:
-        claim, ranges, given = Python(case, random.Random(seed)).arguments()
-        return lambda: prove(claim, *ranges, given=given)
-    return lambda: parse_program(Text(case, random.Random(seed)).program()).checks[0].prove()
-
-
 def outcome(seed):
     case, points = drawn(seed)
+    chance = random.Random(seed)
     try:
-        decide = spelled(case, seed)
+        if case.is_python and (arguments := Python(case, chance).arguments()) is None:
+            return "ended in sympy"
         with Clock(work=WORK):
-            proof = decide()
+            if case.is_python:
+                proof = prove(arguments[0], *arguments[1], given=arguments[2])
+            else:
+                proof = parse_program(Text(case, chance).program()).checks[0].prove()
     except NnalgError as error:
         return judged_error(case, points, error)
     return judged(case, points, proof)
@@ -100,7 +97,10 @@ def outcome(seed):
 
 def text_of(seed):
     case, _ = drawn(seed)
-    return "# In Python\n" * case.is_python + Text(case, random.Random(seed)).program()
+    return (
+        f"# In Python, simplified: {case.is_simplified}\n" * case.is_python
+        + Text(case, random.Random(seed)).program()
+    )
 
 
 def test_no_verdict_is_wrong_and_most_cases_get_one():
