@@ -157,6 +157,8 @@ def test_a_branch_guards_what_is_inside_it(text, values):
         ("check x < y for x in [0, 1], y in {x + 1, 1}", {"x": 1, "y": 1}),
         ("check 1 > 2 and 2 > 1", {}),
         ("check False", {}),
+        ("check Act(1) == Id() or 1 > 2", {}),
+        ("check a > 0 or Aff(a, 0) == Id() for a in [0, 1]", {"a": 0}),
     ],
 )
 def test_refuted(text, where):
@@ -186,6 +188,8 @@ def test_a_written_eps_does_not_take_a_neighbours_value():
         "check 1/k > 0 for k in {0, 1}, x in (0, 1) given x < k",
         "check k < -1 or Tun(k)(x) > 0 for k in {0, 1}, x in [0, k] given x > 0",
         "check (log(y) if x > 2 else 0) <= 1 for x, y in [-1, 1]",
+        "check a < 0 or Act(1) @ Aff(0, a) == Aff(0, a) for a in [-1, 1]",
+        "check (Aff(a/a, 0) == Id() if a > 0 else True) for a in [-1, 1]",
         "check x < 1 for a in {0, 1}, x in (0, a)",
         "check y >= x for x in [0, 1], y in {x, 1}",
         "check [1, 2][k] > 0 for n in 1..3, k in 0..n/2",
@@ -201,6 +205,10 @@ def test_a_written_eps_does_not_take_a_neighbours_value():
 )
 def test_proved(text):
     assert verdict(text).status == "proved"
+
+
+def test_two_equivalences_are_no_alternatives_at_each_input():
+    assert verdict("check Act(1) == Id() or Act(1) == 0*Id()").status == "unknown"
 
 
 def test_a_power_with_an_imaginary_exponent_is_not_real():

@@ -12,7 +12,7 @@ from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import OMITTED, bare
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars.ranges import Range
-from nnalg.scalars.unevaluated import AndThen, node, subterms, symbols_in
+from nnalg.scalars.unevaluated import AndThen, OrElse, node, subterms, symbols_in
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, Undecided
 from nnalg.verify.exact_function import require_network
@@ -124,9 +124,14 @@ def spelled_out(whole: Whole, inputs: Sequence[sp.Expr] = ()) -> Whole:
     def spelled(part: Boolean) -> Boolean:
         if isinstance(part, sp.And | AndThen):
             return node(part.func, *map(spelled, part.args))
+        # The inputs are in no other part, so "for all inputs" can move out of one alternative.
+        is_choice = isinstance(part, sp.ITE) and not _has_equivalence(part.args[0])
+        alternatives = part.args if isinstance(part, sp.Or | OrElse) else ()
+        if is_choice or sum(map(_has_equivalence, alternatives)) == 1:
+            return node(part.func, *map(spelled, part.args))
         if not isinstance(part, Equivalent):
             if _has_equivalence(part):
-                raise Undecided("an equivalence cannot be denied, or used as an alternative")
+                raise Undecided("an equivalence cannot be denied, or be the alternative to another one")
             return part
         if inputs or not part.has_known_dimensions:
             return part.on(inputs) if inputs else part
