@@ -49,8 +49,11 @@ def _routed(statement: Statement, clock: Clock) -> Proof:
     provers = [decide_concrete, _decide_parametric]
     if any(part.is_Pow and symbols_in(part.exp) for part in parts):
         provers.reverse()
-    verdict = provers[0](statement, clock.share(0.6))
-    return verdict if verdict.status != "unknown" else provers[1](statement, clock)
+    if (first := provers[0](statement, clock.share(0.6))).status != "unknown":
+        return first
+    if (second := provers[1](statement, clock)).status != "unknown":
+        return second
+    return unknown(*dict.fromkeys([*first.steps[:-1], *second.steps]))  # Keep the bounds of both.
 
 
 def _formulas(statement: Statement) -> list[sp.Basic]:

@@ -28,6 +28,7 @@ from nnalg import (
     prove,
     random_network,
 )  # fmt: skip
+from nnalg.support.clock import Clock
 from tests import reference
 from tests.trees import exact_weights
 
@@ -244,3 +245,10 @@ def test_several_outputs_are_compared_entry_by_entry():
     assert prove(Eq(Id(2)(x, y), (x, y)))
     assert prove(Eq(Act(2)(x, y), (x, y)), (x, 0, 1)).counterexample[y] < 0
     assert prove(sp.Ne(Cpy(2, 1)(x), (0, 1)))
+
+
+def test_the_bounds_reached_outlast_the_second_prover():
+    claim = sp.gamma(x + y) * sp.gamma(x) <= sp.gamma(x + y + 1) * sp.gamma(x + 1) / x / (x + y)
+    with Clock(work=0.3):
+        proof = prove(claim, (x, 1, 2), (y, 0, 1))
+    assert proof.status == "unknown" and "the least margin sampled is" in proof.explain()

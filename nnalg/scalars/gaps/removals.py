@@ -141,6 +141,7 @@ def _factored(formula: sp.Expr, inverted: bool) -> sp.Expr:
     if formula.is_rational_function():
         return scale * sp.factor(formula)
     calls = [p for p in subterms(formula) if p.is_Function or (p.is_Pow and not p.exp.is_Integer)]
+    calls = [call for call in calls if all(isinstance(part, sp.Expr) for part in call.args)]
     inner = (call.base if call.is_Pow else call.args[-1] for call in reversed(calls))
     for value, zero in product(inner, (sp.S.Zero, sp.S.One)):
         own = formula.xreplace({value: T}) if symbols_in(value) else formula
