@@ -1,5 +1,7 @@
 """Which prover takes a statement."""
 
+from collections.abc import Callable
+
 import sympy as sp
 
 from nnalg.algebra.application import Held
@@ -45,15 +47,23 @@ def _routed(statement: Statement, clock: Clock) -> Proof:
         return _decide_parametric(statement, clock)
     if networks or not statement.ranges:
         return decide_concrete(statement, clock)
-    # Either prover may settle a claim about formulas alone.
-    provers = [decide_concrete, _decide_parametric]
-    if any(part.is_Pow and symbols_in(part.exp) for part in parts):
-        provers.reverse()
-    if (first := provers[0](statement, clock.share(0.6))).status != "unknown":
-        return first
-    if (second := provers[1](statement, clock)).status != "unknown":
-        return second
-    return unknown(*dict.fromkeys([*first.steps[:-1], *second.steps]))  # Keep the bounds of both.
+    return _by_either(statement, clock, any(p.is_Pow and symbols_in(p.exp) for p in parts))
+
+
+def _by_either(statement: Statement, clock: Clock, has_exponents: bool) -> Proof:
+    """Either prover may settle a claim about formulas alone. The steps of both are kept."""
+    share = clock.share(0.6 if has_exponents else 0.15)
+    verdicts = [(_decide_parametric if has_exponents else decide_concrete)(statement, share)]
+    later: list[tuple[Callable[[Statement, Clock], Proof], float]] = [(decide_concrete, 1)]
+    if not has_exponents:  # If the real prover was cut short, it gets what the other leaves.
+        later = [(_decide_parametric, 0.45), *later] if share.is_over else [(_decide_parametric, 1)]
+    for prover, fraction in later:
+        if verdicts[-1].status == "unknown" and not clock.is_over:
+            verdicts.append(prover(statement, clock.share(fraction)))
+    if verdicts[-1].status != "unknown":
+        return verdicts[-1]
+    found = (step for verdict in verdicts[-2:] for step in verdict.steps[:-1])
+    return unknown(*dict.fromkeys(found), verdicts[-1].steps[-1])
 
 
 def _formulas(statement: Statement) -> list[sp.Basic]:

@@ -248,7 +248,7 @@ def test_several_outputs_are_compared_entry_by_entry():
 
 
 def test_the_bounds_reached_outlast_the_second_prover():
-    claim = sp.gamma(x + y) * sp.gamma(x) <= sp.gamma(x + y + 1) * sp.gamma(x + 1) / x / (x + y)
+    claim = sp.erf(x + y) * sp.atan(2 * x / (1 - x**2)) <= 2 * sp.erf(x + y) * sp.atan(x)
     with Clock(work=0.3):
-        proof = prove(claim, (x, 1, 2), (y, 0, 1))
+        proof = prove(claim, (x, 0, 0.5), (y, 0, 1))
     assert proof.status == "unknown" and "the least margin sampled is" in proof.explain()

@@ -131,9 +131,7 @@ def spelled_out(whole: Whole, inputs: Sequence[sp.Expr] = ()) -> Whole:
             return node(part.func, *map(spelled, part.args))
         if not isinstance(part, Equivalent):
             if _has_equivalence(part):
-                raise Undecided(
-                    "an equivalence cannot be denied, or be the alternative to another one"
-                )
+                raise Undecided("an equivalence cannot be denied, and two cannot be alternatives")
             return part
         if inputs or not part.has_known_dimensions:
             return part.on(inputs) if inputs else part

@@ -6,11 +6,11 @@ The margin at a point is by how much the claim holds there: b - a for a <= b, th
 
 import math
 from collections.abc import Sequence
+from textwrap import shorten
 from typing import Any
 
 import sympy as sp
 
-from nnalg.support.errors import brief
 from nnalg.verify.search.decide import BoxDecision
 
 
@@ -38,6 +38,6 @@ class MarginReport:
             steps.append(f"the claim's margin is proved to be at least {lower} ({self._source})")
         if self._sampled < math.inf:
             pairs = zip(self._symbols, self._place, strict=True)
-            place = brief(", ".join(f"{symbol} = {x:.6g}" for symbol, x in pairs), 120)
+            place = shorten(", ".join(f"{symbol} = {x:.6g}" for symbol, x in pairs), 120)
             steps.append(f"the least margin sampled is {self._sampled:.4g}, near {place}")
         return steps

@@ -129,9 +129,9 @@ def test_tuples_have_no_order():
 
 
 def test_a_target_is_read_like_a_claim():
-    ratio = node(sp.Mul, 1.0, x, x, node(sp.Pow, x, -1))
-    with pytest.raises(NnalgError, match="1/x is undefined at x = 0"):
-        certify(Id(), ratio, (x, -1, 1))
+    square = node(sp.Mul, 1.0, sp.sqrt(x), sp.sqrt(x))
+    with pytest.raises(NnalgError, match=r"sqrt\(x\) is undefined at x = -"):
+        certify(Id(), square, (x, -1, 1))
     assert certify(Id(), x * np.float32(0.9999999), UNIT).lower == 2.0**-23
     assert certify(Id(), Sum(x**i, (i, 1, 3)), UNIT).lower == 2
 
