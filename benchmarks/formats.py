@@ -43,6 +43,23 @@ def weight_files(folder: Path) -> Iterator[Row]:
         yield compared(f"load .npz, {net}", seconds(partial(load, path), 3), "np.load", other)
 
 
+def residual_files(folder: Path) -> Iterator[Row]:
+    for blocks in (100, 1000):
+        lines = (
+            f"a{k} = MatMul(h{k}, W) b{k} = Relu(a{k}) c{k} = MatMul(b{k}, W) "
+            f"h{k + 1} = Add(h{k}, c{k})"
+            for k in range(blocks)
+        )
+        entries = ", ".join(f"{w:.4f}" for w in np.random.default_rng(0).normal(size=256) / 50)
+        text = (
+            f'<ir_version: 8, opset_import: ["": 17]> net (float[N, 16] h0) => (float[N, 16] '
+            f"h{blocks}) <float[16, 16] W = {{{entries}}}> {{ {' '.join(lines)} }}"
+        )
+        onnx.save(onnx.parser.parse_model(text), path := folder / "residual.onnx")
+        own, other = (seconds(partial(f, path)) for f in (load, onnxruntime.InferenceSession))
+        yield compared(f"load .onnx, {blocks:,} residual blocks of 16", own, "onnxruntime", other)
+
+
 def arrays(path: Path) -> dict[str, np.ndarray]:
     with np.load(path) as file:
         return dict(file)
@@ -95,7 +112,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         header = ["Job", "nnalg (s)", "Compared with", "That (s)", "Times as long"]
-        table(header, [*weight_files(folder), *tables(folder)])
+        table(header, [*weight_files(folder), *residual_files(folder), *tables(folder)])
         table(["Network", "Radius", "Slack", "Verdict", "nnalg check (s)"], verification(folder))
 
 
