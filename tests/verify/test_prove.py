@@ -248,7 +248,10 @@ def test_several_outputs_are_compared_entry_by_entry():
 
 
 def test_the_bounds_reached_outlast_the_second_prover():
-    claim = sp.erf(x + y) * sp.atan(2 * x / (1 - x**2)) <= 2 * sp.erf(x + y) * sp.atan(x)
+    # The sides meet along a curve, and the parametric prover has no method for besselj.
     with Clock(work=0.3):
-        proof = prove(claim, (x, 0, 0.5), (y, 0, 1))
-    assert proof.status == "unknown" and "the least margin sampled is" in proof.explain()
+        proof = prove(
+            sp.besselj(0, x * y - 1) ** 2 <= sp.cos((x * y - 1) / 2), (x, 0, 1), (y, 1, 2)
+        )
+    assert proof.status == "unknown" and "margin" in proof.explain()
+    assert "ran out" in repr(proof)
