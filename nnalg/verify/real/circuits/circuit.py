@@ -5,19 +5,21 @@ their exact weights, and each operation that is not linear becomes an atom that 
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from functools import reduce
 from itertools import chain
 from typing import Any
 
 import sympy as sp
+from flint import fmpq_mat
 
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.application import Application
 from nnalg.algebra.flow import Machine, Values
 from nnalg.scalars import exact
-from nnalg.scalars.exact import ONE
+from nnalg.scalars.exact import ONE, ZERO
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.gaps.filling import without_gaps
 from nnalg.scalars.unary import EXP, STEP, Filled, UnaryFunction, power, unary
@@ -28,6 +30,8 @@ from nnalg.support.errors import Undecided, brief
 from nnalg.verify.real.circuits.forms import Atom, Form, Input, Product, Relu, Smooth
 
 _SUPPORTED = {sp.Add, sp.Mul, sp.Pow, sp.Abs, sp.Max, sp.Min}
+# Products of matrices pay once each entry that they convert saves this many single products.
+_MATRIX_GAIN, _ROWS_AT_ONCE, _WORK_PER_ENTRY = 3, 64, 2e-6
 
 
 class Circuit(Machine):
@@ -53,10 +57,30 @@ class Circuit(Machine):
     # Networks
 
     def affine(self, layer: Affine, values: Values) -> Sequence[Form]:
+        terms = sum(len(value.terms) for value in values)
+        atoms = [*dict.fromkeys(atom for value in values for atom in value.terms)]
+        products = len(layer.weights) * terms / layer.columns
+        if products > _MATRIX_GAIN * (layer.rows + layer.columns) * (len(atoms) + layer.columns):
+            with suppress(TypeError):  # Some weight is irrational.
+                return self._by_matrices(layer, values, atoms)
         forms = []
         for row, bias in zip(layer.exact_rows, layer.exact_bias, strict=True):
             self.clock.check()
             forms.append(Form.combined(((w, values[column]) for column, w in row), bias))
+        return forms
+
+    def _by_matrices(self, layer: Affine, values: Values, atoms: list[Atom]) -> list[Form]:
+        """A dense layer on long forms, as after skip connections, is one product of matrices."""
+        given = [[*(v.terms.get(atom, ZERO) for atom in atoms), v.constant] for v in values]
+        matrix, forms = fmpq_mat(given), []
+        self.clock.spend(_WORK_PER_ENTRY * layer.columns * len(atoms))
+        for start in range(0, layer.rows, _ROWS_AT_ONCE):
+            rows = map(dict, layer.exact_rows[start : start + _ROWS_AT_ONCE])
+            weights = [[row.get(column, ZERO) for column in range(layer.columns)] for row in rows]
+            self.clock.spend(_WORK_PER_ENTRY * len(weights) * len(atoms))
+            for *own, constant in (fmpq_mat(weights) * matrix).tolist():
+                terms = {atom: weight for atom, weight in zip(atoms, own, strict=True) if weight}
+                forms.append(Form(terms, constant + layer.exact_bias[len(forms)]))
         return forms
 
     def activate(self, activation: Activation, values: Values) -> Sequence[Form]:
