@@ -211,6 +211,7 @@ FORWARDS = {
         m.up(x).max(1, keepdim=True).values - x.mean(-1, keepdim=True) + F.pad(x, (2, 1))
     ),
     "layout": lambda m, x, torch, F: m.half_way(x.view(x.size(0), 2, 2).mT).flatten(1),
+    "reshaped input": lambda m, x, torch, F: m.up(x.view(-1, 4)),
     "slices alone": lambda m, x, torch, F: m.half_way(x[:, :2] + x[:, 2:4]),
 }
 

@@ -92,8 +92,8 @@ def _input_dim(module: Any, dtype: Any) -> int:
 
     # One column broadcasts to any number, so it comes last.
     for width in dict.fromkeys([widths[0], *range(2, _WIDTHS_TRIED + 1), 1]):
-        if (own := result(width)) is None:
-            continue
+        if (own := result(width)) is None or (torch.is_tensor(own) and own.shape[:1] != (2,)):
+            continue  # A reshape may have made other samples of these.
         if not torch.is_tensor(own) or (wider := result(width + 1)) is None:
             return int(width)
         if own.shape == wider.shape and torch.equal(own, wider):
