@@ -15,7 +15,7 @@ def late() -> SimpleNamespace:
     from nnalg.algebra.families import repetition, sizes_of, unknowns
     from nnalg.passes import weight_arrays
     from nnalg.passes.lowering import layers
-    from nnalg.passes.sizes import counts
+    from nnalg.passes.sizes import closed_forms, counts
     from nnalg.passes.text import latex, printing
     from nnalg.passes.values import evaluation, float_program, sympy_form
 
@@ -29,6 +29,7 @@ def late() -> SimpleNamespace:
         lowering=layers,
         weight_arrays=weight_arrays,
         sizes=counts,
+        closed_forms=closed_forms,
         latex=latex,
         printing=printing,
         evaluation=evaluation,

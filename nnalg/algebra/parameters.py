@@ -14,7 +14,7 @@ from sympy.printing.precedence import PRECEDENCE, precedence
 
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import Scalar, Size, exact_number, plain
-from nnalg.scalars.unevaluated import folded, subterms, with_arguments
+from nnalg.scalars.unevaluated import folded, simplified, subterms, with_arguments
 from nnalg.support import limits
 from nnalg.support.errors import LimitError, NnalgError, brief
 
@@ -276,7 +276,7 @@ def always_evaluated(part: sp.Basic) -> tuple[sp.Basic, ...]:
         return (part.args[0].cond,)
     if isinstance(part, ExprWithLimits):
         return tuple(part.limits[-1][1:])
-    return () if isinstance(part, sp.Lambda) else tuple(part.args)
+    return () if isinstance(part, sp.Lambda | sp.And | sp.Or) else tuple(part.args)
 
 
 def with_domain(size: Size, needed: Iterable[sp.Expr]) -> Size:
@@ -312,9 +312,14 @@ def counted(value: Size, least: int) -> Size:
     return value if isinstance(value, int) else whole(without_domain(value), least)
 
 
+def _evaluated(value: Scalar, name: str) -> sp.Expr:
+    number = exact_number(value, name)
+    return simplified(number) if number.args and number.is_number else number
+
+
 def read_count(value: Scalar, name: str, least: int) -> Size:
     """An int of at least `least`, or a sympy expression that may be one."""
-    number = value if type(value) is int else plain(exact_number(value, name))
+    number = value if type(value) is int else plain(_evaluated(value, name))
     if isinstance(number, int):
         if number >= least:
             return number
@@ -330,7 +335,7 @@ def read_count(value: Scalar, name: str, least: int) -> Size:
 
 def read_real(value: Scalar, name: str, above: int | None = None) -> sp.Expr:
     """An exact real number, greater than `above`, or a sympy expression that may be one."""
-    number = exact_number(value, name)
+    number = _evaluated(value, name)
     if exact.is_complex(exact.from_sympy(number)):
         raise NoSuchConstruction(f"{name} must be real, not {brief(value)}.")
     if above is not None and (

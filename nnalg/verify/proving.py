@@ -20,6 +20,7 @@ from nnalg.verify.claims import second_look
 from nnalg.verify.claims.array_reading import written_entry
 from nnalg.verify.claims.definedness import discharge, undefined
 from nnalg.verify.claims.equivalence import Equivalent, input_symbols, spelled_out
+from nnalg.verify.claims.example_networks import Counterexample, with_networks
 from nnalg.verify.claims.literal import Undefined, settled
 from nnalg.verify.claims.reading import ReadClaim, read_claim
 from nnalg.verify.claims.statement import (
@@ -128,9 +129,9 @@ def _as_written(point: dict[sp.Symbol, sp.Expr], read: ReadClaim) -> dict[Any, s
     """An input that the claim did not name is reported under a symbol with no assumptions."""
     written = {
         read.originals.get(s) or written_entry(s, read.originals) or sp.Symbol(s.name): value
-        for s, value in point.items()
+        for s, value in with_networks(point, [read.claim, *read.given]).items()
     }
-    return {key: value for key, value in written.items() if not isinstance(key, sp.IndexedBase)}
+    return Counterexample(own for own in written.items() if not isinstance(own[0], sp.IndexedBase))
 
 
 def _by_weights(read: ReadClaim) -> Proof | None:

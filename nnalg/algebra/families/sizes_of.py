@@ -8,9 +8,12 @@ from nnalg.algebra.existence import existence_conditions
 from nnalg.algebra.late_imports import late
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Sum
-from nnalg.algebra.parameters import OMITTED, SizeFunction, omitted
+from nnalg.algebra.parameters import OMITTED, UnlistedSize, omitted, provided
 from nnalg.algebra.traversal import Rewriting
 from nnalg.scalars.numbers import Size
+
+#: At a larger count, `subs` takes a closed form where there is one, and builds no network.
+_LARGEST_BUILT = 1000
 
 
 class Measured(sp.Atom):
@@ -47,7 +50,7 @@ class _Unordered(tuple[Network]):
     __gt__ = __lt__
 
 
-class SizeOf(SizeFunction):
+class SizeOf(UnlistedSize):
     """A size of an open network. Its arguments are a `Measured`, a layer's index, and symbols.
 
     The network's symbols are listed so that sympy's `subs` can reach them.
@@ -59,7 +62,27 @@ class SizeOf(SizeFunction):
     def eval(cls, measured: Measured, index: sp.Expr, *values: sp.Expr) -> sp.Expr | None:
         if values == _symbols(measured.net):
             return None
+        pairs = list(zip(_symbols(measured.net), values, strict=True))
+        if any(value.is_Integer and value > _LARGEST_BUILT for value in values):
+            general = opaque_size(measured.net, measured.what, index)
+            if (formula := general.doit()) != general:
+                filled = Rewriting({old: new for old, new in pairs if old != new})
+                needs = (f for f in measured.net.size_functions if not isinstance(f, SizeOf))
+                return provided(filled(formula), *map(filled, sp.ordered(needs)))
         return sp.S(size_of(_with_values(measured.net, values), measured.what, index))
+
+    @property
+    def symbols(self) -> tuple[sp.Expr, ...]:
+        """What its last arguments are the values of."""
+        return _symbols(self.args[0].net)
+
+    def doit(self, **hints: Any) -> sp.Expr:
+        """The closed form, proved by induction, or the size itself if none is found."""
+        formula: sp.Expr = late().closed_forms.closed_form(self)
+        return formula
+
+    def near(self, x: sp.Symbol, place: sp.Expr) -> sp.Expr:
+        return super().near(x, place) if (formula := self.doit()) == self else formula
 
     @property
     def net(self) -> Network:

@@ -1,16 +1,23 @@
 """Running an integer computation on symbols, by splitting it into cases at each comparison."""
 
 from collections.abc import Callable
+from typing import Any
 
 import sympy as sp
 
-from nnalg.algebra.parameters import bare
+from nnalg.algebra.families.sizes_of import SizeOf
+from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import bare, without_domain
 from nnalg.scalars.numbers import Size, plain
 from nnalg.support import limits
 
 
-class _Fork(Exception):
+class Fork(Exception):
     """The computation asked whether this expression is positive, and the case does not say."""
+
+
+class NoFormula(Exception):
+    """No split into cases gives a formula, as this expression shows."""
 
 
 class Case:
@@ -32,7 +39,23 @@ class Case:
                 return True
             if (total - 1).is_nonpositive if holds else gap.is_nonpositive:
                 return False
-        raise _Fork(value)
+        raise Fork(value)
+
+    def value(self, size: Size) -> Size:
+        """The size as it goes into sums and comparisons."""
+        size = without_domain(size)
+        if not isinstance(size, int) and size.has(SizeOf):
+            raise NoFormula(size)
+        return size
+
+    def open_widths(self, node: Network) -> Any:
+        """The `Widths` of a network that is not written out."""
+        raise NoFormula(node.depth)
+
+
+def require_few_cases(count: int) -> None:
+    advice = "Fill in some symbols with .subs()."
+    limits.require(count, limits.SIZE_CASES, "cases in a symbolic size", advice)
 
 
 def by_cases(compute: Callable[[Case], Size]) -> Size:
@@ -43,14 +66,9 @@ def by_cases(compute: Callable[[Case], Size]) -> Size:
         case = pending.pop()
         try:
             value = compute(case)
-        except _Fork as fork:
+        except Fork as fork:
             pending.extend(Case({**case.facts, fork.args[0]: holds}) for holds in (False, True))
-            limits.require(
-                len(branches) + len(pending),
-                limits.SIZE_CASES,
-                "cases in a symbolic size",
-                "Fill in some symbols with .subs().",
-            )
+            require_few_cases(len(branches) + len(pending))
             continue
         if not case.facts:
             return plain(value)

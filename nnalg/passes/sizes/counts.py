@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from itertools import chain
+from typing import Any
 
 import sympy as sp
 
 from nnalg.algebra.construction import Construction
+from nnalg.algebra.families.open_network import OpenNetwork
+from nnalg.algebra.families.repetition import Repetition
+from nnalg.algebra.families.sizes_of import opaque_size, summands
 from nnalg.algebra.layer_runs import Run
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.algebra.nodes import Compose, Scale
+from nnalg.algebra.nodes import Compose, Scale, Sum
 from nnalg.algebra.parameters import (
     bare,
     counted,
@@ -19,80 +23,118 @@ from nnalg.algebra.parameters import (
     without_domain,
 )
 from nnalg.algebra.traversal import fold
-from nnalg.passes.sizes.cases import Case, by_cases
+from nnalg.passes.sizes.cases import Case, NoFormula, by_cases
 from nnalg.passes.sizes.widths import Widths, side_by_side
 from nnalg.scalars.numbers import Size, plain
 from nnalg.support import limits
 
 
 def params(net: Network) -> Size:
-    def count(hidden: Widths, case: Case) -> Size:
-        if not hidden.run_count:
-            return net.output_dim * (net.input_dim + 1)
-        ends = net.input_dim * hidden.first + net.output_dim * (hidden.last + 1)
-        return ends + hidden.inner_weights + hidden.neurons
-
-    return _measure(net, count)
+    return _measure(net, "params")
 
 
 def neurons(net: Network) -> Size:
-    return _measure(net, lambda hidden, case: hidden.neurons)
+    return _measure(net, "neurons")
+
+
+def width(net: Network, index: Size) -> Size:
+    given = read_count(index, "The index of a layer", 0)
+    index = counted(given, 0)
+    return _measure(net, "width", index, size_functions_in(sp.Tuple(given, index)))
 
 
 def layers(net: Network) -> list[Size]:
     if not isinstance(net.depth, int):
         net.require_numbers("A list of layers")
     limits.require(net.depth, limits.LISTED_LAYERS, "layers to list", "Ask for one with .width(i).")
-    runs = hidden_widths(net, Case({})).runs()
+    try:
+        runs = hidden_widths(net, Case({})).runs()
+    except NoFormula:
+        return [net.input_dim, *map(net.width, range(1, net.depth)), net.output_dim]
     hidden = ([with_domain(plain(r.width), net.size_functions)] * r.length for r in runs)
     return [net.input_dim, *chain.from_iterable(hidden), net.output_dim]
 
 
-def width(net: Network, index: Size) -> Size:
-    given = read_count(index, "The index of a layer", 0)
-    index = counted(given, 0)
+def _params(net: Network, hidden: Widths, index: None, case: Case) -> Size:
+    if not hidden.run_count:
+        return net.output_dim * (net.input_dim + 1)
+    ends = net.input_dim * hidden.first + net.output_dim * (hidden.last + 1)
+    return ends + hidden.inner_weights + hidden.neurons
 
-    def find(hidden: Widths, case: Case) -> Size:
-        if not case.positive(index):
-            return net.input_dim
-        if case.positive(index - hidden.length):
-            return 0 if case.positive(index - hidden.length - 1) else net.output_dim
-        if index == 1 or bare(index - hidden.length) == 0:
-            return hidden.first if index == 1 else hidden.last
-        position = index - 1
-        for run in hidden.runs():
-            if case.positive(run.length - position):
-                break
-            position -= run.length
-        return run.at(sp.floor(sp.S(position) / run.repeat))
 
-    return _measure(net, find, size_functions_in(sp.Tuple(given, index)))
+def _width(net: Network, hidden: Widths, index: Size, case: Case) -> Size:
+    if not case.positive(index):
+        return net.input_dim
+    if case.positive(index - hidden.length):
+        return 0 if case.positive(index - hidden.length - 1) else net.output_dim
+    if index == 1 or bare(index - hidden.length) == 0:
+        return hidden.first if index == 1 else hidden.last
+    position = index - 1
+    if not net.free_symbols and isinstance(position, int):
+        return hidden.at(position)
+    for run in hidden.runs():
+        if case.positive(run.length - position):
+            break
+        position -= run.length
+    return run.at(position if run.repeat == 1 else sp.floor(sp.S(position) / run.repeat))
+
+
+#: The sizes that depend on the hidden widths. A node has its others from the start.
+FROM_WIDTHS: dict[str, Callable[[Network, Widths, Size, Case], Size]] = {
+    "params": _params,
+    "neurons": lambda net, hidden, index, case: hidden.neurons,
+    "width": _width,
+}
+
+
+def measured(net: Network, what: str, index: Size, case: Case) -> Size:
+    index = None if index is None else case.value(index)
+    return FROM_WIDTHS[what](net, hidden_widths(net, case), index, case)
+
+
+def is_opaque(node: Network) -> bool:
+    """Whether its hidden layers cannot be read off it, or off its parts."""
+    return isinstance(node, OpenNetwork) and node.depth != 1 and not _is_counted(node)
+
+
+def _is_counted(node: Network) -> bool:
+    return isinstance(node, Repetition) and isinstance(node.count, int)
 
 
 def hidden_widths(net: Network, case: Case) -> Widths:
-    def combine(node: Network, parts: list[Widths]) -> Widths:
+    def combine(node: Any, parts: list[Widths]) -> Widths:
         if isinstance(node, Leaf):
             return Widths([Run(layer.rows, 1) for layer in node.maps[:-1]])
+        if _is_counted(node):
+            return parts[0].repeated(node.count)
+        if isinstance(node, OpenNetwork):
+            return case.open_widths(node) if is_opaque(node) else Widths([])
         if isinstance(node, Construction):
             if not node.has_closed_forms:
                 return parts[0]
-            runs = (Run(*map(without_domain, run)) for run in node.hidden_runs())
+            runs = (Run(*map(case.value, run)) for run in node.hidden_runs())
             return Widths([run for run in runs if case.positive(run.length)])
         if isinstance(node, Compose | Scale):
             return Widths([part for part in reversed(parts) if part.run_count])
-        outputs = (without_domain(part.output_dim) for part in node.parts)
-        return side_by_side(list(zip(parts, outputs, strict=True)), case)
+        outputs = [part.output_dim for part in node.parts]
+        if isinstance(node, Sum) and node.splices:
+            outputs[0] *= summands(node.parts[0])
+        return side_by_side(list(zip(parts, map(case.value, outputs), strict=True)), case)
 
-    return fold(net, combine)
+    return fold(net, combine, lambda node: (node.body,) if _is_counted(node) else node.subtrees)
 
 
 def _measure(
-    net: Network, size: Callable[[Widths, Case], Size], needs: frozenset[sp.Expr] = frozenset()
+    net: Network, what: str, index: Size = None, needs: frozenset[sp.Expr] = frozenset()
 ) -> Size:
     def compute(case: Case) -> Size:
-        value = without_domain(size(hidden_widths(net, case), case))
+        value = without_domain(measured(net, what, index, case))
         if isinstance(value, int):
             return value
         return sp.expand(value, power_base=False, power_exp=False, log=False)
 
-    return with_domain(by_cases(compute), net.size_functions | needs)
+    try:
+        size = by_cases(compute)
+    except NoFormula:
+        size = opaque_size(net, what, index)
+    return with_domain(size, net.size_functions | needs)

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import sympy as sp
 
+from nnalg.algebra.families.sizes_of import Measured, opaque_size
 from nnalg.algebra.layer_runs import BLOCK, Run
+from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import UnlistedSize
 from nnalg.passes.sizes.cases import Case
+from nnalg.passes.sizes.power_sums import normal, summed
 from nnalg.scalars.numbers import Size
 from nnalg.support import limits
 
 _FEW_RUNS = 8
+_LISTED_TERMS = 64
 
 
 class total(UnlistedSize):
@@ -28,6 +32,33 @@ class total(UnlistedSize):
     def meaning(self) -> sp.Expr:
         term, count = self.args
         return sp.Sum(term.expr, (term.variables[0], 0, count - 1))
+
+
+class hidden_width(sp.Function):
+    """The width of one hidden layer of an open network, whose number of them is known."""
+
+    is_integer = is_positive = True
+
+    @classmethod
+    def of(cls, net: Network, length: Size, index: Size) -> sp.Expr:
+        return cls(Measured(net, "width"), length, index)
+
+    @classmethod
+    def spelled(cls, size: sp.Basic) -> sp.Basic:
+        """The size with each of these as the network's own `width`, which shows its symbols."""
+        return size.xreplace({w: opaque_size(w.net, "width", w.index) for w in size.atoms(cls)})
+
+    @property
+    def net(self) -> Network:
+        net: Network = self.args[0].net
+        return net
+
+    @property
+    def index(self) -> sp.Expr:
+        return self.args[2]
+
+    def at(self, index: Size) -> sp.Expr:
+        return hidden_width(*self.args[:2], normal(index))
 
 
 class Widths:
@@ -61,6 +92,28 @@ class Widths:
             self.inner_weights += extra * inner + extra * extra * (self.length - 1)
             self.neurons += extra * self.length
             self.first, self.last = self.first + extra, self.last + extra
+
+    def repeated(self, count: int) -> Widths:
+        """These layers, `count` times in a row, in a few pieces for each binary digit."""
+        if self.run_count == 1 and (run := self.runs()[0]).is_constant:
+            return Widths([Run(run.width, run.length * count)])
+        pieces, doubled = [], self
+        for digit in reversed(bin(count)[2:] if self.run_count else ""):
+            pieces += [doubled] * int(digit)
+            doubled = Widths([doubled, doubled])
+        return Widths(pieces)
+
+    def at(self, position: int) -> Size:
+        """The width of the layer with this many before it. Lengths are numbers."""
+        piece: Run | Widths = self
+        extra = 0
+        while isinstance(piece, Widths):
+            extra += piece._extra
+            for piece in piece._pieces:  # noqa: B020
+                if position < piece.length:
+                    break
+                position -= piece.length
+        return piece.at(position // piece.repeat) + extra
 
     def runs(self) -> list[Run]:
         limits.require(self.run_count, limits.LISTED_LAYERS, "changes of width")
@@ -136,7 +189,13 @@ def _merged(first: _Branch, second: _Branch, case: Case) -> _Branch:
     (deep, length, deep_outputs), (shallow, shallow_length, outputs) = first, second
     if case.positive(length - shallow_length):
         shallow = [*shallow, Run(2 * outputs, length - shallow_length)]
-    merged, left, right = [], deep[::-1], shallow[::-1]
+    merged = [one.beside(other) for one, other in aligned(deep, shallow, case)]
+    return merged, length, deep_outputs + outputs
+
+
+def aligned(first: list[Run], second: list[Run], case: Case) -> Iterator[tuple[Run, Run]]:
+    """Two lists of equally many layers, cut into pairs of runs of equal length."""
+    left, right = first[::-1], second[::-1]
     while left and right:
         one, other = left.pop(), right.pop()
         if case.positive(one.length - other.length):
@@ -145,8 +204,7 @@ def _merged(first: _Branch, second: _Branch, case: Case) -> _Branch:
         elif case.positive(other.length - one.length):
             other, rest = other.cut(one.length)
             right.append(rest)
-        merged.append(one.beside(other))
-    return merged, length, deep_outputs + outputs
+        yield one, other
 
 
 def _sums(run: Run) -> tuple[Size, Size]:
@@ -154,20 +212,52 @@ def _sums(run: Run) -> tuple[Size, Size]:
     width, repeat, blocks = run
     if run.is_constant:
         return width * run.length, width * width * (run.length - 1)
+    if width.has(hidden_width):  # It says nothing of the layer after the last.
+        steps = _summed(width * run.at(BLOCK + 1), blocks - 1)
+        squares = 0 if repeat == 1 else _summed(width**2, blocks)
+        return repeat * _summed(width, blocks), (repeat - 1) * squares + steps
     steps = _summed(width * run.at(BLOCK + 1), blocks) - run.at(blocks - 1) * run.at(blocks)
     return repeat * _summed(width, blocks), (repeat - 1) * _summed(width**2, blocks) + steps
 
 
 def _summed(term: sp.Expr, count: Size) -> sp.Expr:
-    """The sum over BLOCK < count: in closed form for a polynomial, also one for each parity."""
-    if term.is_polynomial(BLOCK):
-        return sp.Add(
-            *(
-                weight * (sp.bernoulli(power + 1, count) - sp.bernoulli(power + 1, 0)) / (power + 1)
-                for (power,), weight in sp.Poly(term, BLOCK).terms()
-            )
+    """The sum over BLOCK < count, in closed form if the term has one, or one for each parity."""
+    if (closed := summed(term, BLOCK, count)) is not None:
+        return closed
+    if term.has(hidden_width):
+        count = normal(count)
+        if isinstance(count, int) and count <= _LISTED_TERMS:
+            return sp.Add(*(term.xreplace({BLOCK: sp.Integer(j)}) for j in range(count)))
+        parts = (
+            part.as_independent(BLOCK, as_Add=False) for part in sp.Add.make_args(normal(term))
         )
+        return sp.Add(*(weight * _summed_widths(product, count) for weight, product in parts))
     paired = sp.expand(sum(term.xreplace({BLOCK: 2 * BLOCK + parity}) for parity in (0, 1)))
     if (sp.S(count) / 2).is_integer and paired.is_polynomial(BLOCK):
         return _summed(paired, sp.S(count) / 2)
     return total(sp.Lambda(BLOCK, term), count)
+
+
+def _summed_widths(product: sp.Expr, count: Size) -> sp.Expr:
+    """A sum over nearly all layers of an open network is its neurons, or its inner weights."""
+    if not product.has(hidden_width):
+        return _summed(product, count)
+    widths = sp.Mul.make_args(product)
+    if len(widths) <= 2 and all(isinstance(width, hidden_width) for width in widths):
+        one = min(widths, key=lambda width: width.index.as_coeff_Add()[0])
+        net, length, is_pair = one.net, one.args[1], len(widths) == 2
+        first = normal(one.index - BLOCK)
+        after = normal(length - is_pair * 1 - (first + count - 1))
+
+        def term(index: Size) -> sp.Expr:
+            return one.at(index) * (one.at(index + 1) if is_pair else 1)
+
+        is_near = all(isinstance(end, int) and 0 <= end <= _LISTED_TERMS for end in (first, after))
+        if is_near and normal(term(one.index) - product) == 0:
+            every = opaque_size(net, "neurons")
+            if is_pair:
+                ends = net.input_dim * one.at(1) + net.output_dim * (one.at(length) + 1)
+                every = opaque_size(net, "params") - ends - every
+            left_out = [*range(1, first), *(first + count + j for j in range(after))]
+            return every - sp.Add(*map(term, left_out))
+    return total(sp.Lambda(BLOCK, product), count)

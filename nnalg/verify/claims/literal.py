@@ -18,9 +18,9 @@ from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.application import Application, Held
 from nnalg.algebra.existence import existence_conditions
+from nnalg.algebra.families.sizes_of import SizeOf
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import SizeFunction
-from nnalg.algebra.traversal import substituted
 from nnalg.passes.values.piecewise import is_piecewise_linear
 from nnalg.passes.values.precise import BallMachine, ExactMachine
 from nnalg.scalars import exact
@@ -41,6 +41,7 @@ from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import Undecided
 from nnalg.support.threads import working_precision
 from nnalg.verify.claims.equivalence import Equivalent
+from nnalg.verify.claims.example_networks import network_at, size_at
 from nnalg.verify.claims.obligations import failure_text, written_expressions
 
 T = TypeVar("T")
@@ -305,10 +306,11 @@ class Literal:
             return self._once(Literal, lambda _: precise).value(part)
         if any(isinstance(argument, sp.Lambda) for argument in part.args):
             return self.value(part.meaning())
-        arguments = [exact.to_sympy(self.value(argument)) for argument in part.args]
+        is_open = isinstance(part, SizeOf)
+        arguments = [exact.to_sympy(self.value(argument)) for argument in part.args[is_open:]]
         if not all(map(self.holds, part.domain())):
             raise Undefined(part)
-        return exact.from_sympy(part.func(*arguments))
+        return exact.from_sympy(size_at(part, arguments) if is_open else part.func(*arguments))
 
     def _require_network(self, held: Held) -> None:
         self.evaluate(*written_expressions(held.net))
@@ -320,7 +322,7 @@ class Literal:
         values = {symbol: self._point[symbol] for symbol in held.net.free_symbols}
         if not all(isinstance(value, sp.Expr) for value in values.values()):
             raise Undecided("the weights of a network need exact values")
-        return substituted(held.net, values) if values else held.net
+        return network_at(held.net, values)
 
     def _outputs(self, call: tuple[Held, Any]) -> list[Value]:
         held, inputs = call

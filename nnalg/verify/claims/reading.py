@@ -16,8 +16,9 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.application import Application, Held
+from nnalg.algebra.families.sizes_of import Measured
 from nnalg.algebra.parameters import SizeFunction, omitted
-from nnalg.algebra.traversal import substituted
+from nnalg.algebra.traversal import UnknownName, substituted
 from nnalg.scalars.arrays import OVER_RANGE, Entry, arrays_in, entry_indices
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.numbers import exact_float
@@ -217,7 +218,7 @@ class _Reader:
             return no_value(f"sympy has found {part} for a part of it")
         if isinstance(part, Held):
             self.is_complex |= part.net.is_complex
-        elif not (part.is_Rational or part in _CONSTANTS):
+        elif not (part.is_Rational or part in _CONSTANTS or isinstance(part, Measured)):
             raise _refusal(part)
         self.is_complex |= part is sp.I
         return part
@@ -233,7 +234,8 @@ class _Reader:
                 f"Two different symbols are both named {symbol}: their assumptions differ. "
                 "Use one symbol throughout."
             )
-        if not symbol.is_real and symbol not in self._complex_symbols:
+        is_real = not isinstance(symbol, UnknownName) and symbol not in self._complex_symbols
+        if is_real and not symbol.is_real:
             if symbol.is_real is False or symbol._assumptions_orig.get("complex"):
                 raise NnalgError(
                     f"{symbol} is declared complex, so it needs a rectangle as its range, such as "

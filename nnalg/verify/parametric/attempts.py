@@ -145,7 +145,7 @@ class Relaxation:
         return {s: exact.to_sympy(poly.at(complete)) for s, poly in self.translator.values.items()}
 
 
-_CALLS = ("network", "sum")
+_CALLS = ("network", "sum", "size")
 
 
 @dataclass(eq=False)

@@ -20,10 +20,12 @@ from nnalg.verify.claims.statement import Statement
 from nnalg.verify.parametric.attempts import attempts, settle
 from nnalg.verify.parametric.counterexamples import CounterexampleSearch, points
 from nnalg.verify.parametric.equal_functions import with_tunnels_compared
+from nnalg.verify.parametric.equal_weights import by_equal_weights
 from nnalg.verify.parametric.instances import as_statement, bounded_integers, instance, listed
 from nnalg.verify.parametric.lemmas import CatalogLemmas
 from nnalg.verify.parametric.network_values import Abstraction
 from nnalg.verify.parametric.parametric_problem import ParametricProblem, read_problem
+from nnalg.verify.parametric.size_facts import with_closed_forms
 from nnalg.verify.parametric.substitution import SymbolValues
 from nnalg.verify.proof import Proof, point_text, proved, unknown
 
@@ -38,10 +40,12 @@ _WORK_PER_INSTANCE = 3.0
 def decide_parametric(statement: Statement, clock: Clock, decide_concrete: Decide) -> Proof:
     """The verdict for all values of the parameters. `decide_concrete` settles single instances."""
     try:
-        problem = with_tunnels_compared(read_problem(statement))
-        proof = _ParametricDecision(problem, CatalogLemmas(clock), decide_concrete).run(clock)
+        problem, size_steps = with_closed_forms(with_tunnels_compared(read_problem(statement)))
+        decision = _ParametricDecision(problem, CatalogLemmas(clock), decide_concrete)
+        proof = by_equal_weights(problem) or decision.run(clock)
     except (Undecided, LimitError) as reason:
         return unknown(str(reason))
+    proof = replace(proof, steps=(*size_steps, *proof.steps))
     if proof.counterexample is not None:
         in_order = dict.fromkeys([*statement.symbols, *proof.counterexample])
         return replace(proof, counterexample={s: proof.counterexample[s] for s in in_order})

@@ -16,6 +16,7 @@ import sympy as sp
 from flint import fmpq
 
 from nnalg.algebra.application import Application
+from nnalg.algebra.families.sizes_of import SizeOf
 from nnalg.algebra.parameters import SizeFunction, whole
 from nnalg.catalog.levels import Levels
 from nnalg.scalars.balls import ball
@@ -25,6 +26,7 @@ from nnalg.support.errors import Undecided, brief
 from nnalg.support.threads import working_precision
 from nnalg.verify.claims.logic import FALSE, TRUE, Assertion
 from nnalg.verify.claims.obligations import Obligations
+from nnalg.verify.parametric import size_facts
 from nnalg.verify.parametric.exponentials import Exponentials
 from nnalg.verify.parametric.sign_conditions import Poly, every, some
 from nnalg.verify.parametric.substitution import sum_parts
@@ -101,6 +103,14 @@ class Translator:
         if isinstance(part, Levels) and not theory.opens_levels:
             arguments = [self.term(argument) for argument in part.args]
             return theory.call(("levels", part.func), arguments, integer=True, positive=True)
+        if isinstance(part, SizeOf):
+            return theory.call(
+                ("size", part.args[0]),
+                [self.term(argument) for argument in part.args[1:]],
+                lambda _: map(self.holds, size_facts.facts(part)),
+                integer=True,
+                nonnegative=True,
+            )
         if isinstance(part, SizeFunction) and part.meaning() != part:
             return self.term(part.meaning())
         if isinstance(part, sp.Piecewise):

@@ -16,6 +16,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.application import Application, Held
 from nnalg.algebra.existence import existence_conditions
+from nnalg.algebra.families.sizes_of import SizeOf
 from nnalg.algebra.flow import Values
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import NoSuchConstruction, SizeFunction
@@ -30,6 +31,7 @@ from nnalg.scalars.unevaluated import folded, node, simplified, with_arguments
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, Undecided, brief
 from nnalg.verify.claims.equivalence import Equivalent
+from nnalg.verify.claims.example_networks import network_at, size_at
 from nnalg.verify.parametric.sign_conditions import NUMBER_BITS
 
 SUMMED_TERMS = 5000  # of a Sum that is added up at a point
@@ -92,6 +94,8 @@ class _Filling:
             if isinstance(part, Application):
                 return self._application(part)
             arguments = [self.fill(argument) for argument in part.args]
+            if isinstance(part, SizeOf):
+                return size_at(part, arguments[1:])
             if any(argument.free_symbols for argument in arguments):
                 return simplified(with_arguments(part, arguments))
             return _of_numbers(part, arguments) if self._is_defined(part, arguments) else _NO_VALUE
@@ -157,7 +161,7 @@ class _Filling:
                 return part
             return part.assemble(part.changed_label(lambda e: exact_number(self.fill(e))), parts)
 
-        net = fold(net, replace)
+        net = network_at(fold(net, replace), self._point)
         if isinstance(net.depth, int) and net.depth > _NETWORK_DEPTH:
             raise Undecided(f"{net.outline()} is too deep to try.")
         if any(_root_bits(q, eps) > _ROOT_BITS for q, eps in net.written_pairs):

@@ -1,0 +1,397 @@
+"""Closed forms for the sizes of families and repetitions, each proved by induction.
+
+Establishes: a formula equals a size wherever its network exists. The formula is guessed from the
+first members. For all counts from some bound on, the family's equation gives the formula if the
+smaller members obey it: an identity between sums of powers. Each member below that bound is built
+and measured. The step uses no other formula that has not been proved in this way before.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from nnalg.algebra.families.sizes_of import SizeOf, size_of
+from nnalg.algebra.families.unknowns import NetworkSymbol
+from nnalg.algebra.layer_runs import Run
+from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import in_plain_symbols, size_functions_in, whole
+from nnalg.algebra.recursion import Recursion
+from nnalg.algebra.traversal import Rewriting
+from nnalg.passes.sizes.cases import Fork, NoFormula
+from nnalg.passes.sizes.formulas import Measuring
+from nnalg.passes.sizes.power_sums import guessed, normal
+from nnalg.passes.sizes.regions import Choice, Region, piecewise, split
+from nnalg.passes.sizes.run_formulas import guessed_runs, listed, same_runs
+from nnalg.scalars.numbers import Size, plain
+from nnalg.support import limits
+from nnalg.support.errors import LimitError
+
+#: How many members each guess is made from, in turn.
+_MEMBERS = (6, 12, 18)
+_MEMBERS_FOR_RUNS = (8, 16)
+_FARTHEST_FROM_AN_END = 64
+
+
+class Quantity(NamedTuple):
+    """A size by its name, or "runs" for all hidden widths.
+
+    For a width, a positive `layer` is its index. Any other counts back from the last hidden layer.
+    """
+
+    what: str
+    layer: int = 0
+
+    def index(self, net: Network) -> Size:
+        if self.what != "width":
+            return None
+        return self.layer if self.layer > 0 else net.hidden + self.layer
+
+    def of(self, net: Network, case: Measuring) -> Any:
+        if self.what == "runs":
+            return tuple(case.runs(net))
+        return case.size(net, self.what, self.index(net))
+
+
+@dataclass(eq=False)
+class SizeLemma:
+    """A proved formula for a quantity of `member`, whose count is `variable`."""
+
+    member: Network
+    variable: sp.Symbol
+    quantity: Quantity
+    #: A size or runs, or a choice between them.
+    formula: Any = None
+    region: Region = field(default_factory=Region)
+    #: The step is proved from this count on. The members below it were measured.
+    start: int = 0
+    #: The quantity of the equation's right side, in that of smaller members.
+    recurrence: Size = None
+    #: The lemmas that its proof uses, each after its own.
+    uses: tuple[SizeLemma, ...] = ()
+
+
+class ClosedForms:
+    """Finds the formulas that some sizes need."""
+
+    def __init__(self) -> None:
+        self._sequences: dict[Hashable, _Members] = {}
+        #: The lemmas whose proofs are running, which must not use themselves.
+        self._begun: set[Hashable] = set()
+        self._circles = 0
+        #: The lemmas that have been used, as keys.
+        self.used: dict[SizeLemma, None] = {}
+        #: The user's symbol for each whole one that stands in for it.
+        self.originals: dict[sp.Symbol, sp.Symbol] = {}
+
+    def opened(
+        self, size: sp.Expr, compute: Callable[[Measuring, Any], Size] = Measuring.value
+    ) -> Size:
+        """The size in closed forms, and in the sizes of single nodes that have none."""
+        twins = _whole_twins(_needs(size))
+        self.originals |= {twin: symbol for symbol, twin in twins.items()}
+        size = Rewriting(twins)(size)
+        region = Region().where_defined(_needs(size))
+        found = split(lambda part: compute(_Using(self, part), size), region)
+        return plain(Rewriting(self.originals)(sp.S(piecewise(found, region))))
+
+    def lemma(self, node: Network, quantity: Quantity) -> SizeLemma | None:
+        recursion = node.recursion()
+        key = recursion.key, node.name, quantity
+        if key in self._begun:
+            self._circles += 1
+            return None
+        if not (memory := _memory(key)):
+            circles, outer, self.used = self._circles, self.used, {}
+            self._begun.add(key)
+            try:
+                if key[:2] not in self._sequences:
+                    self._sequences[key[:2]] = _Members(recursion)
+                lemma = _Induction(self, self._sequences[key[:2]], quantity).lemma()
+                lemma.uses = tuple(self.used)
+                memory.append(lemma)
+            except (NoFormula, LimitError):
+                memory += [None] * (circles == self._circles or len(self._begun) == 1)
+            finally:
+                self._begun.remove(key)
+                self.used = outer
+        if not memory or memory[0] is None:
+            return None
+        self.used |= dict.fromkeys([*memory[0].uses, memory[0]])
+        return memory[0]
+
+
+@lru_cache(maxsize=128)
+def _memory(key: Hashable) -> list[SizeLemma | None]:
+    """The outcome of a recent search for this lemma, once there is one."""
+    return []
+
+
+@lru_cache(maxsize=16)
+def closed_form(size: SizeOf) -> sp.Expr:
+    """What `doit` gives. The sizes of unknown networks count as symbols."""
+    try:
+        formula = sp.S(ClosedForms().opened(size))
+    except LimitError:
+        return size
+    is_closed = all(isinstance(term.net, NetworkSymbol) for term in formula.atoms(SizeOf))
+    return formula if is_closed else size
+
+
+class _Using(Measuring):
+    """A case that may use every closed form that can be proved."""
+
+    def __init__(self, forms: ClosedForms, region: Region) -> None:
+        super().__init__(region)
+        self.forms = forms
+
+    def known(self, node: Network, what: str, index: Size = None) -> Size | None:
+        layer = 0
+        if index is not None:
+            layer = index if isinstance(index, int) else self.value(index - node.hidden)
+            if not isinstance(layer, int) or abs(layer) > _FARTHEST_FROM_AN_END:
+                return None
+        size = self._looked_up(node, Quantity(what, layer))
+        return None if size is None else self.value(size)
+
+    def known_runs(self, node: Network) -> Sequence[Run] | None:
+        if (runs := self._looked_up(node, Quantity("runs"))) is None:
+            return None
+        runs = (Run(*map(self.value, run)) for run in runs)
+        return [run for run in runs if self.positive(run.blocks) and self.positive(run.repeat)]
+
+    def lemma(self, node: Network, quantity: Quantity) -> SizeLemma | None:
+        return self.forms.lemma(node, quantity)
+
+    def _looked_up(self, node: Network, quantity: Quantity) -> Any:
+        recursion = node.recursion()
+        if recursion is None or (lemma := self.lemma(node, quantity)) is None:
+            return None
+        names = [lemma.variable, *_varying_symbols(lemma.member)]
+        values = [sp.S(self.value(recursion.count)), *recursion.varying]
+        filled = Rewriting(
+            {
+                n: v if isinstance(v, Network) else sp.S(v)
+                for n, v in zip(names, values, strict=True)
+            }
+        )
+        formula = lemma.formula
+        while isinstance(formula, Choice):
+            formula = formula.above if self.positive(filled(formula.test)) else formula.below
+        return None if formula is None else _filled(formula, filled)
+
+
+class _Members:
+    """A family with symbols for its count and its varying arguments, and its first members."""
+
+    def __init__(self, recursion: Recursion[Network]) -> None:
+        is_named = isinstance(recursion.count, sp.Symbol)
+        self.variable = sp.Dummy(recursion.count.name if is_named else "k", integer=True)
+        member = recursion.general().at(self.variable)
+        varying = set(_varying_symbols(member))
+        twins = {s: twin for s, twin in _whole_twins(member.size_functions).items() if s in varying}
+        self.member = Rewriting(twins).network(member)
+        self.recursion = self.member.recursion()
+        self.varying = set(_varying_symbols(self.member))
+        self.step = self.recursion.step(self.variable)
+        needs = _needs(sp.Tuple(*self.member.size_functions))
+        self.region = Region().where_defined(f for f in needs if not f.has(self.variable))
+        self._built: dict[int, Network] = {}
+
+    def at(self, count: int) -> Network:
+        if count not in self._built:
+            self._built[count] = self.recursion.at(count)
+        return self._built[count]
+
+
+class _OfOneMember(_Using):
+    """The hypothesis is used at other varying arguments, so no case may depend on them."""
+
+    def __init__(self, forms: ClosedForms, region: Region, members: _Members) -> None:
+        super().__init__(forms, region)
+        self.members = members
+
+    def undecided(self, value: sp.Expr) -> bool:
+        if value.free_symbols & self.members.varying:
+            raise NoFormula(value)
+        return super().undecided(value)
+
+
+class _InStep(_OfOneMember):
+    """The case of all large counts. It raises `start` until each comparison is settled."""
+
+    def __init__(self, outer: _OfOneMember, hypothesis: SizeLemma) -> None:
+        self.start, self._hypothesis = outer.members.recursion.start, hypothesis
+        region = outer.region.given(hypothesis.variable - self.start)
+        super().__init__(outer.forms, region, outer.members)
+
+    def lemma(self, node: Network, quantity: Quantity) -> SizeLemma | None:
+        is_own = node.recursion().key == self.members.recursion.key
+        if is_own and quantity == self._hypothesis.quantity:
+            return self._hypothesis
+        return super().lemma(node, quantity)
+
+    def undecided(self, value: sp.Expr) -> bool:
+        count = self.members.variable
+        if count not in value.free_symbols:
+            return super().undecided(value)
+        last = self.members.recursion.start + limits.MEASURED_MEMBERS
+        if (sign := self.region.given(count - last).sign(value)) is None:
+            raise NoFormula(value)
+        while self.region.sign(value) is None and self.start < last:
+            self.start += 1
+            self.region = self.region.given(count - self.start)
+        return sign
+
+
+class _Induction:
+    def __init__(self, forms: ClosedForms, members: _Members, quantity: Quantity) -> None:
+        self._forms, self._members, self._quantity = forms, members, quantity
+        self._is_runs = quantity.what == "runs"
+        self._lemma = SizeLemma(members.member, members.variable, quantity)
+
+    def lemma(self) -> SizeLemma:
+        members = self._members
+        self._lemma.formula = split(self._in_case, members.region)
+        self._lemma.region = members.region.given(members.variable - members.recursion.least)
+        return self._lemma
+
+    def _in_case(self, region: Region) -> Any:
+        """The formula for one case of the other symbols."""
+        case = _OfOneMember(self._forms, region, self._members)
+        least, variable = self._members.recursion.least, self._members.variable
+        values: dict[int, Any] = {}
+
+        def measured(count: int) -> Any:
+            if count not in values:
+                value = self._quantity.of(self._members.at(count), case)
+                values[count] = _required(listed(value)) if self._is_runs else value
+            return values[count]
+
+        # Members before the last change of a case in the step say nothing of the later ones.
+        lowest, failed = least, set()
+        for _ in range(3):
+            start = lowest
+            for number in _MEMBERS_FOR_RUNS if self._is_runs else _MEMBERS:
+                sizes = [measured(lowest + offset) for offset in range(number)]
+                formula = (guessed_runs if self._is_runs else guessed)(sizes, lowest, variable)
+                if formula is None or (formula, lowest) in failed or not _has_value(formula, case):
+                    continue
+                failed.add((formula, lowest))
+                first = lowest + number
+                while first > least and self._fits(formula, first - 1, measured(first - 1), case):
+                    first -= 1
+                holds, step = self._step(formula, first, case)
+                start = max(start, step.start)
+                if holds and all(
+                    self._fits(formula, k, measured(k), case) for k in range(first, step.start)
+                ):
+                    self._note(formula, step, case)
+                    for count in reversed(range(least, first)):
+                        formula = Choice(variable - count, measured(count), formula)
+                    return formula
+                if start > lowest + number // 2:
+                    break
+            if start <= lowest + 1:
+                break
+            lowest = start
+        raise NoFormula(variable)
+
+    def _fits(self, formula: Any, count: int, size: Any, case: Measuring) -> bool:
+        there = _filled(formula, Rewriting({self._members.variable: sp.Integer(count)}))
+        if not self._is_runs:
+            return _is_zero(there - size)
+        has_layers = not any(case.positive(-number) for run in there for number in run[1:])
+        return has_layers and listed(there) == size
+
+    def _step(self, formula: Any, first: int, case: _OfOneMember) -> tuple[bool, _InStep]:
+        """Whether the equation gives the formula, if it holds at smaller counts from `first`."""
+        variable = self._members.variable
+        assumed = Choice(variable - first + 1, None, formula)
+        step = _InStep(case, SizeLemma(self._members.member, variable, self._quantity, assumed))
+        try:
+            step.positive(variable - first + 1)
+            found = self._quantity.of(self._members.step, step)
+            if not self._is_runs:
+                return _is_zero(found - formula), step
+            is_filled = all(step.positive(number) for run in formula for number in run[1:])
+            return is_filled and same_runs(found, formula, step), step
+        except NoFormula:
+            return False, step
+
+    def _note(self, formula: Any, step: _InStep, case: _OfOneMember) -> None:
+        """What an explanation shows of the step."""
+        lemma, net = self._lemma, self._members.step
+        lemma.start = max(lemma.start, step.start)
+        if self._is_runs or case.region != self._members.region:
+            return
+        unaided = _InStep(case, SizeLemma(lemma.member, lemma.variable, lemma.quantity))
+        unaided.region, unaided.known_runs = step.region, lambda node: None
+        try:
+            lemma.recurrence = self._quantity.of(net, unaided)
+        except (Fork, NoFormula):
+            size = size_of(net, self._quantity.what, self._quantity.index(net))
+            lemma.recurrence = in_plain_symbols(sp.S(size))
+
+
+def _required(found: Any) -> Any:
+    if found is None:
+        raise NoFormula(sp.S.Zero)
+    return found
+
+
+def _filled(formula: Any, rewriting: Rewriting) -> Any:
+    if isinstance(formula, tuple):
+        return tuple(Run(*(_filled(size, rewriting) for size in run)) for run in formula)
+    return plain(rewriting(sp.S(formula)))
+
+
+def _divisors(size: sp.Basic) -> list[sp.Expr]:
+    return [power.base for power in size.atoms(sp.Pow) if power.exp.is_negative]
+
+
+def _has_value(formula: Any, case: Measuring) -> bool:
+    """Whether no divisor is 0, as d - 1 may be under a geometric sum."""
+    sizes = sp.Tuple(*formula) if isinstance(formula, tuple) else formula
+    whole_divisors = (sp.S(normal(d.as_content_primitive()[1])) for d in _divisors(sizes))
+    return all(d.is_integer and (case.positive(d) or case.positive(-d)) for d in whole_divisors)
+
+
+def _is_zero(size: Size) -> bool:
+    size = sp.S(normal(size))
+    return bool(size == 0 or (_divisors(size) and normal(sp.numer(sp.together(size))) == 0))
+
+
+def _varying_symbols(member: Network) -> list[sp.Symbol]:
+    return [getattr(value, "symbol", value) for value in member.recursion().varying]
+
+
+def _needs(size: sp.Basic) -> set[sp.Expr]:
+    """The size functions that exist wherever this size does."""
+    found = set(size_functions_in(size))
+    for term in [f for f in found if isinstance(f, SizeOf)]:
+        found |= {f for f in term.net.size_functions if not isinstance(f, SizeOf)}
+    return found
+
+
+def _whole_twins(functions: Iterable[sp.Expr]) -> dict[sp.Symbol, sp.Symbol]:
+    """A whole symbol for each one that these counts force to be whole."""
+    twins: dict[sp.Symbol, sp.Symbol] = {}
+    counts = [f.args for f in sp.ordered(functions) if isinstance(f, whole)]
+    for count, _ in counts * 2:
+        count = in_plain_symbols(count).xreplace(twins)
+        for symbol in (s for s in sp.ordered(count.free_symbols) if not s.is_integer):
+            offset, rest = count.as_independent(symbol, as_Add=True)
+            if offset.is_integer and (symbol / rest).is_Integer:
+                twins[symbol] = sp.Dummy(symbol.name, integer=True)
+    region = Region().where_defined(whole(c.xreplace(twins), least) for c, least in counts)
+    for symbol, twin in twins.items():
+        is_positive = symbol.is_positive or region.shows(twin - 1)
+        sign = {"positive": True} if is_positive else {"nonnegative": symbol.is_nonnegative}
+        # The same twin each time, so that a family with it is found in the memory.
+        twins[symbol] = sp.Dummy(symbol.name, hash(symbol), integer=True, **sign)
+    return twins
