@@ -23,7 +23,7 @@ from nnalg.algebra.parameters import in_plain_symbols, size_functions_in, whole
 from nnalg.algebra.recursion import Recursion
 from nnalg.algebra.traversal import Rewriting
 from nnalg.passes.sizes.cases import Fork, NoFormula
-from nnalg.passes.sizes.formulas import Measuring
+from nnalg.passes.sizes.measuring import Measuring
 from nnalg.passes.sizes.power_sums import guessed, normal
 from nnalg.passes.sizes.regions import Choice, Region, piecewise, split
 from nnalg.passes.sizes.run_formulas import guessed_runs, listed, same_runs

@@ -16,7 +16,7 @@ from nnalg.algebra.network import Network
 from nnalg.algebra.traversal import Rewriting
 from nnalg.passes.sizes.closed_forms import ClosedForms, SizeLemma
 from nnalg.passes.sizes.counts import is_opaque
-from nnalg.passes.sizes.formulas import Measuring
+from nnalg.passes.sizes.measuring import Measuring
 from nnalg.passes.sizes.regions import Choice, piecewise
 from nnalg.scalars.numbers import Size
 from nnalg.scalars.unevaluated import folded, node, subterms, with_arguments
