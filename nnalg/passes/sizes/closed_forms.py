@@ -25,7 +25,7 @@ from nnalg.algebra.traversal import Rewriting
 from nnalg.passes.sizes.cases import Fork, NoFormula
 from nnalg.passes.sizes.measuring import Measuring
 from nnalg.passes.sizes.power_sums import guessed, normal
-from nnalg.passes.sizes.regions import Choice, Region, piecewise, split
+from nnalg.passes.sizes.regions import Choice, CountRegion, piecewise, split
 from nnalg.passes.sizes.run_formulas import guessed_runs, listed, same_runs
 from nnalg.scalars.numbers import Size, plain
 from nnalg.support import limits
@@ -66,7 +66,7 @@ class SizeLemma:
     quantity: Quantity
     #: A size or runs, or a choice between them.
     formula: Any = None
-    region: Region = field(default_factory=Region)
+    region: CountRegion = field(default_factory=CountRegion)
     #: The step is proved from this count on. The members below it were measured.
     start: int = 0
     #: The quantity of the equation's right side, in that of smaller members.
@@ -95,7 +95,7 @@ class ClosedForms:
         twins = _whole_twins(_needs(size))
         self.originals |= {twin: symbol for symbol, twin in twins.items()}
         size = Rewriting(twins)(size)
-        region = Region().where_defined(_needs(size))
+        region = CountRegion().where_defined(_needs(size))
         found = split(lambda part: compute(_Using(self, part), size), region)
         return plain(Rewriting(self.originals)(sp.S(piecewise(found, region))))
 
@@ -145,7 +145,7 @@ def closed_form(size: SizeOf) -> sp.Expr:
 class _Using(Measuring):
     """A case that may use every closed form that can be proved."""
 
-    def __init__(self, forms: ClosedForms, region: Region) -> None:
+    def __init__(self, forms: ClosedForms, region: CountRegion) -> None:
         super().__init__(region)
         self.forms = forms
 
@@ -199,7 +199,7 @@ class _Members:
         self.varying = set(_varying_symbols(self.member))
         self.step = self.recursion.step(self.variable)
         needs = _needs(sp.Tuple(*self.member.size_functions))
-        self.region = Region().where_defined(f for f in needs if not f.has(self.variable))
+        self.region = CountRegion().where_defined(f for f in needs if not f.has(self.variable))
         self._built: dict[int, Network] = {}
 
     def at(self, count: int) -> Network:
@@ -211,7 +211,7 @@ class _Members:
 class _OfOneMember(_Using):
     """The hypothesis is used at other varying arguments, so no case may depend on them."""
 
-    def __init__(self, forms: ClosedForms, region: Region, members: _Members) -> None:
+    def __init__(self, forms: ClosedForms, region: CountRegion, members: _Members) -> None:
         super().__init__(forms, region)
         self.members = members
 
@@ -260,7 +260,7 @@ class _Induction:
         self._lemma.region = members.region.given(members.variable - members.recursion.least)
         return self._lemma
 
-    def _in_case(self, region: Region) -> Any:
+    def _in_case(self, region: CountRegion) -> Any:
         """The formula for one case of the other symbols."""
         case = _OfOneMember(self._forms, region, self._members)
         least, variable = self._members.recursion.least, self._members.variable
@@ -388,7 +388,7 @@ def _whole_twins(functions: Iterable[sp.Expr]) -> dict[sp.Symbol, sp.Symbol]:
             offset, rest = count.as_independent(symbol, as_Add=True)
             if offset.is_integer and (symbol / rest).is_Integer:
                 twins[symbol] = sp.Dummy(symbol.name, integer=True)
-    region = Region().where_defined(whole(c.xreplace(twins), least) for c, least in counts)
+    region = CountRegion().where_defined(whole(c.xreplace(twins), least) for c, least in counts)
     for symbol, twin in twins.items():
         is_positive = symbol.is_positive or region.shows(twin - 1)
         sign = {"positive": True} if is_positive else {"nonnegative": symbol.is_nonnegative}

@@ -16,7 +16,7 @@ from nnalg.algebra.parameters import in_plain_symbols, omitted, provided, whole
 from nnalg.passes.sizes import counts
 from nnalg.passes.sizes.cases import Case, Fork, NoFormula
 from nnalg.passes.sizes.power_sums import normal, opaque_parts
-from nnalg.passes.sizes.regions import Region
+from nnalg.passes.sizes.regions import CountRegion
 from nnalg.passes.sizes.widths import Widths, hidden_width, total
 from nnalg.scalars.numbers import Size, plain
 from nnalg.support.clock import spend
@@ -29,7 +29,7 @@ _WORK_PER_PART = 1e-4
 class Measuring(Case):
     """A case that opens each size of an open network, down to those that `known` gives."""
 
-    def __init__(self, region: Region) -> None:
+    def __init__(self, region: CountRegion) -> None:
         self.region = region
         self._values: dict[sp.Expr, Size] = {}
         self._lists_widths = False

@@ -20,21 +20,21 @@ from nnalg.support.errors import NnalgError
 
 
 @dataclass(frozen=True)
-class Region:
+class CountRegion:
     """Bounds on single whole numbers, and further whole numbers that are at least 0."""
 
     lows: Mapping[sp.Expr, sp.Expr] = field(default_factory=dict)
     highs: Mapping[sp.Expr, sp.Expr] = field(default_factory=dict)
     facts: tuple[sp.Expr, ...] = ()
 
-    def where_defined(self, functions: Iterable[sp.Expr]) -> Region:
+    def where_defined(self, functions: Iterable[sp.Expr]) -> CountRegion:
         """The part where the counts among these size functions exist."""
         region = self
         for count in sp.ordered(f for f in functions if isinstance(f, whole)):
             region = region.given(in_plain_symbols(count.args[0]) - count.args[1])
         return region
 
-    def given(self, size: Size) -> Region:
+    def given(self, size: Size) -> CountRegion:
         """The part where this whole number is at least 0."""
         size = sp.S(normal(size))
         offset, rest = size.as_coeff_Add()
@@ -47,7 +47,7 @@ class Region:
             return replace(self, lows={**self.lows, part: sp.ceiling(-offset / slope)})
         return replace(self, highs={**self.highs, part: sp.floor(-offset / slope)})
 
-    def sides(self, test: sp.Expr) -> tuple[Region, Region]:
+    def sides(self, test: sp.Expr) -> tuple[CountRegion, CountRegion]:
         """The parts where this whole number is not positive, and where it is."""
         return self.given(-test), self.given(test - 1)
 
@@ -145,11 +145,11 @@ class Choice(NamedTuple):
     above: Any
 
 
-def split(compute: Callable[[Region], Size], region: Region) -> Size | Choice:
+def split(compute: Callable[[CountRegion], Size], region: CountRegion) -> Size | Choice:
     """The result on the whole region. Cases that another's formula covers are left out."""
     cases = 0
 
-    def result(part: Region) -> Size | Choice:
+    def result(part: CountRegion) -> Size | Choice:
         nonlocal cases
         try:
             return compute(part)
@@ -165,7 +165,7 @@ def split(compute: Callable[[Region], Size], region: Region) -> Size | Choice:
     return result(region)
 
 
-def _covers(candidate: Size | Choice, size: Size | Choice, region: Region) -> bool:
+def _covers(candidate: Size | Choice, size: Size | Choice, region: CountRegion) -> bool:
     if isinstance(size, Choice):
         return all(map(_covers, [candidate] * 2, size[1:], region.sides(size.test)))
     try:
@@ -180,10 +180,10 @@ def _covers(candidate: Size | Choice, size: Size | Choice, region: Region) -> bo
         return False
 
 
-def piecewise(size: Size | Choice, region: Region) -> Size:
+def piecewise(size: Size | Choice, region: CountRegion) -> Size:
     """The choices as a formula that is right on the region."""
 
-    def cases(size: Size | Choice, part: Region, met: list[Any]) -> Iterator[tuple[Size, Any]]:
+    def cases(size: Size | Choice, part: CountRegion, met: list[Any]) -> Iterator[tuple[Size, Any]]:
         if not isinstance(size, Choice):
             yield size, sp.And(*met)
             return

@@ -32,7 +32,7 @@ from nnalg.verify.proof import Proof, proved
 from nnalg.verify.steps import listing, step
 
 #: Networks in a row, the last of which runs first. Each is a node, or an operator with its parts.
-Row = tuple[Hashable, ...]
+Spelling = tuple[Hashable, ...]
 
 _MOST_BASE_CASES = 4
 _UNFOLDINGS = 2
@@ -105,7 +105,7 @@ def _same_at_a_count(first: Network, second: Network) -> bool:
 def _meet(first: Network, second: Network, earlier: Sequence[list[Network]], rounds: int) -> bool:
     """Whether some rewriting of the one is also one of the other. Each earlier pair is equal."""
 
-    def unfoldings(net: Network, count: int) -> Iterator[Row]:
+    def unfoldings(net: Network, count: int) -> Iterator[Spelling]:
         for _ in range(count + 1):
             yield _row(net)
             net = fold(net, _unfolded)
@@ -132,8 +132,8 @@ def _unfolded(part: Network, parts: list[Network]) -> Network:
     return parts[0] if parts else part
 
 
-def _row(net: Network) -> Row:
-    def combine(part: Network, rows: list[Row]) -> Row:
+def _row(net: Network) -> Spelling:
+    def combine(part: Network, rows: list[Spelling]) -> Spelling:
         spend(_WORK_PER_NODE)
         if isinstance(part, Compose) or (isinstance(part, Construction) and rows):
             return sum(rows, ())
@@ -154,7 +154,7 @@ def _row(net: Network) -> Row:
     return fold(net, combine)
 
 
-def _is_stack(row: Row) -> bool:
+def _is_stack(row: Spelling) -> bool:
     return len(row) == 1 and isinstance(row[0], tuple) and row[0][0] == "|"
 
 
@@ -163,7 +163,7 @@ def _in_closed_form(formula: sp.Expr) -> sp.Expr:
     return sp.S(normal(opened))
 
 
-def _replaced(row: Row, old: Row, new: Row) -> Row:
+def _replaced(row: Spelling, old: Spelling, new: Spelling) -> Spelling:
     """The row with `new` wherever it has `old`, also inside its parts."""
     spend(_WORK_PER_NODE)
     result: list[Hashable] = []
