@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.algebra.families.branches import comparisons_of
+from nnalg.algebra.families.python_branches import comparisons_of
 from nnalg.algebra.families.traced_equation import Recursive
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import read_count

@@ -22,6 +22,7 @@ from nnalg.formats.importing.tensor_operations import (
     traced,
 )
 from nnalg.formats.importing.tracing import Traced
+from nnalg.formats.pytorch.module_writer import MODULES
 from nnalg.support.errors import NnalgError
 
 #: They only pick, move or repeat entries, so PyTorch itself runs them, on the entries' indices.
@@ -173,7 +174,7 @@ _ROWS: dict[str, Callable[..., Any]] = {
     "clone": lambda ops, x: ops.scaled(x),
     "zeros_like": lambda ops, x: ops.scaled(x, 0.0),
     "ones_like": lambda ops, x: ops.scaled(x, 0.0, 1.0),
-    **{name: _activation(name) for name in ("relu", "tanh", "sigmoid")},
+    **{name: _activation(name) for name in MODULES},  # The next two take settings.
     "leaky_relu": lambda ops, x, negative_slope=0.01: ops.leaky(x, negative_slope),
     "softplus": lambda ops, x, beta=1, threshold=20: ops.softplus(x, threshold, beta),
     "log_sigmoid": TensorOperations.log_sigmoid,

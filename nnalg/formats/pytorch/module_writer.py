@@ -11,7 +11,8 @@ from nnalg.scalars.float_types import read_dtype
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError
 
-_MODULES = {
+#: Each activation, and its class in `torch.nn`. Its function in PyTorch has the same name as ours.
+MODULES = {
     "relu": "ReLU",
     "leaky_relu": "LeakyReLU",
     "tanh": "Tanh",
@@ -27,7 +28,7 @@ def to_torch(net: Network, *ranges: Any, dtype: Any = "float64") -> Any:
     torch = import_torch()
     require_exportable(net, "to_torch")
     precision = read_dtype(dtype)
-    if net.is_complex or not all(kind.name in _MODULES for kind in net.kinds):
+    if net.is_complex or not all(kind.name in MODULES for kind in net.kinds):
         raise NnalgError(
             f"to_torch takes real networks, and {net.outline()} is complex. Save to .npz or .onnx."
         )
@@ -51,7 +52,7 @@ def to_torch(net: Network, *ranges: Any, dtype: Any = "float64") -> Any:
 def _activation_module(layer: LayerActivation) -> Any:
     if isinstance(layer, Activation):
         settings = {"threshold": _SOFTPLUS_THRESHOLD} if layer == "softplus" else {}
-        return getattr(import_torch().nn, _MODULES[layer.name])(**settings)
+        return getattr(import_torch().nn, MODULES[layer.name])(**settings)
     from nnalg.formats.pytorch.mixed_activation import MixedActivation
 
     kinds = kinds_in(layer)

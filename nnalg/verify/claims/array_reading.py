@@ -19,7 +19,7 @@ from nnalg.scalars.ranges import Range
 from nnalg.scalars.unevaluated import folded, formula_text, node, substitute, with_arguments
 from nnalg.support.errors import NnalgError
 
-Reading = tuple[Boolean, list[Range], list[Boolean]]
+ArrayClaim = tuple[Boolean, list[Range], list[Boolean]]
 
 
 def with_vectors_compared(condition: Boolean) -> Boolean:
@@ -41,8 +41,8 @@ def with_vectors_compared(condition: Boolean) -> Boolean:
 
 
 def with_one_form_of_entries(
-    read: Reading, arrays: Sequence[sp.Symbol], symbols: Sequence[sp.Symbol]
-) -> Reading:
+    read: ArrayClaim, arrays: Sequence[sp.Symbol], symbols: Sequence[sp.Symbol]
+) -> ArrayClaim:
     """An array with a symbolic index has only `Entry` nodes. Any other has only symbols."""
     claim, ranges, given = read
     indexed = arrays_in(claim, *given, *(end for own in ranges for end in own[1:]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 from flint import fmpq
 
@@ -49,7 +50,7 @@ class Smt:
         return (self >= low) & (self <= high)
 
 
-SmtOperand = Smt | fmpq | int
+SmtOperand: TypeAlias = Smt | fmpq | int
 
 
 def applied(name: str, *arguments: SmtOperand) -> Smt:

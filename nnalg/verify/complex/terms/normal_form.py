@@ -137,7 +137,8 @@ class _Expansion:
         is_real = term.kind in ("abs", "max") or (
             term.kind == "neuron" and not term.data.is_complex
         )
-        return self._atom(("opaque", term.kind, term.data, *(args or [term])), ONE, is_real)
+        parts = tuple(args) or (term,)
+        return self._atom(("opaque", term.kind, term.data, *parts), ONE, is_real)
 
     def _atom(self, key: Hashable, exponent: fmpq, is_real: bool = False) -> _Quotient:
         number = self._numbers.setdefault(key, len(self._atoms))

@@ -80,7 +80,7 @@ class Curve(Atom):
 
 
 @dataclass(eq=False, repr=False)
-class Maximum(Atom):
+class MaxAtom(Atom):
     """Its argument, known to be the largest of `members`."""
 
     members: frozenset[Atom]

@@ -18,7 +18,7 @@ from nnalg.catalog.squares import phi_value
 from nnalg.scalars.exact import ONE, ZERO, Exact
 from nnalg.support.clock import Clock
 from nnalg.verify.real.circuits.circuit import Circuit
-from nnalg.verify.real.circuits.forms import Chord, Form, Input, Maximum, Relu
+from nnalg.verify.real.circuits.forms import Chord, Form, Input, MaxAtom, Relu
 
 _HALF = fmpq(1, 2)
 
@@ -112,10 +112,10 @@ class MaximumCircuit(NormalCircuit):
         if knot or len(base.terms) != 2 or set(base.terms.values()) != {ONE, -ONE}:
             return plain
         smaller = base.latest.form - base
-        groups = (a.members if isinstance(a, Maximum) else {a} for a in base.terms)
+        groups = (a.members if isinstance(a, MaxAtom) else {a} for a in base.terms)
         members = frozenset().union(*groups)
         if members not in self._maxima:
-            self._maxima[members] = Maximum((smaller + plain,), members).form
+            self._maxima[members] = MaxAtom((smaller + plain,), members).form
         return self._maxima[members] - smaller
 
 

@@ -187,10 +187,10 @@ class _Expander:
                 return result
             # 1 / (1 + exp(u)) = (1 - tanh(u / 2)) / 2, which is how a sigmoid neuron is spelled.
             return result * (_UNIT - self._tanh((rates[1] - rates[0]) * _HALF)).scaled(_HALF)
-        result = self._circuit.smooth(_RECIPROCAL, self.collected(value))
+        inverse = self._circuit.smooth(_RECIPROCAL, self.collected(value))
         if not self._has_branches:
-            self._quotients |= dict.fromkeys(result.terms, (_UNIT, value))
-        return _variable(result)
+            self._quotients |= dict.fromkeys(inverse.terms, (_UNIT, value))
+        return _variable(inverse)
 
 
 def _variable(form: Form) -> ExponentialSum:

@@ -201,6 +201,7 @@ def _simple_cut(low: Exact | None, high: Exact | None) -> Exact:
         return ZERO
     if low is None or high is None:
         end, outward = (high, -1) if low is None else (low, 1)
+        assert end is not None
         return ZERO if end * outward < 0 else end * 2 + outward
     margin = (high - low) / 8
     start, end = rational_bounds(low + margin)[1], rational_bounds(high - margin)[0]

@@ -68,7 +68,7 @@ def _to_bernstein() -> arb_mat:
     """From powers of t to the Bernstein coefficients on equal parts of [-1, 1]."""
     degree, width = _BERNSTEIN_DEGREE, fmpq(2, _BERNSTEIN_PARTS)
     powers = [[fmpq(int(i == n)) for i in range(degree + 1)] for n in range(degree + 1)]
-    rows = []
+    rows: list[Sequence[fmpq]] = []
     for left in (part * width - 1 for part in range(_BERNSTEIN_PARTS)):
         columns = [bernstein_coefficients(power, left, left + width) for power in powers]
         rows += map(list, zip(*columns, strict=True))
