@@ -15,6 +15,7 @@ import sympy as sp
 
 from nnalg.algebra.activations import RELU, Activations
 from nnalg.algebra.affine import Affine
+from nnalg.algebra.late_imports import late
 from nnalg.algebra.layer_runs import Run
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Change, Network
@@ -143,9 +144,13 @@ class Construction(Network):
             self.require_numbers(f"The definition of {self.name}")
         return int(count)
 
-    def repeated(self, net: Network, count: Size) -> list[Network]:
-        limits.require(self.known(count), limits.WIDTH, f"parts in the definition of {self.name}")
-        return [net] * count
+    def repeated(self, kind: Any, net: Network, count: Size) -> Network:
+        """`count` copies of `net` under one operator. The count may be a symbol."""
+        if not isinstance(count, int):
+            return late().repetition.repeated(kind, net, None, 1, count)
+        limits.require(count, limits.WIDTH, f"parts in the definition of {self.name}")
+        joined: Network = kind(*[net] * count)
+        return joined
 
     @cached_property
     def _definition(self) -> Network:

@@ -28,6 +28,8 @@ from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.threads import cached_property
 
+_COMPARED_DEPTHS = 3
+
 
 class DimensionMismatch(NnalgError):
     """Two networks do not fit under an operator."""
@@ -318,5 +320,7 @@ def _greatest(depths: list[Size]) -> Size:
         elif gap.is_nonnegative or sp.S(bare(gap)).is_nonnegative:
             greatest = depth
         else:
-            greatest = sp.Max(greatest, depth)
+            either = {*sp.Max.make_args(sp.S(greatest)), *sp.Max.make_args(sp.S(depth))}
+            # sympy compares every pair, which takes seconds for a dozen.
+            greatest = sp.Max(*either, evaluate=len(either) <= _COMPARED_DEPTHS)
     return greatest

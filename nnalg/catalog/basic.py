@@ -13,6 +13,7 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Stack
 from nnalg.algebra.parameters import counted, read_count
+from nnalg.algebra.recursion import Recursion
 from nnalg.algebra.written_arrays import read_layer
 from nnalg.scalars.numbers import Scalar
 from nnalg.support import limits
@@ -34,7 +35,7 @@ class Id(Construction, closed_forms=True):
     def definition(self) -> Network:
         if self.input_dim == 1:
             return Leaf([([[1], [-1]], 0), ([[1, -1]], 0)])
-        return Stack(*self.repeated(Id(), self.input_dim))
+        return self.repeated(Stack, Id(), self.arguments[0])
 
     def hidden_runs(self) -> list[Run]:
         return [Run(2 * self.input_dim, 1)]
@@ -52,11 +53,18 @@ class Tun(Construction, closed_forms=True):
         self._set(is_tunnel=self.depth != 1)
 
     def definition(self) -> Network:
-        if self.input_dim != 1:
-            return Stack(*self.repeated(Tun(self.arguments[0]), self.input_dim))
+        n, d = self.arguments
+        if d != 1:
+            return self.repeated(Stack, Tun(n), d)
         if self.depth in (1, 2):
             return Aff(1, 0) if self.depth == 1 else Id()
-        return Compose(*self.repeated(Id(), self.hidden))
+        if not isinstance(n, int) and not (n - 1).is_positive:
+            self.require_numbers("The definition of Tun, which differs at n = 1,")
+        return self.repeated(Compose, Id(), n - 1)
+
+    def recursion(self) -> Recursion[Network]:
+        n, d = self.arguments
+        return Recursion((Tun, d), n, 1, 2, lambda k: Tun(k, d), lambda k: Id(d) @ Tun(k - 1, d))
 
     def hidden_runs(self) -> list[Run]:
         return [Run(2 * self.input_dim, self.hidden)]
@@ -76,7 +84,10 @@ class Act(Construction, closed_forms=True):
         self._describe((d,), counted(d, 1), counted(d, 1), depth=2)
 
     def definition(self) -> Network:
-        return Leaf([Affine.identity(self.known(self.input_dim))] * 2)
+        (d,) = self.arguments
+        if isinstance(d, int):
+            return Leaf([Affine.identity(d)] * 2)
+        return self.repeated(Stack, Act(1), d)
 
     def hidden_runs(self) -> list[Run]:
         return [Run(self.input_dim, 1)]

@@ -19,11 +19,12 @@ from nnalg.algebra.parameters import (
     read_count,
     read_real,
 )
+from nnalg.algebra.recursion import Recursion
 from nnalg.algebra.written_arrays import read_array
 from nnalg.catalog.basic import Aff, Id
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
-from nnalg.scalars.numbers import Scalar, Size
+from nnalg.scalars.numbers import Scalar, Size, plain
 from nnalg.support.errors import NnalgError, brief
 
 
@@ -37,7 +38,8 @@ class Nrm(Construction, closed_forms=True):
     def definition(self) -> Network:
         if self.input_dim == 1:
             return Leaf([([[1], [-1]], 0), ([[1, 1]], 0)])
-        return Adder(self.input_dim, 1) @ Stack(*self.repeated(Nrm(1), self.input_dim))
+        (d,) = self.arguments
+        return Adder(d, 1) @ self.repeated(Stack, Nrm(1), d)
 
     def hidden_runs(self) -> list[Run]:
         return [Run(2 * self.input_dim, 1)]
@@ -77,7 +79,17 @@ class Mxm(Construction, closed_forms=True):
             return Aff(1, 0)
         if d == 2:
             return Leaf([([[1, -1], [0, 1], [0, -1]], 0), ([[1, 1, -1]], 0)])
-        return Mxm((d + 1) // 2) @ Stack(*self.repeated(Mxm(2), d // 2), *[Id()] * (d % 2))
+        pairs = self.repeated(Stack, Mxm(2), d // 2)
+        return Mxm((d + 1) // 2) @ (pairs | Id() if d % 2 else pairs)
+
+    def recursion(self) -> Recursion[Network]:
+        def step(d: Size) -> Network:
+            """The last group has two inputs or one. Padded, Mxm(1) has the weights of Id()."""
+            groups = plain(sp.ceiling(sp.S(d) / 2))
+            pairs = self.repeated(Stack, Mxm(2), groups - 1)
+            return Mxm(groups) @ (pairs | Mxm(d - 2 * (groups - 1)))
+
+        return Recursion(Mxm, self.arguments[0], least=1, start=3, at=Mxm, step=step)
 
     def hidden_runs(self) -> list[Run]:
         def width(j: Size) -> Size:
@@ -126,7 +138,7 @@ class MC(Construction, closed_forms=True):
     def definition(self) -> Network:
         count, d = self.samples.rows, self.input_dim
         offsets = Affine.identity(count * d, bias=[-c for point in self._points() for c in point])
-        distances = Stack(*self.repeated(Nrm(d), count)) @ Leaf([offsets])
+        distances = self.repeated(Stack, Nrm(d), count) @ Leaf([offsets])
         slope = exact.from_sympy(self.arguments[1])
         cones = Leaf([Affine.identity(count, -slope, self.samples.exact_bias)])
         return Mxm(count) @ cones @ distances @ Cpy(count, d)

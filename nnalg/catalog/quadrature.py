@@ -1,6 +1,6 @@
 """The trapezoid rule."""
 
-from nnalg.algebra.construction import Construction
+from nnalg.algebra.construction import Adder, Construction
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import counted, read_count, read_real
 from nnalg.catalog.basic import Aff
@@ -28,5 +28,7 @@ class Etr(Construction, closed_forms=True):
 
     def definition(self) -> Network:
         N, h = self.arguments
-        limits.require(self.known(N), limits.WIDTH, "trapezoids")
+        if not isinstance(N, int):  # The sums of the left ends and of the right ends.
+            return Trp(h) @ ((Adder(N, 1) | Aff(0, 0)) + (Aff(0, 0) | Adder(N, 1)))
+        limits.require(N, limits.WIDTH, "trapezoids")
         return Aff([h / 2, *[h] * (N - 1), h / 2], 0)

@@ -1,6 +1,6 @@
 """Powers, polynomials, and the series for exp, cos, sin and the exponential of an integral."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import cycle, islice
 from typing import Any
 
@@ -11,6 +11,7 @@ from nnalg.algebra.layer_runs import Run, staircase
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Sum
 from nnalg.algebra.parameters import counted, read_accuracy, read_count
+from nnalg.algebra.recursion import Recursion
 from nnalg.algebra.written_arrays import read_array
 from nnalg.catalog.basic import Aff, Tun
 from nnalg.catalog.levels import M_prd
@@ -56,9 +57,17 @@ class Series(Construction, closed_forms=True):
         n = self.products
         return (n - j + 1) * (24 + n - j) + 2 * j
 
-    def sum_of_powers(self, terms: Iterable[tuple[sp.Expr, int]]) -> Network:
-        powers = ((weight, Pwr(degree, *self.pair)) for weight, degree in terms)
-        return Sum(*(c * (Tun(self.depth + 1 - power.depth) @ power) for c, power in powers))
+    def sum_of_powers(self, weight: Callable[[Size], sp.Expr]) -> Network:
+        """The terms i = 0, ..., n, each a power that is padded to the depth of the last."""
+
+        def term(i: Size) -> Network:
+            padding = self.products_per_term * (self.n - i) * self.levels
+            return weight(i) * (Tun(padding + 1) @ Pwr(self.products_per_term * i, *self.pair))
+
+        if isinstance(self.n, int):
+            return Sum(*map(term, range(self.n + 1)))
+        i = sp.Dummy("i", integer=True, nonnegative=True)
+        return Sum(term(i), (i, 0, self.n))
 
 
 class Pwr(Series, closed_forms=True):
@@ -69,8 +78,17 @@ class Pwr(Series, closed_forms=True):
             return Aff(0, 1)
         if not isinstance(self.n, int) and not self.n.is_positive:
             self.require_numbers("The definition of Pwr, which differs at n = 0,")
-        previous = Pwr(self.n - 1, *self.pair)
-        return Prd(*self.pair) @ (Tun(previous.depth) | previous) @ Cpy(2, 1)
+        return self.recursion().step(self.n)
+
+    def recursion(self) -> Recursion[Network]:
+        def at(n: Size) -> Network:
+            return Pwr(n, *self.pair)
+
+        def step(n: Size) -> Network:
+            previous = at(n - 1)
+            return Prd(*self.pair) @ (Tun(previous.depth) | previous) @ Cpy(2, 1)
+
+        return Recursion((Pwr, self.pair), self.n, least=0, start=1, at=at, step=step)
 
     def block_width(self, j: Size) -> Size:
         return 24 + 2 * (self.products - j)
@@ -97,9 +115,11 @@ class Pnm(Series, closed_forms=True):
         self._set(is_complex=any(exact.is_complex(exact.from_sympy(c)) for c in weights))
 
     def definition(self) -> Network:
-        return self.sum_of_powers(
-            zip(self.arguments[0], range(self.known(self.n) + 1), strict=True)
-        )
+        weights = self.arguments[0]
+        if len(weights) == 1:
+            return self.sum_of_powers(lambda i: weights[0])
+        self.known(self.n)
+        return self.sum_of_powers(weights.__getitem__)
 
     def written_arguments(self) -> tuple[Sequence[Any], dict[str, Any]]:
         return self.arguments[:3], {} if isinstance(self.n, int) else {"degree": self.n}
@@ -109,7 +129,9 @@ class Xpn(Series, closed_forms=True):
     """exp(x), by its Taylor polynomial of degree n."""
 
     def definition(self) -> Network:
-        return Pnm([1 / sp.factorial(i) for i in range(self.known(self.n) + 1)], *self.pair)
+        if isinstance(self.n, int):
+            return Pnm([1 / sp.factorial(i) for i in range(self.n + 1)], *self.pair)
+        return self.sum_of_powers(lambda i: 1 / sp.factorial(i))
 
 
 class Csn(Series, closed_forms=True):
@@ -118,8 +140,7 @@ class Csn(Series, closed_forms=True):
     products_per_term = 2
 
     def definition(self) -> Network:
-        terms = range(self.known(self.n) + 1)
-        return self.sum_of_powers(((-1) ** i / sp.factorial(2 * i), 2 * i) for i in terms)
+        return self.sum_of_powers(lambda i: (-1) ** i / sp.factorial(2 * i))
 
     def block_width(self, j: Size) -> Size:
         n, tunnels = counted(self.n, 0), (j + 1) // 2

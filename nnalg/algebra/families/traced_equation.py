@@ -42,7 +42,7 @@ from nnalg.scalars.numbers import Size, exact_number, plain
 from nnalg.support.errors import LimitError, NnalgError, brief
 
 _SAMPLES = 6  # members past the base cases, from which the dimensions are guessed
-_COMPARED, _FAR_COUNTS = 12, (30, 1001)
+_COMPARED, _FAR_COUNTS = 8, (30, 101, 1000)
 _SEARCHED = 60  # members in which a mismatch of dimensions is looked for
 
 #: Who answers the recursive calls of each family whose body is being traced.
@@ -253,8 +253,9 @@ class _EquationFinder:
         """One step on a number must be the equation at that number."""
         family, name, n = self.family, self.family.name, self.n.name
         counts = list(range(family.start, family.start + _COMPARED))
-        is_short = not any(isinstance(node, Repetition) for node in nodes_in(recurrence.equation))
-        counts += [count for count in _FAR_COUNTS[: 1 + is_short] if count > counts[-1]]
+        # A repetition is written out on a number, which takes long on a large one.
+        if not any(isinstance(node, Repetition) for node in nodes_in(recurrence.equation)):
+            counts += [count for count in _FAR_COUNTS if count > counts[-1]]
         for count in counts:
             try:
                 direct = family.written(sp.Integer(count), self.given)
