@@ -98,8 +98,8 @@ class TensorOperations(Tracer):
         count = x.shape[-1]
         while kind in ("max", "min") and x.shape[-1] > 1:
             half = (x.shape[-1] + 1) // 2
-            ends = (self.picked(x, x.indices[..., part]) for part in np.s_[:half, -half:])
-            x = self.maximum(*ends, sign=1.0 if kind == "max" else -1.0)
+            left, right = (self.picked(x, x.indices[..., part]) for part in np.s_[:half, -half:])
+            x = self.maximum(left, right, 1.0 if kind == "max" else -1.0)
         x = self.summed(x, x.indices, 1.0)
         x = self.divide(x, count) if kind == "mean" else x
         return self.moved(x, lambda a: np.expand_dims(a, tuple(axes))) if keeps_axes else x

@@ -13,11 +13,11 @@ largest bounds are halved.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from nnalg.algebra.activations import Activations, each_neuron
+from nnalg.algebra.activations import Activations, Rectifier, each_neuron
 from nnalg.algebra.affine import Affine
 from nnalg.support.clock import Clock
 from nnalg.verify.rounding.groups import UNDERFLOW, Groups, Intervals, Segments, slack
@@ -45,7 +45,12 @@ class ErrorPropagation:
     def __init__(self, layers: Sequence[Affine], activations: Activations) -> None:
         #: For each hidden layer, a column with each neuron's slope left of zero.
         self.leaks = [
-            np.array([[float(kind.leak)] for kind in each_neuron(activation, layer.rows)])
+            np.array(
+                [
+                    [float(cast(Rectifier, kind).leak)]
+                    for kind in each_neuron(activation, layer.rows)
+                ]
+            )
             for layer, activation in zip(layers[:-1], activations, strict=True)
         ]
         self._groups = [Groups(layer) for layer in layers[:-1]]

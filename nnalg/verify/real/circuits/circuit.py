@@ -72,7 +72,8 @@ class Circuit(Machine):
     def _by_matrices(self, layer: Affine, values: Values, atoms: list[Atom]) -> list[Form]:
         """A dense layer on long forms, as after skip connections, is one product of matrices."""
         given = [[*(v.terms.get(atom, ZERO) for atom in atoms), v.constant] for v in values]
-        matrix, forms = fmpq_mat(given), []
+        matrix = fmpq_mat(given)
+        forms: list[Form] = []
         self.clock.spend(_WORK_PER_ENTRY * layer.columns * len(atoms))
         for start in range(0, layer.rows, _ROWS_AT_ONCE):
             rows = map(dict, layer.exact_rows[start : start + _ROWS_AT_ONCE])
