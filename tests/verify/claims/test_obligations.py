@@ -63,6 +63,12 @@ def test_a_construction_on_every_path_narrows_the_domain(claim):
     assert proof and "n >= 1" in proof.statement
 
 
+def test_a_size_with_cases_narrows_by_all_its_counts():
+    proof = prove((Tun(k) @ Tun(k - 3)).params >= 19)
+    assert proof.status == "proved" and "k - 3 >= 1" in proof.statement
+    assert prove((Tun(k) @ Tun(k - 3)).params >= 20).counterexample == {k: 4}
+
+
 def test_a_branch_that_another_variable_rules_out_needs_no_value():
     y = sp.Symbol("y")
     claim = Piecewise((sp.log(x), y > 2), (0, True)) <= 1
