@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
 import sympy as sp
 
@@ -17,10 +18,14 @@ from nnalg.scalars.exact import from_sympy, nearest_float
 from nnalg.scalars.formatting import bound_text
 from nnalg.scalars.ranges import Range
 from nnalg.scalars.unevaluated import LARGEST_TREE, formula_text, tree_size
+from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.threads import cached_property
 
 CertifiedNetwork: TypeAlias = Any  # a Network, whose module imports this one
+
+#: Each certificate that some network carries, by the hash of that network.
+_ATTACHED: WeakValueDictionary[tuple[int, int], Certificate] = WeakValueDictionary()
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,6 +76,15 @@ class Certificate:
         """If the weights were rounded: the certificate from before, which this rests on."""
         return vars(self).get("_unrounded")
 
+    @property
+    def is_pending(self) -> bool:
+        """Whether it was stored, and has not been proved again yet."""
+        return False
+
+    def proved(self, clock: Clock) -> Certificate:
+        """Itself, or for a pending one, what can be proved within the clock's limits."""
+        return self
+
     def is_about(self, net: CertifiedNetwork) -> bool:
         """Whether it was found for this network, or for one with exactly the same weights."""
         own = self.network
@@ -111,7 +125,7 @@ class Certificate:
         if self.rounding is not None:
             rounding = bound_text(self.rounding, 2, is_upper=True)
             upper += f", plus at most {rounding} of rounding in {self.dtype},"
-        bounds = f"{lower} <= sup |net - ({_target_text(self.target)})| <= {upper} for {where}"
+        bounds = f"{lower} <= sup |net - ({target_text(self.target)})| <= {upper} for {where}"
         return "; ".join(filter(None, [f"{self.status}: {bounds}", self._pointwise_text()]))
 
     def allowed_terms(self) -> tuple[str, str]:
@@ -138,9 +152,9 @@ class Certificate:
         return lower, bound_text(self.upper, digits, is_upper=True)
 
 
-def _target_text(target: Any) -> str:
+def target_text(target: Any) -> str:
     if isinstance(target, tuple):
-        return f"({', '.join(map(_target_text, target))})"
+        return f"({', '.join(map(target_text, target))})"
     is_long = isinstance(target, sp.Basic) and tree_size(target) > LARGEST_TREE
     return formula_text(target, 2000) if is_long else str(target)
 
@@ -173,7 +187,8 @@ def carried_over(certificate: Certificate, net: CertifiedNetwork) -> Certificate
 
 
 def _in_exact_arithmetic(certificate: Certificate) -> Certificate:
-    return replace(Certificate(*_values(certificate)), dtype=None, rounding=None)
+    found = certificate.proved(Clock())
+    return replace(Certificate(*_values(found)), dtype=None, rounding=None)
 
 
 def require_about(certificate: Any, net: CertifiedNetwork) -> None:
@@ -189,6 +204,16 @@ def require_about(certificate: Any, net: CertifiedNetwork) -> None:
             f"This certificate was found for {certificate.network.outline()}, whose weights are "
             f"not those of {net.outline()}. {advice}"
         )
+    _ATTACHED[hash(net), id(certificate)] = certificate
+
+
+def certificates_about(net: CertifiedNetwork) -> list[Certificate]:
+    """Those that it or an equal network carries, the latest first.
+
+    In a formula, sympy's cache may put an equal network in the place of the certified one.
+    """
+    attached = [found for (key, _), found in list(_ATTACHED.items()) if key == hash(net)]
+    return [found for found in reversed(attached) if found.is_about(net)]
 
 
 def _values(certificate: Certificate) -> list[Any]:
@@ -220,6 +245,20 @@ class DeferredCertificate(Certificate):
     @cached_property
     def _proved(self) -> Certificate:
         return self._prove()
+
+    @property
+    def is_pending(self) -> bool:
+        return "_proved" not in vars(self)
+
+    def proved(self, clock: Clock) -> Certificate:
+        if not self.is_pending:
+            return self
+        with clock:
+            found = self._prove()
+        # A result that may have suffered from the clock's limits is not kept.
+        if found.keeps_tolerance or (math.isinf(clock.work_left) and not clock.is_over):
+            vars(self)["_proved"] = found
+        return issued(found, self.network)
 
     lower = _from_the_proof("lower")
     upper = _from_the_proof("upper")

@@ -32,8 +32,17 @@ def command(
     tol: Annotated[
         str | None, typer.Option("--tol", metavar="TOL", help="The largest error allowed.")
     ] = None,
+    rtol: Annotated[
+        str | None,
+        typer.Option("--rtol", metavar="RTOL", help="Allow this share of |formula|, besides TOL."),
+    ] = None,
+    side: Annotated[
+        str | None,
+        typer.Option("--side", metavar="SIDE", help="below or above: stay on that side."),
+    ] = None,
     out: Annotated[
-        str | None, typer.Option("--out", "-o", metavar="OUT", help="A .nnx, .onnx or .npz file.")
+        str | None,
+        typer.Option("--out", "-o", metavar="OUT", help="A .nnx, .onnx, .npz or .c file."),
     ] = None,
     minimize: Annotated[
         str, typer.Option("--minimize", metavar="SIZE", help="neurons, params or depth.")
@@ -46,7 +55,7 @@ def command(
     ] = "relu",
     neurons: Annotated[
         int | None,
-        typer.Option("--neurons", metavar="M", help="For a complex network, in place of --tol."),
+        typer.Option("--neurons", metavar="M", help="In place of a tolerance: at most M neurons."),
     ] = None,
     dtype: Annotated[
         str | None,
@@ -65,8 +74,8 @@ def command(
     ranges = common.read_on(on)
     if not ranges:
         raise NnalgError("Give the range of each variable, as in --on x=-1:1.")
-    if tol is None and neurons is None:
-        raise NnalgError("Give the largest error allowed, as in --tol 1e-6.")
+    if tol is None and rtol is None and neurons is None:
+        raise NnalgError("Give the largest error allowed, as in --tol 1e-6 or --rtol 0.01.")
     if activation == "relu" and any(map(is_rectangle, ranges)):
         raise NnalgError("A complex range needs --activation modrelu or --activation cardioid.")
     target, clock = read_formula(formula, [symbol for symbol, _, _ in ranges]), Clock(timeout)
@@ -76,6 +85,8 @@ def command(
             target,
             *ranges,
             tol=limit,
+            rtol=None if rtol is None else read_number(rtol),
+            side=side,
             minimize=minimize,
             activation=activation,
             neurons=neurons,

@@ -63,7 +63,8 @@ def notes_for(net: Network, layers: Sequence[Affine], dtype: np.dtype) -> dict[s
     most = _REPEATED_WEIGHTS if is_repeated else limits.NOTE_WEIGHTS
     if _written_weights(source) <= most and all(layer.in_floats for layer in layers):
         return {"nnx": _text(net, _bindings("net", source), check)}
-    return {"check": check} if check else {}
+    header = f"{versions.HEADER}2\n" * _is_pointwise(net, check)
+    return {"check": header + check} if check else {}
 
 
 def with_notes(stored: Network, notes: Mapping[str, str]) -> Network:
@@ -75,7 +76,7 @@ def with_notes(stored: Network, notes: Mapping[str, str]) -> Network:
         return stored
     try:
         if "nnx" not in notes:
-            return with_claim(stored, parse_program(notes["check"]), stored, stored.maps)
+            return with_claim(stored, _program(notes["check"], ""), stored, stored.maps)
         program = _program(notes["nnx"], "")
         if not _has_shape_of(source := program.network(), stored):
             return stored
@@ -122,8 +123,13 @@ def _bindings(name: str, net: Network) -> list[str]:
 
 
 def _text(net: Network, bindings: Sequence[str], check: str) -> str:
-    version = versions.needed(has_mixed_layer(net))
+    version = versions.needed(_is_pointwise(net, check), has_mixed_layer(net))
     return "\n".join([f"{versions.HEADER}{version}", *bindings, check])
+
+
+def _is_pointwise(net: Network, check: str) -> bool:
+    """Version 1 has no `rtol` and no `side`."""
+    return bool(check and net.certificate and net.certificate.tolerance.is_pointwise)
 
 
 def _written_weights(net: Network) -> int:

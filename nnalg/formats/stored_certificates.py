@@ -24,7 +24,7 @@ from nnalg.passes.text.scalar_text import scalar_source, symbol_source
 from nnalg.scalars.float_types import DOUBLE, SINGLE
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError
-from nnalg.verify.certifying import Accuracy, certify
+from nnalg.verify.certifying import Accuracy, certify_accuracy
 from nnalg.verify.rounding.guarantee import (
     certify_rounded,
     exact_layers,
@@ -50,9 +50,10 @@ def check_text(net: Network, dtype: str | None) -> str:
         return ""
     if dtype or certificate.keeps_tolerance:
         label = f"{_TOLERANCE} in {dtype}" if dtype else _TOLERANCE
-        bound = scalar_source(sp.S(certificate.tol))
+        tolerance = certificate.tolerance
+        bound = "" if tolerance.tol is None else scalar_source(tolerance.tol)
     elif math.isfinite(certificate.upper):
-        label, bound = _BOUND, certificate.rounded_bounds()[1]
+        label, bound, tolerance = _BOUND, certificate.rounded_bounds()[1], Tolerance()
     else:
         return ""
     symbols = [symbol for symbol, _, _ in certificate.ranges]
@@ -61,7 +62,7 @@ def check_text(net: Network, dtype: str | None) -> str:
     targets = certificate.target if net.output_dim > 1 else [certificate.target]
     call = f"net({', '.join(names.values())})"
     claims = (
-        f"abs({call}{f'[{i}]' * (net.output_dim > 1)} - ({scalar_source(t, names)})) <= {bound}"
+        _claim(call + f"[{i}]" * (net.output_dim > 1), scalar_source(t, names), bound, tolerance)
         for i, t in enumerate(targets)
     )
     ranges = (
@@ -77,6 +78,16 @@ def check_text(net: Network, dtype: str | None) -> str:
         return ""
 
 
+def _claim(output: str, target: str, bound: str, tolerance: Tolerance) -> str:
+    if (rtol := tolerance.rtol) is not None:
+        factor = f"({scalar_source(rtol)})" if rtol.is_Add else scalar_source(rtol)
+        bound = " + ".join(filter(None, [bound, f"{factor}*abs({target})"]))
+    claim = f"abs({output} - ({target})) <= {bound}"
+    if tolerance.side is None:
+        return claim
+    return f"{claim} and {output} {'<=' if tolerance.side == 'below' else '>='} ({target})"
+
+
 def with_claim(
     net: Network, program: Program, source: Network, weights: Sequence[Affine] | None = None
 ) -> Network:
@@ -89,7 +100,7 @@ def with_claim(
         return net
     label, claim = found
     accuracy = Accuracy(
-        claim.target, claim.ranges, Tolerance(None if label == _BOUND else claim.bound)
+        claim.target, claim.ranges, Tolerance() if label == _BOUND else claim.tolerance
     )
     prove = partial(_proved_again, net, source, weights, accuracy, _LABELS[label])
     return net.with_certificate(DeferredCertificate.of(net, claim.target, claim.ranges, prove))
@@ -111,8 +122,8 @@ def _proved_again(
     accuracy: Accuracy,
     dtype: np.dtype | None,
 ) -> Certificate:
-    """The true bounds. If the claimed tolerance does not hold, `tol` is None."""
-    target, ranges, (tol, _, _) = accuracy
+    """The true bounds. If the claimed tolerance does not hold, it has none."""
+    target, ranges, _ = accuracy
     try:
         with Clock(PROOF_SECONDS, "Certifying") as clock:
             if weights is None and (dtype is not None or source is not net):
@@ -121,7 +132,7 @@ def _proved_again(
                 ]
                 source = source if weights == exact_layers(net) else net
             if weights is None or (dtype is None and list(weights) == exact_layers(source)):
-                found = certify(net, target, *ranges, tol=tol)
+                found = certify_accuracy(net, accuracy, clock)
             elif is_piecewise_linear(net) and all(layer.in_floats for layer in weights):
                 is_typed = dtype is not None and all(rounded(m, dtype) == m for m in weights)
                 found = certify_rounded(
@@ -129,13 +140,15 @@ def _proved_again(
                 )
             else:
                 nets = dict.fromkeys([net, Leaf(weights, net.activations)])
-                both = [certify(each, target, *ranges, tol=tol) for each in nets]
+                both = [certify_accuracy(each, accuracy, clock) for each in nets]
                 lower, upper = min(c.lower for c in both), max(c.upper for c in both)
-                found = replace(both[0], lower=lower, upper=upper)
+                found = replace(
+                    min(both, key=lambda c: c.keeps_tolerance), lower=lower, upper=upper
+                )
     except NnalgError as error:
         return Certificate(0.0, math.inf, {}, target, ranges, f"none: {error}")
     holds = found.keeps_tolerance and (dtype is None or found.dtype == dtype.name)
-    return found if holds else replace(found, tol=None)
+    return found if holds else replace(found, **Tolerance()._asdict())
 
 
 def _is_free_name(name: str) -> bool:

@@ -17,6 +17,7 @@ x, n, u = sp.symbols("x n u")
 THIRD, TINY = sp.Rational(1, 3), sp.Rational(1, 2**200)
 NETWORKS = {
     "certified": Phi(2),
+    "one_sided": Phi(2) + sp.Rational(1, 1024),
     "expression": (Sqr(3, 0.5).scale_input(sp.pi) / 3 - Tun(2) + 0.1) & MC([0, 1], [1, 0.5], 2),
     "symbolic": sp.Symbol("c") * Pwr(n) | Sne(n, 3, 0.1),
     "sparse": Mxm(24),
@@ -57,6 +58,11 @@ def test_the_network_comes_back(path):
         found = net.certificate
         assert (found.target, found.ranges, found.tol) == (x**2, ((x, 0, 1),), sp.Rational(1, 50))
         assert found.lower <= 1 / 64 <= found.upper <= 1 / 50
+    if path.stem == "one_sided":
+        found = net.certificate
+        assert (found.target, found.ranges) == (x**2, ((x, 0, 1),))
+        assert found.tolerance == (sp.Rational(1, 50), sp.Rational(1, 100), "above")
+        assert found.dtype == (None if path.suffix == ".nnx" else "float64")
 
 
 @pytest.mark.parametrize("path", [path for path in FILES if path.suffix != ".nnx"], ids=named)

@@ -17,7 +17,7 @@ from nnalg.scalars.formatting import bound_text
 from nnalg.scalars.ranges import Range, contains
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, NnalgError, brief
-from nnalg.verify.certifying import Accuracy
+from nnalg.verify.certifying import Accuracy, allowed_range
 from nnalg.verify.rounding.guarantee import certify_rounded, is_piecewise_linear
 
 #: For the proof about a file's weights, when it is written and when it is read.
@@ -64,7 +64,8 @@ def checked_layers(net: Network, ranges: Sequence[Any], dtype: np.dtype) -> list
         ) from None
     layers = [rounded(layer, dtype) for layer in doubles]
     if needs_proof(net) and not (found := _proved(net, layers, dtype)).keeps_tolerance:
-        raise _unproved(net, doubles, dtype, found)
+        is_pointwise = net.certificate and net.certificate.tolerance.is_pointwise
+        raise (_unproved_pointwise if is_pointwise else _unproved)(net, doubles, dtype, found)
     if boxes and not (sampled := sampled_rounding(net, layers, boxes, dtype)).is_allowed:
         advice = _advice_after_sampling(net, doubles, boxes, dtype, sampled.rounding)
         raise RoundingError(
@@ -141,6 +142,32 @@ def _unproved(
         f"In {dtype} the weights of {net.outline()} are not proved to keep tol={tol:.4g}: "
         f"{cause}. To go on, {advice}.",
         found.rounding,
+    )
+
+
+def _unproved_pointwise(
+    net: Network, doubles: Sequence[Affine], dtype: np.dtype, found: Certificate
+) -> RoundingError:
+    assert net.certificate is not None
+    assert found.rounding is not None
+    tolerance, options = net.certificate.tolerance, []
+    accuracy = Accuracy(found.target, found.ranges, tolerance)
+    cause = "a weight or a sum may overflow"
+    if np.isfinite(found.rounding):
+        cause = f"rounding may add {_above(found.rounding)} {boxes_text([found.ranges])}"
+        with Clock(PROOF_SECONDS, "Bounding the rounding") as clock:
+            spans = [allowed_range(f, found.ranges, tolerance, clock) for f in accuracy.formulas]
+        extra = ""
+        if not min(least for least, _ in spans):
+            cause += ", and rtol alone allows no error where the formula is zero"
+            extra = f"tol={float(bound_text(20 * found.rounding, 1, is_upper=True)):g}, "
+        elif dtype == SINGLE and _proved(net, doubles, DOUBLE).keeps_tolerance:
+            options.append("use dtype float64")
+        options.append(f'build it with approximate(..., {extra}dtype="{dtype}"), which leaves room')
+    advice = ", or ".join([*options, "save to .nnx, which is exact"])
+    return RoundingError(
+        f"In {dtype} the weights of {net.outline()} are not proved to keep {tolerance}: {cause}. "
+        f"To go on, {advice}."
     )
 
 

@@ -220,7 +220,7 @@ def network_display(net: Network) -> str:
 def certificate_display(certificate: Certificate) -> str:
     """What a notebook shows: the bounds, how they were found and where the error is large."""
     how = certificate.status + f" by {certificate.method}" * (certificate.status == "certified")
-    lines = [_bound_latex(certificate), escaped(shorten(how, 100))]
+    lines = [_bound_latex(certificate), *_pointwise_latex(certificate), escaped(shorten(how, 100))]
     if certificate.witness:
         places = abridged(
             list(certificate.witness.items()),
@@ -245,6 +245,17 @@ def _bound_latex(certificate: Certificate) -> str:
     gap = rf"\left|\nu({inputs}) - {goal or scalar_latex(target)}\right|"
     claim = rf"{lower} \;\le\; \sup_{{{where}}} {gap}"
     return claim if certificate.sampled else rf"{claim} \;\le\; {upper}"
+
+
+def _pointwise_latex(certificate: Certificate) -> list[str]:
+    claims = []
+    if certificate.rtol is not None:
+        tol, rtol = (text and _decimal_latex(text) for text in certificate.allowed_terms())
+        claims.append(rf"|\nu - f| \le {tol + ' + ' if tol else ''}{rtol}\,|f|")
+    if certificate.side is not None:
+        claims.append(r"\nu \le f" if certificate.side == "below" else r"\nu \ge f")
+    where = r"\ \text{at every point, where}\ f\ \text{is the target}"
+    return [r"\ \text{and}\ ".join(claims) + where] if claims else []
 
 
 def _range_latex(given: Range) -> str:

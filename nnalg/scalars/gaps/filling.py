@@ -157,7 +157,8 @@ def _in_a_half_plane(angle: sp.Expr, ranges: Sequence[Range]) -> sp.Expr:
     ]
     usable = [option for option in options if option[0] > 0]
     if not usable:
-        return angle
+        across = _piecewise([(sp.pi, node(sp.Ge, y, 0)), (-sp.pi, sp.true)])
+        return across + sp.atan(y / x) if right < 0 else angle
     _, start, direction, slope = max(usable, key=lambda option: option[0].lower())
     return start + direction * sp.atan(slope)
 

@@ -223,9 +223,11 @@ def _simplified(problem: Problem, condition: Condition, box: Box) -> tuple[Simpl
     forms = forms_in(condition)
     samples = FloatSamples(problem.inputs, random_points(box, 300, np.random.default_rng(0)))
     scale = min((float(np.nan_to_num(np.abs(samples(form))).max()) for form in forms), default=1)
-    simplifier = Simplifier(problem.inputs, box, problem.clock, scale)
     circuit = problem.circuit(NormalCircuit)
-    simplifier.follow([circuit.form(part) for part in _network_free_parts(problem.statement.claim)])
+    targets = [circuit.form(part) for part in _network_free_parts(problem.statement.claim)]
+    sizes = [float(np.nan_to_num(np.abs(samples(form)), posinf=0).max()) / 4 for form in targets]
+    simplifier = Simplifier(problem.inputs, box, problem.clock, scale, max([1.0, *sizes]))
+    simplifier.follow(targets)
     return simplifier, with_forms(condition, simplifier.simplified)
 
 
