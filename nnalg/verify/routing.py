@@ -10,6 +10,7 @@ from nnalg.scalars.arrays import OVER_RANGE, Entry, arrays_in
 from nnalg.scalars.unevaluated import subterms, symbols_in, tree_size
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
+from nnalg.verify.certified_bounds import decide_by_certificates
 from nnalg.verify.claims.statement import Statement
 from nnalg.verify.proof import Proof, proved, unknown
 from nnalg.verify.real.decision import decide_concrete
@@ -46,7 +47,8 @@ def _routed(statement: Statement, clock: Clock) -> Proof:
     if is_discrete or any(net.free_symbols for net in networks):
         return _decide_parametric(statement, clock)
     if networks or not statement.ranges:
-        return decide_concrete(statement, clock)
+        verdict = decide_by_certificates(statement, clock)
+        return verdict if verdict.status != "unknown" else decide_concrete(statement, clock)
     return _by_either(statement, clock, any(p.is_Pow and symbols_in(p.exp) for p in parts))
 
 
