@@ -23,7 +23,7 @@ COMMANDS = {
         "Evaluate a network, one line for each point.",
         ['"Sqr(3, 0.01)" 0.5 -1 2', '"Mxm(2)" 1,2 5,-3', "model.onnx --csv points.csv"],
     ),
-    "export": ("Save a network as .nnx, .onnx or .npz.", ['"Phi(4)" phi.onnx --on x=0:1']),
+    "export": ("Save a network as .nnx, .onnx, .npz or .c.", ['"Phi(4)" phi.onnx --on x=0:1']),
     "check": ("Decide a VNN-LIB property of a network.", ["model.onnx property.vnnlib"]),
     "draw": ("Draw a network's block diagram.", ['"Pwr(3, 3, 0.01)" cube.svg']),
     "plot": (

@@ -15,13 +15,13 @@ from nnalg.scalars.ranges import Range
 from nnalg.support.errors import NnalgError
 
 DtypeOption = Annotated[
-    str, typer.Option("--dtype", metavar="TYPE", help="float64 or float32, for .onnx and .npz.")
+    str, typer.Option("--dtype", metavar="TYPE", help="float64 or float32, for all but .nnx.")
 ]
 
 
 def command(
     net: common.NetArgument,
-    out: Annotated[str, typer.Argument(metavar="OUT", help="A .nnx, .onnx or .npz file.")],
+    out: Annotated[str, typer.Argument(metavar="OUT", help="A .nnx, .onnx, .npz or .c file.")],
     on: common.OnOption = None,
     dtype: DtypeOption = "float64",
     name: common.NameOption = None,

@@ -25,7 +25,7 @@ def command(
     ],
     out: Annotated[
         str | None,
-        typer.Option("--output", "-o", metavar="FILE", help="A .nnx, .onnx or .npz file to write."),
+        typer.Option("--output", "-o", metavar="FILE", help="A .nnx, .onnx, .npz or .c file."),
     ] = None,
     inputs: Annotated[
         list[str] | None,

@@ -8,6 +8,7 @@ import numpy as np
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.formats import nnx, npz
+from nnalg.formats.c_source import c_bytes, require_c_form
 from nnalg.formats.floats.weights import RoundingError, checked_layers, require_exportable
 from nnalg.language.source import Source
 from nnalg.passes.lowering.layers import affine_layers
@@ -23,11 +24,11 @@ from nnalg.support.files import (
     write_atomically,
 )
 
-SUFFIXES = (".nnx", ".onnx", ".npz")
+SUFFIXES = (".nnx", ".onnx", ".npz", ".c")
 
 
 def save(net: Network, path: PathLike, *ranges: Any, dtype: Any = "float64") -> None:
-    """Write a `.nnx`, `.onnx` or `.npz` file. A failure leaves an existing file whole.
+    """Write a `.nnx`, `.onnx`, `.npz` or `.c` file. A failure leaves an existing file whole.
 
     A piecewise-linear network whose certificate has a tolerance is written to floats only with a
     proof that a program computing in `dtype` keeps it. The rounding of any other is sampled on the
@@ -44,6 +45,10 @@ def _encoded(net: Network, path: PathLike, ranges: Sequence[Any], dtype: Any) ->
     if suffix == ".nnx":
         return nnx.nnx_bytes(net)
     require_exportable(net, "save")
+    if suffix == ".c":
+        require_c_form(net)
+        layers = checked_layers(net, ranges, precision)
+        return c_bytes(net, layers, precision, read_path(path).stem, ranges)
     if suffix == ".npz":
         layers = _npz_layers(net, ranges, precision)
         return npz.npz_bytes(net, layers, precision, nnx.notes_for(net, layers, precision))
@@ -95,11 +100,17 @@ def read_weights(path: PathLike, name: str | None = None) -> tuple[Network, dict
 
 def stored_suffix(path: PathLike) -> str:
     """The format of a file to read."""
-    return read_suffix(read_path(path).with_suffix("") if is_gzipped(path) else path)
+    suffix = read_suffix(read_path(path).with_suffix("") if is_gzipped(path) else path)
+    if suffix == ".c":
+        raise NnalgError(f"A C file such as {path} cannot be loaded. Keep a .nnx file beside it.")
+    return suffix
 
 
 def read_suffix(path: PathLike) -> str:
     suffix = read_path(path).suffix.lower()
     if suffix not in SUFFIXES:
-        raise NnalgError(f"The name {path} must end in .nnx, .onnx or .npz, which sets its format.")
+        raise NnalgError(
+            f"The name {path} must end in .nnx, .onnx or .npz, or in .c for C source. That sets "
+            "its format."
+        )
     return suffix
