@@ -94,7 +94,7 @@ def _require(obligation: Obligation, whole: Statement, clock: Clock, search: Sea
         return
     # The part is at fault only if the other guards can hold too.
     reached = cache(lambda: search(rest, clock.share(0.5)) if rest.ranges else refuted("", {}))
-    sides = []
+    sides: list[ExactPoint] = []
     for claim, share in [*((c, 0.2) for c in _stronger(obligation.condition)), (condition, 0.5)]:
         if _is_evident(claim, clock):
             return

@@ -279,7 +279,7 @@ def _operands(claim: Boolean, joints: tuple[type, ...] = (sp.And, sp.Or)) -> lis
         return [claim, *_operands(first, joints)]
     if isinstance(claim, sp.And) and sp.And in joints:
         return [operand for part in claim.args for operand in _operands(part, (sp.And,))]
-    return list(claim.args) if isinstance(claim, joints) else [claim]
+    return list(claim.args) if claim.func in joints else [claim]
 
 
 def _takes_reals(part: sp.Basic) -> bool:

@@ -5,7 +5,7 @@ to a prover. A contradiction is a fault in nnalg, and never a verdict.
 """
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -180,7 +180,7 @@ class _Sampler:
             return (x + sp.I * y for x, y in zip(*lines, strict=False))
         return self._between(*self._known(ends, point), bool(symbol.is_integer), number, named)
 
-    def _known(self, ends: Sequence[sp.Expr], point: Mapping[sp.Symbol, sp.Expr]) -> list[sp.Expr]:
+    def _known(self, ends: Sequence[sp.Expr], point: ExactPoint) -> tuple[sp.Expr, sp.Expr]:
         """The ends as numbers. One that moves with other symbols is only a hint."""
         numbers = []
         for end, infinity in zip(ends, (-sp.oo, sp.oo), strict=True):
@@ -191,7 +191,7 @@ class _Sampler:
                         value = Literal(point, False, self._clock).value(end)
                 end = infinity if value is None or isinstance(value, arb) else exact.to_sympy(value)
             numbers.append(end)
-        return numbers
+        return numbers[0], numbers[1]
 
     def _between(
         self, low: sp.Expr, high: sp.Expr, is_whole: bool, number: int, named: list[sp.Expr]
