@@ -21,7 +21,7 @@ from nnalg.algebra.targets import written_formulas
 from nnalg.formats.floats.weights import checked_on, needs_proof
 from nnalg.scalars.float_types import SINGLE
 from nnalg.support import limits
-from nnalg.support.errors import NnalgError
+from nnalg.support.errors import NnalgError, plural
 
 #: Up to this many weights, each neuron is a statement. More would take long to compile.
 _WRITTEN_OUT = 4000
@@ -67,7 +67,8 @@ def c_bytes(
 
 
 def _description(net: Network, c_type: str, ranges: Sequence[Any]) -> Iterator[str]:
-    yield f"A network with {net.input_dim} input(s) and {net.output_dim} output(s), from nnalg."
+    inputs, outputs = plural(net.input_dim, "input"), plural(net.output_dim, "output")
+    yield f"A network with {inputs} and {outputs}, written by nnalg."
     yield ""
     certificate = net.certificate
     if certificate is None or certificate.sampled or math.isinf(certificate.upper):
@@ -163,7 +164,9 @@ class _CWriter:
         if kind.leak is None:
             return _FROM_MATH_H[kind.name].format(f=self._suffix)
         leak = float(np.float32(float(kind.leak)) if self._suffix else kind.leak)
-        return f"u < 0 ? {self._number(leak)} * u : u" if leak else "u < 0 ? 0 : u"
+        # Also for ReLU: gcc makes a maximum with a constant a branch, which is often mispredicted.
+        left = f"{self._number(leak) if leak else 0} * u"
+        return f"u > {left} ? u : {left}"
 
     def _number(self, value: float) -> str:
         return re.sub(r"\.?0*p", "p", value.hex()) + self._suffix
