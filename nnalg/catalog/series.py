@@ -64,7 +64,7 @@ class Series(Construction, closed_forms=True):
             padding = self.products_per_term * (self.n - i) * self.levels
             return weight(i) * (Tun(padding + 1) @ Pwr(self.products_per_term * i, *self.pair))
 
-        if isinstance(self.known(self.n), int):
+        if isinstance(self.n, int):
             return Sum(*map(term, range(self.n + 1)))
         i = sp.Dummy("i", integer=True, nonnegative=True)
         return Sum(term(i), (i, 0, self.n))

@@ -46,6 +46,11 @@ def _routed(statement: Statement, clock: Clock) -> Proof:
     )
     if is_discrete or any(net.free_symbols for net in networks):
         return _decide_parametric(statement, clock)
+    if statement.lemmas:
+        from nnalg.verify.parametric import decide_by_lemmas
+
+        if proof := decide_by_lemmas(statement, clock.share(0.3), decide_concrete):
+            return proof
     if networks or not statement.ranges:
         verdict = decide_by_certificates(statement, clock)
         return verdict if verdict.status != "unknown" else decide_concrete(statement, clock)

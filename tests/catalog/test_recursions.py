@@ -3,7 +3,7 @@
 import pytest
 import sympy as sp
 
-from nnalg import Act, Etr, Id, Mxm, Nrm, Pwr, Tun
+from nnalg import Act, Csn, E, Etr, Id, Mxm, Nrm, Pnm, Pwr, Sne, Tun, Xpn
 
 n = sp.Symbol("n", integer=True)
 later = sp.Symbol("n", integer=True, nonnegative=True)
@@ -27,6 +27,11 @@ def test_the_step_has_the_weights_of_the_member(build, last):
     [
         *((build, (1, 2, 4)) for build in (Id, Act, Nrm, lambda d: Tun(3, d))),
         (lambda N: Etr(N, sp.Rational(1, 3)), (1, 2, 4)),
+        (lambda k: Xpn(k, *PAIR), (0, 1, 3)),
+        (lambda k: Csn(k, *PAIR), (0, 1)),
+        (lambda k: Sne(k, *PAIR), (1,)),
+        (lambda k: E(k, 2, 1, *PAIR), (1,)),
+        (lambda k: Pnm([2], *PAIR, degree=k), (0, 2)),
     ],
 )
 def test_a_definition_at_a_symbol_has_the_weights_at_each_number(build, counts):

@@ -1,16 +1,12 @@
 """Trying relaxations of a problem in turn, each with more facts and then with more steps.
 
 Establishes: the claim holds on the whole domain. A counterexample would satisfy the hypotheses,
-every fact and the denial of the claim, and z3 shows those to be unsatisfiable. With induction on a
-whole symbol that is bounded below, the argument is applied to a counterexample at which that symbol
-is least, so the claim may be assumed one step lower.
+every fact and the denial of the claim, and z3 shows those to be unsatisfiable.
 """
 
-import heapq
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, product
+from itertools import count
 
 import sympy as sp
 from flint import fmpq
@@ -22,7 +18,6 @@ from nnalg.catalog.squares import Phi, Prd, Sqr
 from nnalg.scalars import exact
 from nnalg.scalars.unevaluated import subterms
 from nnalg.support.clock import Clock
-from nnalg.support.errors import Undecided
 from nnalg.verify.claims.logic import Assertion
 from nnalg.verify.parametric.exponentials import Exponentials
 from nnalg.verify.parametric.network_values import Abstraction, Lemmas, NetworkValues
@@ -32,10 +27,11 @@ from nnalg.verify.parametric.sign_conditions import Assignment, Poly, every
 from nnalg.verify.parametric.solver import Strategy, solve
 from nnalg.verify.parametric.substitution import SymbolValues
 from nnalg.verify.parametric.theory import Theory
+from nnalg.verify.parametric.turns import Attempt, outcome_of, take_turns
 from nnalg.verify.proof import Proof, proved, unknown
 
 _FIRST_STEPS = 50_000
-_FIRST_ROUND, _HEAD_START = 0.5, 0.02  # units of work
+_HEAD_START = 0.02  # units of work
 _GROWTH = 4
 _CORRECTIONS = 16
 _STRATEGIES: tuple[Strategy, ...] = ("linear", "products", "cells", "integers")
@@ -62,15 +58,14 @@ class Relaxation:
         opens_levels = abstraction >= Abstraction.LEMMAS or _compares_levels(problem)
         self.problem, self.theory = problem, Theory(clock, opens_levels)
         self.exponentials = Exponentials(self.theory, _prefers_base_2(problem))
-        self.networks = NetworkValues(abstraction, lemmas)
-        values = {symbol: self._variable(symbol) for symbol in problem.symbols}
-        self.translator = Translator(self.exponentials, self.networks, values)
+        self.networks = NetworkValues(abstraction, lemmas, problem.opaque)
+        self._values = {symbol: self._variable(symbol) for symbol in problem.symbols}
+        self.translator = Translator(self.exponentials, self.networks, self._values)
+        self.theory.on_entries = {array: problem.each_entry(array) for array in problem.arrays}
         # Simple conditions go first: they tell which denominators and bases are positive.
-        self._hypotheses = sorted(problem.hypotheses, key=lambda h: len(h.atoms(sp.Basic)))
-        for hypothesis in self._hypotheses:
+        for hypothesis in sorted(problem.hypotheses, key=lambda h: len(h.atoms(sp.Basic))):
             self.theory.assume(self.translator.holds(hypothesis))
         self.goal = self.translator.holds(problem.claim)
-        self.induction: sp.Symbol | None = None
 
     @property
     def closed_parts(self) -> set[type]:
@@ -96,16 +91,14 @@ class Relaxation:
                     corner[self.theory.variables[-1]] = end - shift
         return value + shift
 
-    def add_induction(self, symbol: sp.Symbol) -> None:
-        """Assume the claim at symbol - 1, if that is in the domain. It must be bounded below."""
-        earlier = self.translator.where({symbol: self.translator.values[symbol] - 1})
-        in_domain = every(list(map(earlier.holds, self._hypotheses)))
-        self.theory.assume(in_domain >> earlier.holds(self.problem.claim))
-        self.induction = symbol
+    def declare(self, index: sp.Symbol) -> None:
+        """One more symbol, which may be any whole number."""
+        self._values[index] = self.theory.new(integer=True)
 
     def stages(self) -> Iterator[list[Assertion]]:
         """Ever larger sets of true facts, each with the denial of the claim."""
         theory, exponentials = self.theory, self.exponentials
+        theory.add_late_facts()
         theory.assume(*factorial_facts(theory))
         calls = [key for key in theory.calls if isinstance(key, tuple) and key[0] in _CALLS]
         theory.assume(*(fact for key in calls for fact in theory.equal_calls(key)))
@@ -145,7 +138,7 @@ class Relaxation:
         return {s: exact.to_sympy(poly.at(complete)) for s, poly in self.translator.values.items()}
 
 
-_CALLS = ("network", "sum", "size")
+_CALLS = ("network", "range", "entry", "size")
 
 
 @dataclass(eq=False)
@@ -155,7 +148,7 @@ class _Query:
     strategies: list[Strategy]
 
 
-class _Attempt:
+class _Stages:
     """The stages of one relaxation, with what has been learnt about each."""
 
     def __init__(self, relaxation: Relaxation) -> None:
@@ -166,7 +159,7 @@ class _Attempt:
         self._solution: Assignment | None = None
         self._corrections = 0
 
-    def steps(self, clock: Clock) -> Iterator[Proof | SymbolValues | None]:
+    def steps(self, clock: Clock) -> Attempt:
         """One for each question to z3. Those that it leaves open come again, with more steps."""
         steps_allowed = _FIRST_STEPS
         while not self._open or any(query.strategies for query in self._open):
@@ -176,15 +169,20 @@ class _Attempt:
                 query = self._open[position]
                 for strategy in _STRATEGIES:
                     if strategy in query.strategies:
-                        yield self._ask(query, strategy, steps_allowed, clock)
+                        outcome = self._ask(query, strategy, steps_allowed, clock)
+                        if isinstance(outcome, Proof):
+                            return outcome
+                        yield outcome
             steps_allowed *= _GROWTH
+        return unknown("The bounds known for the claim's parts are too weak to prove it.")
 
     def _ask(
         self, query: _Query, strategy: Strategy, steps_allowed: int, clock: Clock
     ) -> Proof | SymbolValues | None:
         answer = solve(query.formulas, strategy, clock, steps_allowed)
         if answer.status == "unsat":
-            return self._proof(query)
+            last = "z3 shows, in exact arithmetic, that no values satisfy this and deny the claim."
+            return proved("symbolic bounds", *query.notes, last)
         if answer.status == "unknown":
             return None
         # A solution also satisfies every earlier query, whose facts are among these.
@@ -210,105 +208,27 @@ class _Attempt:
             self._open.append(self._last)
         return formulas is not None
 
-    def _proof(self, query: _Query) -> Proof:
-        symbol = self.relaxation.induction
-        steps = list(query.notes)
-        if symbol is not None:
-            steps.append(
-                f"Induction on {symbol}: the claim is assumed at {symbol} - 1 wherever that is in "
-                "the domain, so the least value has no such help."
-            )
-        steps.append(
-            "z3 shows, in exact arithmetic, that no values satisfy this and deny the claim."
-        )
-        return proved("symbolic bounds" if symbol is None else f"induction on {symbol}", *steps)
-
 
 def attempts(
     problem: ParametricProblem, abstractions: Sequence[Abstraction], lemmas: Lemmas, clock: Clock
-) -> Generator[SymbolValues | None, None, Proof]:
-    """Yields points that may be counterexamples, and None after each round. Never refutes.
+) -> Attempt:
+    """A finer abstraction is tried only if it differs from those before it."""
 
-    The relaxation that has had the least work goes next. Each has a head start on the one
-    after it and a larger share, so an easy claim builds only the first.
-    """
-    reasons: list[str] = []
-    waiting = _relaxations(problem, abstractions, lemmas, clock, reasons)
-    turns: list[tuple[float, int, Iterator[Proof | SymbolValues | None] | None]] = [(0.0, 0, None)]
-    spent, round_end, is_exhausted = 0.0, _FIRST_ROUND, False
-    while turns:
-        clock.check("bounding the claim for all parameters")
-        used, rank, steps = heapq.heappop(turns)
-        if steps is None:
-            if (relaxation := next(waiting, None)) is not None:
-                heapq.heappush(turns, (0.0, rank, _Attempt(relaxation).steps(clock)))
-                heapq.heappush(turns, (used + _HEAD_START, rank + 1, None))
-            continue
-        started = clock.work
-        try:
-            outcome = next(steps)
-        except StopIteration:
-            is_exhausted = True
-            continue
-        except Undecided as error:
-            clock.check()
-            reasons.append(str(error))
-            continue
-        if isinstance(outcome, Proof):
-            return outcome
-        work = clock.work - started
-        heapq.heappush(turns, (used + work * (1 + rank / 2), rank, steps))
-        if outcome is not None:
-            yield outcome
-        if (spent := spent + work) > round_end:
-            round_end *= _GROWTH
-            yield None
-    weak = "The bounds known for the claim's parts are too weak to prove it."
-    return unknown(weak if is_exhausted else reasons[0])
+    def relaxations() -> Iterator[Attempt]:
+        met: set[type] | None = None
+        for abstraction in abstractions:
+            if met is None or met & _OPENED[abstraction]:
+                relaxation = Relaxation(problem, abstraction, lemmas, clock)
+                met = {*(met or ()), *relaxation.closed_parts}
+                yield _Stages(relaxation).steps(clock)
+
+    return take_turns(relaxations(), lemmas, clock, _HEAD_START)
 
 
 def settle(
     problem: ParametricProblem, abstractions: Sequence[Abstraction], lemmas: Lemmas, clock: Clock
 ) -> Proof:
-    """`attempts`, for a caller with no use for counterexamples."""
-    running = attempts(problem, abstractions, lemmas, clock)
-    try:
-        while True:
-            next(running)
-    except StopIteration as finished:
-        proof: Proof = finished.value
-        return proof
-
-
-def _relaxations(
-    problem: ParametricProblem,
-    abstractions: Sequence[Abstraction],
-    lemmas: Lemmas,
-    clock: Clock,
-    reasons: list[str],
-) -> Iterator[Relaxation]:
-    inductive = [
-        symbol
-        for symbol in problem.integers
-        if problem.bounds[symbol].low.is_finite and symbol in problem.claim.free_symbols
-    ]
-    met: set[type] | None = None
-    useful = []
-    try:
-        for abstraction in abstractions:
-            if met is None or met & _OPENED[abstraction]:
-                relaxation = Relaxation(problem, abstraction, lemmas, clock)
-                met = {*(met or ()), *relaxation.closed_parts}
-                useful.append(abstraction)
-                yield relaxation
-    except Undecided as error:
-        clock.check()
-        reasons.append(str(error))
-    for abstraction, symbol in product(useful, inductive):
-        with suppress(Undecided):
-            relaxation = Relaxation(problem, abstraction, lemmas, clock)
-            relaxation.add_induction(symbol)
-            yield relaxation
+    return outcome_of(attempts(problem, abstractions, lemmas, clock))
 
 
 def _compares_levels(problem: ParametricProblem) -> bool:

@@ -13,6 +13,7 @@ from flint import fmpq
 from nnalg.algebra.construction import Construction
 from nnalg.algebra.leaf import Leaf
 from nnalg.catalog.basic import Id, Tun
+from nnalg.catalog.levels import M_sqr, shrink_factor
 from nnalg.catalog.squares import Phi, Prd, Sqr
 from nnalg.support.clock import Clock
 from nnalg.support.threads import cached_property
@@ -44,12 +45,14 @@ _proved: dict[Hashable, Sequence[sp.Basic]] = {}
 
 class CatalogLemmas:
     def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+        self._clock, self.work = clock, 0.0
         self._statements: dict[type, Sequence[sp.Basic] | None] = {}
 
     def about(self, kind: type[Construction], theory: Theory) -> Sequence[sp.Basic] | None:
         if kind not in self._statements:
+            other_work = self._clock.work - self.work
             self._statements[kind] = self._established(kind)
+            self.work = self._clock.work - other_work
         if self._statements[kind] is not None:
             for used in [*_RESTS_ON.get(kind, []), kind]:
                 theory.note(_SUMMARIES[used])
@@ -152,8 +155,16 @@ class CatalogLemmas:
 def _auxiliary_lemmas(kind: type[Construction]) -> list[sp.Basic]:
     """Proved first and then used, because z3 is slow to find them for itself."""
     if kind is Prd:
-        return [_growth(X + Y) + _growth(X) + _growth(Y) <= (2**Q + 2) * _growth(X, Y)]
-    return []
+        return [
+            _growth(X + Y) <= 2**Q * _growth(X, Y),
+            _growth(X) <= _growth(X, Y),
+            _growth(Y) <= _growth(X, Y),
+        ]
+    alpha = shrink_factor(Q, EPS)
+    return [
+        4 ** (-M_sqr(Q, EPS) - 1) <= EPS * alpha**2,
+        sp.Or(alpha * abs(X) < 1, EPS * abs(X) ** Q >= X**2),
+    ]
 
 
 def _corollaries(kind: type[Construction]) -> list[sp.Basic]:

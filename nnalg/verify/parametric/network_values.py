@@ -4,10 +4,10 @@ Establishes: each polynomial has the network's value. Layers are read exactly, a
 either replaced by its definition or is one variable that obeys the lemmas proved of it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from enum import IntEnum
 from itertools import permutations
-from typing import Protocol
+from typing import Any, Protocol
 
 import sympy as sp
 from flint import fmpq
@@ -16,21 +16,27 @@ from nnalg.algebra.activations import Activation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.application import Application
 from nnalg.algebra.construction import Construction
+from nnalg.algebra.families.unknowns import NetworkSymbol
 from nnalg.algebra.flow import Machine, Values
 from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import bare
+from nnalg.algebra.traversal import UnknownName
 from nnalg.catalog.basic import Tun
-from nnalg.catalog.series import Pwr
+from nnalg.catalog.series import Pnm, Series
 from nnalg.catalog.squares import Phi, Prd, Sqr
 from nnalg.scalars import exact
+from nnalg.scalars.arrays import OVER_RANGE
+from nnalg.scalars.unevaluated import symbols_in
 from nnalg.support.errors import LimitError, NnalgError, Undecided
 from nnalg.verify.claims.logic import Assertion
-from nnalg.verify.parametric.parametric_problem import nodes_of
+from nnalg.verify.claims.obligations import Obligations
+from nnalg.verify.parametric.parametric_problem import is_symbolic, nodes_of
 from nnalg.verify.parametric.relaxation import Translator
 from nnalg.verify.parametric.sign_conditions import Poly, every
 from nnalg.verify.parametric.theory import Theory
 
 _LISTED_LEVELS = 6
-_LISTED_PRODUCTS = 12
+_COMPARED_VECTORS = 6
 
 COUNT = sp.Dummy("n", integer=True, positive=True)
 Q, EPS, X, Y = (sp.Dummy(name, real=True) for name in ("q", "eps", "x", "y"))
@@ -40,43 +46,103 @@ class Abstraction(IntEnum):
     """How far Prd and Sqr are opened. A proof in a coarser one is quicker, if there is one."""
 
     CLOSED = 0  # They are unknown functions, and so is their number of levels, M.
-    PLAIN_LEMMAS = 1  # They obey those of their lemmas that have no q in an exponent.
+    PLAIN_LEMMAS = 1  # They obey those of their lemmas that have no symbol q in an exponent.
     LEMMAS = 2  # They obey all their lemmas, and M is its formula.
     SQUARES = 3  # Prd is written in squares.
     LEVELS = 4  # Sqr is written in Phi as well, and a small Phi in its layers.
 
 
 class Lemmas(Protocol):
+    #: What has gone into proving them.
+    work: float
+
     def about(self, kind: type[Construction], theory: Theory) -> Sequence[sp.Basic] | None:
         """What is proved of this construction, in Q, EPS, X and Y. None if the proof fails."""
 
 
 class NetworkValues:
-    """Each call of Phi, Sqr, Prd or a series of symbolic degree is one variable."""
+    """Each call of Phi, Sqr, Prd or a network that cannot be written out is one variable."""
 
-    def __init__(self, abstraction: Abstraction, lemmas: Lemmas) -> None:
-        self.abstraction, self.lemmas = abstraction, lemmas
+    def __init__(
+        self, abstraction: Abstraction, lemmas: Lemmas, opaque: Collection[Network]
+    ) -> None:
+        self.abstraction, self.lemmas, self.opaque = abstraction, lemmas, opaque
+        self._vector_calls: list[tuple[Hashable, list[Poly], Callable[[Poly], Poly], Poly]] = []
         #: The constructions that a finer abstraction would treat differently.
         self.met: set[type[Construction]] = set()
         self.stated: set[Poly] = set()
 
     def __call__(self, translator: Translator, application: Application) -> Poly:
         net = application.net
-        for node in nodes_of(net):
-            if not isinstance(node.input_dim + node.output_dim, int):
-                raise Undecided(f"The dimensions of {node.outline()} are symbols.")
-            if isinstance(node, Tun) and self.lemmas.about(Tun, translator.theory) is None:
-                raise Undecided("The weights of Id do not give the identity.")
         if net.is_complex or any(kind.is_complex for kind in net.kinds):
             raise Undecided(f"{net.outline()} is complex, and its parameters must be numbers.")
+        index, nodes = translator.term(application.args[1]), nodes_of(net)
+        if application.vector is not None:
+            return self._on_vector(translator, net, application.vector, index)
         inputs = [translator.term(entry) for entry in application.inputs]
+        if net in self.opaque or not all(
+            isinstance(n.input_dim + n.output_dim, int) for n in nodes
+        ):
+            function, arguments = unknown_function(translator, net)
+            return translator.theory.call((*function, len(inputs)), [*arguments, index, *inputs])
+        has_tunnel = any(isinstance(node, Tun) for node in nodes)
+        if has_tunnel and self.lemmas.about(Tun, translator.theory) is None:
+            raise Undecided("The weights of Id do not give the identity.")
         value: Poly = SymbolicMachine(self, translator).run(net, inputs)[application.index]
         return value
 
+    def _on_vector(
+        self, translator: Translator, net: Network, vector: sp.Lambda, index: Poly
+    ) -> Poly:
+        """Two calls have the same value, unless an argument or some input differs."""
+        theory, (position,) = translator.theory, vector.variables
+        function, arguments = unknown_function(translator, net)
+        arguments.append(index)
+
+        def entry(place: Poly) -> Poly:
+            return translator.where({position: place}, False).term(vector.expr)
+
+        def agreements(value: Poly, earlier: list[Any]) -> Iterator[Assertion]:
+            length = translator.term(sp.S(net.input_dim))
+            for _, others, other_entry, other in earlier:
+                place = theory.call("witness", [value, other], integer=True)
+                differs = (place >= 0) & (place < length) & ~entry(place).equals(other_entry(place))
+                same = every(a.equals(b) for a, b in zip(arguments, others, strict=True))
+                yield same >> (differs | value.equals(other))
+
+        def describe(value: Poly) -> Iterator[Assertion]:
+            needs = Obligations(is_complex=False).of(vector.expr)
+            if all(need.kind == "exists" or need.part.func in OVER_RANGE for need in needs):
+                earlier = [call for call in self._vector_calls if call[0] == function]
+                theory.late_facts.append(lambda: agreements(value, earlier[:_COMPARED_VECTORS]))
+                self._vector_calls.append((function, arguments, entry, value))
+            return iter(())
+
+        inside = [translator.values[symbol] for symbol in sp.ordered(symbols_in(vector))]
+        return theory.call((*function, vector), [*arguments, *inside], describe)
+
+
+def unknown_function(translator: Translator, net: Network) -> tuple[tuple[Any, ...], list[Poly]]:
+    """A name that the members of a family share, and the numbers that tell them apart."""
+    name: Hashable = net
+    arguments: Sequence[Any] = []
+    symbols = set(net.free_symbols)
+    if isinstance(net, NetworkSymbol):
+        name, arguments = (net.symbol, net.shape), net.indices
+        symbols = sp.Tuple(*filter(None, net.shape)).free_symbols
+    elif isinstance(net, Series) and not isinstance(net, Pnm):
+        name, arguments, symbols = type(net), net.arguments, set()
+    elif (recursion := net.recursion()) and not isinstance(recursion.count, int):
+        name = general = recursion.at(COUNT)
+        arguments, symbols = [recursion.count], general.free_symbols - {COUNT}
+    values = [translator.term(sp.S(bare(argument))) for argument in arguments]
+    values += [translator.values[s] for s in sp.ordered(symbols) if not isinstance(s, UnknownName)]
+    return ("network", name, len(values)), values
+
 
 class SymbolicMachine(Machine):
-    def __init__(self, owner: NetworkValues, translator: Translator, unfoldings: int = 2) -> None:
-        self._owner, self._translator, self._unfoldings = owner, translator, unfoldings
+    def __init__(self, owner: NetworkValues, translator: Translator) -> None:
+        self._owner, self._translator = owner, translator
         self._theory = translator.theory
 
     def affine(self, layer: Affine, values: Values) -> Sequence[Poly]:
@@ -110,8 +176,8 @@ class SymbolicMachine(Machine):
             if abstraction < (Abstraction.LEVELS if isinstance(node, Sqr) else Abstraction.SQUARES):
                 return [self._bounded(node, values)]
             self._theory.note(f"{node.name} is replaced by its definition.")
-        if isinstance(node, Pwr) and not isinstance(node.n, int):
-            return [self._power(node, values[0])]
+        if is_symbolic(node):
+            return self._unknown(node, values)
         if isinstance(node, Construction) and node.free_symbols:
             try:
                 node.unfolded()
@@ -121,47 +187,34 @@ class SymbolicMachine(Machine):
                 return self._unknown(node, values)
         return None
 
-    def _call(self, node: Construction, arguments: Sequence[Poly], output: int = 0) -> Poly:
-        return self._theory.call(("network", type(node), len(arguments), output), arguments)
+    def _call(self, node: Construction, arguments: Sequence[Poly]) -> Poly:
+        return self._theory.call(("network", type(node)), arguments)
 
     def _is_new(self, value: Poly) -> bool:
         is_new = value not in self._owner.stated
         self._owner.stated.add(value)
         return is_new
 
-    def _unknown(self, node: Construction, values: Values) -> list[Poly]:
+    def _unknown(self, node: Network, values: Values) -> list[Poly]:
         """A definition that needs numbers. All that is known is that it is a function."""
-        arguments = [
-            self._translator.term(argument) for argument in sp.flatten(sp.Tuple(*node.label))
+        function, arguments = unknown_function(self._translator, node)
+        return [
+            self._theory.call((*function, len(values)), [*arguments, Poly.of(output), *values])
+            for output in range(node.output_dim)
         ]
-        return [self._call(node, [*arguments, *values], i) for i in range(node.output_dim)]
 
     def _bounded(self, node: Sqr | Prd, values: Values) -> Poly:
         pair = [self._translator.term(argument) for argument in node.arguments]
         value = self._call(node, [*pair, *values])
         if self._owner.abstraction > Abstraction.CLOSED and self._is_new(value):
             lemma = self._owner.lemmas.about(type(node), self._theory) or ()
-            if self._owner.abstraction == Abstraction.PLAIN_LEMMAS:
+            if self._owner.abstraction == Abstraction.PLAIN_LEMMAS and pair[0].constant is None:
                 lemma = [part for part in lemma if all(p.exp != Q for p in part.atoms(sp.Pow))]
             translator = self._translator.where(
                 dict(zip((Q, EPS, X, Y), [*pair, *values], strict=False))
             )
             in_domain = (pair[0] > 2) & (pair[1] > 0)
             self._theory.assume(in_domain >> every([translator.holds(part) for part in lemma]))
-        return value
-
-    def _power(self, node: Pwr, x: Poly) -> Poly:
-        n, q, eps = (self._translator.term(argument) for argument in node.arguments)
-        n = self._theory.floor(n)
-        value = self._call(node, [n, q, eps, x])
-        is_listed = n.constant is not None and 0 <= n.constant <= _LISTED_PRODUCTS
-        translator = self._translator.where({COUNT: n, Q: q, EPS: eps})
-        inner = SymbolicMachine(self._owner, translator, self._unfoldings - (not is_listed))
-        self._theory.assume(n.equals(0) >> value.equals(inner.run(Pwr(0, Q, EPS), [x])[0]))
-        if (self._unfoldings > 0 or is_listed) and n.constant != 0:
-            self._theory.note("Pwr(n) is replaced by its definition, in terms of Pwr(n - 1).")
-            (defined,) = inner.run(Pwr(COUNT, Q, EPS).unfolded(), [x])
-            self._theory.assume(((n >= 1) & (q > 2) & (eps > 0)) >> value.equals(defined))
         return value
 
     def _phi(self, node: Phi, x: Poly) -> Poly:
@@ -197,7 +250,7 @@ class SymbolicMachine(Machine):
     def _tent_facts(self) -> Iterator[Assertion]:
         """Phi(k)(x) = x^2 + g (1 - g) / 4^k, where one more level folds g by the tent map."""
         theory = self._theory
-        calls = theory.calls["network", Phi, 2, 0].items()
+        calls = theory.calls["network", Phi].items()
         for ((k, x), value), ((later, y), other) in permutations(calls, 2):
             steps = (later - k).constant
             if x != y or steps is None or not 0 < steps <= _LISTED_LEVELS:

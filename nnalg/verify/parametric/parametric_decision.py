@@ -1,12 +1,12 @@
 """The order in which the methods are tried on a claim with symbolic parameters.
 
-Establishes: the claim holds for all values of its symbols, either by a relaxation (`attempts`), or
-because its whole symbols take finitely many values and each case is proved. A refutation is a
-point that exact evaluation confirms, or the refutation of one instance.
+Establishes: the claim holds for all values of its symbols, either by a relaxation, with or
+without induction, or because its whole symbols take finitely many values and each case is proved.
+A refutation is a point that exact evaluation confirms, or the refutation of one instance.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -17,16 +17,17 @@ from nnalg.algebra.application import Held
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, Undecided, plural
 from nnalg.verify.claims.statement import Statement
-from nnalg.verify.parametric.attempts import attempts, settle
+from nnalg.verify.parametric.attempts import settle
 from nnalg.verify.parametric.counterexamples import CounterexampleSearch, points
-from nnalg.verify.parametric.equal_functions import with_tunnels_compared
 from nnalg.verify.parametric.equal_weights import by_equal_weights
+from nnalg.verify.parametric.induction.driver import Induction
 from nnalg.verify.parametric.instances import as_statement, bounded_integers, instance, listed
 from nnalg.verify.parametric.lemmas import CatalogLemmas
 from nnalg.verify.parametric.network_values import Abstraction
 from nnalg.verify.parametric.parametric_problem import ParametricProblem, read_problem
 from nnalg.verify.parametric.size_facts import with_closed_forms
 from nnalg.verify.parametric.substitution import SymbolValues
+from nnalg.verify.parametric.turns import Attempt, outcome_of
 from nnalg.verify.proof import Proof, point_text, proved, unknown
 
 Decide = Callable[[Statement, Clock], Proof]
@@ -35,12 +36,14 @@ _FIRST_POINTS = 6
 _POINTS_PER_ROUND = 150
 _INSTANCES_PER_ROUND = 4
 _WORK_PER_INSTANCE = 3.0
+_FIRST_ROUND, _GROWTH = 0.5, 4  # units of work
+_WORK_PER_CASE = 0.1
 
 
 def decide_parametric(statement: Statement, clock: Clock, decide_concrete: Decide) -> Proof:
     """The verdict for all values of the parameters. `decide_concrete` settles single instances."""
     try:
-        problem, size_steps = with_closed_forms(with_tunnels_compared(read_problem(statement)))
+        problem, size_steps = with_closed_forms(read_problem(statement))
         decision = _ParametricDecision(problem, CatalogLemmas(clock), decide_concrete)
         proof = by_equal_weights(problem) or decision.run(clock)
     except (Undecided, LimitError) as reason:
@@ -52,6 +55,17 @@ def decide_parametric(statement: Statement, clock: Clock, decide_concrete: Decid
     return proof
 
 
+def decide_by_lemmas(statement: Statement, clock: Clock, decide_concrete: Decide) -> Proof:
+    """For a claim without parameters, from the user's lemmas at its terms. It never refutes."""
+    try:
+        decision = _ParametricDecision(
+            read_problem(statement), CatalogLemmas(clock), decide_concrete
+        )
+        return outcome_of(decision.induction(clock).from_lemmas())
+    except (Undecided, LimitError) as reason:
+        return unknown(str(reason))
+
+
 class _ParametricDecision:
     def __init__(
         self, problem: ParametricProblem, lemmas: CatalogLemmas, decide_concrete: Decide
@@ -61,6 +75,15 @@ class _ParametricDecision:
         self._instances = points(problem, problem.parameters)
         #: A sentence on how far the cases were proved one by one, if any were.
         self._proved_cases: list[str] = []
+        self._induction: Induction | None = None
+        #: The parameters at which a step or a base case has failed, which are worth a search.
+        self._suspects: list[SymbolValues] = []
+
+    def induction(self, clock: Clock) -> Induction:
+        self._induction = Induction(
+            self.problem, self.lemmas, self._decide_instance, self.decide_concrete, clock
+        )
+        return self._induction
 
     def run(self, clock: Clock) -> Proof:
         try:
@@ -72,18 +95,18 @@ class _ParametricDecision:
         """One for each step, and the last is never None."""
         yield self.search.run(_FIRST_POINTS, clock.share(0.2))
         ranges = bounded_integers(self.problem)
-        running = attempts(self.problem, list(Abstraction), self.lemmas, clock)
-        has_networks = self.problem.claim.has(Held)
+        induction = self.induction(clock)
+        running, round_work = induction.attempts(), _FIRST_ROUND
+        # Networks of known size are much easier than symbolic ones, so a few of those go first.
+        cases = math.prod(map(len, ranges.values()))
+        patience = min(cases * _WORK_PER_CASE, _FIRST_ROUND * _GROWTH) * induction.is_recursive
         failure: Proof | None = None
         while failure is None:
-            try:
-                # Networks of known size are much easier than symbolic ones, so those go first.
-                while not (ranges and has_networks) and (suggestion := next(running)) is not None:
-                    yield self.search.test_near(suggestion, clock)
-            except StopIteration as finished:
-                failure = finished.value
+            if not (ranges and self.problem.claim.has(Held) and patience < round_work):
+                failure = yield from self._round(running, round_work, clock)
                 yield failure if failure else None
-            if ranges:
+                round_work *= _GROWTH
+            if ranges and (failure is not None or patience < round_work):
                 yield self._one_by_one(ranges, clock.share(0.9))
                 ranges = {}
             # While a proof may still come, the search gets only a part of the work done so far.
@@ -93,10 +116,32 @@ class _ParametricDecision:
         yield self.search.run(4 * _POINTS_PER_ROUND, clock.share(0.25, 4.0))
         yield self._unknown(failure.steps[-1])
 
+    def _round(
+        self, running: Attempt, work: float, clock: Clock
+    ) -> Generator[Proof | None, None, Proof | None]:
+        """Go on for that much work, and try the points that come. Returns a final verdict."""
+        problem = self.problem
+        while work > 0:
+            started = clock.work - self.lemmas.work
+            try:
+                point = next(running)
+            except StopIteration as finished:
+                verdict: Proof = finished.value
+                return verdict
+            work -= clock.work - self.lemmas.work - started
+            if point is not None and point.keys() >= set(problem.symbols):
+                yield self.search.test_near({s: point[s] for s in problem.symbols}, clock)
+            if point is not None and point.keys() >= set(problem.parameters):
+                suspect = {s: point[s] for s in problem.parameters}
+                if suspect not in self._suspects and all(v.is_Integer for v in suspect.values()):
+                    self._suspects.append(suspect)
+        return None
+
     def _unknown(self, reason: str) -> Proof:
         seen = self.search.confirmed
         tried = [f"The claim holds at the {plural(seen, 'point')} tried."] if seen else []
-        return unknown(*tried, *self._proved_cases, reason)
+        open_steps = self._induction.open_steps if self._induction else []
+        return unknown(*open_steps, *tried, *self._proved_cases, reason)
 
     def _one_by_one(self, ranges: dict[sp.Symbol, range], clock: Clock) -> Proof | None:
         methods: dict[str, None] = {}
@@ -136,7 +181,8 @@ class _ParametricDecision:
         """Give the parameters values, and search all real inputs at once."""
         if not self.problem.parameters or not self.problem.claim.has(Held):
             return None
-        for point in islice(self._instances, _INSTANCES_PER_ROUND):
+        suspects, self._suspects = self._suspects[-_INSTANCES_PER_ROUND:], []
+        for point in [*islice(self._instances, _INSTANCES_PER_ROUND), *suspects]:
             step = clock.share(0.5, _WORK_PER_INSTANCE)
             try:
                 problem = instance(self.problem, point, step)

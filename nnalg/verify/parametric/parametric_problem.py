@@ -1,15 +1,17 @@
 """A claim together with the domains of the constructions in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.application import Held
+from nnalg.algebra.families.open_network import OpenNetwork
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import SizeFunction
 from nnalg.algebra.traversal import fold
+from nnalg.catalog.series import Series
 from nnalg.scalars import exact
 from nnalg.scalars.arrays import arrays_in, is_about_each_entry
 from nnalg.support.threads import cached_property
@@ -39,6 +41,12 @@ class ParametricProblem:
     @cached_property
     def arrays(self) -> set[sp.Symbol]:
         return arrays_in(self.claim, *self.hypotheses)
+
+    def new_symbol(self, names: Iterable[str], **assumptions: bool) -> sp.Symbol:
+        """With the first of these names that the problem does not use."""
+        taken = {symbol.name for symbol in self.symbols}
+        name = next((name for name in names if name not in taken), None)
+        return sp.Dummy(**assumptions) if name is None else sp.Symbol(name, **assumptions)
 
     def each_entry(self, array: sp.Symbol) -> list[Boolean]:
         """The hypotheses that hold with any entry in the place of the array."""
@@ -101,6 +109,14 @@ def nodes_of(net: Network) -> list[Network]:
     nodes: list[Network] = []
     fold(net, lambda node, _: nodes.append(node))
     return nodes
+
+
+def is_symbolic(net: Network) -> bool:
+    """Whether this node cannot be written out, for want of a count or of a network."""
+    if isinstance(net, Series) and not isinstance(net.n, int):
+        return True
+    has_widths = isinstance(net.input_dim + net.output_dim, int)
+    return not has_widths or (isinstance(net, OpenNetwork) and bool(net.free_symbols))
 
 
 def _says_integer(hypothesis: Boolean) -> bool:

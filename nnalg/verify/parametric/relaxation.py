@@ -9,8 +9,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from itertools import pairwise, permutations
+from typing import Any
 
 import sympy as sp
 from flint import fmpq
@@ -19,9 +21,19 @@ from nnalg.algebra.application import Application
 from nnalg.algebra.families.sizes_of import SizeOf
 from nnalg.algebra.parameters import SizeFunction, whole
 from nnalg.catalog.levels import Levels
+from nnalg.scalars.arrays import Entry, Maximum, arrays_in
 from nnalg.scalars.balls import ball
 from nnalg.scalars.functions import FUNCTIONS
-from nnalg.scalars.unevaluated import folded, simplified, substitute, symbols_in, with_arguments
+from nnalg.scalars.unevaluated import (
+    denied,
+    folded,
+    node,
+    simplified,
+    substitute,
+    subterms,
+    symbols_in,
+    with_arguments,
+)
 from nnalg.support.errors import Undecided, brief
 from nnalg.support.threads import working_precision
 from nnalg.verify.claims.logic import FALSE, TRUE, Assertion
@@ -47,10 +59,7 @@ _RELATIONS: dict[type, Callable[[Poly, Poly], Assertion]] = {
 
 
 class Translator:
-    """Translates expressions whose symbols stand for the polynomials in `values`.
-
-    Giving n the value n - 1 states an induction hypothesis, with no substitution in sympy.
-    """
+    """Translates expressions whose symbols stand for the polynomials in `values`."""
 
     def __init__(
         self,
@@ -117,6 +126,10 @@ class Translator:
             return self._piecewise(part)
         if isinstance(part, sp.Sum):
             return self._sum(part)
+        if isinstance(part, Maximum | sp.Product):
+            return self._through_one_term(part)
+        if isinstance(part, Entry):
+            return self._entry(part)
         if part is sp.E:
             return exponentials.exp(Poly.of(1))
         if part.is_Add or part.is_Mul or part.is_Pow or part.func in _RELAXED:
@@ -133,7 +146,9 @@ class Translator:
         if part.func in FUNCTIONS and (rewrite := FUNCTIONS[part.func].real_rewrite):
             names = [sp.Dummy(real=True) for _ in part.args]
             inner = self.where(dict(zip(names, map(self.term, part.args), strict=True)))
-            return inner.term(rewrite(*names))
+            with suppress(Undecided):
+                return inner.term(rewrite(*names))
+            theory.clock.check()
         raise Undecided(f"There is no method here for {brief(part)} with symbols in it.")
 
     def _sum(self, total: sp.Sum) -> Poly:
@@ -152,7 +167,7 @@ class Translator:
             values = [self.where({index: Poly.of(i)}).term(summand) for i in range(int(degree) + 1)]
             return _first_terms(values, last + 1) - _first_terms(values, first)
         others = [self.values[s] for s in sp.ordered(symbols_in(summand) - {index})]
-        function = ("sum", substitute(summand, {index: _INDEX}))
+        function = ("range", sp.Sum, substitute(summand, {index: _INDEX}))
 
         def up_to(end: Poly) -> Poly:
             return self.theory.call(
@@ -169,6 +184,94 @@ class Translator:
                 step = up_to(end).equals(up_to(end - 1) + translator.term(summand))
                 self.theory.assume(translator.holds(is_defined) >> step)
         return up_to(last)
+
+    def _entry(self, entry: Entry) -> Poly:
+        array, indices = entry.array, [self.term(index) for index in entry.indices]
+
+        def describe(value: Poly) -> Iterator[Assertion]:
+            conditions = self.theory.on_entries.get(array, ())
+            # A condition that reads an array in turn could ask for ever more entries.
+            plain = (condition for condition in conditions if not arrays_in(condition))
+            return map(self.where({array: value}).holds, plain)
+
+        function = ("entry", array, len(indices))
+        return self.theory.call(function, indices, describe, integer=bool(array.is_integer))
+
+    def _through_one_term(self, whole: Maximum | sp.Product) -> Poly:
+        """A maximum is one of its terms, and at least each. A product is 0 just if a factor is."""
+        theory, (term, index, *ends) = self.theory, sum_parts(whole)
+        first, last = (theory.floor(self.term(end)) for end in ends)
+        obligations = Obligations(is_complex=False)
+        needs = [need for need in obligations.of(term) if need.kind != "exists"]
+
+        def is_inside(place: Poly) -> Assertion:
+            return (place >= first) & (place <= last)
+
+        def at(place: Poly) -> Poly:
+            return self.where({index: place}, False).term(term)
+
+        def describe(value: Poly) -> Iterator[Assertion]:
+            if not all(map(obligations.can_state, needs)):
+                return
+            theory.note(_THROUGH_ONE_TERM[whole.func])
+            witness = theory.call("witness", [value], integer=True)
+            earlier = set(_entry_calls(theory))
+            if whole.func is Maximum:
+                facts = (first <= last) >> (is_inside(witness) & value.equals(at(witness)))
+            else:
+                facts = value.equals(0) >> (is_inside(witness) & at(witness).equals(0))
+            own = set(_entry_calls(theory)) - earlier
+            theory.late_facts.append(lambda: bounds(value, self._places(term, index, own)))
+            yield has_value(witness) >> facts
+
+        def has_value(place: Poly) -> Assertion:
+            """A term that is undefined has no one value."""
+            cases = ([*map(denied, need.guards), need.condition] for need in needs)
+            translator = self.where({index: place}, False)
+            return ~is_inside(place) | every(
+                translator.holds(simplified(node(sp.Or, *case))) for case in cases
+            )
+
+        def bounds(value: Poly, places: list[Poly]) -> Iterator[Assertion]:
+            for place in dict.fromkeys([first, last, *places]):
+                if whole.func is Maximum:
+                    fact = value >= at(place)
+                else:
+                    fact = at(place).equals(0) >> value.equals(0)
+                yield (is_inside(place) & has_value(place)) >> fact
+
+        others = [self.values[s] for s in sp.ordered(symbols_in(term) - {index})]
+        function = ("range", whole.func, substitute(term, {index: _INDEX}))
+        return theory.call(function, [first, last, *others], describe)
+
+    def _places(self, term: sp.Expr, index: sp.Symbol, skipped: set[Any]) -> list[Poly]:
+        """The indices at which the term is likely to meet the rest of the claim."""
+        theory, known = self.theory, {*self.values, index}
+        read = [p for p in subterms(term) if isinstance(p, Entry) and symbols_in(p) <= known]
+        lines = [(e.array, i) for e in read for i in e.indices if i.coeff(index).is_Rational]
+        if not (lines := [(array, i) for array, i in lines if i.coeff(index)]):
+            whole = [value for value in self.values.values() if value.is_integer]
+            return [*whole, *theory.calls["witness"].values()]
+        calls = [call for call in _entry_calls(theory) if call not in skipped]
+        at_zero = self.where({index: Poly.of(0)})
+        return [
+            theory.floor((place - at_zero.term(line)) * self.term(1 / line.coeff(index)))
+            for array, line in lines
+            for other, places in calls
+            for place in places
+            if other == array
+        ]
+
+
+_THROUGH_ONE_TERM = {
+    Maximum: "A maximum over a range equals one of its terms, and is at least each of them.",
+    sp.Product: "A product is 0 just if one of its factors is.",
+}
+
+
+def _entry_calls(theory: Theory) -> list[tuple[sp.Symbol, tuple[Poly, ...]]]:
+    functions = (key for key in theory.calls if isinstance(key, tuple) and key[0] == "entry")
+    return [(function[1], indices) for function in functions for indices in theory.calls[function]]
 
 
 def _without_counts(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:

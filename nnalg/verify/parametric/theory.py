@@ -5,8 +5,9 @@ function is undefined its variable is left free, so the facts never exclude a po
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 from flint import arb, fmpq
 
@@ -27,7 +28,8 @@ from nnalg.verify.parametric.sign_conditions import (
 from nnalg.verify.parametric.solver import solve
 
 _QUICK_STEPS = 20_000
-_COMPARED_CALLS = 12
+_COMPARED_CALLS = 32
+_LATE_ROUNDS = 3
 
 
 class Theory:
@@ -49,6 +51,11 @@ class Theory:
         self.notes: dict[str, None] = {}
         #: Whether a floor holds a quotient of integer variables.
         self.divides_integers = False
+        #: For each array, the hypotheses that hold with any entry in its place.
+        self.on_entries: Mapping[Any, Sequence[Any]] = {}
+        #: Facts that depend on which other calls there are. Each function looks at the calls when
+        #: it is called, and makes new ones only as its result is read.
+        self.late_facts: list[Callable[[], Iterable[Assertion]]] = []
         self._known: dict[Assertion, bool] = {}
 
     def new(self, integer: bool = False, nonnegative: bool = False, positive: bool = False) -> Poly:
@@ -79,6 +86,12 @@ class Theory:
 
     def assume(self, *facts: Assertion) -> None:
         self.facts += [fact for fact in facts if fact != TRUE]
+
+    def add_late_facts(self) -> None:
+        for _ in range(_LATE_ROUNDS):
+            planned, self.late_facts = [plan() for plan in self.late_facts], []
+            for facts in planned:
+                self.assume(*facts)
 
     def note(self, sentence: str) -> None:
         self.notes[sentence] = None

@@ -1,0 +1,1 @@
+"""Proofs by induction and from lemmas, for claims about families of networks."""

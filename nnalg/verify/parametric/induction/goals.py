@@ -1,0 +1,290 @@
+"""What remains to be shown, and what may be used for it.
+
+Establishes: every fact that is added holds at each point of the goal's domain. It is the equation
+of a term where that term has a value, or a theorem at values that are in the theorem's domain. A
+part of that domain that cannot be shown at once stays in the fact, as a premise.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from nnalg.algebra.application import Application
+from nnalg.algebra.families.sizes_of import SizeOf
+from nnalg.algebra.network import Network
+from nnalg.algebra.parameters import NoSuchConstruction
+from nnalg.algebra.traversal import UnknownName
+from nnalg.passes.values.piecewise import is_piecewise_linear
+from nnalg.scalars.arrays import Entry, is_about_each_entry
+from nnalg.scalars.unevaluated import OrElse, denied, node, simplified, subterms, symbols_in
+from nnalg.support.clock import Clock, OutOfTime
+from nnalg.support.errors import Undecided, brief
+from nnalg.verify.claims.obligations import Obligations, condition_text
+from nnalg.verify.claims.statement import conjuncts
+from nnalg.verify.parametric.attempts import Relaxation
+from nnalg.verify.parametric.induction.equations import equation_of, place_of
+from nnalg.verify.parametric.induction.matching import Binding, Matcher, leading_terms, terms_in
+from nnalg.verify.parametric.induction.opening import Opener
+from nnalg.verify.parametric.network_values import Abstraction, Lemmas
+from nnalg.verify.parametric.parametric_problem import ParametricProblem
+from nnalg.verify.steps import listing, step
+
+_MOST_INSTANCES = 24
+_ROUNDS = 2
+_SIGNS = ("zero", "nonzero", "positive", "negative", "nonnegative", "nonpositive")
+_STATED = ("real", "integer", "even", "odd", *_SIGNS)
+#: A network of up to this many neurons is written out, even if a lemma speaks of it.
+_SMALL_NETWORK = 12
+
+
+@dataclass(frozen=True)
+class Lemma:
+    """An opened problem that is true, or is the hypothesis of an induction on `descends`."""
+
+    problem: ParametricProblem
+    name: str
+    descends: sp.Symbol | None = None
+
+
+@dataclass(frozen=True)
+class _Instance:
+    lemma: Lemma
+    values: Binding
+    premises: tuple[Boolean, ...]
+    conclusion: Boolean
+
+
+class Goal:
+    def __init__(
+        self, problem: ParametricProblem, opener: Opener, catalog: Lemmas, clock: Clock
+    ) -> None:
+        self._given, self._opener = problem, opener
+        self.claim = problem.claim
+        self._symbols = list(problem.symbols)
+        self._facts: list[Boolean] = []
+        self._opaque: set[Network] = set()
+        #: The sentences that justify the facts, and the changes to the claim.
+        self.steps: dict[str, None] = {}
+        self._seen: set[tuple[Lemma, frozenset[object]]] = set()
+        self._context = Relaxation(
+            replace(problem, claim=sp.true), Abstraction.CLOSED, catalog, clock
+        )
+        self._context.networks.opaque = self._opaque
+        self.uses_lemmas = False
+
+    @property
+    def problem(self) -> ParametricProblem:
+        return replace(
+            self._given,
+            claim=self.claim,
+            symbols=tuple(self._symbols),
+            hypotheses=(*self._given.hypotheses, *self._facts),
+            opaque=frozenset(self._opaque),
+        )
+
+    def follows(self, condition: Boolean) -> bool:
+        """Whether a quick look shows it. It is False for a condition on a bound index."""
+        if condition in self._given.hypotheses or condition in self._facts:
+            return True
+        if not symbols_in(condition) <= set(self._symbols):
+            return False
+        try:
+            return self._context.theory.knows(self._context.translator.holds(condition))
+        except OutOfTime:
+            raise
+        except Undecided:
+            return False
+
+    def unfold(self, symbol: sp.Symbol, from_other_end: bool) -> None:
+        """Replace each term of the claim whose count holds the symbol by its definition."""
+        counts = {p.count for p in map(place_of, subterms(self.claim)) if p}
+        # From one value of the symbol to the next, a count such as 2n moves by several steps.
+        slopes = [count.coeff(symbol) for count in counts]
+        strides = [int(slope) for slope in slopes if slope.is_Integer and 1 < slope <= 4]
+        for done in range(max(strides, default=1)):
+
+            def unfolded(term: sp.Expr, done: int = done) -> sp.Expr:
+                place = place_of(term)
+                if place is None or symbol not in place.count.free_symbols:
+                    return term
+                if done and not ((slope := place.count.coeff(symbol)).is_Integer and slope > done):
+                    return term
+                return self._definition(term, from_other_end)
+
+            self.claim = self._opener.formula(self.claim, rule=unfolded)
+
+    def use(self, lemmas: Sequence[Lemma]) -> None:
+        """Add each lemma where its terms occur, and the equations that link those terms."""
+        waiting: list[_Instance] = []
+        for _ in range(_ROUNDS):
+            conclusions = [instance.conclusion for instance in waiting]
+            targets = terms_in(self.claim, *self._given.hypotheses, *self._facts, *conclusions)
+            waiting += [own for lemma in lemmas for own in self._instances(lemma, targets)]
+            # One instance may show that another is in its domain.
+            while ready := [own for own in waiting if all(map(self.follows, own.premises))]:
+                waiting = [own for own in waiting if own not in ready]
+                for instance in ready:
+                    self._add(replace(instance, premises=()))
+            self._link_neighbours()
+            lemmas = [lemma for lemma in lemmas if lemma.descends is None]
+        for instance in waiting:
+            premises = tuple(p for p in instance.premises if not self.follows(p))
+            if not self.follows(node(sp.Or, *map(denied, premises))):
+                self._add(replace(instance, premises=premises))
+
+    def _definition(self, term: sp.Expr, from_other_end: bool = False) -> sp.Expr:
+        """Without the base cases, if they cannot occur."""
+        value, reason = equation_of(term, self._opener, from_other_end)
+        self.steps[reason] = None
+        while isinstance(value, sp.Piecewise):
+            cases = [case for case in value.args if not self.follows(denied(case.cond))]
+            if not cases or not self.follows(cases[0].cond):
+                break
+            value = cases[0].expr
+        return value
+
+    def _link_neighbours(self) -> None:
+        """Unfold a term if an earlier one of its sequence occurs, unless the hypothesis has it."""
+        claimed = [place for place in map(place_of, terms_in(self._given.claim)) if place]
+        terms = terms_in(self.claim, *self._facts)
+        places = {term: place for term in terms if (place := place_of(term))}
+        for term, place in places.items():
+            gaps, from_claim = (
+                [sp.expand(place.count - p.count) for p in group if p.sequence == place.sequence]
+                for group in (places.values(), claimed)
+            )
+            is_covered = from_claim and not any(g.is_Integer and g >= 0 for g in from_claim)
+            if is_covered or not any(gap.is_Integer and gap > 0 for gap in gaps):
+                continue
+            if isinstance(term, Application | SizeOf) and not any(
+                term in f.args for f in self._facts
+            ):
+                needs = [need for need in conditions_of(term) if not self.follows(need)]
+                self._assume(needs, node(sp.Eq, term, self._definition(term)))
+
+    def _instances(self, lemma: Lemma, targets: Sequence[sp.Expr]) -> Iterator[_Instance]:
+        theorem = lemma.problem
+        terms = terms_in(theorem.claim)
+        matcher = Matcher([s for s in theorem.symbols if is_variable(s)])
+        if (symbol := lemma.descends) is None:
+            bindings = matcher.bindings(leading_terms(terms), terms, targets)
+            bindings = bindings if any(map(symbols_in, terms)) else [{}]
+        else:
+            leading = [t for t in terms if (p := place_of(t)) and symbol in p.count.free_symbols]
+            bindings = matcher.bindings(leading, leading, targets)
+            bindings = [b for b in bindings if b.get(symbol, symbol) != symbol]
+            bindings = bindings or [{symbol: symbol - 1}]
+        by_name = {symbol.name: symbol for symbol in self._given.symbols}
+        for binding in bindings:
+            same = {s: s if s in self._symbols else by_name.get(s.name) for s in theorem.symbols}
+            values = {s: value for s, value in (same | binding).items() if is_variable(s)}
+            key = (lemma, frozenset(values.items()))
+            if None in values.values() or key in self._seen or len(self._seen) >= _MOST_INSTANCES:
+                continue
+            self._seen.add(key)
+            with suppress(NoSuchConstruction):
+                if (instance := self._instance(lemma, values)) is not None:
+                    yield instance
+
+    def _instance(self, lemma: Lemma, values: Binding) -> _Instance | None:
+        theorem, opened = lemma.problem, self._opener.formula
+        premises: list[Boolean] = []
+        for symbol, value in values.items():
+            is_array = isinstance(value, sp.Lambda) or value in self._given.arrays
+            if is_array != (symbol in theorem.arrays) or not _is_stated(symbol, value):
+                return None
+            conditions = [c for c in theorem.hypotheses if is_about_each_entry(c, symbol)]
+            for own in self._any_entries(theorem, symbol, values) if is_array else [value]:
+                premises += conditions_of(own, existence=False)
+                if symbol.is_integer and not own.is_integer:
+                    premises.append(node(sp.Contains, own, sp.Integers))
+                if is_array:
+                    marked = (_with_entry(condition, symbol) for condition in conditions)
+                    premises += [opened(c, {**values, _ENTRY: own}) for c in marked]
+        for condition in theorem.hypotheses:
+            if not any(is_about_each_entry(condition, array) for array in theorem.arrays):
+                premises.append(opened(condition, values))
+        if lemma.descends is not None:
+            premises.append(node(sp.Lt, values[lemma.descends], lemma.descends))
+        conclusion = opened(theorem.claim, values)
+        if not symbols_in(conclusion, *premises) <= set(self._symbols):
+            return None
+        self._opaque.update(
+            t.net for t in terms_in(conclusion) if is_large(t) and not lemma.descends
+        )
+        return _Instance(lemma, values, conjuncts(premises), conclusion)
+
+    def _any_entries(
+        self, theorem: ParametricProblem, array: sp.Symbol, values: Binding
+    ) -> Iterator[sp.Expr]:
+        """Entries at new indices. If a premise fails for some entry, these can be that one."""
+        parts = subterms(theorem.claim, *theorem.hypotheses)
+        for count in {len(p.indices) for p in parts if isinstance(p, Entry) and p.array == array}:
+            indices = [sp.Dummy("w", integer=True) for _ in range(count)]
+            for index in indices:
+                self._symbols.append(index)
+                self._context.declare(index)
+            yield self._opener.formula(node(Entry, array, *indices), values)
+
+    def _add(self, instance: _Instance) -> None:
+        self._assume(instance.premises, instance.conclusion)
+        lemma, premises, self.uses_lemmas = instance.lemma, instance.premises, True
+        changed = [
+            step("{} for {}", value, symbol)
+            for symbol, value in instance.values.items()
+            if symbol.name != getattr(value, "name", None) and not isinstance(value, sp.Lambda)
+        ]
+        where = step(", with {},", listing(changed, " and ")) if changed else ""
+        proviso = step(", provided that {}", listing(map(condition_text, premises)))
+        sentence = step("{}{} gives {}", lemma.name, where, instance.conclusion)
+        self.steps[step("{}{}.", sentence, proviso if premises else "")] = None
+
+    def _assume(self, premises: Sequence[Boolean], conclusion: Boolean) -> None:
+        for fact in conjuncts([node(sp.Or, *map(denied, premises), conclusion)]):
+            self._facts.append(fact)
+            with suppress(Undecided):
+                self._context.theory.assume(self._context.translator.holds(fact))
+
+
+_ENTRY = sp.Dummy("entry", real=True)
+
+
+def _with_entry(condition: sp.Basic, array: sp.Symbol) -> sp.Basic:
+    """The condition with `_ENTRY` wherever the array stands without an index."""
+    if condition == array:
+        return _ENTRY
+    if isinstance(condition, Entry) or not condition.args:
+        return condition
+    return node(condition.func, *(_with_entry(part, array) for part in condition.args))
+
+
+def _is_stated(symbol: sp.Symbol, value: sp.Basic) -> bool:
+    """Whether the hypotheses say all that the value must obey. They omit that a symbol is prime."""
+    stated = {fact: True for fact in _STATED if symbol.assumptions0.get(fact)}
+    plain = sp.Symbol(symbol.name, **stated)
+    return bool(value == symbol or plain.assumptions0 == symbol.assumptions0)
+
+
+def is_variable(symbol: sp.Symbol) -> bool:
+    return not isinstance(symbol, UnknownName)
+
+
+def conditions_of(formula: sp.Basic, existence: bool = True) -> list[Boolean]:
+    """Where it has a value. Without `existence`, a network that does not exist has any value."""
+    finder, conditions = Obligations(is_complex=False), []
+    for own in finder.of(formula):
+        if own.kind == "exists" and not (existence and finder.can_state(own)):
+            continue
+        if not finder.can_state(own):
+            raise Undecided(f"It is not known where {brief(formula)} has a value.")
+        conditions.append(node(OrElse, *map(denied, own.guards), own.condition))
+    return list(conjuncts(list(map(simplified, conditions))))
+
+
+def is_large(term: sp.Expr) -> bool:
+    if not isinstance(term, Application) or term.net.free_symbols:
+        return False
+    return not is_piecewise_linear(term.net) or bool(term.net.neurons > _SMALL_NETWORK)
