@@ -1,5 +1,6 @@
 """A whole program: its networks, and the prints and checks that wait to be run."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,6 +21,9 @@ from nnalg.language.syntax.tree import STATEMENTS, Node
 from nnalg.scalars import exact
 from nnalg.scalars.formatting import fits_floats
 from nnalg.support.errors import NnalgError, suggestion
+
+#: The bindings that `str` makes up are no names for pictures.
+_PRINTED_PART = re.compile(r"part\d+")
 
 
 class Built(NamedTuple):
@@ -81,6 +85,7 @@ class Program:
         self._scope = Scope(source, letters_are_symbols=is_lone_expression)
         #: What `nnalg run` reports, in the program's order.
         self.steps: list[Built | Print | Check] = []
+        self._labelled: dict[str, Check] = {}
         with self._scope.clock:
             for node in nodes:
                 with source.blaming(node.at):
@@ -92,10 +97,17 @@ class Program:
             scope.note_texts(node)
         if node.kind == "definition":
             scope.bind(node.word, definitions.defined(node, scope.bindings))
-        elif node.kind in ("print", "check"):
-            self.steps.append((Print if node.kind == "print" else Check)(node, scope.snapshot()))
+        elif node.kind == "print":
+            self.steps.append(Print(node, scope.snapshot()))
+        elif node.kind == "check":
+            self.steps.append(check := Check(node, scope.snapshot(), self._labelled))
+            if check.label is not None:
+                self._labelled[check.label] = check
         elif node.kind == "binding":
             value, entries = traced(node.parts[0], scope)
+            is_unnamed = isinstance(value, Network) and not value.prints_title
+            if is_unnamed and not _PRINTED_PART.fullmatch(node.word):
+                value = value.titled(node.word)
             scope.bind(node.word, value, entries)
             if isinstance(value, Network):
                 self.steps.append(Built(node.word, value))

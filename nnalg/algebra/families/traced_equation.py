@@ -23,6 +23,7 @@ from nnalg.algebra.families.open_network import nodes_in
 from nnalg.algebra.families.repetition import Repetition
 from nnalg.algebra.families.unknowns import NetworkSymbol
 from nnalg.algebra.families.unrolling import (
+    MalformedFamily,
     MemberCall,
     apart,
     argument_key,
@@ -90,7 +91,7 @@ class Recursive(ABC):
             if self._placeholder in net.free_symbols:
                 net = substituted(net, {self._placeholder: partial(self._numbered, count)})
         except DimensionMismatch as error:
-            raise NnalgError(
+            raise MalformedFamily(
                 f"The family {self.name} has mismatched dimensions at {self.variable} = {count}. "
                 f"{error}"
             ) from None
@@ -217,7 +218,7 @@ class _EquationFinder:
         except DimensionMismatch as error:
             with suppress(LimitError):
                 self._members(self.family.start + _SEARCHED)
-            raise NnalgError(
+            raise MalformedFamily(
                 f"The family {self.family.name} may have mismatched dimensions: they are not known "
                 f"to match for every {self.n.name}. {error}"
             ) from None
@@ -264,7 +265,8 @@ class _EquationFinder:
             except LimitError:
                 return
             except NnalgError as error:
-                raise NnalgError(f"The family {name} fails at {n} = {count}. {error}") from None
+                reason = getattr(error, "reason", error)
+                raise NnalgError(f"The family {name} fails at {n} = {count}. {reason}") from None
             if not is_equal and not self._has_equal_weights(recurrence, count):
                 raise NnalgError(
                     f"The body of {name} branches or rounds: {name}({count}) is not its equation "

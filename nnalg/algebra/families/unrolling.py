@@ -19,6 +19,10 @@ _DEEPEST = 25  # calls on Python's stack
 _WORK_PER_CALL = 1e-4
 
 
+class MalformedFamily(NnalgError):
+    """A family does not end, lacks a base case, or has mismatched dimensions."""
+
+
 class MemberCall(NamedTuple):
     family: Any
     count: int
@@ -97,14 +101,14 @@ def apart(compute: Callable[[], Any]) -> Any:
 
 
 def does_not_end(name: str, count: Any, needed: Any) -> NnalgError:
-    return NnalgError(
+    return MalformedFamily(
         f"The family {name} does not end: {name}({count}) needs {name}({needed}). "
         "Each call must have a smaller count than its caller."
     )
 
 
 def lacks_base_case(name: str, count: Any, needed: Any, least: int) -> NnalgError:
-    return NnalgError(
+    return MalformedFamily(
         f"The family {name} lacks a base case: {name}({count}) needs {name}({needed}), and the "
         f"first is {name}({least}). Give a base case for {count} too."
     )

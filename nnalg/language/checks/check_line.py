@@ -16,6 +16,7 @@ from nnalg.language.evaluation.formulas import Proposition, is_partial, normal, 
 from nnalg.language.evaluation.scope import Scope
 from nnalg.language.evaluation.trace import Entries, has_no_value, with_entries
 from nnalg.language.evaluation.values import scalar
+from nnalg.language.evaluation.whole_ranges import WholeRange
 from nnalg.language.syntax.tree import Node
 from nnalg.passes.text.scalar_text import symbol_source
 from nnalg.scalars.numbers import Scalar, exact_number
@@ -87,10 +88,13 @@ class CheckLine:
         given: list[Any] = []
         inputs: list[sp.Expr] = []
         evaluated: Entries = []
+        whole_ranges: list[WholeRange] = []
         is_complex = False
         for name, node in self._ranges.items():
             own, entries = self._range(node, local)
-            local[name] = values.get(name, own.symbol(name))
+            local[name] = values.get(name, self._variable(name, own))
+            if own.is_whole and name not in values:
+                whole_ranges.append(WholeRange(local[name], *own.values))
             with self.scope.source.blaming(node.start):
                 if values and own.is_empty():
                     return None
@@ -107,7 +111,9 @@ class CheckLine:
             inputs += [local[name]] * (not own.is_whole and name not in self._parameters)
         for node in self._given:
             try:
-                condition, entries = self._condition(node, local, "What follows given")
+                condition, entries = self._condition(
+                    node, local, whole_ranges, "What follows given"
+                )
             except NnalgError as error:
                 if values and has_no_value(error):
                     return None
@@ -116,7 +122,9 @@ class CheckLine:
                 return None
             given.append(with_entries(condition, entries))
         claim, entries = (
-            (sp.false, []) if only_domain else self._condition(self.claim_node, local, "A check")
+            (sp.false, [])
+            if only_domain
+            else self._condition(self.claim_node, local, whole_ranges, "A check")
         )
         whole = with_entries(claim, [*evaluated, entries])
         return CheckedClaim(
@@ -155,11 +163,28 @@ class CheckLine:
                     f"assumptions. Keep the range of {name} within them, or choose another name."
                 )
 
-    def _traced(self, node: Node, local: Mapping[str, sp.Expr]) -> tuple[Any, Entries]:
-        return traced(node, self.scope.with_variables(local), local)
+    def _variable(self, name: str, own: VariableRange) -> sp.Expr:
+        """The range of an array is that of each entry."""
+        bound = self.scope.bindings.get(name)
+        indexed = (part.parts[0] for part in self.node.walk() if part.kind == "index")
+        if not isinstance(bound, sp.IndexedBase):
+            if not any(part.kind == "name" and part.word == name for part in indexed):
+                return own.symbol(name)
+            bound = sp.IndexedBase(name)
+        if own.is_whole or own.is_set or own.conditions(bound, closed_ends_too=False):
+            reason = f"The entries of the array {name} take a closed interval, such as [0, 1]."
+            raise self.scope.source.error(reason, self._ranges[name].start)
+        return bound
 
-    def _condition(self, node: Node, local: Mapping[str, sp.Expr], role: str) -> Any:
-        value, entries = self._traced(node, local)
+    def _traced(
+        self, node: Node, local: Mapping[str, sp.Expr], ranges: Sequence[WholeRange] = ()
+    ) -> tuple[Any, Entries]:
+        return traced(node, self.scope.with_variables(local, ranges), local)
+
+    def _condition(
+        self, node: Node, local: Mapping[str, sp.Expr], ranges: Sequence[WholeRange], role: str
+    ) -> Any:
+        value, entries = self._traced(node, local, ranges)
         with self.scope.source.blaming(node.start):
             return comparisons.condition(value, role), entries
 
@@ -193,6 +218,8 @@ def _for_prove(symbol: sp.Symbol, own: VariableRange) -> Range:
         if not own.is_real:
             raise NeedsNumber(f"{symbol} takes its values one by one, so it needs one here.")
         return symbol, -sp.oo, sp.oo
+    if isinstance(symbol, sp.IndexedBase):
+        return symbol, *read_ranges([(symbol.label, *own.values)])[0][1:]
     (found,) = read_ranges([(symbol, *own.values)])
     if is_rectangle(found) and own.brackets != "[]":
         raise NnalgError("A complex rectangle is closed: write [-1-I, 1+I].")

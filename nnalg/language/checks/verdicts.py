@@ -1,11 +1,12 @@
 """Deciding a check: for all values of its variables at once, or else one value at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import sympy as sp
 
+from nnalg.algebra.families.unrolling import MalformedFamily
 from nnalg.algebra.parameters import NoSuchConstruction
 from nnalg.language.checks.check_line import CheckedClaim, CheckLine
 from nnalg.language.checks.variable_range import VariableRange
@@ -26,8 +27,18 @@ _WORK_AFTER_A_REFUTATION = 0.5
 _LONGEST_SIDE = 60  # characters
 
 
-def verdict(check: CheckLine, fixed: dict[str, sp.Expr], clock: Clock) -> Proof:
-    cases = _Cases(check)
+def verdict(
+    check: CheckLine,
+    fixed: dict[str, sp.Expr],
+    clock: Clock,
+    lemmas: Sequence[tuple[str | None, Proof, list[Proof]]],
+) -> tuple[Proof, list[Proof]]:
+    """The verdict, and the proofs of its cases. Each lemma has a label and those two."""
+    for label, lemma, _ in lemmas:
+        if not lemma:
+            reason = f'only a proved claim is a lemma, and "{label}" is {lemma.status}'
+            return replace(unknown(reason), statement=check.text), []
+    cases = _Cases(check, [case for _, _, proofs in lemmas for case in proofs])
     try:
         proof = cases.decide(fixed, clock)
     except Undecided as error:
@@ -36,15 +47,18 @@ def verdict(check: CheckLine, fixed: dict[str, sp.Expr], clock: Clock) -> Proof:
         raise cases.missing_construction or NnalgError(
             "The domain is empty. No value is in these ranges and meets these conditions."
         )
-    return replace(proof, statement=check.text)
+    return replace(proof, statement=check.text), cases.proved
 
 
 class _Cases:
-    def __init__(self, check: CheckLine) -> None:
-        self.check = check
+    def __init__(self, check: CheckLine, using: list[Proof]) -> None:
+        self.check, self.using = check, using
+        self.proved: list[Proof] = []
         self.cases_left = limits.CHECK_CASES
         #: The first reason for which a value was left out, although it is in its range.
         self.missing_construction: SourceError | None = None
+        #: Why the claim could not be read for all values at once.
+        self.obstacle = ""
         #: After a refutation, the remaining values are only searched for an undefined point.
         self.is_refuted = False
 
@@ -67,8 +81,10 @@ class _Cases:
                 return None
             # If the cause is not the lack of a number, the first value will raise it again.
             countable = listed or [name for name, own in ranges.items() if _has_first_value(own)]
-            if not countable or (isinstance(error, LimitError) and not listed):
+            is_final = isinstance(error, LimitError) or isinstance(error.cause, MalformedFamily)
+            if not countable or (is_final and not listed):
                 raise
+            self.obstacle = self.obstacle or error.reason
             return self._each_value(fixed, countable[0], ranges[countable[0]], clock)
         if claim is None:
             return None
@@ -106,6 +122,7 @@ class _Cases:
                 clock,
                 inputs=claim.inputs,
                 is_complex=claim.is_complex,
+                using=self.using,
             )
         except EmptyDomain:
             if fixed:
@@ -114,6 +131,7 @@ class _Cases:
         except UndefinedPoint as error:
             point = {**{sp.Symbol(name): value for name, value in fixed.items()}, **error.point}
             raise UndefinedPoint(error.reason, point) from None
+        self.proved += [proof] if proof and not self.is_refuted else []
         if proof.status == "refuted" and claim.sides:
             left, right = (exact_or_about(side, _LONGEST_SIDE) for side in claim.sides)
             return replace(
@@ -149,8 +167,9 @@ class _Cases:
             return open_case
         if not is_complete:
             return unknown(
+                *filter(None, [self.obstacle]),
                 f"the claim needs a known {name}, and its range is too long to go through; "
-                f"no counterexample has {name} = {values[0]} to {values[-1]}"
+                f"no counterexample has {name} = {values[0]} to {values[-1]}",
             )
         if not methods:
             return None

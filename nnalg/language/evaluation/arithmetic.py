@@ -53,6 +53,8 @@ def logarithm(value: Any, base: Any) -> Any:
 def outputs(net: Network, inputs: Sequence[Any]) -> Any:
     """The network's output at these formulas, or a list if it has several."""
     general = apply_to_symbols(net, [_ANY_VALUE] * len(inputs))
+    if not isinstance(net.output_dim, int):
+        return apply_to_symbols(net, list(map(normal, inputs)))
     if net.output_dim == 1:
         return built(Formula, _OUTPUT, general.net, sp.S.Zero, *inputs)
     return [built(Formula, _OUTPUT, each.net, sp.Integer(each.index), *inputs) for each in general]

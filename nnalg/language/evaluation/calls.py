@@ -9,7 +9,8 @@ import sympy as sp
 
 from nnalg.algebra.network import Network
 from nnalg.language.evaluation import comparisons, definitions, library, operations
-from nnalg.language.evaluation.formulas import memo_key, normal
+from nnalg.language.evaluation.formulas import memo_key
+from nnalg.language.evaluation.recursive_defs import as_family
 from nnalg.language.evaluation.replacement import Substitution
 from nnalg.language.evaluation.rules import Names, Rule, RuleRunner
 from nnalg.language.evaluation.simplification import bit_length
@@ -20,6 +21,7 @@ from nnalg.language.evaluation.values import (
     describe,
     is_number_or_formula,
     scalar,
+    to_python,
 )
 from nnalg.language.syntax.tree import Node
 from nnalg.support import limits
@@ -88,8 +90,15 @@ def _call_def(
     runner: RuleRunner, node: Node, function: Definition, arguments: tuple[Any, ...]
 ) -> Rule:
     scope, trace, waiting = runner.scope, runner.trace, runner.waiting
+    if function in scope.families:
+        return scope.families[function](arguments)
     given = tuple(map(memo_key, arguments))
-    key = (function, given, scope.stand_ins, trace.is_check, *map(_kind, given))
+    context = scope.stand_ins, scope.whole_ranges, trace.is_check
+    key = (function, given, *context, *map(_kind, given))
+    if key not in scope.results and not all(isinstance(value, sp.Rational) for value in given):
+        with trace.apart() as entries:
+            if (member := as_family(runner, function, arguments)) is not None:
+                scope.results[key] = member, entries
     if key not in scope.results:
         if not waiting:
             runner.calls, runner.countdown = 0, definitions.countdown(given)
@@ -100,7 +109,7 @@ def _call_def(
             raise definitions.too_deep(function, arguments, len(waiting))
         most = limits.CALLS + runner.countdown
         limits.require(runner.calls, most, f"different calls of {function.name}")
-        cases = definitions.cases(function, arguments)
+        cases = definitions.cases(function, arguments, runner.compare)
         test, body, names = cases[0]
         waiting[key] = (node, function, arguments)
         with trace.apart() as entries:
@@ -111,6 +120,9 @@ def _call_def(
             else:
                 value = yield body, names
         waiting.popitem()
+        is_untitled = isinstance(value, Network) and value.title is None
+        if is_untitled and all(isinstance(n, sp.Integer) and abs(n.p) < 10**9 for n in given):
+            value = value.titled(f"{function.name}({', '.join(str(n.p) for n in given)})")
         scope.results[key] = value, entries
     value, entries = scope.results[key]
     trace.include(entries)
@@ -161,7 +173,7 @@ def _subs(runner: RuleRunner, node: Node, local: Names) -> Rule:
     finally:
         runner.enter(scope)
     result = _call_builtin(runner, operations.attribute(net, "subs"), arguments, keywords, local)
-    values = {name: normal(value) for name, value in keywords.items()}
+    values = {name: to_python(value) for name, value in keywords.items()}
     present = {symbol.name for symbol in net.free_symbols}
     for name, value in shadowed.items() if runner.waiting else ():
         if name not in present and value.is_number and value != values[name]:

@@ -1,6 +1,6 @@
 """Functions that a program defines, and which clause a call takes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -59,7 +59,9 @@ def in_order(
     return (*arguments, *(keywords[name] for name in rest))
 
 
-def cases(function: Definition, arguments: tuple[Any, ...]) -> list[Alternative]:
+def cases(
+    function: Definition, arguments: tuple[Any, ...], compare: Callable[..., Any]
+) -> list[Alternative]:
     """The clauses that may fit, up to the first that must."""
     found = []
     for clause in function.clauses:
@@ -67,7 +69,7 @@ def cases(function: Definition, arguments: tuple[Any, ...]) -> list[Alternative]
         for parameter, argument in zip(clause.parameters, arguments, strict=True):
             if isinstance(parameter, str):
                 names[parameter] = argument
-            elif (equal := _equals(argument, parameter)) is not sp.true:
+            elif (equal := _equals(argument, parameter, compare)) is not sp.true:
                 test = equal if test is sp.true else comparisons.joined("and", [test, equal])
         if (holds := comparisons.truth(test)) is not False:
             found.append(Alternative(test, clause.body, names))
@@ -108,10 +110,10 @@ def _advice(function: Definition) -> str:
     return f"Give it a case that it reaches and that stops, such as def {function.name}(0) = ..."
 
 
-def _equals(argument: Any, number: sp.Expr) -> Any:
+def _equals(argument: Any, number: sp.Expr, compare: Callable[..., Any]) -> Any:
     if isinstance(argument, sp.Rational) or not is_number_or_formula(argument):
         return sp.true if argument == number else sp.false
-    return comparisons.compare("==", argument, number)
+    return compare("==", argument, number)
 
 
 def _parameter(node: Node) -> str | sp.Expr:

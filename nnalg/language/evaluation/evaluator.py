@@ -8,10 +8,12 @@ import sympy as sp
 
 from nnalg.language.evaluation import calls, comparisons, operations
 from nnalg.language.evaluation.definitions import Alternative
+from nnalg.language.evaluation.formulas import normal
 from nnalg.language.evaluation.rules import Names, Rule, RuleRunner
 from nnalg.language.evaluation.scope import Scope
+from nnalg.language.evaluation.symbolic_loops import over_symbolic_range, takes_symbols
 from nnalg.language.evaluation.trace import Entries, undecided
-from nnalg.language.evaluation.values import Items, describe, in_normal_form, whole_number
+from nnalg.language.evaluation.values import Items, describe, in_normal_form, scalar, whole_number
 from nnalg.language.syntax.tree import Node
 from nnalg.support import limits
 from nnalg.support.collector import collector_paused
@@ -37,6 +39,12 @@ def traced(node: Node, scope: Scope, local: Names | None = None) -> tuple[Any, E
         return evaluator.run(node, local or {}), evaluator.trace.entries
 
 
+def _integers(ends: Sequence[Any]) -> Any:
+    first, last = (whole_number(end, "An end of a range") for end in ends)
+    limits.require(last - first + 1, limits.RANGE_LENGTH, "numbers in a range")
+    return range(first, max(first, last + 1))
+
+
 class _Evaluator(RuleRunner):
     def binary(self, node: Node, local: Names) -> Rule:
         first, second = node.parts
@@ -56,7 +64,7 @@ class _Evaluator(RuleRunner):
 
     def comparison(self, node: Node, local: Names) -> Rule:
         sides = yield from self.all_of(node.parts, local)
-        links = list(map(comparisons.compare, node.word, sides, sides[1:]))
+        links = list(map(self.compare, node.word, sides, sides[1:]))
         return links[0] if len(links) == 1 else comparisons.joined("and", links)
 
     def connective(self, node: Node, local: Names) -> Rule:
@@ -77,13 +85,7 @@ class _Evaluator(RuleRunner):
         )
 
     def span(self, node: Node, local: Names) -> Rule:
-        return Items(map(sp.Integer, (yield from self._integers(node, local))))
-
-    def _integers(self, span: Node, local: Names) -> Rule:
-        ends = yield from self.all_of(span.parts, local)
-        first, last = (whole_number(end, "An end of a range") for end in ends)
-        limits.require(last - first + 1, limits.RANGE_LENGTH, "numbers in a range")
-        return range(first, max(first, last + 1))
+        return Items(map(sp.Integer, _integers((yield from self.all_of(node.parts, local)))))
 
     def generator(self, node: Node, local: Names) -> Rule:
         values: list[Any] = []
@@ -94,7 +96,12 @@ class _Evaluator(RuleRunner):
         """Add the element's value in each round of the loops to `values`."""
         (source, *filters), inner = loops[0].parts, loops[1:]
         if source.kind == "span":
-            entries = yield from self._integers(source, local)
+            given = yield from self.all_of(source.parts, local)
+            ends = [normal(scalar(end, "An end of a range")) for end in given]
+            if takes_symbols(self, whole, local, ends):
+                values.append(over_symbolic_range(self, whole, local, ends))
+                return
+            entries = _integers(ends)
         elif not isinstance(entries := (yield source, local), Items):
             raise NnalgError(f"for needs a range such as 0..5 or a list, not {describe(entries)}.")
         count = local.get(_ROUNDS, 1) * len(entries)

@@ -16,6 +16,7 @@ import sympy as sp
 
 from nnalg.algebra.network import Network
 from nnalg.language.evaluation import simplification
+from nnalg.scalars.arrays import vectors_in
 from nnalg.scalars.unevaluated import formula_text, node, simplified
 from nnalg.support import limits
 
@@ -34,6 +35,8 @@ class Operation:
     is_linear: Callable[..., bool] = lambda *operands: False
     #: Whether it says when its operands are evaluated, as a branch does.
     is_control: bool = False
+    #: Whether its first operand is an index, which it binds in its last.
+    binds: bool = False
 
 
 class Unsimplified:
@@ -44,6 +47,9 @@ class Unsimplified:
         self.operation, self.operands = operation, operands
         inner = [operand for operand in operands if isinstance(operand, Unsimplified)]
         self.symbols: frozenset[sp.Symbol] = frozenset().union(*map(symbols_of, operands))
+        if operation.binds:
+            self.symbols -= {operands[0]}
+        self.is_vector: bool = any(map(is_vector, operands))
         self.depth: int = 1 + max((operand.depth for operand in inner), default=0)
         self.is_linear: bool = operation.is_linear(*operands) and all(map(_is_linear, operands))
         self._written: sp.Basic | None = None
@@ -51,7 +57,7 @@ class Unsimplified:
         may_fail = operation.may_fail(*operands)
         if not self.symbols:
             value = self.normal()  # A constant that is undefined or too large is refused here.
-            if may_fail and not operation.is_control:
+            if may_fail and not (operation.is_control or operation.binds):
                 may_fail = not value.is_extended_real and not any(map(_holds_i, operands))
         #: Whether it may be undefined somewhere, even if its normal form is not.
         self.is_partial: bool = may_fail or any(operand.is_partial for operand in inner)
@@ -119,6 +125,13 @@ def symbols_of(value: Any) -> frozenset[sp.Symbol]:
     if isinstance(value, Unsimplified):
         return value.symbols
     return frozenset(() if isinstance(value, sp.Rational) else value.free_symbols)
+
+
+def is_vector(value: Any) -> bool:
+    """Whether it holds an array, or a symbolic number of outputs, with no index."""
+    if isinstance(value, Unsimplified):
+        return value.is_vector
+    return isinstance(value, sp.Expr) and bool(value.args) and bool(vectors_in(value))
 
 
 def is_partial(value: Any) -> bool:

@@ -11,6 +11,7 @@ from sympy.core.assumptions import assumptions
 
 from nnalg import catalog
 from nnalg.algebra import parameters
+from nnalg.algebra.families.unknowns import NetworkSymbol
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.nodes import Compose, Scale, Stack
 from nnalg.catalog.levels import M_phi, M_prd, M_sqr
@@ -99,6 +100,12 @@ def _symbol(name: Any, /, **facts: Any) -> sp.Symbol:
     return symbol
 
 
+def _array(name: Any, /) -> sp.IndexedBase:
+    if not isinstance(name, str) or not name.isidentifier():
+        raise NnalgError(f'IndexedBase takes a name in quotes, such as "X", not {describe(name)}.')
+    return sp.IndexedBase(name)
+
+
 def _scale(factor: Any, net: Any, of_input: Any = False) -> Scale:
     if not isinstance(of_input, bool):
         raise NnalgError(f"of_input of Scale is True or False, not {brief(of_input)}.")
@@ -182,7 +189,7 @@ def _on_many(name: str, function: Callable[[Items], Any]) -> Builtin:
 
 def _names() -> dict[str, Any]:
     networks = {name: getattr(catalog, name) for name in catalog.__all__}
-    networks |= {node.__name__: node for node in (Leaf, Compose, Stack)}
+    networks |= {node.__name__: node for node in (Leaf, Compose, Stack, NetworkSymbol)}
     networks["Scale"] = _scale
     on_numbers: dict[str, Callable[..., Any]] = {
         **{name: partial(_of_table, row.head) for row in FUNCTIONS.values() for name in row.names},
@@ -210,6 +217,7 @@ def _names() -> dict[str, Any]:
         *(_on_many(name, function) for name, function in on_many.items()),
         *(Builtin(name, partial(_on_first_use, name), takes_functions=True) for name in _SYNTHESIS),
         Builtin("Symbol", _symbol),
+        Builtin("IndexedBase", _array),
         Builtin("len", _length),
         # These are how sympy spells a formula with cases.
         Builtin("Piecewise", _piecewise),

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
+from nnalg.algebra.application import apply_to_symbols
+from nnalg.algebra.families.unknowns import NetworkSymbol
 from nnalg.algebra.layering import activation_names
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Stack, Sum
 from nnalg.language.evaluation import arithmetic
 from nnalg.language.evaluation.failures import UndefinedValue
-from nnalg.language.evaluation.formulas import normal, symbols_of
+from nnalg.language.evaluation.formulas import is_vector, normal, symbols_of
 from nnalg.language.evaluation.simplification import is_infinite
 from nnalg.language.evaluation.values import (
     Builtin,
@@ -26,6 +28,7 @@ from nnalg.language.evaluation.values import (
     to_python,
     whole_number,
 )
+from nnalg.scalars.arrays import entry_of
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, suggestion
 
@@ -42,7 +45,7 @@ _SIZES = (
     *("depth", "hidden", "params", "input_dim", "output_dim", "layers"),
     *("neurons", "nonzeros", "bias_bits"),
 )
-_METHODS = ("width", "output", "scale_input", "expand")
+_METHODS = ("width", "output", "scale_input", "expand", "iterate", "named")
 _OTHER_ATTRIBUTES = ("subs", "exact", "activations")
 _CVNN = ("Activation", "SpecialActivation", "tunnel", "polynomial", "smooth", "analytic", "special")
 
@@ -128,6 +131,13 @@ def paired(left: Any, right: Any) -> Iterable[tuple[Any, Any]]:
 
 
 def entry_at(items: Any, index: Any) -> Any:
+    if isinstance(items, NetworkSymbol):
+        return items[normal(scalar(index, "An index"))]
+    if is_vector(items):
+        place = normal(scalar(index, "An index"))
+        return entry_of(
+            normal(items), place if place.free_symbols else whole_number(place, "An index")
+        )
     position = whole_number(index, "An index")
     if not -len(_indexed(items)) <= position < len(items):
         raise UndefinedValue(f"A list of {len(items)} has no entry {index}. Entries count from 0.")
@@ -160,6 +170,8 @@ def attribute(value: Any, name: str) -> Any:
         if name == "activations":
             return from_python(activation_names(value))
         known = _SIZES + _METHODS + _OTHER_ATTRIBUTES
+    elif is_number_or_formula(value) and name == "doit":
+        return Builtin(name, lambda: normal(value).doit())
     elif isinstance(value, Module):
         if name in _CVNN:
             import nnalg.cvnn
@@ -181,6 +193,8 @@ def network_values(net: Network, inputs: tuple[Any, ...]) -> Any:
             return Outputs(network_values(net, (point,)) for point in items)
         inputs = items
     numbers = [_input(entry) for entry in inputs]
+    if any(map(is_vector, numbers)):
+        return from_python(apply_to_symbols(net, list(map(normal, numbers))), Outputs)
     is_known = not net.free_symbols and not any(map(symbols_of, numbers))
     if is_known and len(numbers) == net.input_dim:
         return from_python(net.exact(*map(normal, numbers)), Outputs)

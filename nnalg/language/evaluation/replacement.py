@@ -11,7 +11,7 @@ from typing import Any
 import sympy as sp
 
 from nnalg.algebra.network import Network
-from nnalg.algebra.traversal import substituted
+from nnalg.algebra.traversal import UnknownName, substituted
 from nnalg.language.evaluation.formulas import Unsimplified, built, symbols_of
 from nnalg.language.evaluation.trace import (
     AFTER,
@@ -20,12 +20,13 @@ from nnalg.language.evaluation.trace import (
     Entries,
     Trace,
     flattened,
+    with_entries,
 )
 from nnalg.language.evaluation.values import Items
 
 
 class Substitution:
-    def __init__(self, values: Mapping[str, sp.Expr], trace: Trace) -> None:
+    def __init__(self, values: Mapping[str, Any], trace: Trace) -> None:
         self._values, self._trace = values, trace
         self._results: dict[Unsimplified, tuple[Any, Entries]] = {}
 
@@ -36,7 +37,8 @@ class Substitution:
             return type(value)(map(self.of, value))
         if not isinstance(value, Network | sp.Basic | Unsimplified):
             return value
-        changes = {s: self._values[s.name] for s in symbols_of(value) if s.name in self._values}
+        named = (s for s in symbols_of(value) if s.name in self._values and _is_plain(s))
+        changes = {symbol: self._values[symbol.name] for symbol in named}
         if all(old == new for old, new in changes.items()):
             return self._trace.note(value)
         if isinstance(value, Network):
@@ -56,7 +58,9 @@ class Substitution:
             self._trace.include(entries)
             return
         for entry in flattened(entries):
-            if self.of(entry) is entry:
+            unknowns = {s.name for s in symbols_of(entry) if isinstance(s, UnknownName)}
+            # A network that is filled in brings its own conditions.
+            if unknowns.isdisjoint(self._values) and self.of(entry) is entry:
                 self._trace.include([entry])
 
     def _evaluated_again(self, value: Unsimplified) -> Any:
@@ -65,6 +69,11 @@ class Substitution:
         if operation is AFTER:
             self.include(list(operands[1:]))
             return self.of(operands[0])
+        if operation.binds:  # What is noted for the term holds only inside its range.
+            limits = [later() for later in deferred[:-1]]
+            with self._trace.apart() as entries:
+                term = self.of(operands[-1])
+            return built(type(value), operation, *limits, with_entries(term, entries))
         if operation is CASES:
             return self._trace.first_case(zip(deferred[::2], deferred[1::2], strict=True))
         for word, short_circuit in SHORT_CIRCUITS.items():
@@ -74,3 +83,8 @@ class Substitution:
                     result = self._trace.short_circuit(word, result, right)
                 return result
         return built(type(value), operation, *map(self.of, operands))
+
+
+def _is_plain(symbol: sp.Symbol) -> bool:
+    """Whether it is a number that a program can name, unlike the index of a loop."""
+    return not isinstance(symbol, sp.Dummy | UnknownName)

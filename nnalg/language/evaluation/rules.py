@@ -5,7 +5,9 @@ of its own, so a deep expression or recursion does not use Python's. Only a bran
 depends on symbols starts that loop anew.
 """
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -13,17 +15,19 @@ import sympy as sp
 
 from nnalg.algebra.parameters import NoSuchConstruction
 from nnalg.language.evaluation import comparisons, definitions
-from nnalg.language.evaluation.failures import UndefinedValue
+from nnalg.language.evaluation.failures import NeedsNumber, UndefinedValue
+from nnalg.language.evaluation.formulas import Proposition, normal
 from nnalg.language.evaluation.numerals import numeral, table
 from nnalg.language.evaluation.replacement import Substitution
 from nnalg.language.evaluation.scope import Scope
 from nnalg.language.evaluation.simplification import bit_length, require_bits, require_manageable
 from nnalg.language.evaluation.trace import Trace
-from nnalg.language.evaluation.values import Definition, Items
+from nnalg.language.evaluation.values import Definition, Items, is_number_or_formula
+from nnalg.language.evaluation.whole_ranges import WholeRange, settled
 from nnalg.language.source import SourceError
 from nnalg.language.syntax.tree import Node
 from nnalg.support import limits
-from nnalg.support.errors import LimitError, NnalgError
+from nnalg.support.errors import LimitError, NnalgError, brief
 from nnalg.support.limits import require
 
 Names: TypeAlias = Mapping[str, Any]
@@ -52,6 +56,37 @@ class RuleRunner:
     def enter(self, scope: Scope) -> None:
         self.scope = scope
         self.stand_ins = Substitution(dict(scope.stand_ins), self.trace)
+
+    @contextmanager
+    def within(self, whole_range: WholeRange) -> Iterator[None]:
+        """The scope under the index of a loop."""
+        outer = self.scope
+        self.enter(replace(outer, whole_ranges=(*outer.whole_ranges, whole_range)))
+        try:
+            yield
+        finally:
+            outer.declared |= self.scope.declared
+            self.enter(outer)
+
+    def has_range(self, value: sp.Expr, of_check: bool = False) -> bool:
+        """Whether it holds a variable of the check, or else the index of a loop or a family."""
+        bound = () if of_check else (own.symbol for own in self.scope.whole_ranges)
+        return not value.free_symbols.isdisjoint([*(self.scope.variables or {}).values(), *bound])
+
+    def require_whole(self, count: sp.Expr, role: str) -> None:
+        """A check's range may not be narrowed to the values that make a count whole."""
+        if self.has_range(count, of_check=True) and not count.is_integer:
+            raise NeedsNumber(f"{role} must be a whole number, and {brief(count)} may be none.")
+
+    def compare(self, sign: str, left: Any, right: Any) -> Any:
+        """A comparison. While a family is traced, the range of its count may settle it."""
+        test = comparisons.compare(sign, left, right)
+        if self.scope.families and isinstance(test, Proposition) and not test.is_partial:
+            is_of_counts = test.symbols and all(symbol.is_Dummy for symbol in test.symbols)
+            if is_of_counts and is_number_or_formula(left) and is_number_or_formula(right):
+                holds = settled(sign, normal(left) - normal(right), self.scope.whole_ranges)
+                return test if holds is None else sp.S(holds)
+        return test
 
     def run(self, node: Node, local: Names) -> Any:
         stack: list[tuple[Node, Rule]] = []

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import Any
@@ -13,6 +13,7 @@ from nnalg.algebra.parameters import OMITTED, omitted
 from nnalg.language.evaluation.library import NAMES
 from nnalg.language.evaluation.replacement import Substitution
 from nnalg.language.evaluation.trace import Entries
+from nnalg.language.evaluation.whole_ranges import WholeRange
 from nnalg.language.source import Source
 from nnalg.language.syntax.tree import Node
 from nnalg.support.clock import Clock
@@ -79,6 +80,10 @@ class Scope:
     variables: Mapping[str, sp.Expr] | None = None
     #: Those of them that take the place of the symbols with their names.
     stand_ins: tuple[tuple[str, sp.Expr], ...] = ()
+    #: The ranges of the whole numbers that are symbols here, outermost first.
+    whole_ranges: tuple[WholeRange, ...] = ()
+    #: For each def that is being traced as a family, what answers its recursive calls.
+    families: Mapping[Any, Callable[[tuple[Any, ...]], Any]] = field(default_factory=dict)
     #: The deadline, and where long work shows its progress.
     clock: Clock = field(default_factory=Clock)
 
@@ -104,11 +109,16 @@ class Scope:
         """The scope as it is now, whatever is bound later."""
         return replace(self)
 
-    def with_variables(self, variables: Mapping[str, sp.Expr]) -> "Scope":
+    def with_variables(
+        self, variables: Mapping[str, sp.Expr], whole_ranges: Iterable[WholeRange] = ()
+    ) -> "Scope":
         """The scope inside a check."""
         names = self.symbol_names | self.quoted
-        stand_ins = tuple(pair for pair in variables.items() if pair[0] in names)
-        return replace(self, stand_ins=stand_ins, variables=dict(variables))
+        numbers = (pair for pair in variables.items() if not isinstance(pair[1], sp.IndexedBase))
+        stand_ins = tuple(pair for pair in numbers if pair[0] in names)
+        return replace(
+            self, stand_ins=stand_ins, variables=dict(variables), whole_ranges=tuple(whole_ranges)
+        )
 
     def look_up(self, name: str, local: Mapping[str, Any], substitution: Substitution) -> Any:
         """The value of a name. `substitution` puts the stand-ins into a binding."""

@@ -18,6 +18,7 @@ from nnalg.algebra.application import Held
 from nnalg.algebra.existence import existence_conditions
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import OMITTED, NoSuchConstruction
+from nnalg.algebra.traversal import UnknownName
 from nnalg.language.evaluation import comparisons
 from nnalg.language.evaluation.failures import NeedsNumber, UndefinedValue
 from nnalg.language.evaluation.formulas import (
@@ -27,6 +28,7 @@ from nnalg.language.evaluation.formulas import (
     Unsimplified,
     built,
     is_partial,
+    symbols_of,
     written,
     written_node,
 )
@@ -66,6 +68,10 @@ class Trace:
     def include(self, entries: Entries) -> None:
         if entries:
             self.entries.append(entries)
+
+    def include_unbound(self, entries: Entries) -> None:
+        """Those with no index in them. A repetition or a family looks after its own index."""
+        self.include([e for e in flattened(entries) if not any(map(_is_bound, symbols_of(e)))])
 
     @contextmanager
     def apart(self) -> Iterator[Entries]:
@@ -154,6 +160,10 @@ class Trace:
                 self.branches, self._open_branches = before
 
 
+def _is_bound(symbol: sp.Symbol) -> bool:
+    return symbol.is_Dummy or (isinstance(symbol, UnknownName) and not symbol.name.isidentifier())
+
+
 def undecided(subject: str, test: Any) -> NeedsNumber:
     return NeedsNumber(
         f"{subject} needs known numbers, to tell whether {brief(test)}. "
@@ -198,6 +208,8 @@ def _always_evaluated(root: Any, found: set[Any]) -> set[Any]:
             found.add(part)
             if part.operation in comparisons.JUNCTIONS.values():
                 continue  # The prover would let one part of it guard another.
+            if part.operation.binds:
+                continue  # Its range may be empty.
             has_branches = part.operation.is_control and part.operation is not AFTER
             pending.extend(part.operands[:1] if has_branches else part.operands)
     return found

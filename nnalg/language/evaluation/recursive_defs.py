@@ -1,0 +1,175 @@
+"""A `def` that recurs on a whole number, called on a symbol: it is traced as a family."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+
+from nnalg.algebra.families.traced_equation import Recursive
+from nnalg.algebra.families.unrolling import MalformedFamily
+from nnalg.algebra.network import Network
+from nnalg.algebra.nodes import DimensionMismatch
+from nnalg.language.evaluation import comparisons, definitions
+from nnalg.language.evaluation.failures import NeedsNumber
+from nnalg.language.evaluation.formulas import normal, symbols_of
+from nnalg.language.evaluation.numerals import numeral
+from nnalg.language.evaluation.rules import RuleRunner
+from nnalg.language.evaluation.trace import Entries
+from nnalg.language.evaluation.values import Definition, describe, is_number_or_formula
+from nnalg.language.evaluation.whole_ranges import WholeRange, is_nonnegative, is_taken_in_turn
+from nnalg.language.source import SourceError
+from nnalg.language.syntax.tree import Node
+from nnalg.support import limits
+from nnalg.support.errors import LimitError, NnalgError, brief
+
+_LATER_STARTS = 3  # tried where a condition or a range is still open at the first
+
+
+class _Recurs(BaseException):
+    """The def has called itself, so this count is no base case."""
+
+
+def as_family(runner: RuleRunner, function: Definition, arguments: tuple[Any, ...]) -> Any:
+    """The family's member, or None if this call is evaluated like any other."""
+    if not any(clause.body.recurs for clause in function.clauses):
+        return None
+    symbolic = [i for i, a in enumerate(arguments) if is_number_or_formula(a) and symbols_of(a)]
+    if symbolic:
+        _require_some_end(function)
+    position = next((i for i in symbolic if _decides(function, i)), None)
+    if position is None or is_taken_in_turn(normal(arguments[position]), runner.scope.whole_ranges):
+        return None
+    family = _DefFamily(runner, function, position)
+    count, others = family.split(arguments)
+    if not family.find_base_cases(others):
+        return None
+    runner.require_whole(count, f"The count of {function.name}")
+    is_covered = is_nonnegative(count - family.least, runner.scope.whole_ranges)
+    if runner.has_range(count, of_check=True) and not is_covered:
+        raise NeedsNumber(
+            f"The family {function.name} starts at {family.least}, and {brief(count)} may be less. "
+            "Start the range of the variable later."
+        )
+    net = family.at_symbol(count, others)
+    runner.trace.include_unbound(family.entries)
+    return runner.trace.note_network(net)
+
+
+class _DefFamily(Recursive):
+    def __init__(self, runner: RuleRunner, function: Definition, position: int) -> None:
+        self.name, self._function, self._position = function.name, function, position
+        self.variable = str(function.clauses[-1].parameters[position])
+        self._runner = runner
+        self._is_scanning = False
+        #: What was evaluated for the base cases and the equation.
+        self.entries: Entries = []
+
+    def split(self, arguments: tuple[Any, ...]) -> tuple[sp.Expr, tuple[Any, ...]]:
+        others = list(map(normal, arguments))
+        return others.pop(self._position), tuple(others)
+
+    def __call__(self, arguments: tuple[Any, ...]) -> Network:
+        """A call of the def inside its own body."""
+        if self._is_scanning:
+            raise _Recurs
+        return self.member(*self.split(arguments))
+
+    def find_base_cases(self, others: tuple[Any, ...]) -> bool:
+        """They are the counts from 0 up that give a network with no recursive call."""
+        patterns = [clause.pattern[self._position] for clause in self._function.clauses]
+        numbers = [number for number in patterns if number is not None]
+        if not all(number.is_Integer and number >= 0 for number in numbers):
+            return False
+        written = (n for test in _tests(self._function) for n in test.walk() if n.kind == "number")
+        numbers += [
+            number for number in map(numeral, (n.word for n in written)) if number.is_Integer
+        ]
+        last = min(int(max(numbers, default=0)) + 2, limits.BASE_CASES)
+        found: list[int] = []
+        self._is_scanning = True
+        for count in range(limits.BASE_CASES):
+            if count > max([last, *(k + 2 for k in found[-1:])]):
+                break
+            with suppress(_Recurs, NnalgError):
+                if not isinstance(self._evaluated(sp.Integer(count), others), Network):
+                    return False
+                found.append(count)
+        else:  # It does not recur.
+            return False
+        self._is_scanning = False
+        self.least, self.start = min(found, default=0), max(found, default=0) + 1
+        return bool(found)
+
+    def at_symbol(self, count: sp.Expr, others: tuple[Any, ...]) -> Network:
+        for _ in range(_LATER_STARTS):
+            try:
+                return self.member(count, others)
+            except SourceError as error:
+                if not isinstance(error.cause, NeedsNumber):
+                    raise
+            self.start += 1
+        return self.member(count, others)
+
+    def written(self, count: sp.Expr, arguments: tuple[Any, ...], *ranges: WholeRange) -> Network:
+        try:
+            net = self._evaluated(count, arguments, *ranges)
+        except SourceError as error:
+            is_of_family = isinstance(error.cause, DimensionMismatch | MalformedFamily | LimitError)
+            raise (error.cause if is_of_family else error) from None
+        if not isinstance(net, Network):
+            raise NeedsNumber(f"{self.name}({count}) is {describe(net)}, and no network.")
+        return net
+
+    def traced(self, count: sp.Symbol, arguments: tuple[Any, ...]) -> Network:
+        return self.written(count, arguments, WholeRange(count, sp.Integer(self.start)))
+
+    def _evaluated(self, count: sp.Expr, others: tuple[Any, ...], *ranges: WholeRange) -> Any:
+        """One level of the def. Its results are not remembered, as they hold recursive calls."""
+        outer = self._runner.scope
+        runner = type(self._runner)(
+            replace(
+                outer,
+                results={},
+                whole_ranges=(*outer.whole_ranges, *ranges),
+                families={**outer.families, self._function: self},
+            )
+        )
+        arguments = (*others[: self._position], count, *others[self._position :])
+        cases = definitions.cases(self._function, arguments, runner.compare)
+        test, body, names = cases[0]
+        value = runner.run(body, names) if comparisons.truth(test) else runner.first_of(cases)
+        outer.declared |= runner.scope.declared
+        if ranges or self._is_scanning:
+            self.entries.append(runner.trace.entries)
+        return value
+
+
+def _tests(function: Definition) -> Iterator[Node]:
+    for clause in function.clauses:
+        yield from (n.parts[1] for n in clause.body.walk() if n.kind == "conditional" and n.recurs)
+
+
+def _decides(function: Definition, position: int) -> bool:
+    """Whether the argument at this position can decide if the def recurs."""
+    names = {clause.parameters[position] for clause in function.clauses}
+    tested = {n.word for test in _tests(function) for n in test.walk() if n.kind == "name"}
+    return any(not isinstance(name, str) or name in tested for name in names)
+
+
+def _require_some_end(function: Definition) -> None:
+    """Refuse a def of one line that calls itself whatever its arguments are."""
+    clause, name = function.clauses[0], function.name
+    if any(number is not None for number in clause.pattern) or name in clause.parameters:
+        return
+    parts = list(clause.body.walk())
+    may_stop = any(
+        part.kind in ("conditional", "connective", "generator") or part.word == "Piecewise"
+        for part in parts
+    )
+    if not may_stop and any(part.kind == "call" and part.parts[0].word == name for part in parts):
+        raise MalformedFamily(
+            f"The family {name} lacks a base case, so it does not end. Give it a line that stops, "
+            f"such as def {name}(0) = ..."
+        )
