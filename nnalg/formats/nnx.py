@@ -8,10 +8,10 @@ import numpy as np
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Construction
+from nnalg.algebra.families.open_network import nodes_in
 from nnalg.algebra.layering import has_mixed_layer
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.algebra.traversal import fold
 from nnalg.formats import versions
 from nnalg.formats.floats.weights import needs_proof
 from nnalg.formats.stored_certificates import UNROUNDED, check_text, with_claim
@@ -25,6 +25,8 @@ from nnalg.support.files import prefixed
 
 #: A note repeats the weights of a plain leaf only up to this many.
 _REPEATED_WEIGHTS = 2_000
+#: How families, repetitions, symbols for networks and names print.
+_SINCE_FORMAT_2 = re.compile(r"^def | for i\d* in |\.iterate\(|\.named\(|NetworkSymbol\(")
 _VERSION = re.compile(rf"{versions.HEADER}(\S+)")
 
 
@@ -135,10 +137,9 @@ def _is_pointwise(net: Network, check: str) -> bool:
 def _written_weights(net: Network) -> int:
     counts: list[int] = []
 
-    def count(node: Network, parts: list[None]) -> None:
+    for node in nodes_in(net):
         if isinstance(node, Leaf | Construction):
             entries = node.maps if isinstance(node, Leaf) else node.arguments
             counts.extend(a.rows * (a.columns + 1) for a in entries if isinstance(a, Affine))
 
-    fold(net, count)
     return sum(counts)

@@ -46,7 +46,10 @@ def test_operators_on_networks_have_pythons_precedence():
             rng.choice(["Id()", "-Phi(1)", "2 * Act(1)", "Tun(3) / 4", "Mxm(2)"]) for _ in "abcd"
         ]
         text = terms[0] + "".join(f" {rng.choice('@@++-|&')} {term}" for term in terms[1:])
-        expected = outcome(lambda text=text: eval(text, dict(vars(nnalg))), NnalgError)
+        expected = outcome(
+            lambda text=text: eval(text, {name: getattr(nnalg, name) for name in dir(nnalg)}),
+            NnalgError,
+        )
         assert outcome(lambda text=text: parse(text), NnalgError) == expected, text
         built += expected != "refused"
     assert built > 80

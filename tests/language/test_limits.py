@@ -30,7 +30,10 @@ REFUSED = {
     "doubling a sum": ("def f(a) = f(a + a); f(Id())", "does not end"),
     "doubling a list": ("def f(a) = f(a + a); f([1])", "entries in a list"),
     "squaring a number": ("def f(a) = f(a * a); f(3)", "bits in a number"),
-    "growing a formula": ("def f(a) = f(sin(a) + cos(a)); f(q)", "terms in a formula"),
+    "growing a formula": (
+        "def f(a) = f(sin(a) + cos(a)) if True else 0; f(q)",
+        "terms in a formula",
+    ),
 }
 
 

@@ -15,9 +15,11 @@ from sympy.printing.latex import LatexPrinter, accepted_latex_functions, greek_l
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.certificate import Certificate
 from nnalg.algebra.construction import Construction
+from nnalg.algebra.families.open_network import OpenNetwork
+from nnalg.algebra.families.repetition import Repetition
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.algebra.nodes import Compose, Joined, Scale, Stack
+from nnalg.algebra.nodes import Compose, Joined, Scale, Stack, Sum
 from nnalg.algebra.parameters import in_plain_symbols
 from nnalg.scalars import exact
 from nnalg.scalars.formatting import is_long, label_decimal
@@ -38,6 +40,11 @@ _ESCAPES = {c: "\\" + c for c in "#$%&_{} "} | {
     ">": r"{\gt}",
     "-": r"\text{-}",
     "'": r"\text{'}",
+}
+_SIGNS: dict[type, tuple[str, int]] = {
+    Compose: (r"\bullet", _COMPOSE),
+    Stack: (r"\boxminus", _STACK),
+    Sum: (r"\oplus", _SUM),
 }
 
 
@@ -73,6 +80,10 @@ _PAPER: dict[str, Callable[..., Notation]] = {
 
 def notation(node: Network) -> Notation:
     """How the paper names a construction or a leaf. A deep leaf shows its widths."""
+    if isinstance(node, OpenNetwork):
+        return Notation(
+            node.name, [a.outline(20) if isinstance(a, Network) else a for a in node.arguments]
+        )
     if isinstance(node, Construction):
         known = _PAPER.get(node.name) if node.has_closed_forms else None
         return known(*node.arguments) if known else Notation(node.name, node.arguments)
@@ -158,6 +169,7 @@ def _decimal_latex(text: str) -> str:
 def _name_latex(node: Network) -> str:
     name, below, above = notation(node)
     text = {"Φ": r"\Phi", "i": r"\mathfrak{i}"}.get(name, rf"\mathsf{{{name}}}")
+    text = escaped(name) if isinstance(node, OpenNetwork) else text  # The user chose that name.
     for mark, scripts in (("_", below), ("^", above)):
         if scripts:
             text += mark + "{" + r",\,".join(map(scalar_latex, scripts)) + "}"
@@ -168,6 +180,10 @@ def network_latex(net: Network, bracketed: bool = False) -> str:
     """The expression, with dots for what does not fit. A lone name is never `bracketed`."""
 
     def write(node: Network, names: int, nesting: int, context: int) -> str:
+        if node.prints_title:
+            return escaped(str(node.title))
+        if isinstance(node, Repetition):
+            return repeated(node, names, nesting, context)
         if not node.parts:
             return _name_latex(node)
         if nesting == _DEEPEST_NESTING or (names < 2 and isinstance(node, Joined)):
@@ -180,9 +196,10 @@ def network_latex(net: Network, bracketed: bool = False) -> str:
             sign = r"\triangleleft" if node.of_input else r"\triangleright"
             text, binding = f" {sign} ".join(sides), _SCALE
         else:
-            sign, binding = _operator(node)
-            fits = len(node.parts) <= names
-            parts = node.parts if fits else (*node.parts[: min(names - 1, 3)], node.parts[-1])
+            sign, binding = _SIGNS[type(node)]
+            every = node.as_written(only_printed=True)[1]
+            fits = len(every) <= names
+            parts = every if fits else (*every[: min(names - 1, 3)], every[-1])
             compound = sum(bool(part.parts) for part in parts)
             share = (names - len(parts) + compound) // max(compound, 1)
             # Two names for each part keep a sum of products from being nothing but dots.
@@ -191,13 +208,17 @@ def network_latex(net: Network, bracketed: bool = False) -> str:
             text = f" {sign} ".join(texts if fits else [*texts[:-1], r"\cdots", texts[-1]])
         return text if binding >= context else rf"\left({text}\right)"
 
+    def repeated(node: Repetition, names: int, nesting: int, context: int) -> str:
+        taken = {symbol.name for symbol in node.free_symbols}
+        index = sp.Symbol(next(c for c in [*"ijkl", f"i{nesting}"] if c not in taken), integer=True)
+        body = write(node.part(index), names, nesting + 1, _ATOM)
+        first, last = scalar_latex(node.first), scalar_latex(node.last)
+        if node.is_iteration:
+            return rf"{{{body}}}^{{\bullet {last if sp.S(node.last).is_Atom else f'({last})'}}}"
+        text = rf"\mathop{{{_SIGNS[node.kind][0]}}}\limits_{{{index}={first}}}^{{{last}}} {body}"
+        return text if context == _STACK else rf"\left({text}\right)"
+
     return write(net, _MOST_NAMES, 0, _ATOM if bracketed else _STACK)
-
-
-def _operator(node: Network) -> tuple[str, int]:
-    if isinstance(node, Compose):
-        return r"\bullet", _COMPOSE
-    return (r"\boxminus", _STACK) if isinstance(node, Stack) else (r"\oplus", _SUM)
 
 
 def network_display(net: Network) -> str:
