@@ -125,7 +125,8 @@ def _bindings(name: str, net: Network) -> list[str]:
 
 
 def _text(net: Network, bindings: Sequence[str], check: str) -> str:
-    version = versions.needed(_is_pointwise(net, check), has_mixed_layer(net))
+    is_new = any(map(_SINCE_FORMAT_2.search, bindings))
+    version = versions.needed(is_new, _is_pointwise(net, check), has_mixed_layer(net))
     return "\n".join([f"{versions.HEADER}{version}", *bindings, check])
 
 

@@ -140,6 +140,10 @@ class Recurrence:
     def bound(self) -> tuple[sp.Symbol, ...]:
         return self.itself, self.variable, *map(_symbol_of, self.parameters)
 
+    @property
+    def recurs(self) -> bool:
+        return self.itself in self.equation.free_symbols
+
     @cached_property
     def level(self) -> int:
         return level_around(*self.bases, self.equation)

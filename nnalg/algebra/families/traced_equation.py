@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import sympy as sp
@@ -35,9 +35,9 @@ from nnalg.algebra.families.unrolling import (
 from nnalg.algebra.families.well_founded import require_well_founded
 from nnalg.algebra.late_imports import late
 from nnalg.algebra.network import Network, union
-from nnalg.algebra.nodes import DimensionMismatch
+from nnalg.algebra.nodes import Compose, DimensionMismatch
 from nnalg.algebra.parameters import bare, read_count, without_domain
-from nnalg.algebra.traversal import Rewriting, UnknownName, substituted
+from nnalg.algebra.traversal import Rewriting, UnknownName, fold, substituted
 from nnalg.algebra.whole_numbers import is_always_zero
 from nnalg.scalars.numbers import Size, exact_number, plain
 from nnalg.support.errors import LimitError, NnalgError, brief
@@ -261,7 +261,8 @@ class _EquationFinder:
             try:
                 direct = family.written(sp.Integer(count), self.given)
                 values = recurrence.values(count, self._varying(self.given))
-                is_equal = direct == substituted(recurrence.equation, values)
+                traced = substituted(recurrence.equation, values)
+                is_equal = direct == traced or _unbracketed(direct) == _unbracketed(traced)
             except LimitError:
                 return
             except NnalgError as error:
@@ -292,6 +293,24 @@ class _EquationFinder:
             yield
         finally:
             _TRACING.reset(token)
+
+
+def _unbracketed(net: Network) -> Any:
+    """The tree with each composition as one list, however it is nested or repeated."""
+
+    def combine(node: Network, parts: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+        if isinstance(node, Repetition) and parts:
+            return parts[0] * node.count
+        if isinstance(node, Compose):
+            return tuple(chain.from_iterable(parts))
+        return ((type(node), node.label, *parts) if parts else node,)
+
+    def below(node: Network) -> Sequence[Network]:
+        if isinstance(node, Repetition) and isinstance(node.count, int):
+            return node.inner if node.count <= _SEARCHED else ()
+        return node.parts
+
+    return fold(net, combine, below)
 
 
 def _traits(members: Sequence[Network]) -> Traits:

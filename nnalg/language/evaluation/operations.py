@@ -109,7 +109,8 @@ def chained(sign: str, values: Items) -> Any:
         return arithmetic.combined(sign, values)
     if sign in _NODES and all(isinstance(value, Network) for value in values):
         node = _NODES[sign]
-        if len(values) != 1 and not (values and isinstance(values[0], node)):
+        is_extended = values and (isinstance(values[0], node) or values[0].may_splice)
+        if len(values) != 1 and not is_extended:
             return node(*values)
     elif sign in "@|":
         return _NODES[sign](*map(to_python, values))  # It names the part that is no network.

@@ -1,7 +1,6 @@
 """A `def` that recurs on a whole number, called on a symbol: it is traced as a family."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +10,7 @@ from nnalg.algebra.families.traced_equation import Recursive
 from nnalg.algebra.families.unrolling import MalformedFamily
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import DimensionMismatch
+from nnalg.algebra.parameters import whole
 from nnalg.language.evaluation import comparisons, definitions
 from nnalg.language.evaluation.failures import NeedsNumber
 from nnalg.language.evaluation.formulas import normal, symbols_of
@@ -33,7 +33,7 @@ class _Recurs(BaseException):
 
 def as_family(runner: RuleRunner, function: Definition, arguments: tuple[Any, ...]) -> Any:
     """The family's member, or None if this call is evaluated like any other."""
-    if not any(clause.body.recurs for clause in function.clauses):
+    if not function.clauses[1:] and not function.clauses[0].body.recurs:
         return None
     symbolic = [i for i, a in enumerate(arguments) if is_number_or_formula(a) and symbols_of(a)]
     if symbolic:
@@ -43,11 +43,13 @@ def as_family(runner: RuleRunner, function: Definition, arguments: tuple[Any, ..
         return None
     family = _DefFamily(runner, function, position)
     count, others = family.split(arguments)
-    if not family.find_base_cases(others):
+    if not family.find_base_cases(others, is_whole=bool(count.is_integer)):
         return None
+    if isinstance(count, whole) and count.args[1] <= family.least:
+        count = count.args[0]
     runner.require_whole(count, f"The count of {function.name}")
     is_covered = is_nonnegative(count - family.least, runner.scope.whole_ranges)
-    if runner.has_range(count, of_check=True) and not is_covered:
+    if runner.has_variable(count) and not is_covered:
         raise NeedsNumber(
             f"The family {function.name} starts at {family.least}, and {brief(count)} may be less. "
             "Start the range of the variable later."
@@ -76,31 +78,41 @@ class _DefFamily(Recursive):
             raise _Recurs
         return self.member(*self.split(arguments))
 
-    def find_base_cases(self, others: tuple[Any, ...]) -> bool:
-        """They are the counts from 0 up that give a network with no recursive call."""
+    def find_base_cases(self, others: tuple[Any, ...], is_whole: bool) -> bool:
+        """They are the lines for numbers, and the counts at which an `if` avoids the recursion.
+
+        Lines for numbers make a family without any recursion too, if the count `is_whole`.
+        """
         patterns = [clause.pattern[self._position] for clause in self._function.clauses]
         numbers = [number for number in patterns if number is not None]
-        if not all(number.is_Integer and number >= 0 for number in numbers):
+        if not all(number.is_Integer and 0 <= number < limits.BASE_CASES for number in numbers):
             return False
-        written = (n for test in _tests(self._function) for n in test.walk() if n.kind == "number")
-        numbers += [
-            number for number in map(numeral, (n.word for n in written)) if number.is_Integer
-        ]
-        last = min(int(max(numbers, default=0)) + 2, limits.BASE_CASES)
+        tests = list(_tests(self._function))
+        written = [numeral(n.word) for test in tests for n in test.walk() if n.kind == "number"]
+        last = int(max([0, *numbers, *(n for n in written if n.is_Integer)])) + 2
         found: list[int] = []
-        self._is_scanning = True
-        for count in range(limits.BASE_CASES):
-            if count > max([last, *(k + 2 for k in found[-1:])]):
+        for count in range(limits.BASE_CASES + 2):
+            if count > last:
                 break
-            with suppress(_Recurs, NnalgError):
-                if not isinstance(self._evaluated(sp.Integer(count), others), Network):
+            if tests or count in numbers:
+                if (value := self._without_recursion(count, others)) is None:
+                    continue
+                if not isinstance(value, Network):
                     return False
                 found.append(count)
-        else:  # It does not recur.
-            return False
-        self._is_scanning = False
+                last = max(last, count + 2)  # The test may be `k < L`.
+        recurs = all(self._without_recursion(last + later, others) is None for later in (0, 1))
         self.least, self.start = min(found, default=0), max(found, default=0) + 1
-        return bool(found)
+        return bool(found) and (recurs or (is_whole and not tests))
+
+    def _without_recursion(self, count: int, others: tuple[Any, ...]) -> Any:
+        self._is_scanning = True
+        try:
+            return self._evaluated(sp.Integer(count), others)
+        except (_Recurs, NnalgError):
+            return None
+        finally:
+            self._is_scanning = False
 
     def at_symbol(self, count: sp.Expr, others: tuple[Any, ...]) -> Network:
         for _ in range(_LATER_STARTS):
@@ -141,7 +153,7 @@ class _DefFamily(Recursive):
         test, body, names = cases[0]
         value = runner.run(body, names) if comparisons.truth(test) else runner.first_of(cases)
         outer.declared |= runner.scope.declared
-        if ranges or self._is_scanning:
+        if ranges or (count.is_Integer and not self._is_scanning and count < self.start):
             self.entries.append(runner.trace.entries)
         return value
 

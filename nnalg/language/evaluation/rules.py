@@ -68,14 +68,13 @@ class RuleRunner:
             outer.declared |= self.scope.declared
             self.enter(outer)
 
-    def has_range(self, value: sp.Expr, of_check: bool = False) -> bool:
-        """Whether it holds a variable of the check, or else the index of a loop or a family."""
-        bound = () if of_check else (own.symbol for own in self.scope.whole_ranges)
-        return not value.free_symbols.isdisjoint([*(self.scope.variables or {}).values(), *bound])
+    def has_variable(self, value: sp.Expr) -> bool:
+        """Whether it holds a variable of the check."""
+        return not value.free_symbols.isdisjoint((self.scope.variables or {}).values())
 
     def require_whole(self, count: sp.Expr, role: str) -> None:
         """A check's range may not be narrowed to the values that make a count whole."""
-        if self.has_range(count, of_check=True) and not count.is_integer:
+        if self.has_variable(count) and not count.is_integer:
             raise NeedsNumber(f"{role} must be a whole number, and {brief(count)} may be none.")
 
     def compare(self, sign: str, left: Any, right: Any) -> Any:

@@ -45,7 +45,9 @@ def over_symbolic_range(runner: RuleRunner, whole: Node, local: Names, ends: lis
         part = runner.run(element, {**local, loop.word: index})
     if isinstance(part, Network) and whole.word in _OF_NETWORKS:
         # An empty sum is the number 0, so it is not left out of a domain as an empty stack is.
-        is_ranged = runner.has_range(last - first)
+        is_ranged = runner.has_variable(gap := last - first) or all(
+            s.is_Dummy for s in gap.free_symbols
+        )
         if (
             whole.word == "sum"
             and is_ranged

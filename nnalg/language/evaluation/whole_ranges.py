@@ -46,7 +46,7 @@ def is_nonnegative(value: sp.Expr, ranges: tuple[WholeRange, ...]) -> bool:
         moved, steps = value, {}
         for (symbol, low, high), direction in zip(used, directions, strict=True):
             end = low if direction > 0 else high
-            if end.is_integer:
+            if end.is_integer or (symbol.is_Dummy and not end.is_infinite):
                 steps[step := sp.Dummy(integer=True)] = 0
                 moved = moved.xreplace({symbol: end + direction * step})
         if is_never_negative(moved, steps):

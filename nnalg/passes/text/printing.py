@@ -121,9 +121,10 @@ class _Source:
             return _Text(name + "".join(f"[{index}]" for index in listed(node.indices)))
         assert isinstance(node, Member | RecursiveCall)
         name = self._defined(node, names) if isinstance(node, Member) else names[node.symbol]
-        return _Text(
-            f"{name}({', '.join(listed([node.count, *node.varying]) + self._lifted[name])})"
-        )
+        given = listed([node.count, *node.varying])
+        if isinstance(node, Member) and not (node.recurrence.recurs or node.count.is_integer):
+            given[0] = f"whole({given[0]}, 0)"  # Only this makes such a def a family.
+        return _Text(f"{name}({', '.join(given + self._lifted[name])})")
 
     def _unknown(self, node: NetworkSymbol, shape: list[str]) -> str:
         depth = [] if node.shape[2] is None else [f"depth={shape[2]}"]
