@@ -51,11 +51,6 @@ def _routed(statement: Statement, clock: Clock) -> Proof:
 
         if proof := decide_by_lemmas(statement, clock.share(0.3), decide_concrete):
             return proof
-    if statement.lemmas:
-        from nnalg.verify.parametric import decide_by_lemmas
-
-        if proof := decide_by_lemmas(statement, clock.share(0.3), decide_concrete):
-            return proof
     if networks or not statement.ranges:
         verdict = decide_by_certificates(statement, clock)
         return verdict if verdict.status != "unknown" else decide_concrete(statement, clock)
