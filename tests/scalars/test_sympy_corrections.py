@@ -1,11 +1,13 @@
 """A claim that sympy's own rules would have changed keeps its values."""
 
 from decimal import Decimal
+from itertools import product
 
 import pytest
 import sympy as sp
 
 from nnalg import Id, Tun, prove
+from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.unevaluated import node, simplified
 
 m, n = sp.symbols("m n", integer=True)
@@ -39,3 +41,36 @@ def test_a_decimal_keeps_its_digits():
     x = sp.Symbol("x")
     assert prove(Id()(x) <= Decimal("0." + "9" * 25), (x, 0, 1)).status == "refuted"
     assert prove(Id()(x) <= Decimal("0.1"), (x, 0, sp.Rational(1, 10))).status == "proved"
+
+
+natural, real = sp.Symbol("n", integer=True, nonnegative=True), sp.Symbol("x", real=True)
+
+
+@pytest.mark.parametrize(
+    ("formula", "symbol", "at"),
+    [
+        (lambda n: sp.sign(sp.acos(n)) ** 2, natural, 1),
+        (lambda n: sp.sign(sp.asin(n)), natural, 0),
+        (lambda n: sp.sign(sp.atan(n)), natural, 0),
+        (lambda n: sp.sinc(sp.pi * n / 2), natural, 2),
+        (lambda n: sp.re((-1) ** (n / 2)), natural, 2),
+        (lambda x: sp.acot(-x), real, 0),
+        (lambda x: sp.besselj(1, -x), real, 0),
+        (lambda x: sp.binomial(-3, x), real, 1),
+    ],
+)
+def test_a_formula_has_the_value_that_its_numbers_give(formula, symbol, at):
+    value = formula(sp.Integer(at))
+    assert formula(symbol).subs(symbol, at) == value
+    proof = prove(sp.Ne(formula(symbol), value, evaluate=False), (symbol, at, at))
+    assert proof.status == "refuted"
+
+
+@pytest.mark.parametrize("head", [h for h in FUNCTIONS if 1 in h.nargs], ids=str)
+def test_what_sympy_concludes_about_a_function_of_the_table_is_true(head):
+    for symbol, sign, at in product((n, natural), (1, -1), range(3)):
+        formula, value = head(sign * symbol), head(sign * at)
+        if value.is_real:
+            assert float(formula.subs(symbol, at)) == pytest.approx(float(value))
+            for fact in ("is_zero", "is_positive", "is_negative", "is_integer"):
+                assert {getattr(formula, fact), getattr(value, fact)} != {True, False}, fact

@@ -100,14 +100,14 @@ def _require(obligation: Obligation, whole: Statement, clock: Clock, search: Sea
             return
         if verdict := search(replace(statement, claim=claim), clock.share(share)):
             return
-        if verdict.counterexample is None:
+        if (point := verdict.counterexample) is None:
             continue
         if (others := reached().counterexample) is None:
             verdict = reached()
             break
-        sides.append(verdict.counterexample)
+        sides.append(point)
         finder = _Failure(obligation, statement, others, clock)
-        finder.refuse_point(sides[-1])
+        finder.refuse_point(point)
         if isinstance(condition, sp.Ne) and len(sides) == 2 and claim is not condition:
             with suppress(Undecided):
                 finder.refuse_crossing(*sides)
