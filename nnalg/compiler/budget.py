@@ -9,9 +9,8 @@ leaves unused goes to those after it.
 from typing import NamedTuple
 
 import numpy as np
-import sympy as sp
 
-from nnalg.compiler.goal import Goal
+from nnalg.compiler.goal import Band, Goal, OutOfReach
 from nnalg.compiler.scheduling import Schedule
 from nnalg.compiler.stage_graph import StageGraph
 from nnalg.compiler.stages import Stage
@@ -28,22 +27,15 @@ _ROOM = 1.5
 
 class Build(NamedTuple):
     schedule: Schedule
-    #: An estimate of the largest error.
+    #: An estimate of the largest error, as a share of the band's radius.
     error: float
 
 
-class OutOfReach(Exception):
-    """A subexpression cannot be built as accurately as it would have to be."""
-
-    def __init__(self, expression: sp.Expr, reason: str, shortfall: float = 1) -> None:
-        super().__init__(f"{brief(expression)} {reason}")
-        #: The tolerance would have to be at least this many times larger.
-        self.shortfall = shortfall
-
-
-def smallest_build(formula: StageGraph, tol: float, goal: Goal, clock: Clock) -> Build:
-    """A schedule that is estimated to be within tol."""
-    budget = _Budget(formula, tol)
+def smallest_build(
+    formula: StageGraph, band: Band, share: float, goal: Goal, clock: Clock
+) -> Build:
+    """A schedule that is estimated to take at most that share of the band."""
+    budget = _Budget(formula, band, share)
     found = [budget.build(goal, clock)]
     if len(budget.marginal_costs) > 1:
         found.append(budget.build(goal, clock))
@@ -51,10 +43,17 @@ def smallest_build(formula: StageGraph, tol: float, goal: Goal, clock: Clock) ->
 
 
 class _Budget:
-    def __init__(self, formula: StageGraph, tol: float) -> None:
-        self.formula, self.tol = formula, tol
+    def __init__(self, formula: StageGraph, band: Band, share: float) -> None:
+        self.formula, self.band, self.share = formula, band, share
+        #: The error that each output may have. An exact one sets no limit.
+        self.tols = share * np.array(
+            [
+                np.inf if stage.is_all_exact else formula.radius(stage, band)
+                for stage in formula.outputs
+            ]
+        )
         self.marginal_costs = {stage: 1.0 for stage in formula.stages if not stage.is_exact}
-        self.own = dict.fromkeys(self.marginal_costs, tol)
+        self.own = {stage: _recognisable(stage) for stage in self.marginal_costs}
         self.slopes: dict[Stage, list[float]] = {}
         self.errors: dict[Stage, float] = {}
 
@@ -66,10 +65,8 @@ class _Budget:
             clock.check(f"building {brief(stage.expression, 40)}")
             self._pass_errors_to(stage)
             allowed = 0.0 if stage.is_exact else self._allowances(waiting)[stage]
-            if (
-                allowed < (finest := limits.FINEST_RELATIVE_ERROR * stage.magnitude)
-                and not stage.is_exact
-            ):
+            finest = limits.FINEST_RELATIVE_ERROR * stage.size_in_error_units
+            if allowed < finest and not stage.is_exact:
                 raise OutOfReach(stage.expression, TOO_FINE, finest / max(allowed, 1e-300))
             built = stage.build([signals[s] for s in stage.arguments], allowed, goal, clock)
             if built is None:
@@ -83,14 +80,13 @@ class _Budget:
                     max(built.marginal_cost, 0.5),
                 )
                 self._pass_errors_to(stage)
-            room = _ROOM * self.errors[stage]
-            bounds = stage.low - room, stage.high + room
+            room = _ROOM * self.errors[stage] * stage.error_unit
+            bounds = max(stage.floor, stage.low - room), stage.high + room
             signals[stage] = Signal([(built.signal, 1)], 0, bounds) if stage.arguments else built[0]
         inputs, outputs = self.formula.inputs, self.formula.outputs
-        schedule = Schedule(
-            [stage.signal for stage in inputs], [signals[stage] for stage in outputs]
-        )
-        return Build(schedule, max(self.errors[stage] for stage in outputs))
+        results = [Signal([(signals[s], 1)], self.formula.shift(s, self.band)) for s in outputs]
+        errors = np.array([self.errors[stage] for stage in outputs]) / self.tols
+        return Build(Schedule([s.signal for s in inputs], results), self.share * errors.max())
 
     def _settle(self, clock: Clock) -> None:
         """Slopes and errors depend on each other, so go round until both rest."""
@@ -113,7 +109,7 @@ class _Budget:
         outputs = self.formula.outputs
         sensitivity = {stage: np.zeros(len(outputs)) for stage in self.formula.stages}
         for position, stage in enumerate(outputs):
-            sensitivity[stage][position] = 1
+            sensitivity[stage][position] = 1 / self.tols[position]
         for stage in reversed(self.formula.stages):
             for argument, slope in zip(stage.arguments, self.slopes[stage], strict=True):
                 sensitivity[argument] += slope * sensitivity[stage]
@@ -121,12 +117,16 @@ class _Budget:
         total_cost = sum(
             (sensitivity[s] > 0) * marginal_cost for s, marginal_cost in waiting.items()
         )
-        left = np.maximum(self.tol - spent, self.tol / 1000)
+        left = np.maximum(1 - spent, 1 / 1000)
         allowances = {}
         for stage, marginal_cost in waiting.items():
             load = (sensitivity[stage] * total_cost / left).max() / marginal_cost
-            # A value must still look like its subexpression, for a proof to match the two.
-            recognisable = max((stage.high - stage.low) / 200, stage.magnitude * 2.0**-30)
-            loosest = self.tol if stage in outputs else recognisable or self.tol
+            loosest = limits.COMPILED_VALUE if stage in outputs else _recognisable(stage)
             allowances[stage] = 1 / max(float(load), 1 / loosest)
         return allowances
+
+
+def _recognisable(stage: Stage) -> float:
+    """A value must still look like its subexpression, for a proof to match the two."""
+    error = max((stage.high - stage.low) / 200, stage.magnitude * 2.0**-30)
+    return error / stage.error_unit or 1.0

@@ -1,4 +1,4 @@
-"""Squares by repeated folding, and products from squares.
+"""Squares by repeated folding, products from squares, and norms by folding an angle.
 
 On [0, W], w (w - W) is its own interpolant on r equal cells plus the same parabola, r times
 narrower, of the zigzag that folds all cells onto the first. One layer's r neurons give both the
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from nnalg.compiler.goal import Goal
+from nnalg.compiler.goal import WIDEST_BANK, Goal
 from nnalg.compiler.scheduling import carrying_knot
 from nnalg.compiler.wiring import ReluNode, Signal
 from nnalg.scalars import exact
@@ -19,6 +19,8 @@ from nnalg.scalars import exact
 # The folds reach this fraction of the range beyond each end of a computed value.
 _MARGIN = 2.0**-10
 _SHORT_BITS = 12
+# A proof takes fewer turns for a coincidence.
+_FEWEST_TURNS = 2
 
 
 class Approximant(NamedTuple):
@@ -87,6 +89,29 @@ def product(first: Signal, second: Signal, tol: float, goal: Goal) -> Approximan
     return Approximant(signal, error, plus.marginal_cost + minus.marginal_cost)
 
 
+def norm(first: Signal, second: Signal, tol: float) -> Approximant:
+    """sqrt(a^2 + b^2), for a, b >= 0. It needs no square, whose root would magnify rounding.
+
+    Each layer turns the pair by half of the angle that it may still have, and reflects it in the
+    first axis. The first coordinate is then nearly its length.
+    """
+    longest = math.hypot(first.high, second.high)
+    along, across = (Signal([(second, 1), (first, sign)]) for sign in (1, -1))
+    leg: Signal | ReluNode = along
+    gain, slope, turns = math.sqrt(2), 1.0, 0
+    while (error := longest * math.tan(math.atan(slope) / 2) ** 2) > tol or turns < _FEWEST_TURNS:
+        turn = short_above(math.tan(math.atan(slope) / 2))
+        sides = [ReluNode(across, 0, faces_left) for faces_left in (False, True)]
+        gain, turns = gain * math.hypot(1, turn), turns + 1
+        slope = max(turn, (slope - turn) / (1 + slope * turn))
+        top = gain * longest
+        along = Signal([(leg, 1), *((side, turn) for side in sides)], bounds=(0, top))
+        reflected = [(leg, -turn), *((side, 1.0) for side in sides)]
+        across, leg = Signal(reflected, bounds=(-slope * top, slope * top)), ReluNode(along, 0)
+    weight = 2 / (gain * (1 + 1 / math.hypot(1, slope)))
+    return Approximant(Signal([(leg, weight)], bounds=(0, longest + error)), error, 2.2)
+
+
 def short_above(value: float) -> float:
     """The next number with a short mantissa, whose multiples are still exact floats."""
     mantissa, exponent = math.frexp(value)
@@ -101,7 +126,7 @@ def choose_radices(cells: int, goal: Goal, carried: float) -> tuple[int, ...]:
         radices = [max(1, int(cells ** (1 / levels)))] * levels
         for index in reversed(range(levels)):
             radices[index] += math.prod(radices) < cells
-        if radices[-1] > goal.widest or (levels > 1 and radices[0] == 1):
+        if radices[-1] > WIDEST_BANK or (levels > 1 and radices[0] == 1):
             continue
         widths = [radix + carried for radix in radices]
         cost = {

@@ -1,12 +1,14 @@
 """Cutting a range into as few cells as a polynomial of a given degree on each allows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from nnalg.scalars.exact import Exact
 from nnalg.support import limits
 from nnalg.support.clock import spend
 
@@ -20,6 +22,16 @@ _MOST_REFITS = 8
 _MOST_CUSPS, _ZOOMS = 200, 14
 # The peak of the error can lie between the samples of a cell.
 _BETWEEN_SAMPLES = 1.004
+# Beside a zero, rounding swamps a relative error. So no weight counts as less of a cell's largest.
+_LEAST_WEIGHT = 0.02
+
+
+class Weighting(NamedTuple):
+    """How many times the tolerance a fit may err at each point."""
+
+    weight: ScalarCurve
+    #: The points where the curve and the weight are both zero, as floats and exactly.
+    zeros: Mapping[float, Exact]
 
 
 @dataclass(frozen=True)
@@ -29,7 +41,12 @@ class PiecewisePolynomial:
     knots: np.ndarray
     #: For each cell, the Chebyshev coefficients in a variable that runs from -1 to 1 across it.
     coefficients: np.ndarray
+    #: The largest, after any weighting.
     error: float
+    #: With a weighting, the cell that may err least.
+    strictest: int | None = None
+    #: The exact places of the knots at which it must be exactly zero.
+    zeros: Mapping[float, Exact] = field(default_factory=dict)
 
     @property
     def count(self) -> int:
@@ -39,7 +56,8 @@ class PiecewisePolynomial:
     def heights(self) -> np.ndarray:
         """The values at the knots."""
         first = chebyshev.chebval(-1.0, self.coefficients[0])
-        return np.append(first, self.coefficients.sum(axis=1))
+        heights = np.append(first, self.coefficients.sum(axis=1))
+        return np.where(np.isin(self.knots, list(self.zeros)), 0.0, heights)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         cell = np.clip(np.searchsorted(self.knots, points) - 1, 0, self.count - 1)
@@ -48,21 +66,32 @@ class PiecewisePolynomial:
 
 
 def fit_cells(
-    curve: ScalarCurve, low: float, high: float, degree: int, tol: float, most: int
+    curve: ScalarCurve,
+    low: float,
+    high: float,
+    degree: int,
+    tol: float,
+    most: int,
+    weighting: Weighting | None = None,
 ) -> PiecewisePolynomial | None:
     """The fit to within tol, or None if it takes more than `most` cells."""
-    fit = _CellFitter(curve, degree, tol)
+    weight, zeros = weighting or (None, {})
+    fit = _CellFitter(curve, degree, tol, weight)
     probes = np.union1d(np.linspace(low, high, _PROBES), cusps(curve, low, high))
-    stops = [high]
+    for zero in zeros:
+        probes = probes[np.abs(probes - zero) > (high - low) / _PROBES**2]
+    stops = sorted({*zeros, high} - {low})
     for _ in range(_MOST_REFITS):
         cells = fit.greedy(low, stops, most)
         if cells is None:
             return None
         if degree > 1 and len(stops) == 1:
             cells = fit.balanced(cells)
-        misses = np.abs(cells(probes) - curve(probes))
+        misses = np.abs(cells(probes) - curve(probes)) / (weight(probes) if weight else 1)
         if misses.max() <= tol * 1.01:
-            return replace(cells, error=max(cells.error, misses.max()))
+            strictest = weight and min(int(weight(cells.knots).argmin()), cells.count - 1)
+            error = max(cells.error, misses.max())
+            return replace(cells, error=error, strictest=strictest, zeros=zeros)
         # A narrow feature slipped between the samples of a cell. A knot on it cannot miss it.
         peaks = (misses > tol) & (misses >= np.roll(misses, 1)) & (misses >= np.roll(misses, -1))
         stops = sorted({*stops, *probes[peaks].tolist()} - {low})
@@ -88,26 +117,31 @@ def cusps(curve: ScalarCurve, low: float, high: float) -> np.ndarray:
 
 
 class _CellFitter:
-    def __init__(self, curve: ScalarCurve, degree: int, tol: float) -> None:
-        self.curve, self.degree, self.tol = curve, degree, tol
+    def __init__(
+        self, curve: ScalarCurve, degree: int, tol: float, weight: ScalarCurve | None
+    ) -> None:
+        self.curve, self.degree, self.tol, self.weight = curve, degree, tol, weight
         self.places, self.to_coefficients, self.to_samples = _interpolation(degree)
         # A chord errs to one side only, so lifting or lowering its ends halves the error.
         self.lifts = np.array([0.0, -tol, tol] if degree == 1 else [0.0]) / (
             _BETWEEN_SAMPLES + 1e-3
         )
 
-    def sample(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each cell, the values at its nodes and the interpolant's errors at its samples."""
+    def sample(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For each cell: the values at its nodes, and errors and weights at its samples."""
         spend(_WORK_FOR_A_SAMPLE * (len(starts) * len(self.places) + 2000))
-        values = self.curve(np.outer(starts, 1 - self.places) + np.outer(ends, self.places))
+        points = np.outer(starts, 1 - self.places) + np.outer(ends, self.places)
+        values = self.curve(points)
         nodes, samples = values[:, : self.degree + 1], values[:, self.degree + 1 :]
         level = nodes[:, :1]
-        return nodes, (nodes - level) @ self.to_samples - (samples - level)
+        weights = self.weight(points[:, self.degree + 1 :]) if self.weight else np.ones_like(level)
+        return nodes, (nodes - level) @ self.to_samples - (samples - level), weights
 
     def greedy(self, low: float, stops: list[float], most: int) -> PiecewisePolynomial | None:
         knots, lifts, length = [low], [0.0], stops[0] - low
         if self.degree == 1:
-            lifts = [max(self.lifts, key=lambda lift: self.reach(low, lift, stops[0], length))]
+            options = self.lifts * (self.weight(np.array([low])) if self.weight else 1)
+            lifts = [max(options, key=lambda lift: self.reach(low, lift, stops[0], length)[0])]
         for stop in stops:
             while knots[-1] < stop:
                 end, lift = self.reach(knots[-1], lifts[-1], stop, length)
@@ -121,17 +155,18 @@ class _CellFitter:
     def reach(self, start: float, lift: float, stop: float, guess: float) -> tuple[float, float]:
         """How far a cell can run from `start`, and the lift of its end."""
         across = self.places[self.degree + 1 :]
-        shifts = lift * (1 - across) + np.outer(self.lifts, across)
         good, end_lift, bad = start, 0.0, np.inf
         lengths = guess * np.geomspace(0.75, 1.5, _TRIALS)
         while True:
             ends = np.minimum(start + lengths, stop)
-            errors = self.sample(np.full(len(ends), start), ends)[1]
-            worst = np.abs(errors[:, None] + shifts).max(axis=2)
+            _, errors, weights = self.sample(np.full(len(ends), start), ends)
+            lifts = weights[:, -1:] * self.lifts
+            shifts = lift * (1 - across) + lifts[..., None] * across
+            worst = _weighted(errors[:, None] + shifts, weights[:, None])
             fits = worst.min(axis=1) * _BETWEEN_SAMPLES <= self.tol
             count = len(ends) if fits.all() else int(fits.argmin())
             if count:
-                good, end_lift = ends[count - 1], self.lifts[worst[count - 1].argmin()]
+                good, end_lift = ends[count - 1], lifts[count - 1, worst[count - 1].argmin()]
             if count < len(ends):
                 bad = ends[count]
             near, far = good - start, bad - start
@@ -141,10 +176,10 @@ class _CellFitter:
             lengths = np.geomspace(*span, _TRIALS + 2)[1:-1]
 
     def cells(self, knots: np.ndarray, lifts: np.ndarray) -> tuple[PiecewisePolynomial, np.ndarray]:
-        nodes, errors = self.sample(knots[:-1], knots[1:])
+        nodes, errors, weights = self.sample(knots[:-1], knots[1:])
         shifts = np.outer(lifts[:-1], 1 - self.places) + np.outer(lifts[1:], self.places)
         nodes = nodes + shifts[:, : self.degree + 1]
-        worst = np.abs(errors + shifts[:, self.degree + 1 :]).max(axis=1) * _BETWEEN_SAMPLES
+        worst = _weighted(errors + shifts[:, self.degree + 1 :], weights) * _BETWEEN_SAMPLES
         coefficients = (nodes - nodes[:, :1]) @ self.to_coefficients
         coefficients[:, 0] += nodes[:, 0]
         return PiecewisePolynomial(knots, coefficients, float(worst.max())), worst
@@ -161,6 +196,14 @@ class _CellFitter:
             if not (np.diff(knots) > 0).all():
                 break
         return cells
+
+
+def _weighted(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The largest error of each cell."""
+    floor = _LEAST_WEIGHT * weights.max(axis=-1, keepdims=True)
+    is_at_a_zero = weights.min(axis=-1, keepdims=True) <= floor * 1e-6
+    worst: np.ndarray = (np.abs(errors) / np.maximum(weights, floor * is_at_a_zero)).max(axis=-1)
+    return worst
 
 
 @cache

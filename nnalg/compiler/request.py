@@ -22,6 +22,8 @@ from nnalg.verify.claims.statement import read_statement
 # A divisor that only touches zero, at an irrational point, gives neither proof nor counterexample.
 _WORK_FOR_POLES = 10
 _KINKS = (sp.Abs, sp.Max, sp.Min)  # Each has a stage of its own.
+# Whether these jump on the ranges shows only later.
+_CASES = (sp.Piecewise, sp.sign, sp.Heaviside, sp.atan2)
 
 
 class CompilerRequest(NamedTuple):
@@ -108,6 +110,8 @@ def _require_supported(target: sp.Expr) -> None:
             "own, approximate the rest, and join the two with @."
         )
     for part in subterms(target, below=lambda part: part.args if symbols_in(part) else ()):
+        if not isinstance(part, sp.Expr) or part.func in _CASES:
+            continue
         if not symbols_in(part):
             if not isinstance(nearest_float(part), float):
                 raise NnalgError(
@@ -129,7 +133,7 @@ def _require_compiled(call: sp.Expr) -> None:
         if row.regularity == "analytic" and row.has_real_bounds
     ]
     if call.func not in (*smooth, *_KINKS):
-        names = ", ".join(sorted(head.__name__ for head in (*smooth, *_KINKS)))
+        names = ", ".join(sorted(head.__name__ for head in (*smooth, *_KINKS, *_CASES)))
         raise NnalgError(f"{brief(call)} is not supported. Use + - * /, powers, sqrt, {names}.")
     if call.func in smooth and not all(fixed.is_Rational for fixed in call.args[:-1]):
         raise NnalgError(

@@ -48,6 +48,7 @@ class _Bank(NamedTuple):
 
     form: _PartialSum
     knots: list[tuple[Exact, bool]]
+    scale: fmpq = ONE
 
 
 class ScheduleSize(NamedTuple):
@@ -83,12 +84,19 @@ class Schedule:
         )
 
     def network(self, in_floats: bool = True) -> Network:
-        """One leaf for each hidden layer. If `in_floats`, each lowered weight is a float64."""
-        columns, leaves = self._input_count, []
+        """One leaf for each hidden layer. If `in_floats`, each lowered weight is a float64.
+
+        A power of two scales each neuron's input to a size near 1. That changes no rounding.
+        """
+        columns, leaves, scales = self._input_count, [], [ONE] * self._input_count
         spread: list[Affine] = []
         for banks in [*self._layers, [_Bank(form, []) for form in self._results]]:
             spend(2e-5 * sum(len(bank.knots) + len(bank.form.weights) for bank in banks))
-            weights = [bank.form.weights for bank in banks]
+            weights = [
+                {i: w * bank.scale / scales[i] for i, w in bank.form.weights.items()}
+                for bank in banks
+            ]
+            scales = [scale for bank in banks for scale in [bank.scale] * len(bank.knots)]
             constants = [ZERO if bank.knots else bank.form.constant for bank in banks]
             if in_floats:
                 weights = [{i: _nearest(w) for i, w in row.items()} for row in weights]
@@ -188,7 +196,7 @@ class Schedule:
                 )
                 held[signal].add(carried, ONE)
             if knots:
-                banks.append(_Bank(form, knots))
+                banks.append(_Bank(form, knots, _scale_for(form, [knot for knot, _ in knots])))
                 count += len(knots)
         for form in held.values():
             form.weights = {column: weight for column, weight in form.weights.items() if weight}
@@ -203,10 +211,16 @@ def carrying_knot(low: float, high: float) -> fmpq:
     return exact.from_float(math.floor((low - room / 4) / step) * step)
 
 
+def _scale_for(form: _PartialSum, knots: Sequence[Exact]) -> fmpq:
+    places = list(map(exact.to_float, knots))
+    size = max(form.high - min(places), max(places) - form.low)
+    return fmpq(2) ** -round(math.log2(size)) if 0 < size < math.inf else ONE
+
+
 def _spread(banks: Sequence[_Bank], in_floats: bool) -> Affine:
     """The map from each bank's value, less its constant, to its neurons."""
     rows, biases = [], []
-    for column, (form, knots) in enumerate(banks):
+    for column, (form, knots, scale) in enumerate(banks):
         constant = form.constant
         if in_floats and knots:
             # On this grid the subtraction is exact for short knots, so they stay evenly spaced.
@@ -216,7 +230,8 @@ def _spread(banks: Sequence[_Bank], in_floats: bool) -> Affine:
         for knot, faces_left in knots:
             sign = -ONE if faces_left else ONE
             rows.append({column: sign})
-            biases.append(sign * (_nearest(constant - knot) if in_floats else constant - knot))
+            bias = sign * scale * (constant - knot)
+            biases.append(_nearest(bias) if in_floats else bias)
     return Affine.from_rows(rows, biases, len(banks))
 
 

@@ -24,25 +24,28 @@ _LOOSEST_FACTOR = 1 / 32
 class KnotLayer:
     """One layer of neurons, from which any broken line with these knots can be read."""
 
-    def __init__(self, argument: Signal, knots: np.ndarray) -> None:
-        self.argument, self.knots = argument, list(map(exact.from_float, knots.tolist()))
+    def __init__(self, argument: Signal, cells: PiecewisePolynomial) -> None:
+        self.argument, lengths = argument, np.diff(cells.knots)
+        self.knots = [cells.zeros.get(k, exact.from_float(k)) for k in cells.knots.tolist()]
         # Short cells have large weights. Facing their end, those neurons are off everywhere else.
-        self.faces_left = bool(knots[1] - knots[0] < (knots[-1] - knots[-2]) / 4)
-        self.neurons = [ReluNode(argument, knot, self.faces_left) for knot in self.knots[1:-1]]
+        far_from_short = cells.count - 1 if lengths[0] < lengths[-1] / 4 else 0
+        #: The cell on which all neurons are off, so that it has the least rounding.
+        self.quiet = far_from_short if cells.strictest is None else cells.strictest
+        inner = enumerate(self.knots[1:-1])
+        self.neurons = [ReluNode(argument, knot, i < self.quiet) for i, knot in inner]
 
     def line(self, heights: np.ndarray) -> Signal:
         """The broken line through these heights."""
         ends = list(zip(self.knots, map(exact.from_float, heights.tolist()), strict=True))
         slopes = [(b[1] - a[1]) / (b[0] - a[0]) for a, b in pairwise(ends)]
         bends = [(n, b - a) for n, a, b in zip(self.neurons, slopes, slopes[1:], strict=False)]
-        free = -1 if self.faces_left else 0
-        constant = ends[free][1] - slopes[free] * ends[free][0]
-        terms: SignalTerms = [(self.argument, slopes[free]), *bends]
-        return Signal(terms, constant, (heights.min(), heights.max()))
+        slope, (place, height) = slopes[self.quiet], ends[self.quiet]
+        terms: SignalTerms = [(self.argument, slope), *bends]
+        return Signal(terms, height - slope * place, (heights.min(), heights.max()))
 
 
 def broken_line(argument: Signal, cells: PiecewisePolynomial) -> Approximant:
-    signal = KnotLayer(argument, cells.knots).line(cells.heights)
+    signal = KnotLayer(argument, cells).line(cells.heights)
     return Approximant(signal, cells.error, cells.count / 2)
 
 
@@ -54,7 +57,7 @@ def quadratic_spline(
     On each cell, the slope of a zigzag gives its square the cell's curvature. So one square serves
     all convex cells, and one all concave ones; and as the zigzags stay small, both can be rough.
     """
-    layer, heights, error = KnotLayer(argument, cells.knots), cells.heights, cells.error
+    layer, heights, error = KnotLayer(argument, cells), cells.heights, cells.error
     zigzags = {}
     for sign in (1, -1):
         deviations = np.maximum(sign * cells.coefficients[:, 2], 0)
@@ -100,7 +103,7 @@ def gated_spline(
     each knot, one neuron switches on the change D from one cell's polynomial to the next: D is zero
     there, so with a steep ramp s through the knot, relu(D + s) - relu(s) is D after it, else 0.
     """
-    layer, numbers = KnotLayer(argument, cells.knots), np.arange(cells.count + 1)
+    layer, numbers = KnotLayer(argument, cells), np.arange(cells.count + 1)
     degrees = np.arange(cells.coefficients.shape[1])
     # What each polynomial adds to its chord, in T_k(t) - 1 for even k and T_k(t) - t for odd k.
     deviations = (cells.coefficients * (-1.0) ** np.outer(numbers[:-1], degrees))[:, 2:]

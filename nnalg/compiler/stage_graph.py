@@ -4,15 +4,22 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
+import numpy as np
 import sympy as sp
 
+from nnalg.compiler.breaks import switches
+from nnalg.compiler.goal import Band, OutOfReach
 from nnalg.compiler.stages import (
+    ADD_A_TOL,
     AbsStage,
     ExtremumStage,
     InputStage,
     LinearStage,
+    NormStage,
     ProductStage,
+    RelativeStage,
     Stage,
     UnivariateStage,
 )
@@ -21,25 +28,59 @@ from nnalg.scalars.exact import Exact
 from nnalg.scalars.ranges import Range
 from nnalg.support import limits
 from nnalg.support.clock import Clock, OutOfTime
-from nnalg.support.errors import NnalgError, Undecided, brief
-from nnalg.verify.certifying import value_range
+from nnalg.support.errors import Undecided
 from nnalg.verify.real.circuits.circuit import factor_halves
+from nnalg.verify.real.restating.following import formula_range
+from nnalg.verify.real.restating.restatements import Intermediate, pivot_of, without_factor
 from nnalg.verify.search.boxes import float_above, float_below
+
+# A band whose radius varies less than this is taken at its narrowest.
+_EVEN_BAND = 1.1
+
+
+class Recipe(NamedTuple):
+    """One way to compute the formulas."""
+
+    targets: tuple[sp.Expr, ...]
+    #: Whether all that depends on one subexpression alone becomes one function of it.
+    fuses: bool = True
+    #: Whether a function of a sum of squares starts from their norm.
+    uses_norms: bool = False
 
 
 class StageGraph:
-    """With `fuse`, all that depends on one subexpression alone becomes one function of it."""
+    """It serves any multiple of its band that has the same `rtol`."""
 
-    def __init__(
-        self, targets: Sequence[sp.Expr], ranges: Sequence[Range], fuse: bool, clock: Clock
-    ) -> None:
-        self._ranges, self._fuse, self._clock = ranges, fuse, clock
-        self._pivot, self._range = cache(self._find_pivot), cache(self._find_range)
+    def __init__(self, recipe: Recipe, ranges: Sequence[Range], band: Band, clock: Clock) -> None:
+        self._recipe, self._ranges, self._clock = recipe, ranges, clock
+        self._range, self._norm = cache(self._find_range), cache(self._find_norm)
         self.inputs = [InputStage(x, _outward(*map(exact.from_sympy, ends))) for x, *ends in ranges]
         self._made: dict[sp.Expr, Stage] = {stage.expression: stage for stage in self.inputs}
-        self.outputs = [self._stage(target) for target in targets]
+        self.outputs = [self._output(target, band) for target in recipe.targets]
         #: Each stage comes after its arguments.
-        self.stages = list(dict.fromkeys(self._made.values()))
+        self.stages: list[Stage] = [*self.inputs]
+        for stage in self.outputs:
+            self._list(stage)
+        for stage in self.outputs:
+            if not (stage.is_all_exact or self.radius(stage, band)):
+                reason = "reaches 0 or comes too near it, where rtol alone allows no error"
+                raise OutOfReach(stage.expression, reason, 2, ADD_A_TOL)
+
+    def radius(self, output: Stage, band: Band) -> float:
+        """The error that an output may have."""
+        least = max(0.0, output.low, -output.high)
+        return 1.0 if isinstance(output, RelativeStage) else float(band.radius(least))
+
+    def shift(self, output: Stage, band: Band) -> float:
+        """What puts an output in the middle of the band."""
+        return 0.0 if isinstance(output, RelativeStage) else band.shift * self.radius(output, band)
+
+    def has_exact_zeros(self, band: Band) -> bool:
+        """Whether some output may not err at all at some point."""
+        return any(
+            stage.zeros if isinstance(stage, RelativeStage) else not self.radius(stage, band)
+            for stage in self.outputs
+        )
 
     @property
     def is_exact(self) -> bool:
@@ -54,6 +95,26 @@ class StageGraph:
             chains[stage] = before + (not stage.is_exact)
         return max(chains.values())
 
+    def _list(self, stage: Stage) -> None:
+        if stage not in self.stages:
+            for argument in stage.arguments:
+                self._list(argument)
+            self.stages.append(stage)
+
+    def _output(self, target: sp.Expr, band: Band) -> Stage:
+        if not band.rtol:
+            return self._stage(target)
+        pivot = pivot_of(target)
+        if not is_piecewise_linear(target, pivot):
+            stage = self._function(target, pivot, RelativeStage)
+            assert isinstance(stage, RelativeStage)
+            if band.radius(stage.magnitude) > _EVEN_BAND * band.radius(
+                max(0, stage.low, -stage.high)
+            ):
+                stage.follow(band)
+                return stage
+        return self._argument(target)
+
     def _stage(self, expression: sp.Expr) -> Stage:
         if expression not in self._made:
             self._clock.check()
@@ -63,23 +124,45 @@ class StageGraph:
     def _make(self, expression: sp.Expr) -> Stage:
         if not expression.free_symbols:
             return LinearStage(expression, {}, expression)
-        if expression.is_Add or _without_factor(expression) != expression:
+        if isinstance(expression, Intermediate):
+            return self._stage(expression.args[0])
+        if expression.is_Add or without_factor(expression) != expression:
             return self._linear(expression)
         if isinstance(expression, sp.Abs | sp.Max | sp.Min) and not self._is_fused(expression):
             return self._kink(expression)
         if self._is_fused(expression):
-            return self._function(expression, self._pivot(expression))
+            return self._function(expression, pivot_of(expression))
         varying = [argument for argument in expression.args if argument.free_symbols]
         if expression.is_Mul:
             first, second = map(self._argument, factor_halves(expression))
             return ProductStage(expression, first, second)
+        if isinstance(expression, sp.atan2):
+            advice = "ranges that stay off the negative x axis and the origin"
+            raise OutOfReach(expression, "may jump by 2*pi on the ranges", 2, advice)
         if len(varying) == 2:
             exponent = expression.exp * sp.log(expression.base)
             return self._stage(sp.exp(exponent, evaluate=False))
         return self._function(expression, varying[0])
 
-    def _function(self, expression: sp.Expr, variable: sp.Expr) -> Stage:
-        return _in_bounds(UnivariateStage(expression, variable, self._argument(variable)))
+    def _function(
+        self, expression: sp.Expr, variable: sp.Expr, kind: type[UnivariateStage] = UnivariateStage
+    ) -> Stage:
+        squares = as_squares(variable, self._ranges) if self._recipe.uses_norms else None
+        if squares is None or any(True for _ in switches(expression)):
+            return _in_bounds(kind(expression, variable, self._argument(variable)))
+        norm, constant = self._norm(squares.roots), exact.nearest_float(squares.constant)
+        if expression == sp.sqrt(variable) and not constant and kind is UnivariateStage:
+            return norm
+
+        def inner(lengths: np.ndarray) -> np.ndarray:
+            return constant + squares.sign * lengths**2
+
+        return _in_bounds(kind(expression, variable, norm, inner))
+
+    def _find_norm(self, roots: tuple[sp.Expr, ...]) -> Stage:
+        if not (half := len(roots) // 2):
+            return self._stage(roots[0])
+        return NormStage(self._norm(roots[:half]), self._norm(roots[half:]))
 
     def _linear(self, expression: sp.Expr) -> Stage:
         constant, weights = sp.S.Zero, defaultdict[sp.Expr, sp.Expr](lambda: sp.S.Zero)
@@ -90,7 +173,7 @@ class StageGraph:
                 constant += weight * part
             elif part.is_Add:
                 pending += [(term, weight) for term in reversed(part.args)]
-            elif (rest := _without_factor(part)) != part:
+            elif (rest := without_factor(part)) != part:
                 pending.append((rest, weight * sp.Mul(*(f for f in part.args if f.is_number))))
             else:
                 weights[part] += weight
@@ -98,7 +181,7 @@ class StageGraph:
         terms = defaultdict[Stage, sp.Expr](lambda: sp.S.Zero)
         by_pivot = defaultdict(list)
         for part in filter(lambda part: weights[part] != 0, weights):
-            by_pivot[self._pivot(part) if self._is_fused(part) else part].append(part)
+            by_pivot[pivot_of(part) if self._is_fused(part) else part].append(part)
         for pivot, parts in by_pivot.items():
             curved = [part for part in parts if part != pivot]
             if len(curved) > 1:
@@ -137,22 +220,54 @@ class StageGraph:
         return _in_bounds(stage)
 
     def _find_range(self, expression: sp.Expr) -> tuple[float, float]:
-        own = [given for given in self._ranges if given[0] in expression.free_symbols]
         try:
-            return _outward(*value_range(expression, own, self._clock))
+            return _outward(*formula_range(expression, self._ranges, self._clock))
         except OutOfTime:
             raise
         except Undecided:
             return -math.inf, math.inf
 
     def _is_fused(self, expression: sp.Expr) -> bool:
-        pivot = self._pivot(expression)
-        return self._fuse and pivot != expression and not is_piecewise_linear(expression, pivot)
+        pivot = pivot_of(expression)
+        # Apart, the factors of a continuous function might jump.
+        may_fuse = self._recipe.fuses or any(True for _ in switches(expression))
+        return may_fuse and not is_piecewise_linear(expression, pivot)
 
-    def _find_pivot(self, expression: sp.Expr) -> sp.Expr:
-        """The innermost subexpression through which all variables enter."""
-        pivots = {self._pivot(argument) for argument in expression.args if argument.free_symbols}
-        return pivots.pop() if len(pivots) == 1 else expression
+
+class Squares(NamedTuple):
+    """The constant, plus the sign times the squares of the roots."""
+
+    constant: sp.Expr
+    sign: int
+    roots: tuple[sp.Expr, ...]
+
+
+def as_squares(total: sp.Expr, ranges: Sequence[Range]) -> Squares | None:
+    """If the roots are affine, independent, and each zero somewhere, so that all angles occur."""
+    constant, rest = total.as_independent(*total.free_symbols, as_Add=True)
+    terms, symbols = sp.Add.make_args(rest), [symbol for symbol, _, _ in ranges]
+    roots, signs, slopes = [], set(), []
+    for term in terms:
+        base, exponent = without_factor(term).as_base_exp()
+        if exponent != 2 or not base.is_polynomial(*symbols):
+            return None
+        slopes.append([base.diff(symbol) for symbol in symbols])
+        if not all(slope.is_number for slope in slopes[-1]):
+            return None
+        ends = [
+            sorted(exact.nearest_float(s * e) for e in r[1:])
+            for s, r in zip(slopes[-1], ranges, strict=True)
+        ]
+        low, high = np.sum(ends, axis=0) + exact.nearest_float(base.subs(dict.fromkeys(symbols, 0)))
+        if max(low, -high) > (high - low) * 1e-12 or low == high:
+            return None
+        factor = term / base**2
+        signs.add(sign := 1 if exact.nearest_float(factor) > 0 else -1)
+        roots.append(sp.sqrt(sign * factor) * base)
+    is_independent = np.linalg.matrix_rank(np.array(slopes, float)) == len(terms) > 1
+    return (
+        Squares(constant, signs.pop(), tuple(roots)) if is_independent and len(signs) == 1 else None
+    )
 
 
 def _outward(low: Exact, high: Exact) -> tuple[float, float]:
@@ -161,10 +276,8 @@ def _outward(low: Exact, high: Exact) -> tuple[float, float]:
 
 def _in_bounds(stage: Stage) -> Stage:
     if not (stage.low >= -limits.COMPILED_VALUE and stage.high <= limits.COMPILED_VALUE):
-        raise NnalgError(
-            f"{brief(stage.expression)} could not be kept below {limits.COMPILED_VALUE:g} in size "
-            "on the ranges. Narrow them, or move them further from a pole."
-        )
+        reason = f"could not be kept below {limits.COMPILED_VALUE:g} in size on the ranges"
+        raise OutOfReach(stage.expression, reason, 1, "narrower ones, or ones further from a pole")
     return stage
 
 
@@ -172,12 +285,8 @@ def is_piecewise_linear(expression: sp.Expr, variable: sp.Expr) -> bool:
     varying = [argument for argument in expression.args if argument.free_symbols]
     if expression == variable or not varying:
         return True
-    is_linear = expression.is_Add or (expression.is_Mul and len(varying) == 1)
+    is_linear = isinstance(expression, sp.Add | Intermediate) or (
+        expression.is_Mul and len(varying) == 1
+    )
     keeps_lines = is_linear or isinstance(expression, sp.Abs | sp.Max | sp.Min)
     return keeps_lines and all(is_piecewise_linear(part, variable) for part in varying)
-
-
-def _without_factor(expression: sp.Expr) -> sp.Expr:
-    if not expression.is_Mul or all(factor.free_symbols for factor in expression.args):
-        return expression
-    return sp.Mul(*(factor for factor in expression.args if factor.free_symbols))

@@ -7,8 +7,8 @@ import numpy as np
 import sympy as sp
 
 from nnalg.compiler.folding import Approximant, short_above
-from nnalg.compiler.goal import Goal
-from nnalg.compiler.partition import PiecewisePolynomial, ScalarCurve, fit_cells
+from nnalg.compiler.goal import WIDEST_BANK, Goal
+from nnalg.compiler.partition import PiecewisePolynomial, ScalarCurve, Weighting, fit_cells
 from nnalg.compiler.scheduling import Schedule
 from nnalg.compiler.splines import SignalTerms, broken_line, gated_spline, quadratic_spline
 from nnalg.compiler.symmetry import Symmetry, find_symmetry
@@ -33,10 +33,16 @@ class UnivariateSearch:
     """Tries constructions for `curve(argument)` on the argument's range, and keeps the best."""
 
     def __init__(
-        self, curve: ScalarCurve, argument: Signal, goal: Goal, clock: Clock, copies: int = 1
+        self,
+        curve: ScalarCurve,
+        argument: Signal,
+        goal: Goal,
+        clock: Clock,
+        weighting: Weighting | None = None,
+        copies: int = 1,
     ) -> None:
-        """Folds have laid `copies` parts of the original range onto this one."""
-        self._copies = copies
+        """Weights are at least 1, but beside zeros. Folds have laid `copies` ranges onto this."""
+        self._weighting, self._copies = weighting, copies
         self.curve, self.argument, self.goal, self.clock = curve, argument, goal, clock
         self._points = np.linspace(argument.low, argument.high, 257)
         self._best: Approximant | None = None
@@ -48,8 +54,13 @@ class UnivariateSearch:
         if self._copies > limits.STAGE_CELLS:
             return None
         low, high = self.argument.low, self.argument.high
-        if cells := fit_cells(self.curve, low, high, 1, tol, _FEW_CELLS):
+        # A square errs as much at a zero as anywhere.
+        has_zeros = bool(self._weighting and self._weighting.zeros)
+        most = int(min(WIDEST_BANK, self.goal.most_neurons)) if has_zeros else _FEW_CELLS
+        if cells := fit_cells(self.curve, low, high, 1, tol, most, self._weighting):
             return broken_line(self.argument, cells)
+        if has_zeros:
+            return None
         for odd in (False, True) if may_be_odd else (False,):
             if symmetry := find_symmetry(self.curve, low, high, tol * _ASYMMETRY, odd):
                 folded = self._fold(symmetry, tol, may_be_odd)
@@ -64,10 +75,12 @@ class UnivariateSearch:
     def _offer(self, candidate: Approximant, tol: float) -> None:
         schedule = Schedule([self.argument], [candidate.signal])
         rank = self.goal.rank(schedule.size)
-        if rank >= self._rank:
+        if rank >= self._rank or schedule.size.neurons > self.goal.most_neurons:
             return
         size = np.abs(self.curve(self._points)).max()
-        if tol < _DELICATE_ULPS * float(np.finfo(self.goal.dtype).eps) * size:
+        is_delicate = tol < _DELICATE_ULPS * float(np.finfo(self.goal.dtype).eps) * size
+        # A broken line rounds least where a weighting allows least.
+        if is_delicate and not (self._weighting and schedule.size.depth == 2):
             ends = map(sp.Rational, (self.argument.low, self.argument.high))
             allowed, ranges = tol * self.goal.rounding_ratio, [(sp.Symbol("u"), *ends)]
             rounding = self.goal.rounding(schedule.network(), ranges, allowed, self.clock)
@@ -80,14 +93,17 @@ class UnivariateSearch:
         """Cells, unless there are so many that they cannot beat the best candidate."""
         self.clock.check()
         neurons_each, least_depth = {1: (1, 2), 2: (1, 3)}.get(degree, (2, 5))
-        most: float = self.goal.widest if degree == 1 else min(self.goal.widest, MOST_CELLS)
+        most: float = min(
+            WIDEST_BANK if degree == 1 else MOST_CELLS, self.goal.most_neurons / neurons_each
+        )
         most = min(most, limits.STAGE_CELLS / self._copies / (1 if degree <= 2 else degree))
         if self.goal.minimize != "depth":
             cost_each = neurons_each * (3 if self.goal.minimize == "params" else 1)
             most = min(most, self._rank[0] / cost_each)
         elif self._rank[0] < least_depth:
             return None
-        return fit_cells(self.curve, self.argument.low, self.argument.high, degree, tol, int(most))
+        ends = self.argument.low, self.argument.high
+        return fit_cells(self.curve, *ends, degree, tol, int(most), self._weighting)
 
     def _splines(self, tol: float) -> None:
         # High degrees have few cells, so they are quick to try, and then cut the others short.
@@ -117,8 +133,18 @@ class UnivariateSearch:
         def half(points: np.ndarray) -> np.ndarray:
             return self.curve(centre + side * points) - level
 
+        def weight(points: np.ndarray) -> np.ndarray:
+            assert self._weighting is not None
+            both = np.clip(
+                [centre + points, centre - points], self.argument.low, self.argument.high
+            )
+            return np.asarray(self._weighting.weight(both).min(axis=0))
+
         distance = Signal([(right, 1), (left, 1)], bounds=(0, ahead.high))
-        search = UnivariateSearch(half, distance, self.goal, self.clock, 2 * self._copies)
+        weighting = self._weighting and Weighting(weight, {})
+        search = UnivariateSearch(
+            half, distance, self.goal, self.clock, weighting, 2 * self._copies
+        )
         found = search.run(tol - defect, may_be_odd and not odd)
         if found is None or not odd:
             return found and found._replace(error=found.error + defect)

@@ -30,9 +30,9 @@ from nnalg.verify.claims.definedness import require_defined
 from nnalg.verify.claims.statement import Statement, read_statement
 from nnalg.verify.exact_function import require_network
 from nnalg.verify.real.decision import decide_by_enclosures
-from nnalg.verify.real.enclosures.simplifier import Simplifier
 from nnalg.verify.real.error_bounds import ErrorBounds
 from nnalg.verify.real.problem import Problem
+from nnalg.verify.real.restating.following import formula_range
 from nnalg.verify.search.boxes import float_above, float_below
 from nnalg.verify.search.sampled_error import sampled_certificate
 
@@ -142,10 +142,7 @@ def value_range(expression: sp.Expr, ranges: Sequence[Range], clock: Clock) -> t
     """Rigorous rational bounds on an expression over a box."""
     statement = read_statement(sp.Le(expression, 0, evaluate=False), ranges)
     require_defined(statement, clock)
-    problem = Problem(statement, clock)
-    form = problem.circuit(problem.usual_circuit).form(statement.claim.lhs)
-    simplifier = Simplifier(problem.inputs, problem.box(), clock, 1e-6)
-    return simplifier.stages.range(simplifier.simplified(form))
+    return formula_range(statement.claim.lhs, statement.ranges, clock)
 
 
 def _require_a_box(net: Network, ranges: Sequence[Range]) -> None:

@@ -35,6 +35,7 @@ from nnalg.verify.real.exact_pieces import as_hinges, linear_part
 from nnalg.verify.real.linear.back_substitution import LinearBounds
 from nnalg.verify.real.problem import Problem
 from nnalg.verify.real.range_bounds import SIDES, Refinement, Total
+from nnalg.verify.real.restating.following import following_circuit
 from nnalg.verify.search.boxes import centre, float_above, float_below, rational_bounds
 
 #: The ratio upper / lower that is good enough, once this much work has been done.
@@ -63,7 +64,7 @@ class ErrorBounds:
     @np.errstate(all="ignore")  # Samples only guide the search, and may overflow.
     def find(self, samples_only: bool = False) -> None:
         problem = self._problem
-        circuit = problem.circuit(problem.usual_circuit)
+        circuit = problem.circuit(Circuit if problem.is_dense else following_circuit(problem))
         target = circuit.form(self._target)
         error = circuit.form(self._output) - target
         if not error.terms:
@@ -154,8 +155,9 @@ class ErrorBounds:
         if problem.is_dense:
             return
         scale = self._tol or self._seen
-        simplifier = Simplifier(problem.inputs, self._box, problem.clock, scale, self._size)
-        simplifier.follow([target])
+        simplifier = Simplifier(
+            problem.inputs, self._box, problem.clock, scale, self._size, [target]
+        )
         form = simplifier.simplified(error)
         atoms = atoms_under([form])
         if len(self._box) > 1:

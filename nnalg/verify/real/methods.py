@@ -43,6 +43,7 @@ from nnalg.verify.real.exact_pieces import Cells
 from nnalg.verify.real.growth import holds_beyond
 from nnalg.verify.real.linear.branching import LinearSearch
 from nnalg.verify.real.problem import Problem
+from nnalg.verify.real.restating.following import following_circuit
 from nnalg.verify.real.z3_encoding import Z3Encoding
 from nnalg.verify.search.boxes import Box, centre
 
@@ -208,8 +209,7 @@ def by_enclosures(problem: Problem) -> Method:
     if problem.is_dense:
         yield 3.0
     box, steps = yield from _bounded_part(problem)
-    condition = problem.condition(NormalCircuit)
-    simplifier, condition = _simplified(problem, condition, box)
+    simplifier, condition = _simplified(problem, box)
     yield "enclosures"
     if len(box) > 1:
         condition = narrowed(condition, _staged(simplifier, condition).__getitem__)
@@ -219,15 +219,15 @@ def by_enclosures(problem: Problem) -> Method:
     return (yield from bisection.run(steps + simplifier.steps()))
 
 
-def _simplified(problem: Problem, condition: Condition, box: Box) -> tuple[Simplifier, Condition]:
+def _simplified(problem: Problem, box: Box) -> tuple[Simplifier, Condition]:
+    kind = following_circuit(problem)
+    condition, circuit = problem.condition(kind), problem.circuit(kind)
     forms = forms_in(condition)
     samples = FloatSamples(problem.inputs, random_points(box, 300, np.random.default_rng(0)))
     scale = min((float(np.nan_to_num(np.abs(samples(form))).max()) for form in forms), default=1)
-    circuit = problem.circuit(NormalCircuit)
     targets = [circuit.form(part) for part in _network_free_parts(problem.statement.claim)]
     sizes = [float(np.nan_to_num(np.abs(samples(form)), posinf=0).max()) / 4 for form in targets]
-    simplifier = Simplifier(problem.inputs, box, problem.clock, scale, max([1.0, *sizes]))
-    simplifier.follow(targets)
+    simplifier = Simplifier(problem.inputs, box, problem.clock, scale, max([1.0, *sizes]), targets)
     return simplifier, with_forms(condition, simplifier.simplified)
 
 

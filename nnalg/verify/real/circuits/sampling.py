@@ -28,6 +28,7 @@ from nnalg.verify.search.boxes import Box, simplest_between
 
 Place = tuple[fmpq, ...]
 _WORKING_FLOATS = 2**23
+_MOST_POLES, _STEPS_TO_A_POLE = 8, 30
 
 
 class FloatSamples:
@@ -136,6 +137,27 @@ def random_points(box: Box, count: int, random: np.random.Generator) -> np.ndarr
     shares[:, : third // 8] = shares[:, : third // 8].round()
     points: np.ndarray = low * (1 - shares) + high * shares
     return points
+
+
+def points_near_poles(inputs: Sequence[Atom], box: Box, forms: Sequence[Form]) -> np.ndarray:
+    """Points at every distance from where the forms are steepest. Random ones would miss that."""
+    random, (low, high) = np.random.default_rng(0), _float_ends(box)
+    found = [np.empty((len(box), 0))]
+    smooth = (atom for atom in atoms_under(forms) if isinstance(atom, Smooth))
+    steep = [atom.arguments[0] for atom in smooth if atom.function.name in ("log", "power")]
+    for argument in steep[:_MOST_POLES]:
+        points, path = random_points(box, 100, random), []
+        sizes = first = np.abs(FloatSamples(inputs, points)(argument))
+        for step in range(1, _STEPS_TO_A_POLE if first.min() < first.max() / 10 else 0):
+            best = points[:, [np.nan_to_num(sizes, nan=np.inf).argmin()]]
+            moves = random.normal(size=(len(box), 40)) * (high - low) * 0.6**step / 3
+            points = np.hstack([best, np.clip(best + moves, low, high)])
+            sizes = np.abs(FloatSamples(inputs, points)(argument))
+            path.append(points[:, :10])
+            if sizes.max() < 1.2 * sizes.min():
+                break
+        found += path if sizes.min() < first.max() / 100 else []
+    return np.hstack(found)
 
 
 def _float_ends(box: Box) -> np.ndarray:

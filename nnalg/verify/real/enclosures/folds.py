@@ -1,9 +1,12 @@
 """Finding squares in the weights: chains of folds whose knots add up to a parabola.
 
+Establishes: on the box, a form equals its rewriting for some values of the `Noise` atoms in it.
+
 A fold of p is v = slope * p + sum(c_i relu(p - k_i)), whose slope only changes sign at each knot.
-Then v^2 = slope^2 p^2 + sum(2 v(k_i) c_i relu(p - k_i)), everywhere. And relus of equal weight on
-knots s apart sum to a parabola in v, up to a gap of s/8. Reading a form from its deepest relus
-back, these two identities turn a whole chain into one square of its root plus a tiny noise.
+Then v^2 = slope^2 p^2 + sum(2 v(k_i) c_i relu(p - k_i)), everywhere. And relus of weight w on knots
+s apart interpolate a parabola in v, with a gap of at most |w| s/8 wherever v is proved to stay
+within s of the knots. Reading a form from its deepest relus back, these two facts turn a whole
+chain into one square of the chain's input, plus an unknown in a tiny interval.
 """
 
 from collections.abc import Callable, Mapping
@@ -57,6 +60,7 @@ class FoldReader:
         self._known: dict[Form, Interval] = {}
         self._gaps: dict[object, Atom] = {}
         self._fold = cache(_as_fold)
+        self._noise = cache(lambda atom: atom.with_arguments(map(self.read, atom.arguments)))
         self.read = cache(self._read)
         self.squares = 0
 
@@ -173,6 +177,8 @@ class FoldReader:
                     found.append((weight, self._circuit.copy(atom, [self.read(u)])))
                 elif u.terms[u.latest] > 0:
                     paired.append((weight, self.read(u), atom.levels))
+            elif isinstance(atom, Noise) and atom.arguments:  # Equal bounds are not equal values.
+                found.append((weight, self._noise(atom).form))
             elif atom.arguments:
                 found.append((weight, self._circuit.copy(atom, map(self.read, atom.arguments))))
             else:

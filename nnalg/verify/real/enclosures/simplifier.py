@@ -1,4 +1,10 @@
-"""Preparing forms for enclosures on a box: neurons that never switch go, and squares are found."""
+"""Preparing forms for enclosures on a box: stable neurons go, and squares and norms are found.
+
+Establishes: at each point of the box, the result equals the original form for some values of its
+`Noise` atoms, which are unknowns within known intervals. So bounds on the result hold for the
+original. Samples suggest which neurons keep their sign and which chains of folds stay in range, and
+an enclosure proves each suggestion before it is used.
+"""
 
 from collections.abc import Sequence
 from functools import cache
@@ -20,10 +26,11 @@ from nnalg.verify.real.circuits.forms import (
     atoms_under,
 )
 from nnalg.verify.real.circuits.rewriting import NormalCircuit
-from nnalg.verify.real.circuits.sampling import FloatSamples, random_points
+from nnalg.verify.real.circuits.sampling import FloatSamples, points_near_poles, random_points
 from nnalg.verify.real.enclosures.curves import Curves
 from nnalg.verify.real.enclosures.folds import FoldReader, Interval
 from nnalg.verify.real.enclosures.narrowing import NarrowingBounds
+from nnalg.verify.real.enclosures.rotations import RotationReader
 from nnalg.verify.real.enclosures.staged_bounds import Stages
 from nnalg.verify.real.enclosures.taylor_bounds import MOST_DIGITS, TaylorBounds, digits_for
 from nnalg.verify.real.range_bounds import SIDES, Refinement, Total
@@ -41,12 +48,23 @@ class Simplifier:
     """
 
     def __init__(
-        self, inputs: Sequence[Input], box: Box, clock: Clock, error_scale: float, size: float = 1
+        self,
+        inputs: Sequence[Input],
+        box: Box,
+        clock: Clock,
+        error_scale: float,
+        size: float = 1,
+        targets: Sequence[Form] = (),
     ) -> None:
-        """Errors of about `error_scale` must be resolved, in values of about `size`."""
+        """Errors of about `error_scale` must be resolved, in values of about `size`.
+
+        `targets` are the forms that the network is meant to compute.
+        """
         self._inputs, self._box, self._clock = inputs, box, clock
         self.digits = digits_for(error_scale / size)
-        self._samples = FloatSamples(inputs, random_points(box, _SAMPLES, np.random.default_rng(0)))
+        landmarks = points_near_poles(inputs, box, targets)
+        points = random_points(box, _SAMPLES, np.random.default_rng(0))
+        self._samples = FloatSamples(inputs, np.hstack([points, landmarks]))
         self._circuit = NormalCircuit(inputs, clock)
         self._images: dict[Atom, Form] = {atom: atom.form for atom in inputs}
         self._without_stable = cache(lambda form: form.replaced(self._images.__getitem__))
@@ -56,19 +74,22 @@ class Simplifier:
         self._reader = FoldReader(reading, self._samples, self._stays_within)
         self._harmless = 4 * error_scale
         self._curves = Curves()
-        self.stages = Stages(inputs, box, self._curves, clock, self.digits)
+        self.stages = Stages(inputs, box, self._curves, clock, self.digits, landmarks)
+        self._rotations = RotationReader(self._circuit, self.stages.linear_range)
         self._staged = cache(self.stages.total)
         # One bounder serves all the neurons, so that each atom is enclosed once on each box.
         # In one variable full accuracy is cheap, and the short cells at a cusp need it.
         shared = TaylorBounds(inputs, box, [], clock, 3 if inputs[1:] else MOST_DIGITS)
         self._direct = cache(lambda form: Total([Refinement(shared, form, box)]))
         self.stable_neurons = 0
+        self.stages.follow([self.simplified(target) for target in targets])
 
     def steps(self) -> list[str]:
         """What was done, for the explanation of a proof."""
         done = {
             "{} neuron(s) were proved never to switch on the ranges.": self.stable_neurons,
             "{} chain(s) of folds became a square and a bounded gap.": self._reader.squares,
+            "{} chain(s) of rotations became a norm and a bounded gap.": self._rotations.count,
             "{} stage(s) were bounded against the matching part of the target.": self.stages.count,
             "Polynomials with remainders were carried through the expression.": 1,
         }
@@ -84,10 +105,6 @@ class Simplifier:
         inputs, box = self._inputs, self._box
         bounder = NarrowingBounds(inputs, box, form, self._curves, self._clock, self.digits)
         return Refinement(bounder, form, box)
-
-    def follow(self, targets: Sequence[Form]) -> None:
-        """Name the forms that the network is meant to compute, before it is simplified."""
-        self.stages.follow([self.simplified(target) for target in targets])
 
     def simplified(self, form: Form) -> Form:
         try:
@@ -125,6 +142,8 @@ class Simplifier:
             knot, blur = float_below(atom.knot), (high - low) * 1e-8
             if low - knot >= -blur or high - knot <= blur:
                 is_on = bool(high - knot > knot - low)
+                if is_on and self._inputs[1:] and (norm := self._rotations.read(value)):
+                    return norm
                 scale, base, offset = self._normalised(argument)
                 edge = offset + atom.knot / scale
                 interval = (edge, None) if is_on == (scale > 0) else (None, edge)

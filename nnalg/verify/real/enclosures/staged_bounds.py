@@ -1,9 +1,13 @@
 """Bounds in many variables, one stage of the formula at a time.
 
-The error is taken apart from the output back. The network's functions of a value v are set against
-the target's functions of the value that v follows, in the one variable v; the two values differ by
-a gap that is bounded in the same way. Samples propose each match. Every step is an identity or a
-proved bound, so a wrong match only makes the result wider.
+Establishes: the form lies within the bounds on the whole box. It is written exactly as a sum of
+parts, each a function of one or two intermediate values. Each part is enclosed by Taylor models on
+proved ranges of those values, and the bounds are added.
+
+For the error of a network, the parts are taken from the output back. A network's g(v) is matched
+with the target's f(w), where v is near an affine function of w. Then g(v) - f(w) is bounded in one
+variable, with that gap as an unknown whose range is found in the same way. Samples propose each
+match. Every step is an identity or a proved bound, so a wrong match only makes the result wider.
 """
 
 import math
@@ -64,13 +68,22 @@ class _Part(NamedTuple):
 
 class Stages:
     def __init__(
-        self, inputs: Sequence[Input], box: Box, curves: Curves, clock: Clock, digits: int
+        self,
+        inputs: Sequence[Input],
+        box: Box,
+        curves: Curves,
+        clock: Clock,
+        digits: int,
+        landmarks: np.ndarray,
     ) -> None:
+        """`landmarks` are points that join the random samples."""
         self._box = dict(zip(inputs, box, strict=True))
         self._curves, self._clock, self._digits = curves, clock, digits
         low, high = np.array([list(map(exact.to_float, side)) for side in box]).T[:, :, None]
         shares = np.random.default_rng(0).uniform(size=(len(box), _SAMPLES))
-        self._samples = FloatSamples(inputs, low * (1 - shares) + high * shares)
+        self._samples = FloatSamples(
+            inputs, np.hstack([low * (1 - shares) + high * shares, landmarks])
+        )
         self._roots = Roots(self._samples)
         self._in_target: set[Atom] = set(inputs)
         self._target_groups: list[Group] = []

@@ -109,7 +109,9 @@ class Model:
 
     def named(self, unknown: object, negligible: float) -> Model:
         """The model with its slack as a new unknown, and with negligible terms folded into it."""
-        tiny = (self.size * negligible).upper()
+        # Large constants may cancel later. In one variable it is cheap to keep what is left then.
+        level = abs(self.polynomial.get(0, NOTHING)) if len(self.space.linear) == 1 else NOTHING
+        tiny = ((self.size - level) * negligible).upper()
         slack = self.slack
 
         def swept(polynomial: Polynomial) -> Polynomial:
