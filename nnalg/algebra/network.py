@@ -268,6 +268,10 @@ class Network(ABC):
         """The expression with each named construction replaced by one level of its definition."""
         return late().traversal.expanded(self)
 
+    def expanded(self) -> Network:
+        """What `expand` puts in the place of a node with no parts."""
+        return self.unfolded()
+
     def unfolded(self) -> Network:
         """A construction's definition; any other node as it is."""
         return self

@@ -48,7 +48,7 @@ def expanded(root: Network) -> Network:
     def rebuilt(node: Network, parts: list[Network]) -> Network:
         if parts:
             return node.assemble(node.label, parts)
-        return node if isinstance(node, late().unknowns.NetworkSymbol) else node.unfolded()
+        return node.expanded()
 
     return fold(root, rebuilt, lambda node: node.parts)
 

@@ -18,7 +18,7 @@ from nnalg.algebra.families.open_network import (
 )
 from nnalg.algebra.families.sizes_of import opaque_size
 from nnalg.algebra.families.unknowns import NetworkSymbol
-from nnalg.algebra.families.unrolling import MemberCall, apart, unrolled
+from nnalg.algebra.families.unrolling import MemberCall, unrolled
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Sum
 from nnalg.algebra.parameters import NoSuchConstruction, counted, read_count, without_domain
@@ -280,6 +280,9 @@ class Member(OpenNetwork, closed_forms=True):
             self.require_numbers(f"The definition of {self.name}, which differs below {start},")
         return self.recurrence.step(self.count, self.varying)
 
+    def expanded(self) -> Network:
+        return self.unfolded() if (self.count - self.recurrence.start).is_nonnegative else self
+
     @property
     def label(self) -> tuple[Any, ...]:
         return self.recurrence, self.count, self.varying
@@ -296,7 +299,7 @@ class Member(OpenNetwork, closed_forms=True):
     @classmethod
     def assemble(cls, label: Any, parts: Sequence[Network]) -> Network:
         recurrence, count, varying = label
-        net: Network = apart(lambda: recurrence.at(count, varying))
+        net: Network = recurrence.at(count, varying)
         return net
 
     def rewritten_label(self, rewriting: Rewriting) -> Any:

@@ -57,6 +57,10 @@ class OpenNetwork(Construction, closed_forms=True):
         self.require_numbers(f"Writing out {self.outline()}")
         raise NnalgError(f"{self.outline()} cannot be written out.")
 
+    def expanded(self) -> Network:
+        """What `expand` puts in its place. It stays where its definition needs numbers."""
+        return self
+
     def hidden_runs(self) -> list[Run]:
         raise NnalgError(f"The widths of {self.outline()} have no closed form.")
 

@@ -154,6 +154,9 @@ class Repetition(OpenNetwork, closed_forms=True):
         )
         return Compose.assemble(None, [self.body] * self.count)
 
+    def expanded(self) -> Network:
+        return repeated(self.kind, self.body.expand(), self.index, self.first, self.last)
+
     def merge_activations(self, parts: list[Activations]) -> Activations:
         return self.unfolded().activations
 

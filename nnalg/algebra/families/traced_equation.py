@@ -8,7 +8,7 @@ calls, which is what exposes a body that does something else on numbers.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
@@ -25,11 +25,11 @@ from nnalg.algebra.families.unknowns import NetworkSymbol
 from nnalg.algebra.families.unrolling import (
     MalformedFamily,
     MemberCall,
-    apart,
     argument_key,
     caller_count,
     does_not_end,
     lacks_base_case,
+    traced_once,
     unrolled,
 )
 from nnalg.algebra.families.well_founded import require_well_founded
@@ -82,8 +82,7 @@ class Recursive(ABC):
             return unrolled(MemberCall(self, count, arguments, partial(self._at, count, arguments)))
         if caller is not None:
             return self._under_a_repetition(count, arguments, caller)
-        net: Network = apart(lambda: _EquationFinder(self, arguments).member(count))
-        return net
+        return traced_once(self, arguments, _EquationFinder(self, arguments).members)(count)
 
     def _at(self, count: int, arguments: tuple[Any, ...]) -> Network:
         try:
@@ -126,13 +125,13 @@ class _EquationFinder:
         self.seen: list[tuple[Any, ...]] = []
         self.dimensions: tuple[Size | None, Size | None] = (None, None)
 
-    def member(self, count: Size) -> Network:
+    def members(self) -> Callable[[Size], Network]:
         with self._answering():
             recurrence = self._recurrence()
             require_well_founded(recurrence)
             self._compare(recurrence)
             recurrence = self._with_defined_weights(recurrence)
-        return recurrence.closed().at(count, self._varying(self.given))
+        return partial(recurrence.closed().at, varying=self._varying(self.given))
 
     def call(self, count: Size, arguments: tuple[Any, ...]) -> Network:
         """A recursive call in the body."""

@@ -6,7 +6,7 @@ start again and find it done. So Python's stack stays short.
 
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from nnalg.algebra.network import Network
 from nnalg.support import limits
 from nnalg.support.clock import spend
 from nnalg.support.errors import NnalgError
+
+T = TypeVar("T")
 
 _DEEPEST = 25  # calls on Python's stack
 _WORK_PER_CALL = 1e-4
@@ -37,12 +39,13 @@ class _Postponed(BaseException):
 class _Unrolling:
     def __init__(self) -> None:
         self.built: dict[Hashable, tuple[MemberCall, Network]] = {}
+        self.traces: dict[Hashable, tuple[Any, Any]] = {}
         #: The count of the innermost call of each family that has not returned.
-        self.counts: dict[int, int] = {}
+        self.counts: dict[Hashable, int] = {}
         self.depth = self.started = 0
 
     def outermost(self, call: MemberCall) -> Network:
-        pending: list[tuple[MemberCall, dict[int, int]]] = [(call, {})]
+        pending: list[tuple[MemberCall, dict[Hashable, int]]] = [(call, {})]
         while pending:
             current, self.counts = pending[-1]
             try:
@@ -53,18 +56,18 @@ class _Unrolling:
         return net
 
     def nested(self, call: MemberCall) -> Network:
-        key = (id(call.family), call.count, argument_key(call.arguments))
+        key = (call.family, call.count, argument_key(call.arguments))
         if key in self.built:
             return self.built[key][1]
         name, outer = call.family.name, self.counts
-        if call.count >= outer.get(id(call.family), call.count + 1):
-            raise does_not_end(name, outer[id(call.family)], call.count)
+        if call.count >= outer.get(call.family, call.count + 1):
+            raise does_not_end(name, outer[call.family], call.count)
         if self.depth >= _DEEPEST:
             raise _Postponed(call, outer)
         spend(_WORK_PER_CALL)
         self.started += 1
         limits.require(self.started // 2, limits.COUNTDOWN, f"members of {name} to build")
-        self.depth, self.counts = self.depth + 1, {**outer, id(call.family): call.count}
+        self.depth, self.counts = self.depth + 1, {**outer, call.family: call.count}
         try:
             self.built[key] = call, call.build()
         finally:
@@ -88,16 +91,20 @@ def unrolled(call: MemberCall) -> Network:
 def caller_count(family: Any) -> int | None:
     """The count of the member that is being built, if one of this family is."""
     running = _RUNNING.get()
-    return running.counts.get(id(family)) if running else None
+    return running.counts.get(family) if running else None
 
 
-def apart(compute: Callable[[], Any]) -> Any:
-    """Run something whose calls are no part of the recursion around it."""
-    token = _RUNNING.set(None)
-    try:
-        return compute()
-    finally:
-        _RUNNING.reset(token)
+def traced_once(family: Any, arguments: tuple[Any, ...], trace: Callable[[], T]) -> T:
+    """A family's trace. Its calls are no part of the recursion around it, which then reuses it."""
+    traces = running.traces if (running := _RUNNING.get()) else {}
+    if (key := (family, argument_key(arguments))) not in traces:
+        token = _RUNNING.set(None)
+        try:
+            traces[key] = arguments, trace()
+        finally:
+            _RUNNING.reset(token)
+    result: T = traces[key][1]
+    return result
 
 
 def does_not_end(name: str, count: Any, needed: Any) -> NnalgError:

@@ -65,14 +65,16 @@ def test_base_cases_may_have_gaps():
 def test_families_use_each_other():
     @family({0: Id()})
     def even(n):
-        return Act(1) @ odd(n - 1) + saw(n)
+        return Act(1) @ odd(n - 1) + Tun(n + 1)
 
     @family({0: Aff(1, 1)})
     def odd(n):
         return even(n - 1) / 2
 
-    assert even(n).subs(n=5) == even(5)
-    assert parse(str(even(n))) == even(n)
+    general = even(n)
+    assert general.subs(n=5) == even(5)
+    assert general.subs(n=150).depth == 151
+    assert parse(str(general)) == general
 
 
 def test_an_omitted_pair_survives_in_a_family_and_its_sizes():

@@ -110,6 +110,10 @@ def test_a_range_is_written_from_left_to_right():
     assert Sum(Tun(i), (i, 2, 2)) == Tun(2) == Tun(2).iterate(1)
 
 
+def test_expand_opens_the_parts_of_a_repetition():
+    assert (Nrm(1).iterate(N) | F).expand() == Nrm(1).expand().iterate(N) | F
+
+
 def test_the_index_is_bound():
     net = Sum(Aff(i, h), (i, 1, M))
     assert net == Sum(Aff(j, h), (j, 1, M)) and net.free_symbols == {h, M}
