@@ -18,6 +18,7 @@ SPARSE_ENTRIES = 50_000_000  # neurons, and non-zeros, of a sparse lowering
 EXACT_ENTRIES = 2_000_000  # non-zeros of an exact lowering
 PRECISION_BITS = 2**20
 BASE_CASES = 100  # counts from the first base case of a family to its last
+FAMILY_MEMBERS = 200_000  # that one call of a family builds
 SIZE_CASES = 512  # branches of a symbolic size
 MEASURED_MEMBERS = 64  # past the base cases, before the step of a closed form must hold
 SIZE_DEGREE = 64  # of a power in a symbolic count

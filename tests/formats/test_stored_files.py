@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import sympy as sp
 
-from nnalg import MC, Leaf, Mxm, Phi, Pwr, Sne, Sqr, Tun, load
+from nnalg import MC, Leaf, Mxm, NetworkSymbol, Phi, Pwr, Sne, Sqr, Sum, Tun, family, load
 from nnalg.cvnn import Activation
 from nnalg.formats import versions
 from nnalg.formats.storage import read_weights
@@ -15,11 +15,20 @@ from tests.formats.models import run
 STORED = Path(__file__).parent / "stored"
 x, n, u = sp.symbols("x n u")
 THIRD, TINY = sp.Rational(1, 3), sp.Rational(1, 2**200)
+
+
+@family({1: Phi(1).named("tooth")})
+def saw(k):
+    return Phi(k) @ saw(k - 1)
+
+
 NETWORKS = {
     "certified": Phi(2),
     "one_sided": Phi(2) + sp.Rational(1, 1024),
     "expression": (Sqr(3, 0.5).scale_input(sp.pi) / 3 - Tun(2) + 0.1) & MC([0, 1], [1, 0.5], 2),
     "symbolic": sp.Symbol("c") * Pwr(n) | Sne(n, 3, 0.1),
+    "family": Sum(saw(n) @ NetworkSymbol("A", 1, 1, depth=1)[u], (u, 1, n)).iterate(2),
+    "iterated": Phi(1).named("square").iterate(3),
     "sparse": Mxm(24),
     "real_activations": Leaf(
         [([[1, -2]], 0.25), (-3, 1), (2, -1), (-1, 0.5), (4, -2), (1.5, 1)],

@@ -42,6 +42,7 @@ def test_each_way_to_write_a_family_gives_the_same_one(text):
         "L = 7; def f(k) = Id() if k < L - 4 else f(k - 1) / k",
         "def f(0) = Id(); def f(k) = Tun(k) + sum(f(j) for j in 1..k-1)",
         "def f(0) = Id(); def f(k) = f(k - 1) + compose(Act(1) / 2 for j in 1..k) @ Id()",
+        "def f(0) = Id(); def f(k) = sum(j for j in 1..k) * f(k - 1)",
         "def f(0) = Id(); def f(k) = Act(1) if k == 5 else f(k - 1) + Tun(k)",
         "def f(0) = Id(); def f(k) = (2 if k % 2 == 0 else 3) * f(k - 1)",
         "def g(0, h) = Aff(h, 0); def g(k, h) = g(k - 1, h/2) @ Aff(1, h); def f(k) = g(k, 1)",
@@ -76,6 +77,8 @@ def test_symbols_for_networks():
         (CHAIN + "check f(n).params <= 5000 for n in 1..oo", "refuted"),
         (N + CHAIN + "g = f(n); check g.depth.doit() == n + 1 for n in 1..oo", "proved"),
         ("check stack(Id() for i in 1..m).neurons == 2*m for m in 1..oo", "proved"),
+        (N + "s = sum(1/i for i in 1..n); check s == 11/6 for n in {3}", "proved"),
+        (N + "s = min(i^2 for i in n..5); check s == 0 for n in {1}", "refuted"),
         # The def and the empty sum have values that a family and a repetition lack.
         (
             "def f(k) = Act(1) @ f(k - 1) if k > 0 else Id(); "
@@ -116,6 +119,18 @@ def test_verdicts(text, status):
 def test_errors(text, message):
     with pytest.raises(NnalgError, match=message):
         verdict(text)
+
+
+def test_a_lemma_is_used_on_its_own_domain():
+    text = (
+        "def saw(1) = Leaf([([[1], [1]], [0, -0.5]), ([[2, -4]], [0])])\n"
+        "def saw(n) = saw(1) @ saw(n - 1)\n"
+        'check "inside": 0 <= saw(n)(x) <= 1 for n in 1..oo, x in [0, 1]\n'
+        "check abs(Phi(2)(saw(n)(x)) - saw(n)(x)^2) <= 1/64 for n in 1..oo, x in [0, {}] "
+        'using "inside"'
+    )
+    assert verdict(text.format(1)).status == "proved"
+    assert verdict(text.format(2)).status == "refuted"
 
 
 def test_only_a_proved_check_is_a_lemma():

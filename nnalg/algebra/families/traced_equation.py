@@ -144,7 +144,11 @@ class _EquationFinder:
     def _recurrence(self) -> Recurrence:
         family = self.family
         while True:
-            members = self._members(family.start + _SAMPLES)
+            try:
+                members = self._members(family.start + _SAMPLES)
+            except LookupError:  # A list that shrinks runs out, and this says why it cannot vary.
+                self._generalise()
+                raise
             if self._generalise():
                 continue
             self.traits = _traits(members)

@@ -52,7 +52,8 @@ class _Unrolling:
                 net = self.nested(current)
                 pending.pop()
             except _Postponed as postponed:
-                pending.append(postponed.args)  # type: ignore[arg-type]
+                pending.append((postponed.args[0], postponed.args[1]))
+                _require_few_members([waiting for waiting, _ in pending[-3:]])
         return net
 
     def nested(self, call: MemberCall) -> Network:
@@ -66,13 +67,24 @@ class _Unrolling:
             raise _Postponed(call, outer)
         spend(_WORK_PER_CALL)
         self.started += 1
-        limits.require(self.started // 2, limits.COUNTDOWN, f"members of {name} to build")
+        limits.require(self.started // 2, limits.FAMILY_MEMBERS, f"members of {name} to build")
         self.depth, self.counts = self.depth + 1, {**outer, call.family: call.count}
         try:
             self.built[key] = call, call.build()
         finally:
             self.depth, self.counts = self.depth - 1, outer
         return self.built[key][1]
+
+
+def _require_few_members(calls: list[MemberCall]) -> None:
+    """A count that falls by equal steps shows early how many members it will need."""
+    if len(calls) == 3 and all(call.family is calls[0].family for call in calls):
+        first, second, third = (call.count for call in calls)
+        if first - second == second - third > 0:
+            needed = (third - calls[0].family.least) * _DEEPEST // (first - second)
+            limits.require(
+                needed, limits.FAMILY_MEMBERS, f"members of {calls[0].family.name} to build"
+            )
 
 
 _RUNNING: ContextVar[_Unrolling | None] = ContextVar("unrolling", default=None)

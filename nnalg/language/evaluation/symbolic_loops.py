@@ -16,8 +16,9 @@ from nnalg.language.evaluation.trace import with_entries
 from nnalg.language.evaluation.values import describe, scalar
 from nnalg.language.evaluation.whole_ranges import WholeRange, is_nonnegative, is_taken_in_turn
 from nnalg.language.syntax.tree import Node
-from nnalg.scalars.arrays import Maximum
+from nnalg.scalars.arrays import OVER_RANGE, Maximum
 from nnalg.scalars.unevaluated import node
+from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
 
 _OF_NETWORKS = {"sum": Sum, "stack": Stack, "compose": Compose}
@@ -78,4 +79,8 @@ def _over_range(kind: Any) -> Operation:
 
 
 def _normal(kind: Any, index: sp.Symbol, first: sp.Expr, last: sp.Expr, term: sp.Expr) -> sp.Expr:
-    return kind(term, (index, first, last))
+    if first.is_Integer and last.is_Integer and (first <= last or kind is not Maximum):
+        limits.require(int(last - first + 1), limits.FORMULA_SIZE, "terms in a formula")
+        return OVER_RANGE[kind](*(term.xreplace({index: sp.S(i)}) for i in range(first, last + 1)))
+    whole = kind(term, (index, first, last))
+    return whole.doit(deep=False) if kind is sp.Sum and term.is_polynomial(index) else whole

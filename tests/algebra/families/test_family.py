@@ -17,6 +17,11 @@ def saw(n):
     return tent @ saw(n - 1)
 
 
+@family({0: lambda weights: Aff(weights[0], 0)})
+def shrinking(n, weights):
+    return weights[0] * shrinking(n - 1, weights[1:])
+
+
 def of(body, bases=None):
     """The family with this body, which takes the family itself first."""
     f = family(bases or {0: Id()})(lambda n: body(f, n))
@@ -155,6 +160,8 @@ def test_a_cached_helper_is_no_branch():
         (lambda: family({0: 3}), "must be a network"),
         (lambda: family({0: tent})(lambda: tent), "first parameter"),
         (lambda: family({0: lambda: tent})(lambda n, h: tent)(0, 1), "other parameters"),
+        (lambda: saw(10**9), "Too many members of saw"),
+        (lambda: shrinking(n, [1, 2]), "only a number or a network may change"),
         (lambda: saw(1, 2), "saw takes"),
         (lambda: saw("3"), "must be a number"),
         (lambda: of(lambda f, k: f(k - 2))(3), "lacks a base case"),
