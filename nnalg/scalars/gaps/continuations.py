@@ -24,14 +24,14 @@ from nnalg.scalars.balls import ball, integer_power
 from nnalg.scalars.floats import float_function
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.unary import EXP, Filled, UnaryFunction, power, unary
-from nnalg.scalars.unevaluated import folded, symbols_in
+from nnalg.scalars.unevaluated import folded, symbols_in, tree_size
 from nnalg.support.clock import spend
 from nnalg.support.errors import Undecided
 from nnalg.support.threads import series_length, working_precision
 
 T = sp.Dummy("t", real=True)
 
-_HIGHEST_ORDER = 8
+_HIGHEST_ORDER, _LARGEST_DERIVATIVE = 8, 1000
 _FLOAT_TERMS = 24
 # Near a gap, each term of a quotient's series cancels about this many bits.
 _BITS_FOR_A_TERM = 32
@@ -63,15 +63,19 @@ def with_plain_poles(formula: sp.Expr) -> sp.Expr:
 
 @lru_cache(maxsize=1024)
 def zero_order(formula: sp.Expr, point: sp.Expr) -> int | None:
-    """How many derivatives in T are exactly zero at the point. None unless it is analytic there."""
-    with suppress(Undecided), working_precision(128):
-        _series(formula := with_plain_poles(formula), ball(point), 2)
-        for order in range(_HIGHEST_ORDER):
-            if exact.sign(exact.from_sympy(formula.xreplace({T: point}))):
-                return order
-            formula = formula.diff(T)
-            spend(2e-3)
-        return _HIGHEST_ORDER
+    """How many derivatives in T are exactly zero at the point. None if that is not known."""
+    with suppress(Undecided), working_precision(256):
+        # Balls go first, since sympy can take minutes over the exact value at an odd fraction.
+        series = _series(formula := with_plain_poles(formula), ball(point), _HIGHEST_ORDER + 1)
+        order = next((k for k, term in enumerate(series) if not term.contains(0)), _HIGHEST_ORDER)
+        for k in range(order):
+            formula = formula.diff(T) if k else formula
+            spend(1e-4 * (size := tree_size(formula)))
+            if size > _LARGEST_DERIVATIVE or exact.sign(
+                exact.from_sympy(formula.xreplace({T: point}))
+            ):
+                return None
+        return order
     return None
 
 

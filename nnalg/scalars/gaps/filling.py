@@ -66,7 +66,11 @@ def filled(formula: sp.Expr, ranges: Sequence[Range]) -> sp.Expr:
     def with_cases(part: sp.Expr, removal: Removal) -> sp.Expr | None:
         loci = [locus for locus in removal.loci if _may_meet(locus, box)]
         values = [removal.continued.xreplace(dict([locus])) for locus in loci]
-        if not loci or any(value.has(sp.nan, sp.zoo) for value in values):
+        if (
+            not loci
+            or removal.continued in values
+            or any(value.has(sp.nan, sp.zoo) for value in values)
+        ):
             return None
         if any(_samples(call.args[0], box).min() < 0 for call in removal.continued.atoms(FLAT)):
             return None
@@ -220,7 +224,7 @@ def _zeros(divisor: sp.Expr, symbol: sp.Symbol, low: float, high: float) -> Iter
         for unit in (sp.S.One, sp.pi):
             ratio = Fraction((near[0] + near[-1]) / 2 / float(unit))
             guesses = (unit * sp.Rational(ratio.limit_denominator(d)) for d in (100, _DENOMINATOR))
-            yield from (g for g in guesses if divisor.xreplace({symbol: g}) == 0)
+            yield from (g for g in guesses if abs(_on_the_box(divisor, [(symbol, g, g)])) < 1e-30)
 
 
 # Small helpers

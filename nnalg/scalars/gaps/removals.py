@@ -187,7 +187,8 @@ def _flat_end(call: sp.Expr, positive: Sequence[sp.Expr]) -> Iterator[Removal]:
     products = [*positive, *(a * b for a in positive for b in positive)]
     ratios = (sp.cancel(value / own) for own in products if own != 0 and is_modest(own))
     is_positive = any(r.is_number and exact.sign(exact.from_sympy(r)) > 0 for r in ratios)
-    base = bottom.as_coeff_Mul()[1].as_base_exp()[0]
+    core = bottom.as_coeff_Mul()[1]
+    base = core.base if core.is_Pow and core.exp.is_Rational else core
     yield Removal([call], (ONE_SIDED_FLAT if is_positive else FLAT)(value), [locus_of(base)])
 
 

@@ -86,6 +86,11 @@ def test_poles_and_jumps_are_not_filled(formula):
     assert filled(formula, box((x, -1, 1))) == formula
 
 
+@pytest.mark.parametrize("formula", [sp.cot((2 * x) ** x), exp(exp(-1 / sp.sinh(x + 1)))], ids=str)
+def test_a_divisor_with_no_zero_in_closed_form_is_left_alone(formula):
+    assert filled(formula, box((x, 1, 2))) == formula
+
+
 def test_a_gap_outside_the_ranges_changes_nothing():
     assert filled(sin(x) / x, box((x, 1, 2))) == sin(x) / x
     assert not filled((a - b) / log(a / b), box((a, 1, 2), (b, 3, 4))).has(Piecewise)
