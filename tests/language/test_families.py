@@ -86,6 +86,16 @@ def test_symbols_for_networks():
             "refuted",
         ),
         ("check (sum(Tun(3) for i in 1..m) + Id()).depth == 3 for m in 0..oo", "refuted"),
+        (
+            "def f(0, m) = Id(); def f(n, m) = Tun(m) @ f(n - 1, m); "
+            "check f(n, m).depth + m >= 3 for n in 0..oo, m in 0..oo",
+            "refuted",
+        ),
+        (
+            "def f(0, m) = Id(); def f(n, m) = Tun(m) @ f(n - 1, m); "
+            "check f(n, m).depth == 2 + n*(m - 1) for n in 0..oo, m in 0..oo",
+            "proved",
+        ),
         ("check sum(1 for i in 1..m) == m for m in -3..oo", "refuted"),
         ("check Nrm(d)(X) <= 3 for d in 1..oo, X in [0, 1] given X[0] >= 0", "refuted"),
     ],
@@ -109,6 +119,11 @@ def test_verdicts(text, status):
         (
             "def f(k) = Act(1) @ f(k - 1) if k > 0 else Id(); check f(t).depth > 0 for t in [0, 3]",
             "must be a whole number",
+        ),
+        (
+            "def f(0, m) = Id(); def f(n, m) = Tun(m) @ f(n - 1, m); "
+            "check f(n, m).depth >= 2 for n in 0..oo, m in {0, 1}",
+            "n of Tun must be",
         ),
         ('check 1 < 2 using "first"', "No check above has the label"),
         ('check "a": 1 < 2 using "a"', "No check above has the label"),

@@ -9,6 +9,7 @@ from typing import Any
 
 import sympy as sp
 
+from nnalg.algebra.families.case_conditions import guarded
 from nnalg.algebra.families.open_network import (
     OpenNetwork,
     bound_name,
@@ -29,6 +30,8 @@ from nnalg.support.threads import cached_property
 
 #: A varying argument in an equation: a sympy symbol, or a symbol for a network.
 Parameter = Any
+
+_PAST = sp.Dummy("k", integer=True)
 
 
 @dataclass(frozen=True)
@@ -226,23 +229,32 @@ class Member(OpenNetwork, closed_forms=True):
         self._note_inner(self.inner, recurrence.bound)
         whole_count = counted(count, recurrence.least)
         given = Rewriting(recurrence.values(whole_count, varying))
+        self._note_cases()
         self._note_scalars(sp.S(whole_count), *map(sp.S, self.scalars))
-        self._note_equation(given)
         self._set(arguments=(count, *given.each(recurrence.shown)))
         _set_sizes(self, given.each(recurrence.dimensions))
 
-    def _note_equation(self, given: Rewriting) -> None:
-        """The conditions and the (q, eps) that depend on bound symbols, at the first steps."""
+    def _note_cases(self) -> None:
+        """It needs what all its base cases need, and past them what its equation needs."""
         recurrence = self.recurrence
         first, second = (
             Rewriting(recurrence.values(recurrence.start + later, self.varying)) for later in (0, 1)
         )
-        needed = (f for net in (*recurrence.bases, recurrence.equation) for f in needs_of(net))
-        counts = {recurrence.itself, recurrence.variable}
-        lasting = [f for f in needed if all(counts.isdisjoint(c.free_symbols) for c in f.domain())]
-        self._note_scalars(*(first(f) for f in lasting if recurrence.itself not in f.free_symbols))
+        in_equation = _conditions(recurrence.equation, recurrence.bound[:2])
+        in_bases = [_conditions(base, recurrence.bound) for base in recurrence.bases]
+        needed = frozenset.intersection(*in_bases, *([] if recurrence.recurs else [in_equation]))
+        if (past := self.count - recurrence.start).is_nonnegative:
+            needed |= in_equation
         pairs = self.written_pairs
-        self._set(written_pairs=frozenset(tuple(map(r, p)) for p in pairs for r in (first, second)))
+        self._set(
+            size_functions=frozenset(),
+            written_pairs=frozenset(tuple(map(r, p)) for p in pairs for r in (first, second)),
+        )
+        later = (own for function in in_equation - needed for own in guarded(function, _PAST))
+        self._note_scalars(*map(first, needed), *map(first.also({_PAST: past}), later))
+        for net in self.varying:
+            if isinstance(net, Network):
+                self._set(size_functions=self.size_functions | net.size_functions)
 
     @property
     def name(self) -> str:
@@ -304,7 +316,12 @@ class Member(OpenNetwork, closed_forms=True):
 
     def rewritten_label(self, rewriting: Rewriting) -> Any:
         (count,) = rewriting.each([self.count])
-        return self.recurrence.rewritten(rewriting), count, rewriting.each(self.varying)
+        recurrence = self.recurrence
+        if isinstance(count, int) and count < recurrence.start:  # The equation need not exist then.
+            base = recurrence.bases[max(count - recurrence.least, 0)]
+            bases = (base,) * len(recurrence.bases)
+            recurrence = replace(recurrence, bases=bases, equation=base, dimensions=(None, None))
+        return recurrence.rewritten(rewriting), count, rewriting.each(self.varying)
 
 
 def fresh_like(symbol: sp.Symbol) -> sp.Symbol:
@@ -320,6 +337,15 @@ def fresh_parameter(like: Parameter) -> Parameter:
     if isinstance(like, NetworkSymbol):
         return like.assemble((fresh_like(like.symbol), like.shape, ()), ())
     return fresh_like(like)
+
+
+def _conditions(net: Network, bound: Sequence[sp.Symbol]) -> frozenset[sp.Expr]:
+    """Its size functions whose conditions hold none of these symbols, nor the family itself."""
+    return frozenset(
+        function
+        for function in needs_of(net)
+        if bound[0] not in function.free_symbols and not sp.Tuple(*function.domain()).has(*bound)
+    )
 
 
 def _symbol_of(parameter: Parameter) -> sp.Symbol:

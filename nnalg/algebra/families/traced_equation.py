@@ -33,7 +33,7 @@ from nnalg.algebra.families.unrolling import (
     unrolled,
 )
 from nnalg.algebra.families.well_founded import require_well_founded
-from nnalg.algebra.late_imports import late
+from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network, union
 from nnalg.algebra.nodes import Compose, DimensionMismatch
 from nnalg.algebra.parameters import bare, read_count, without_domain
@@ -271,23 +271,12 @@ class _EquationFinder:
             except NnalgError as error:
                 reason = getattr(error, "reason", error)
                 raise NnalgError(f"The family {name} fails at {n} = {count}. {reason}") from None
-            if not is_equal and not self._has_equal_weights(recurrence, count):
+            if not is_equal:
                 raise NnalgError(
                     f"The body of {name} branches or rounds: {name}({count}) is not its equation "
                     f"at {n} = {count}. Make each special count a base case, write fractions "
                     "exactly, and write out q and eps."
                 )
-
-    def _has_equal_weights(self, recurrence: Recurrence, count: int) -> bool:
-        """On a number, an operator may leave out a part that does nothing, as in `net + 0`."""
-        if count > self.family.start + _SAMPLES:
-            return False
-        nets = self._members(count + 1)[-1], recurrence.at(count, tuple(self.parameters.values()))
-        try:
-            first, second = (list(late().lowering.affine_layers(net)) for net in nets)
-        except NnalgError:
-            return False
-        return first == second and nets[0].activations == nets[1].activations
 
     @contextmanager
     def _answering(self) -> Iterator[None]:
@@ -304,6 +293,12 @@ def _unbracketed(net: Network) -> Any:
     def combine(node: Network, parts: list[tuple[Any, ...]]) -> tuple[Any, ...]:
         if isinstance(node, Repetition) and parts:
             return parts[0] * node.count
+        if (
+            isinstance(node, Leaf)
+            and node.depth == 1
+            and node.maps[0].selection == list(range(node.input_dim))
+        ):
+            return ()  # `net + 0` leaves this map out.
         if isinstance(node, Compose):
             return tuple(chain.from_iterable(parts))
         return ((type(node), node.label, *parts) if parts else node,)

@@ -6,7 +6,8 @@ start again and find it done. So Python's stack stays short.
 
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -25,7 +26,8 @@ class MalformedFamily(NnalgError):
     """A family does not end, lacks a base case, or has mismatched dimensions."""
 
 
-class MemberCall(NamedTuple):
+@dataclass(frozen=True)
+class MemberCall:
     family: Any
     count: int
     arguments: tuple[Any, ...]

@@ -16,7 +16,7 @@ from nnalg.language.evaluation.failures import NeedsNumber
 from nnalg.language.evaluation.formulas import normal, symbols_of
 from nnalg.language.evaluation.numerals import numeral
 from nnalg.language.evaluation.rules import RuleRunner
-from nnalg.language.evaluation.trace import Entries
+from nnalg.language.evaluation.trace import Entries, flattened
 from nnalg.language.evaluation.values import Definition, describe, is_number_or_formula
 from nnalg.language.evaluation.whole_ranges import WholeRange, is_nonnegative, is_taken_in_turn
 from nnalg.language.source import SourceError
@@ -128,8 +128,9 @@ class _DefFamily(Recursive):
         try:
             net = self._evaluated(count, arguments, *ranges)
         except SourceError as error:
-            is_of_family = isinstance(error.cause, DimensionMismatch | MalformedFamily | LimitError)
-            raise (error.cause if is_of_family else error) from None
+            if isinstance(error.cause, DimensionMismatch | MalformedFamily | LimitError):
+                raise error.cause from None
+            raise
         if not isinstance(net, Network):
             raise NeedsNumber(f"{self.name}({count}) is {describe(net)}, and no network.")
         return net
@@ -148,13 +149,17 @@ class _DefFamily(Recursive):
                 families={**outer.families, self._function: self},
             )
         )
+        runner.trace.branches = 1  # A construction that one case lacks narrows no range.
         arguments = (*others[: self._position], count, *others[self._position :])
         cases = definitions.cases(self._function, arguments, runner.compare)
         test, body, names = cases[0]
         value = runner.run(body, names) if comparisons.truth(test) else runner.first_of(cases)
         outer.declared |= runner.scope.declared
         if ranges or (count.is_Integer and not self._is_scanning and count < self.start):
-            self.entries.append(runner.trace.entries)
+            # Which of its networks must exist depends on the count, and the member knows that.
+            self.entries += [
+                e for e in flattened(runner.trace.entries) if not isinstance(e, Network)
+            ]
         return value
 
 

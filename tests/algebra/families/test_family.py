@@ -145,6 +145,11 @@ def test_a_body_that_is_no_equation_is_refused(body, message):
         of(body)(n)
 
 
+def test_adding_zero_at_some_count_is_no_branch():
+    f = of(lambda f, k: tent @ (f(k - 1) + sp.Max(k - 3, 0)))
+    assert f(n).subs(n=5).lower(exact=True) == f(5).lower(exact=True)
+
+
 def test_a_cached_helper_is_no_branch():
     layer = cache(lambda k: tent / k)
     assert of(lambda f, k: layer(k) @ f(k - 1))(n).subs(n=1) == (tent / 1) @ Id()
