@@ -52,6 +52,8 @@ class Construction(Network):
 
     arguments: tuple[Any, ...]
     has_closed_forms: ClassVar[bool] = False
+    #: Whether the sums over its `hidden_runs` have a closed form at a symbolic count.
+    has_summable_runs: ClassVar[bool] = True
 
     def __init_subclass__(cls, closed_forms: bool = False) -> None:
         cls.has_closed_forms = closed_forms and cls.__module__.startswith("nnalg.")

@@ -13,7 +13,6 @@ from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Stack
 from nnalg.algebra.parameters import (
     NoSuchConstruction,
-    RoundedUp,
     SizeFunction,
     counted,
     read_count,
@@ -22,6 +21,7 @@ from nnalg.algebra.parameters import (
 from nnalg.algebra.recursion import Recursion
 from nnalg.algebra.written_arrays import read_array
 from nnalg.catalog.basic import Aff, Id
+from nnalg.passes.sizes.halvings import halvings
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
 from nnalg.scalars.numbers import Scalar, Size, plain
@@ -48,26 +48,10 @@ class Nrm(Construction, closed_forms=True):
         return Kernel(lambda x: np.abs(x).sum(axis=0, keepdims=True), self.input_dim)
 
 
-class halvings(RoundedUp):
-    """ceil(lg d): how often d must be halved, rounding up, to reach 1."""
-
-    least = 0
-    is_nonnegative = True
-
-    @staticmethod
-    def threshold(*arguments: sp.Expr) -> sp.Expr:
-        return sp.log(arguments[0]) / sp.log(2)
-
-    @classmethod
-    def eval(cls, d: sp.Expr) -> sp.Expr | None:
-        return sp.Integer((read_count(d, "d", 1) - 1).bit_length()) if d.is_number else None
-
-    def meaning(self) -> sp.Expr:
-        return sp.ceiling(self.threshold(*self.args))
-
-
 class Mxm(Construction, closed_forms=True):
     """The maximum of d inputs, by a tournament of pairs."""
+
+    has_summable_runs = False
 
     def __init__(self, d: Scalar) -> None:
         d = read_count(d, "d of Mxm", 1)

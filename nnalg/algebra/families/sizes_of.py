@@ -114,7 +114,8 @@ class SizeOf(UnlistedSize):
 
     def _sympystr(self, printer: Any) -> str:
         layer = "" if self.index is None else f"({printer._print(self.index)})"
-        return f"{self.net.outline(80)}.{self.what}{layer}"
+        text = self.net.outline(80)
+        return f"{f'({text})' if self.net.parts else text}.{self.what}{layer}"
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         layer = "" if self.index is None else f"_{{{printer._print(self.index)}}}"

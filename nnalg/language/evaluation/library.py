@@ -15,7 +15,7 @@ from nnalg.algebra.families.unknowns import NetworkSymbol
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.nodes import Compose, Scale, Stack
 from nnalg.catalog.levels import M_phi, M_prd, M_sqr
-from nnalg.catalog.maxima import halvings, valid_slope
+from nnalg.catalog.maxima import valid_slope
 from nnalg.language.evaluation import arithmetic, comparisons, operations, simplification
 from nnalg.language.evaluation.formulas import normal
 from nnalg.language.evaluation.trace import Trace
@@ -30,6 +30,7 @@ from nnalg.language.evaluation.values import (
     scalar,
     whole_number,
 )
+from nnalg.passes.sizes.halvings import halvings
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.support.errors import NnalgError, brief, plural, suggestion
 

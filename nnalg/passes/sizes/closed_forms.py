@@ -8,13 +8,14 @@ and measured. The step uses no other formula that has not been proved in this wa
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import sympy as sp
 
+from nnalg.algebra.families.open_network import nodes_in
 from nnalg.algebra.families.sizes_of import SizeOf, size_of
 from nnalg.algebra.families.unknowns import NetworkSymbol
 from nnalg.algebra.layer_runs import Run
@@ -23,6 +24,7 @@ from nnalg.algebra.parameters import in_plain_symbols, size_functions_in, whole
 from nnalg.algebra.recursion import Recursion
 from nnalg.algebra.traversal import Rewriting
 from nnalg.passes.sizes.cases import Fork, NoFormula
+from nnalg.passes.sizes.halvings import halvings
 from nnalg.passes.sizes.measuring import Measuring
 from nnalg.passes.sizes.power_sums import guessed, normal
 from nnalg.passes.sizes.regions import Choice, CountRegion, piecewise, split
@@ -34,6 +36,8 @@ from nnalg.support.errors import LimitError
 #: How many members each guess is made from, in turn.
 _MEMBERS = (6, 12, 18)
 _MEMBERS_FOR_RUNS = (8, 16)
+_POWERS_OF_TWO = 10
+_FRESH_STARTS = 3
 _FARTHEST_FROM_AN_END = 64
 
 
@@ -198,6 +202,10 @@ class _Members:
         self.recursion = self.member.recursion()
         self.varying = set(_varying_symbols(self.member))
         self.step = self.recursion.step(self.variable)
+        calls = (node.recursion() for node in nodes_in(self.step))
+        counts = (sp.S(call.count) for call in calls if call and call.key == self.recursion.key)
+        #: Whether it recurs on about half its count.
+        self.halves = any(count.has(sp.floor, sp.ceiling) for count in counts)
         needs = _needs(sp.Tuple(*self.member.size_functions))
         self.region = CountRegion().where_defined(f for f in needs if not f.has(self.variable))
         self._built: dict[int, Network] = {}
@@ -264,42 +272,53 @@ class _Induction:
         """The formula for one case of the other symbols."""
         case = _OfOneMember(self._forms, region, self._members)
         least, variable = self._members.recursion.least, self._members.variable
-        values: dict[int, Any] = {}
 
+        @cache
         def measured(count: int) -> Any:
-            if count not in values:
-                value = self._quantity.of(self._members.at(count), case)
-                values[count] = _required(listed(value)) if self._is_runs else value
-            return values[count]
+            size = self._quantity.of(self._members.at(count), case)
+            if self._is_runs and (size := listed(size)) is None:
+                raise NoFormula(variable)
+            return size
 
-        # Members before the last change of a case in the step say nothing of the later ones.
-        lowest, failed = least, set()
-        for _ in range(3):
-            start = lowest
-            for number in _MEMBERS_FOR_RUNS if self._is_runs else _MEMBERS:
-                sizes = [measured(lowest + offset) for offset in range(number)]
-                formula = (guessed_runs if self._is_runs else guessed)(sizes, lowest, variable)
-                if formula is None or (formula, lowest) in failed or not _has_value(formula, case):
+        def fits(formula: Any, count: int) -> bool:
+            return self._fits(formula, count, measured(count), case)
+
+        lowest, tried = least, set()
+        for _ in range(_FRESH_STARTS):
+            settled = lowest
+            for formula, first in self._guesses(measured, lowest):
+                if formula is None or (formula, lowest) in tried or not _has_value(formula, case):
                     continue
-                failed.add((formula, lowest))
-                first = lowest + number
-                while first > least and self._fits(formula, first - 1, measured(first - 1), case):
+                tried.add((formula, lowest))
+                while first > least and fits(formula, first - 1):
                     first -= 1
                 holds, step = self._step(formula, first, case)
-                start = max(start, step.start)
-                if holds and all(
-                    self._fits(formula, k, measured(k), case) for k in range(first, step.start)
-                ):
-                    self._note(formula, step, case)
+                if holds and all(fits(formula, count) for count in range(first, step.start)):
+                    self._note(step, case)
                     for count in reversed(range(least, first)):
                         formula = Choice(variable - count, measured(count), formula)
                     return formula
-                if start > lowest + number // 2:
+                if (settled := step.start) > lowest + _MEMBERS[0]:
                     break
-            if start <= lowest + 1:
+            # Members before the last change of a case in the step say nothing of the later ones.
+            if settled <= lowest + 1:
                 break
-            lowest = start
+            lowest = settled
         raise NoFormula(variable)
+
+    def _guesses(self, measured: Callable[[int], Any], lowest: int) -> Iterator[tuple[Any, int]]:
+        """Each with the count below which it may be compared with the members."""
+        variable = self._members.variable
+        if self._members.halves and not self._is_runs:
+            first = max(lowest - 1, 0).bit_length()
+            sizes = [measured(2**power) for power in range(first, first + _POWERS_OF_TWO)]
+            formula = guessed(sizes, first, variable)
+            for levels in (halvings(variable), halvings(variable + 1) - 1) * (formula is not None):
+                yield normal(formula.xreplace({variable: levels})), lowest + _MEMBERS[0]
+        for number in _MEMBERS_FOR_RUNS if self._is_runs else _MEMBERS:
+            sizes = [measured(count) for count in range(lowest, lowest + number)]
+            guess = guessed_runs if self._is_runs else guessed
+            yield guess(sizes, lowest, variable), lowest + number
 
     def _fits(self, formula: Any, count: int, size: Any, case: Measuring) -> bool:
         there = _filled(formula, Rewriting({self._members.variable: sp.Integer(count)}))
@@ -323,7 +342,7 @@ class _Induction:
         except NoFormula:
             return False, step
 
-    def _note(self, formula: Any, step: _InStep, case: _OfOneMember) -> None:
+    def _note(self, step: _InStep, case: _OfOneMember) -> None:
         """What an explanation shows of the step."""
         lemma, net = self._lemma, self._members.step
         lemma.start = max(lemma.start, step.start)
@@ -338,12 +357,6 @@ class _Induction:
             lemma.recurrence = in_plain_symbols(sp.S(size))
 
 
-def _required(found: Any) -> Any:
-    if found is None:
-        raise NoFormula(sp.S.Zero)
-    return found
-
-
 def _filled(formula: Any, rewriting: Rewriting) -> Any:
     if isinstance(formula, tuple):
         return tuple(Run(*(_filled(size, rewriting) for size in run)) for run in formula)
@@ -356,7 +369,7 @@ def _divisors(size: sp.Basic) -> list[sp.Expr]:
 
 def _has_value(formula: Any, case: Measuring) -> bool:
     """Whether no divisor is 0, as d - 1 may be under a geometric sum."""
-    sizes = sp.Tuple(*formula) if isinstance(formula, tuple) else formula
+    sizes = sp.Tuple(*formula) if isinstance(formula, tuple) else sp.S(formula)
     whole_divisors = (sp.S(normal(d.as_content_primitive()[1])) for d in _divisors(sizes))
     return all(d.is_integer and (case.positive(d) or case.positive(-d)) for d in whole_divisors)
 

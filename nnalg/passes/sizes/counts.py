@@ -1,6 +1,7 @@
 """A network's sizes, from its expression alone."""
 
 from collections.abc import Callable
+from functools import reduce
 from itertools import chain
 from typing import Any
 
@@ -13,7 +14,7 @@ from nnalg.algebra.families.sizes_of import opaque_size, summands
 from nnalg.algebra.layer_runs import Run
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.algebra.nodes import Compose, Scale, Sum
+from nnalg.algebra.nodes import Compose, Scale, Stack, Sum
 from nnalg.algebra.parameters import (
     bare,
     counted,
@@ -88,12 +89,42 @@ FROM_WIDTHS: dict[str, Callable[[Network, Widths, Size, Case], Size]] = {
 
 
 def measured(net: Network, what: str, index: Size, case: Case) -> Size:
+    if what == "neurons":
+        return _neurons(net, case)
     index = None if index is None else case.value(index)
-    return FROM_WIDTHS[what](net, hidden_widths(net, case), index, case)
+    return FROM_WIDTHS[what](net, hidden_widths(net, case, what == "width"), index, case)
+
+
+def _neurons(net: Network, case: Case) -> Size:
+    """Unlike the weights, they do not depend on which layers stand side by side."""
+
+    def combine(node: Any, parts: list[tuple[Size, Size]]) -> tuple[Size, Size]:
+        if not parts:
+            widths = hidden_widths(node, case)
+            return widths.length, widths.neurons
+        lengths, count = [length for length, _ in parts], sum(own for _, own in parts)
+        if not isinstance(node, Stack | Sum):
+            return sum(lengths), count
+        longest = reduce(lambda a, b: b if case.positive(b - a) else a, lengths)
+        pairs = zip(_tunnels(node, case), lengths, strict=True)
+        padding = (tunnels * (longest - length) for tunnels, length in pairs)
+        return longest, count + 2 * sum(padding)
+
+    return fold(net, combine)[1]
+
+
+def _tunnels(node: Stack | Sum, case: Case) -> list[Size]:
+    """How many values each part hands on, once it has ended."""
+    outputs = [part.output_dim for part in node.parts]
+    if isinstance(node, Sum) and node.splices:
+        outputs[0] *= summands(node.parts[0])
+    return list(map(case.value, outputs))
 
 
 def is_opaque(node: Network) -> bool:
-    """Whether its hidden layers cannot be read off it, or off its parts."""
+    """Whether the sums over its hidden layers cannot be read off it, or off its parts."""
+    if isinstance(node, Construction) and not node.has_summable_runs:
+        return bool(node.has_closed_forms and node.free_symbols)
     return isinstance(node, OpenNetwork) and node.depth != 1 and not _is_counted(node)
 
 
@@ -101,25 +132,28 @@ def _is_counted(node: Network) -> bool:
     return isinstance(node, Repetition) and isinstance(node.count, int)
 
 
-def hidden_widths(net: Network, case: Case) -> Widths:
+def stated_runs(node: Construction, case: Case) -> list[Run]:
+    runs = (Run(*map(case.value, run)) for run in node.hidden_runs())
+    return [run for run in runs if case.positive(run.length)]
+
+
+def hidden_widths(net: Network, case: Case, lists_runs: bool = False) -> Widths:
+    """With `lists_runs`, a construction gives its runs even if they cannot be summed."""
+
     def combine(node: Any, parts: list[Widths]) -> Widths:
         if isinstance(node, Leaf):
             return Widths([Run(layer.rows, 1) for layer in node.maps[:-1]])
         if _is_counted(node):
             return parts[0].repeated(node.count)
+        if is_opaque(node) and (isinstance(node, OpenNetwork) or not lists_runs):
+            return case.open_widths(node)
         if isinstance(node, OpenNetwork):
-            return case.open_widths(node) if is_opaque(node) else Widths([])
+            return Widths([])
         if isinstance(node, Construction):
-            if not node.has_closed_forms:
-                return parts[0]
-            runs = (Run(*map(case.value, run)) for run in node.hidden_runs())
-            return Widths([run for run in runs if case.positive(run.length)])
+            return Widths(stated_runs(node, case)) if node.has_closed_forms else parts[0]
         if isinstance(node, Compose | Scale):
             return Widths([part for part in reversed(parts) if part.run_count])
-        outputs = [part.output_dim for part in node.parts]
-        if isinstance(node, Sum) and node.splices:
-            outputs[0] *= summands(node.parts[0])
-        return side_by_side(list(zip(parts, map(case.value, outputs), strict=True)), case)
+        return side_by_side(list(zip(parts, _tunnels(node, case), strict=True)), case)
 
     return fold(net, combine, lambda node: (node.body,) if _is_counted(node) else node.subtrees)
 

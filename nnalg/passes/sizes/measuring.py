@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import sympy as sp
 
+from nnalg.algebra.families.open_network import OpenNetwork
 from nnalg.algebra.families.repetition import Repetition
 from nnalg.algebra.families.sizes_of import SizeOf, opaque_size, size_of
 from nnalg.algebra.layer_runs import BLOCK, Run
@@ -15,6 +16,7 @@ from nnalg.algebra.nodes import Compose
 from nnalg.algebra.parameters import in_plain_symbols, omitted, provided, whole
 from nnalg.passes.sizes import counts
 from nnalg.passes.sizes.cases import Case, Fork, NoFormula
+from nnalg.passes.sizes.halvings import before_halving, halvings
 from nnalg.passes.sizes.power_sums import normal, opaque_parts
 from nnalg.passes.sizes.regions import CountRegion
 from nnalg.passes.sizes.widths import Widths, hidden_width, total
@@ -82,6 +84,12 @@ class Measuring(Case):
             return self.size(size.net, size.what, size.index)
         if isinstance(size, hidden_width):
             return self._single(size.net, "width", self.value(size.index))
+        if isinstance(size, halvings):
+            count = sp.S(self.value(size.args[0]))
+            before = before_halving(count)
+            is_halved = before is not None and self.region.shows(before - 2)
+            size = halvings(before if is_halved else count)
+            return self.region.fixed.get(size, size) - int(is_halved)
         if isinstance(size, total):
             return total(hidden_width.spelled(size.args[0]), self.value(size.args[1]))
         if isinstance(size, sp.Max | sp.Min) and all(option.is_integer for option in size.args):
@@ -117,7 +125,7 @@ class Measuring(Case):
             return None
         if isinstance(condition, sp.Eq | sp.Ne):
             return (self.positive(gap) or self.positive(-gap)) == isinstance(condition, sp.Ne)
-        return self.positive(condition.gts - condition.lts + (len(condition.rel_op) == 2))
+        return self.positive(condition.gts - condition.lts + int("=" in condition.rel_op))
 
     def size(self, net: Network, what: str, index: Size = None) -> Size:
         """The size with this name, of any network."""
@@ -150,16 +158,36 @@ class Measuring(Case):
             self._lists_widths = before
 
     def _single(self, node: Network, what: str, index: Size = None) -> Size:
-        if (size := self.known(node, what, index)) is not None:
+        if (base := self._base_case(node)) is not None:
+            return self.size(base, what, index)
+        if not isinstance(node, OpenNetwork):
+            if what == "width":
+                return self.size(node, what, index)
+        elif (size := self.known(node, what, index)) is not None:
             return size
-        if what in counts.FROM_WIDTHS and (runs := self.known_runs(node)) is not None:
+        elif what in counts.FROM_WIDTHS and (runs := self.known_runs(node)) is not None:
             return self.value(counts.FROM_WIDTHS[what](node, Widths(runs), index, self))
         term = opaque_size(node, what, index)
         return self.region.fixed.get(term, term)
 
+    def _base_case(self, node: Network) -> Network | None:
+        """The member that it is, if its count is known to be that of a base case."""
+        recursion = node.recursion()
+        if recursion is None or not self.region.shows(
+            self.value(recursion.start - 1 - recursion.count)
+        ):
+            return None
+        bases = range(recursion.least, recursion.start - 1)
+        earlier = (count for count in bases if not self.positive(recursion.count - count))
+        return recursion.at(next(earlier, recursion.start - 1))
+
     def open_widths(self, node: Network) -> Widths:
+        if (base := self._base_case(node)) is not None:
+            return counts.hidden_widths(base, self)
         if widths := self._repeated(node):
             return widths
+        if self._lists_widths and not isinstance(node, OpenNetwork):
+            return counts.hidden_widths(node, self, lists_runs=True)
         if self._lists_widths and (runs := self.known_runs(node)) is not None:
             return Widths(runs)
         length = self.value(node.hidden)

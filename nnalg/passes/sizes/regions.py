@@ -8,12 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import sympy as sp
 
 from nnalg.algebra.parameters import in_plain_symbols, whole
 from nnalg.passes.sizes.cases import Fork, require_few_cases
+from nnalg.passes.sizes.halvings import halvings
 from nnalg.passes.sizes.power_sums import by_base, normal, opaque_parts
 from nnalg.scalars.numbers import Size, plain
 from nnalg.support.errors import NnalgError
@@ -56,14 +58,13 @@ class CountRegion:
         return {part: high for part, high in self.highs.items() if high == self.low(part)}
 
     def low(self, part: sp.Expr) -> sp.Expr | None:
-        return self.lows.get(
-            part,
-            sp.S.One
-            if part.is_positive and part.is_integer
-            else sp.S.Zero
-            if part.is_nonnegative
-            else None,
-        )
+        lows = [self.lows[part]] if part in self.lows else []
+        if part.is_nonnegative:
+            lows.append(sp.S.One if part.is_positive and part.is_integer else sp.S.Zero)
+        if isinstance(part, halvings):
+            passed = takewhile(lambda j: self.shows(part.args[0] - 2**j - 1), range(64))
+            lows.append(sp.S(len(list(passed))))
+        return max(lows, default=None)
 
     def sign(self, size: Size) -> bool | None:
         """Whether this whole number is positive, if that is the same throughout."""
@@ -109,7 +110,7 @@ def _line_beside(part: sp.Expr, is_above: bool) -> sp.Expr | None:
     above, below = sp.fraction(sp.together(part.args[0]))
     if not (above.is_integer and below.is_Integer and below > 0):
         return None
-    slack = (below - 1) / below * (isinstance(part, sp.ceiling) == is_above)
+    slack = (below - 1) / below if isinstance(part, sp.ceiling) == is_above else 0
     return part.args[0] + (slack if is_above else -slack)
 
 
@@ -124,6 +125,9 @@ def _is_above(size: sp.Expr, floor: sp.Expr | None) -> bool:
         power.exp for power in powers if power.exp.is_Symbol and power.exp.is_integer
     ):
         bases = by_base(size, k)
+        if bases and any(base.is_negative for base in bases):
+            halves = (normal(size.xreplace({k: 2 * k + parity})) for parity in (0, 1))
+            return all(_is_above(sp.S(half), floor) for half in halves)
         if bases and all(base.is_Rational and base >= 1 for base in bases):
             # By induction: g(0) >= 0 and g(k + 1) >= b g(k), a sum with fewer terms.
             growth = normal(size.xreplace({k: k + 1}) - min(bases) * size)

@@ -14,8 +14,10 @@ from nnalg.passes.sizes.cases import Case
 from nnalg.passes.sizes.power_sums import normal, summed
 from nnalg.scalars.numbers import Size
 from nnalg.support import limits
+from nnalg.support.clock import spend
 
 _FEW_RUNS = 8
+_WORK_PER_RUN = 3e-6
 _LISTED_TERMS = 64
 
 
@@ -189,6 +191,7 @@ def _merged(first: _Branch, second: _Branch, case: Case) -> _Branch:
     (deep, length, deep_outputs), (shallow, shallow_length, outputs) = first, second
     if case.positive(length - shallow_length):
         shallow = [*shallow, Run(2 * outputs, length - shallow_length)]
+    spend(_WORK_PER_RUN * (len(deep) + len(shallow)))
     merged = [one.beside(other) for one, other in aligned(deep, shallow, case)]
     return merged, length, deep_outputs + outputs
 

@@ -13,7 +13,7 @@ import sympy as sp
 
 from nnalg.algebra.application import Held
 from nnalg.algebra.families.open_network import nodes_in
-from nnalg.algebra.families.sizes_of import SizeOf, size_of
+from nnalg.algebra.families.sizes_of import SizeOf, opaque_size, size_of
 from nnalg.algebra.families.unknowns import NetworkSymbol
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
@@ -23,6 +23,7 @@ from nnalg.scalars.unevaluated import subterms
 from nnalg.support.errors import NnalgError, Undecided
 
 _WIDEST, _DEEPEST, _MOST_UNKNOWNS = 40, 12, 200
+_MOST_STEPS = 500  # of a recursion whose size has no closed form
 _WEIGHTS = (1, -1, 2, -2, 1, 0, 3)
 
 Point = Mapping[sp.Symbol, sp.Expr]
@@ -53,6 +54,10 @@ def size_at(size: SizeOf, values: Iterable[sp.Expr]) -> sp.Expr:
     index, *given = values
     point = dict(zip(size.symbols, given, strict=True))
     point = {symbol: value for symbol, value in point.items() if symbol != value}
+    if any(value.is_Integer and value > _MOST_STEPS for value in given):
+        general = opaque_size(size.args[0].net, size.what, index)
+        if general.doit() == general:
+            raise Undecided(f"{general} is too large to count there")
     try:
         if not any(isinstance(symbol, UnknownName) for symbol in point):
             return SizeOf(size.args[0], index, *given)

@@ -18,7 +18,6 @@ import sympy as sp
 from flint import fmpq
 
 from nnalg.algebra.application import Application
-from nnalg.algebra.families.sizes_of import SizeOf
 from nnalg.algebra.parameters import SizeFunction, whole
 from nnalg.catalog.levels import Levels
 from nnalg.scalars.arrays import Entry, Maximum, arrays_in
@@ -112,10 +111,10 @@ class Translator:
         if isinstance(part, Levels) and not theory.opens_levels:
             arguments = [self.term(argument) for argument in part.args]
             return theory.call(("levels", part.func), arguments, integer=True, positive=True)
-        if isinstance(part, SizeOf):
+        if size_facts.is_opaque_size(part):
             return theory.call(
                 ("size", part.args[0]),
-                [self.term(argument) for argument in part.args[1:]],
+                [self.term(a) for a in (*part.args[1:], *sp.ordered(part.args[0].free_symbols))],
                 lambda _: map(self.holds, size_facts.facts(part)),
                 integer=True,
                 nonnegative=True,

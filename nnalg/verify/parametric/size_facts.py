@@ -10,6 +10,7 @@ from dataclasses import replace
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from nnalg.algebra.families.open_network import OpenNetwork
 from nnalg.algebra.families.sizes_of import SizeOf, opaque_size
 from nnalg.algebra.layer_runs import BLOCK
 from nnalg.algebra.network import Network
@@ -18,6 +19,7 @@ from nnalg.passes.sizes.closed_forms import ClosedForms, SizeLemma
 from nnalg.passes.sizes.counts import is_opaque
 from nnalg.passes.sizes.measuring import Measuring
 from nnalg.passes.sizes.regions import Choice, piecewise
+from nnalg.passes.sizes.widths import total
 from nnalg.scalars.numbers import Size
 from nnalg.scalars.unevaluated import folded, node, subterms, with_arguments
 from nnalg.verify.parametric.parametric_problem import ParametricProblem
@@ -62,9 +64,34 @@ def unfolded_size(size: SizeOf) -> sp.Expr | None:
     return None if size.net.recursion() is None else sp.S(ClosedForms().opened(size, unfolded))
 
 
-def facts(size: SizeOf) -> Iterator[Boolean]:
+def is_opaque_size(part: sp.Basic) -> bool:
+    """Whether it is the size of an open network, or a sum of products of its hidden widths."""
+    return isinstance(part, SizeOf) or (isinstance(part, total) and bool(_multiplied(part)))
+
+
+def _multiplied(size: total) -> list[Network]:
+    """The networks, each as often as it is a factor, if a term has one layer of each."""
+    (j,), term = size.args[0].args
+    factors = [factor.as_base_exp() for factor in sp.Mul.make_args(term)]
+    for width, power in factors:
+        if not (isinstance(width, SizeOf) and width.index is not None and power in (1, 2)):
+            return []
+        if j in (width.index - j).free_symbols | width.net.free_symbols:
+            return []
+    return [width.net for width, power in factors for _ in range(power)]
+
+
+def facts(size: SizeOf | total) -> Iterator[Boolean]:
     """What holds of the size where it exists: its formula, or else what holds of any network."""
     forms = ClosedForms()
+    if isinstance(size, total):
+        (j,), term = size.args[0].args
+        nets, count = _multiplied(size), size.args[1]
+        layers = [(width.index - j, width.net) for width in term.atoms(SizeOf) if width.has(j)]
+        inside = (node(sp.Le, first + count, net.depth) for first, net in layers)
+        is_hidden = _all(node(sp.Ge, count, 0), *(node(sp.Ge, i, 1) for i, _ in layers), *inside)
+        most = sp.Mul(*(opaque_size(net, "neurons") for net in nets))
+        return iter([_if(is_hidden, node(sp.Ge, size, count), node(sp.Le, size, most))])
     formula = sp.S(forms.opened(size))
     known = [node(sp.Eq, size, formula)] * (formula != size)
     if is_opaque(size.net) and formula.has(size):
@@ -82,6 +109,11 @@ def _of_any_network(size: SizeOf, forms: ClosedForms) -> Iterator[Boolean]:
 
     if size.what not in ("width", "neurons", "params"):
         yield node(sp.Ge, size, 1)
+        return
+    if not isinstance(net, OpenNetwork):  # Its widths are known, and would only slow z3 down.
+        yield node(
+            sp.Ge, size, own("depth") - 1 if size.what == "neurons" else own("input_dim") + 1
+        )
         return
     hidden, neurons = own("depth") - 1, own("neurons")
     if size.index is not None:
@@ -118,7 +150,8 @@ def _lemma_step(lemma: SizeLemma, forms: ClosedForms) -> str:
     plain = {s: sp.Symbol(s.name) for s in lemma.member.free_symbols if s.is_Dummy}
     shown = Rewriting({**plain, **forms.originals, lemma.variable: count})
     member, least = shown.network(lemma.member), lemma.member.recursion().least
-    measured = f"{least}" if lemma.start <= least + 1 else f"{least}, ..., {lemma.start - 1}"
+    counted = [*range(least, lemma.start)]
+    measured = listing([least, "...", counted[-1]] if counted[3:] else counted)
     if lemma.quantity.what == "runs":
         statement, given = _runs_text(member, lemma, shown), "gives these widths"
     else:

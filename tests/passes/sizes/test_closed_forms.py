@@ -23,6 +23,7 @@ from nnalg import (
     q,
 )
 from nnalg.passes.sizes import closed_forms
+from nnalg.passes.sizes.halvings import halvings
 from nnalg.passes.sizes.power_sums import guessed
 
 n, k, m, d, N, i = sp.symbols("n k m d N i")
@@ -72,6 +73,11 @@ def late(n):
     return tent @ late(n - 1) + Phi(9)
 
 
+@family({1: tent})
+def half(n):
+    return tent @ half(sp.ceiling(sp.S(n) / 2))
+
+
 def from_one(at_zero, formula, count=n):
     return sp.Piecewise((at_zero, sp.Eq(count, 0)), (sp.expand(formula), True))
 
@@ -88,6 +94,7 @@ TABLE = {
     "tree": (lambda: tree(k).params, from_one(2, 3564 * 4**k + 456 * 2**k - 4271, k)),
     "horner": (lambda: horner(n).neurons, 19 * n**2 + 437 * n),
     "cheb": (lambda: cheb(n).depth, from_one(1, 19 * (n - 1) + 1)),
+    "halving": (lambda: half(n).params, 6 * halvings(n) + 7),
     "order": (lambda: Stack(order, (i, 1, m)).params, 24 * m**2 + 8 * m),
     "euler": (
         lambda: (Id(d) + Act(d) / N).iterate(N).params,
