@@ -11,6 +11,7 @@ from nnalg.algebra.nodes import Sum
 from nnalg.algebra.parameters import OMITTED, UnlistedSize, omitted, provided
 from nnalg.algebra.traversal import Rewriting
 from nnalg.scalars.numbers import Size
+from nnalg.support.errors import LimitError
 
 #: At a larger count, `subs` takes a closed form where there is one, and builds no network.
 _LARGEST_BUILT = 1000
@@ -62,14 +63,15 @@ class SizeOf(UnlistedSize):
     def eval(cls, measured: Measured, index: sp.Expr, *values: sp.Expr) -> sp.Expr | None:
         if values == _symbols(measured.net):
             return None
-        pairs = list(zip(_symbols(measured.net), values, strict=True))
-        if any(value.is_Integer and value > _LARGEST_BUILT for value in values):
-            general = opaque_size(measured.net, measured.what, index)
-            if (formula := general.doit()) != general:
-                filled = Rewriting({old: new for old, new in pairs if old != new})
-                needs = (f for f in measured.net.size_functions if not isinstance(f, SizeOf))
-                return provided(filled(formula), *map(filled, sp.ordered(needs)))
-        return sp.S(size_of(_with_values(measured.net, values), measured.what, index))
+        is_large = any(value.is_Integer and value > _LARGEST_BUILT for value in values)
+        if is_large and (size := _by_formula(measured, index, values)) is not None:
+            return size
+        try:
+            return sp.S(size_of(_with_values(measured.net, values), measured.what, index))
+        except LimitError:
+            if (size := _by_formula(measured, index, values)) is None:
+                raise
+            return size
 
     @property
     def symbols(self) -> tuple[sp.Expr, ...]:
@@ -152,3 +154,13 @@ def _symbols(net: Network) -> tuple[sp.Expr, ...]:
 def _with_values(net: Network, values: tuple[sp.Expr, ...]) -> Network:
     changes = {old: new for old, new in zip(_symbols(net), values, strict=True) if old != new}
     return Rewriting(changes).network(net) if changes else net
+
+
+def _by_formula(measured: Measured, index: sp.Expr, values: tuple[sp.Expr, ...]) -> sp.Expr | None:
+    general = opaque_size(measured.net, measured.what, index)
+    if (formula := general.doit()) == general:
+        return None
+    pairs = zip(_symbols(measured.net), values, strict=True)
+    filled = Rewriting({old: new for old, new in pairs if old != new})
+    needs = (f for f in measured.net.size_functions if not isinstance(f, SizeOf))
+    return provided(filled(formula), *map(filled, sp.ordered(needs)))

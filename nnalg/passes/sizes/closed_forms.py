@@ -29,7 +29,9 @@ from nnalg.passes.sizes.measuring import Measuring
 from nnalg.passes.sizes.power_sums import guessed, normal
 from nnalg.passes.sizes.regions import Choice, CountRegion, piecewise, split
 from nnalg.passes.sizes.run_formulas import guessed_runs, listed, same_runs
+from nnalg.passes.sizes.widths import total
 from nnalg.scalars.numbers import Size, plain
+from nnalg.scalars.unevaluated import subterms
 from nnalg.support import limits
 from nnalg.support.errors import LimitError
 
@@ -143,7 +145,7 @@ def closed_form(size: SizeOf) -> sp.Expr:
     except LimitError:
         return size
     is_closed = all(isinstance(term.net, NetworkSymbol) for term in formula.atoms(SizeOf))
-    return formula if is_closed else size
+    return formula if is_closed and not formula.has(total) else size
 
 
 class _Using(Measuring):
@@ -364,7 +366,8 @@ def _filled(formula: Any, rewriting: Rewriting) -> Any:
 
 
 def _divisors(size: sp.Basic) -> list[sp.Expr]:
-    return [power.base for power in size.atoms(sp.Pow) if power.exp.is_negative]
+    parts = subterms(size, below=lambda part: () if part.is_Function else part.args)
+    return [part.base for part in parts if part.is_Pow and part.exp.is_negative]
 
 
 def _has_value(formula: Any, case: Measuring) -> bool:

@@ -87,7 +87,7 @@ class Measuring(Case):
         if isinstance(size, halvings):
             count = sp.S(self.value(size.args[0]))
             before = before_halving(count)
-            is_halved = before is not None and self.region.shows(before - 2)
+            is_halved = before is not None and self.positive(before - 1)
             size = halvings(before if is_halved else count)
             return self.region.fixed.get(size, size) - int(is_halved)
         if isinstance(size, total):

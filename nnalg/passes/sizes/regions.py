@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from itertools import permutations, takewhile
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -86,7 +86,12 @@ class CountRegion:
 
     def _exceeds_minus_one(self, size: sp.Expr) -> bool:
         size = sp.S(normal(size))
-        weights, shifted = size.as_coefficients_dict(), {}
+        weights, shifted = dict(size.as_coefficients_dict()), {}
+        levels = [part for part in sp.ordered(weights) if isinstance(part, halvings)]
+        for more, fewer in permutations(levels, 2):
+            is_gap = weights[more] == -weights[fewer] > 0
+            if is_gap and self.shows(more.args[0] - fewer.args[0]):
+                return self._exceeds_minus_one(size - weights[more] * (more - fewer))
         for part in opaque_parts(size):
             spare = sp.Dummy(nonnegative=True, integer=part.is_integer)
             is_subtracted = weights.get(part, 0) < 0

@@ -6,6 +6,7 @@ so the search for counterexamples and the second look mean the same one by it.
 
 import random
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -103,6 +104,7 @@ def _examples(nets: Iterable[Network], point: Point) -> dict[sp.Symbol, Any]:
     return found
 
 
+@lru_cache(maxsize=64)
 def _example(unknown: NetworkSymbol, seed: sp.Expr) -> Network:
     """A larger seed allows a larger network."""
     inputs, outputs, depth = unknown.shape

@@ -4,8 +4,9 @@ Establishes: wherever a size exists, it equals the formula that replaces it here
 fact. A closed form is proved by induction in `passes/sizes`. A fact holds of every network.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -53,15 +54,21 @@ def with_closed_forms(problem: ParametricProblem) -> tuple[ParametricProblem, li
 
 def unfolded_size(size: SizeOf) -> sp.Expr | None:
     """The size by its family's base cases and equation, or None if it has no family."""
+    return None if size.net.recursion() is None else _opened(size, size.net.name, _by_equation)
 
-    def unfolded(case: Measuring, term: SizeOf) -> Size:
-        recursion = term.net.recursion()
-        for count in range(recursion.least, recursion.start):
-            if not case.positive(recursion.count - count):
-                return case.size(recursion.at(count), term.what, term.index)
-        return case.size(recursion.step(recursion.count), term.what, term.index)
 
-    return None if size.net.recursion() is None else sp.S(ClosedForms().opened(size, unfolded))
+def _by_equation(case: Measuring, term: SizeOf) -> Size:
+    recursion = term.net.recursion()
+    for count in range(recursion.least, recursion.start):
+        if not case.positive(recursion.count - count):
+            return case.size(recursion.at(count), term.what, term.index)
+    return case.size(recursion.step(recursion.count), term.what, term.index)
+
+
+@lru_cache(maxsize=128)
+def _opened(size: SizeOf, name: str, compute: Callable[..., Size] = Measuring.value) -> sp.Expr:
+    """Each relaxation asks again. The name keeps apart families that differ in nothing else."""
+    return sp.S(ClosedForms().opened(size, compute))
 
 
 def is_opaque_size(part: sp.Basic) -> bool:
@@ -83,7 +90,6 @@ def _multiplied(size: total) -> list[Network]:
 
 def facts(size: SizeOf | total) -> Iterator[Boolean]:
     """What holds of the size where it exists: its formula, or else what holds of any network."""
-    forms = ClosedForms()
     if isinstance(size, total):
         (j,), term = size.args[0].args
         nets, count = _multiplied(size), size.args[1]
@@ -92,20 +98,20 @@ def facts(size: SizeOf | total) -> Iterator[Boolean]:
         is_hidden = _all(node(sp.Ge, count, 0), *(node(sp.Ge, i, 1) for i, _ in layers), *inside)
         most = sp.Mul(*(opaque_size(net, "neurons") for net in nets))
         return iter([_if(is_hidden, node(sp.Ge, size, count), node(sp.Le, size, most))])
-    formula = sp.S(forms.opened(size))
+    formula = _opened(size, size.net.outline())
     known = [node(sp.Eq, size, formula)] * (formula != size)
     if is_opaque(size.net) and formula.has(size):
-        known += _of_any_network(size, forms)
+        known += _of_any_network(size)
     exists = _all(sp.true, *size.domain())
     return (_if(exists, fact) for fact in known)
 
 
-def _of_any_network(size: SizeOf, forms: ClosedForms) -> Iterator[Boolean]:
+def _of_any_network(size: SizeOf) -> Iterator[Boolean]:
     """It has layers, each at least 1 wide."""
     net = size.net
 
     def own(what: str, index: Size = None) -> sp.Expr:
-        return sp.S(forms.opened(opaque_size(net, what, index)))
+        return _opened(opaque_size(net, what, index), net.name)
 
     if size.what not in ("width", "neurons", "params"):
         yield node(sp.Ge, size, 1)

@@ -16,6 +16,7 @@ SIZES = {
     "depth": lambda net: net.depth,
     "neurons": lambda net: net.neurons,
     "params": lambda net: net.params,
+    "last": lambda net: net.width(net.hidden),
     "width": lambda net: net.width(2),
 }
 
@@ -75,7 +76,7 @@ def verdict(claim):
 
 def examined(seed):
     member, chance, seen = drawn(seed), random.Random(seed), Counter()
-    name = list(SIZES)[seed // 4 % 4]
+    name = list(SIZES)[seed % 5]
     size = sp.S(SIZES[name](member(n)))
     counts = {k: SIZES[name](member(k)) for k in (*range(2, 13), 17, 23, LAST)}
     formula = size.doit()
