@@ -12,17 +12,21 @@ from sympy import Abs, Eq, Max, Rational, cos, exp, sin
 from benchmarks.measure import seconds, table, timed
 from nnalg import (
     MC,
+    Aff,
     Csn,
     E,
     Mxm,
     Network,
+    NetworkSymbol,
     Phi,
     Prd,
     Pwr,
     Sne,
     Sqr,
+    Sum,
     Xpn,
     certify,
+    family,
     pieces,
     prove,
     to_sympy,
@@ -123,6 +127,30 @@ def proofs() -> Iterator[list[object]]:
         yield [name, seconds(partial(must_prove, *arguments)), by_z3(net, holds)]
 
 
+def size_theorems() -> Iterator[list[object]]:
+    n, d, m, M = sp.symbols("n d m M")
+    P, F, A = Prd(3, 0.001), NetworkSymbol("F", d, 1), NetworkSymbol("A", d, d, depth=1)
+
+    @family({0: Aff(1, 0)})
+    def tree(k: Any) -> Network:
+        return P @ (tree(k - 1) | tree(k - 1))
+
+    @family({0: Aff(0, 1), 1: Aff(1, 0)})
+    def cheb(k: Any) -> Network:
+        return 2 * P @ (Aff(1, 0) & cheb(k - 1)) - cheb(k - 2)
+
+    for name, call in (
+        ("the closed form of a product tree's parameters", tree(n).params.doit),
+        (
+            "a bound on the neurons of Chebyshev's recurrence",
+            cheb(n).neurons <= 600 * 2**n,
+        ),
+        ("Mxm(d).params <= 3d² + 10d", Mxm(d).params <= 3 * d**2 + 10 * d),
+        ("M copies of any F", Sum(F @ A[m], (m, 1, M)).params <= M**2 * F.params),
+    ):
+        yield [name, timed(call if callable(call) else partial(must_prove, call))[1]]
+
+
 def must_prove(*arguments: Any) -> None:
     assert prove(*arguments)
 
@@ -148,4 +176,5 @@ def main() -> None:
     must_prove(Eq(Mxm(2)(x, y), Max(x, y)))  # The first proof loads the provers.
     table(["Call", "Pieces", "Time (s)", "sympy / nnalg"], formulas())
     table(["Claim", "nnalg (s)", "z3 alone (s)"], proofs())
+    table(["Size, for all values", "Time (s)"], size_theorems())
     table(["Network", "Target", "Lower", "Upper", "Ratio", "Time (s)"], certificates())

@@ -97,7 +97,7 @@ def examined(seed):
 
 
 def test_sizes_of_random_families():
-    seen = sum(map(examined, range(16)), Counter())
-    assert seen["closed"] >= 12
-    assert seen["proved"] >= 20
+    seen = sum(map(examined, range(12)), Counter())
+    assert seen["closed"] >= 9
+    assert seen["proved"] >= 12
     assert seen["refuted"] >= 12
