@@ -13,7 +13,7 @@ from dataclasses import replace
 import sympy as sp
 
 from nnalg.algebra.application import Application
-from nnalg.algebra.certificate import Certificate, certificates_about
+from nnalg.algebra.certificate import Certificate
 from nnalg.algebra.targets import written_formulas
 from nnalg.scalars.ranges import is_rectangle
 from nnalg.scalars.unevaluated import folded, node, simplified, substitute, subterms, with_arguments
@@ -30,11 +30,9 @@ _WORK, _WORK_FIRST = 4.0, 0.3
 
 def decide_by_certificates(statement: Statement, clock: Clock) -> Proof:
     """For concrete real networks. It assumes that the claim is defined on the whole domain."""
-    calls = dict.fromkeys(p for p in subterms(statement.claim) if isinstance(p, Application))
-    found = {
-        call: own for call in calls if (own := list(filter(_fits, certificates_about(call.net))))
-    }
-    if any(certificate.is_pending for own in found.values() for certificate in own):
+    calls = (part for part in subterms(statement.claim) if isinstance(part, Application))
+    found = {call: own for call in calls if (own := call.net.certificate) and _fits(own, call)}
+    if any(certificate.is_pending for certificate in found.values()):
         verdict = decide_concrete(statement, clock.share(0.1, _WORK_FIRST))
         if verdict.status != "unknown":
             return verdict
@@ -57,14 +55,15 @@ def _decided(statement: Statement, clock: Clock) -> Proof:
     return decide_concrete(statement, clock)
 
 
-def _fits(certificate: Certificate) -> bool:
+def _fits(certificate: Certificate, call: Application) -> bool:
     is_real = not any(map(is_rectangle, certificate.ranges))
-    return is_real and certificate.norm is sp.oo and bool(written_formulas(certificate.target))
+    is_written = bool(written_formulas(certificate.target))
+    return is_real and is_written and certificate.is_about(call.net)
 
 
 class _WithoutNetworks:
     def __init__(
-        self, statement: Statement, found: dict[Application, list[Certificate]], clock: Clock
+        self, statement: Statement, found: dict[Application, Certificate], clock: Clock
     ) -> None:
         self.statement, self._clock = statement, clock
         self.steps: list[str] = []
@@ -75,8 +74,8 @@ class _WithoutNetworks:
                 return with_arguments(part, inner)
             if part not in replaced:
                 call = with_arguments(part, inner)
-                options = (self._with_error(call, certificate) for certificate in found[part])
-                replaced[part] = next((own for own in options if own is not None), call)
+                value = self._with_error(call, found[part])
+                replaced[part] = call if value is None else value
             return replaced[part]
 
         claim = simplified(folded(statement.claim, combine))
@@ -94,7 +93,8 @@ class _WithoutNetworks:
         covered = replace(self.statement, claim=node(sp.And, *inside))
         if own.is_complex or not _decided(covered, self._clock.share(0.1, _WORK)):
             return None
-        if math.isinf((certificate := certificate.proved(self._clock.share(0.5))).upper):
+        certificate = certificate.proved(self._clock.share(0.5))
+        if math.isinf(certificate.upper) or certificate.norm is not sp.oo:
             return None
         self.steps.append(f"The inputs lie in the ranges of a certificate: {certificate}.")
         target, (tol, rtol, side) = (

@@ -173,9 +173,12 @@ def is_implied(claim, *ranges):
 
 
 def test_prove_uses_a_certificate():
-    uncertified = Abs(arrhenius()(x) - ARRHENIUS)  # sympy's cache now holds a bare network.
+    bare = arrhenius()
+    assert not is_implied(Abs(bare(x) - ARRHENIUS) <= ARRHENIUS / 100, (x, 300, 500))
     net = certified(arrhenius(), ARRHENIUS, (x, 300, 500), rtol=0.01, side="above")
-    assert is_implied(uncertified <= ARRHENIUS / 100, (x, 300, 500))
+    # sympy's cache must not confuse the two equal networks, in either direction.
+    assert is_implied(Abs(net(x) - ARRHENIUS) <= ARRHENIUS / 100, (x, 300, 500))
+    assert not is_implied(Abs(bare(x) - ARRHENIUS) <= ARRHENIUS / 100, (x, 300, 500))
     assert is_implied(Abs(net(y) / ARRHENIUS.subs(x, y) - 1) <= 0.01, (y, 310, 400))
     assert is_implied(net(2 * y) >= ARRHENIUS.subs(x, 2 * y), (y, 150, 250))
     assert is_implied(net(x) + net(y) <= 3700, (x, 300, 500), (y, 300, 500))
