@@ -32,6 +32,13 @@ EXPECTED = {
         r"15 neurons, biases of up to \d{3} bits",
         "refused: .*holomorphic",
     ],
+    "06-bounds-from-a-milp": [
+        "net <= target",
+        r"-0\.6[12]\d+ <= minimum <= -0\.6[01]",
+        "within tol above the bound: True",
+        r"big-M: -1\.18[67]",
+        r"pieces: -1\.18[67]\d+, \d binary",
+    ],
 }
 
 

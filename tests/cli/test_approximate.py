@@ -73,3 +73,22 @@ def test_a_saved_formula_shows_its_certificate(run, formula):
     assert run(f'approximate "{formula}" --on x=1:2 --tol 0.01 -o net.onnx')[0] == 0
     assert "for x in [1, 2]" in run("info net.onnx")[1]
     assert json.loads(run("info net.onnx --json")[1])["certificate"]["upper"] <= 0.01
+
+
+def test_a_relative_one_sided_file_keeps_both_in_another_program(run):
+    options = "--on T=300:400 --rtol 0.05 --side below --dtype float32"
+    assert run(f'approximate "7.2e10*exp(-8750/T)" {options} -o k.onnx')[0] == 0
+    points = np.linspace(300, 400, 50_001, dtype=np.float32)[:, None]
+    (values,) = onnxruntime.InferenceSession("k.onnx").run(None, {"input": points})
+    ratios = values / (7.2e10 * np.exp(-8750 / points.astype(float)))
+    assert 0.95 <= ratios.min() < ratios.max() <= 1
+    found = json.loads(run("info k.onnx --json")[1])["certificate"]
+    assert [found[key] for key in ("tol", "rtol", "side", "norm")] == [None, "1/20", "below", "oo"]
+
+
+def test_a_filled_gap_is_stored_as_a_check_that_holds(run):
+    assert run('approximate "sin(x)/x" --on x=-3:3 --neurons 8 --side above -o a.nnx')[0] == 0
+    status, output, _ = run("run a.nnx")
+    assert (status, "proved" in output) == (0, True)
+    assert run("export a.nnx sinc.c")[1].endswith("(rounding proved)\n")
+    assert "and output >= f." in Path("sinc.c").read_text()
