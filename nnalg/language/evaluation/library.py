@@ -11,6 +11,7 @@ from sympy.core.assumptions import assumptions
 
 from nnalg import catalog
 from nnalg.algebra import parameters
+from nnalg.algebra.families.case_conditions import needed_from
 from nnalg.algebra.families.unknowns import NetworkSymbol
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.nodes import Compose, Scale, Stack
@@ -40,7 +41,16 @@ _TAKE_ACCURACY = frozenset({"Sqr", "Prd", "Pwr", "Pnm", "Xpn", "Csn", "Sne", "E"
 _SYNTHESIS = {"approximate": "nnalg.compiler", "optimize": "nnalg.optimizer"}
 _ASSUMPTIONS = frozenset(assumptions(sp.S.One))
 #: What printed sizes and arguments hold besides the functions of the table.
-_IN_SIZES = (M_phi, M_sqr, M_prd, halvings, valid_slope, parameters.omitted, parameters.provided)
+_IN_SIZES = (
+    needed_from,
+    M_phi,
+    M_sqr,
+    M_prd,
+    halvings,
+    valid_slope,
+    parameters.omitted,
+    parameters.provided,
+)
 _OTHER_SPELLINGS = {"And": "all", "Or": "any", "Eq": "Equality", "Ne": "Unequality"}
 
 
