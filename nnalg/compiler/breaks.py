@@ -24,10 +24,14 @@ class CurveJump(NamedTuple):
     size: float
 
 
-def switches(expression: sp.Expr) -> Iterator[sp.Expr]:
+def can_jump(expression: sp.Expr) -> bool:
+    return any(True for _ in _switches(expression))
+
+
+def _switches(expression: sp.Expr) -> Iterator[sp.Expr]:
     """The values at whose change of sign the formula may jump."""
     for part in subterms(expression):
-        if isinstance(part, sp.sign | sp.Heaviside):
+        if isinstance(part, sp.sign | sp.Heaviside | sp.atan2):
             yield part.args[0]
         elif part.is_Relational:
             yield part.lhs - part.rhs
@@ -35,7 +39,7 @@ def switches(expression: sp.Expr) -> Iterator[sp.Expr]:
 
 def find_jumps(expression: sp.Expr, variable: sp.Expr, points: np.ndarray) -> list[CurveJump]:
     curve, found = in_floats(expression, variable), {}
-    for switch in switches(expression):
+    for switch in _switches(expression):
         for before, after in zip(*_sign_changes(in_floats(switch, variable), points), strict=True):
             beyond = min(after + max(np.spacing(abs(after)), after - before), points.max())
             values = np.nan_to_num(curve(np.array([before, after, beyond])))

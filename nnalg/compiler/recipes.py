@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import sympy as sp
 
-from nnalg.compiler.breaks import switches
+from nnalg.compiler.breaks import can_jump
 from nnalg.compiler.goal import Band, OutOfReach
-from nnalg.compiler.stage_graph import Recipe, as_squares, is_piecewise_linear
+from nnalg.compiler.quadratic_forms import as_squares
+from nnalg.compiler.stage_graph import Recipe, is_piecewise_linear
 from nnalg.scalars.ranges import Range
 from nnalg.scalars.unevaluated import simplified, subterms, with_arguments
 from nnalg.verify.real.circuits.sampling import random_points
 from nnalg.verify.real.restating.following import box_of
 from nnalg.verify.real.restating.restatements import (
-    Logarithms,
+    Intermediate,
+    Restater,
     in_floats,
     joined_cases,
     pivot_of,
@@ -37,10 +39,12 @@ def recipes(
     logarithmic = Recipe(tuple(map(rewriter.through_logarithms, plain.targets)))
     if logarithmic != plain:
         # Logarithms cost more than a product, unless they keep a range of many decades short.
-        if rewriter.logarithms.has_joined_exponentials:
+        if rewriter.restater.has_joined_exponentials:
             yield [logarithmic]
         else:
-            (usual if band.rtol else reserve).insert(0, logarithmic)
+            (usual if band.rtol or rewriter.has_free_exponential else reserve).insert(
+                0, logarithmic
+            )
     yield usual
     yield from ([recipe] for recipe in [*reserve, plain._replace(fuses=False)])
 
@@ -49,21 +53,29 @@ class _Rewriter:
     def __init__(self, ranges: Sequence[Range]) -> None:
         self._symbols = [symbol for symbol, _, _ in ranges]
         self._points = random_points(box_of(ranges), _SAMPLES, np.random.default_rng(0))
-        self.logarithms = Logarithms(self._symbols, self._points)
+        self.restater = Restater(self._symbols, self._points)
+        #: Whether some exp costs nothing, because it joins the function that reads it.
+        self.has_free_exponential = False
 
-    def through_logarithms(self, part: sp.Expr) -> sp.Expr:
+    def through_logarithms(self, part: sp.Expr, is_argument: bool = False) -> sp.Expr:
         if len(part.free_symbols) < 2:
             return part
         rest = without_factor(part) if isinstance(part, sp.Expr) else part
-        if isinstance(rest, sp.Expr) and (found := self.logarithms.restated(rest)):
+        if isinstance(rest, sp.Expr) and (found := self.restater.through_logarithms(rest)):
             constants = (own for own in part.args if rest != part and not own.free_symbols)
-            return sp.Mul(*constants, found.formula)
-        return _mapped(part, self.through_logarithms)
+            self.has_free_exponential |= is_argument
+            part = sp.Mul(*constants, found.formula)
+        is_argument = not (part.is_Add or part.is_Mul or isinstance(part, Intermediate)) or (
+            is_argument and pivot_of(part) != part
+        )
+        return _mapped(part, lambda inner: self.through_logarithms(inner, is_argument))
 
     def without_cases(self, part: sp.Expr) -> sp.Expr:
         """Cases in one value stay, as a curve for a spline, unless they are straight."""
-        if not any(True for _ in switches(part)):
+        if not can_jump(part):
             return part
+        if pivot_of(part) == part and (angle := self.restater.in_a_half_plane(part)):
+            return self.without_cases(angle.formula)
         pivot, is_choice = pivot_of(part), isinstance(part, sp.Piecewise | sp.sign | sp.Heaviside)
         if isinstance(part, sp.Piecewise) and (split := joined_cases(part)):
             jumps = [found for border in split[1] if (found := self._jump(*border))]

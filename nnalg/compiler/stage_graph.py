@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from nnalg.compiler.breaks import switches
+from nnalg.compiler.breaks import can_jump
 from nnalg.compiler.goal import Band, OutOfReach
+from nnalg.compiler.quadratic_forms import as_squares
 from nnalg.compiler.stages import (
     ADD_A_TOL,
     AbsStage,
@@ -148,7 +149,7 @@ class StageGraph:
         self, expression: sp.Expr, variable: sp.Expr, kind: type[UnivariateStage] = UnivariateStage
     ) -> Stage:
         squares = as_squares(variable, self._ranges) if self._recipe.uses_norms else None
-        if squares is None or any(True for _ in switches(expression)):
+        if squares is None or can_jump(expression):
             return _in_bounds(kind(expression, variable, self._argument(variable)))
         norm, constant = self._norm(squares.roots), exact.nearest_float(squares.constant)
         if expression == sp.sqrt(variable) and not constant and kind is UnivariateStage:
@@ -230,44 +231,8 @@ class StageGraph:
     def _is_fused(self, expression: sp.Expr) -> bool:
         pivot = pivot_of(expression)
         # Apart, the factors of a continuous function might jump.
-        may_fuse = self._recipe.fuses or any(True for _ in switches(expression))
+        may_fuse = self._recipe.fuses or can_jump(expression)
         return may_fuse and not is_piecewise_linear(expression, pivot)
-
-
-class Squares(NamedTuple):
-    """The constant, plus the sign times the squares of the roots."""
-
-    constant: sp.Expr
-    sign: int
-    roots: tuple[sp.Expr, ...]
-
-
-def as_squares(total: sp.Expr, ranges: Sequence[Range]) -> Squares | None:
-    """If the roots are affine, independent, and each zero somewhere, so that all angles occur."""
-    constant, rest = total.as_independent(*total.free_symbols, as_Add=True)
-    terms, symbols = sp.Add.make_args(rest), [symbol for symbol, _, _ in ranges]
-    roots, signs, slopes = [], set(), []
-    for term in terms:
-        base, exponent = without_factor(term).as_base_exp()
-        if exponent != 2 or not base.is_polynomial(*symbols):
-            return None
-        slopes.append([base.diff(symbol) for symbol in symbols])
-        if not all(slope.is_number for slope in slopes[-1]):
-            return None
-        ends = [
-            sorted(exact.nearest_float(s * e) for e in r[1:])
-            for s, r in zip(slopes[-1], ranges, strict=True)
-        ]
-        low, high = np.sum(ends, axis=0) + exact.nearest_float(base.subs(dict.fromkeys(symbols, 0)))
-        if max(low, -high) > (high - low) * 1e-12 or low == high:
-            return None
-        factor = term / base**2
-        signs.add(sign := 1 if exact.nearest_float(factor) > 0 else -1)
-        roots.append(sp.sqrt(sign * factor) * base)
-    is_independent = np.linalg.matrix_rank(np.array(slopes, float)) == len(terms) > 1
-    return (
-        Squares(constant, signs.pop(), tuple(roots)) if is_independent and len(signs) == 1 else None
-    )
 
 
 def _outward(low: Exact, high: Exact) -> tuple[float, float]:

@@ -28,8 +28,8 @@ from nnalg.verify.real.enclosures.simplifier import Simplifier
 from nnalg.verify.real.problem import Problem
 from nnalg.verify.real.restating.restatements import (
     Intermediate,
-    Logarithms,
     Restatement,
+    Restater,
     joined_cases,
     pivot_of,
     without_factor,
@@ -100,11 +100,11 @@ class _Follower:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._points = random_points(problem.box(), _SAMPLES, np.random.default_rng(0))
-        self._logarithms = Logarithms(problem.statement.symbols, self._points)
+        self._restater = Restater(problem.statement.symbols, self._points)
         self._circuit = problem.circuit(NormalCircuit)
 
     def restated(self, claim: sp.Basic) -> Iterator[tuple[sp.Expr, sp.Expr]]:
-        """The outermost parts whose restatement the networks follow."""
+        """The parts whose restatement the networks follow."""
         pending, seen = [without_gaps(claim, self._circuit.ranges)], set()
         while pending:
             part = pending.pop()
@@ -114,10 +114,12 @@ class _Follower:
             self._problem.clock.check()
             if isinstance(part, sp.Expr) and not part.has(Application):
                 part = without_factor(part)
-                found = self._logarithms.restated(part)
+                if (found := self._restater.in_a_half_plane(part)) and self._holds(found):
+                    yield part, found.formula
+                found = self._restater.through_logarithms(part)
                 if found and self._is_followed(part, found) and self._holds(found):
                     yield part, found.formula
-                    continue
+                    part = found.formula
             pending += part.args
 
     def _is_followed(self, part: sp.Expr, restatement: Restatement) -> bool:

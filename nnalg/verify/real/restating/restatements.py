@@ -1,7 +1,9 @@
 """Identities that turn a formula in several variables into sums and functions of one value.
 
 Establishes: a `Restatement` equals its part wherever each formula in `positive` is positive. The
-rules are the laws of log and exp on positive numbers, and a case split that needs no condition.
+rules are the laws of log and exp on positive numbers, the angle of a point in a half plane, and a
+case split that needs no condition.
+
 Samples only guess the signs; whoever relies on a restatement proves them.
 """
 
@@ -60,8 +62,8 @@ def without_factor(expression: sp.Expr) -> sp.Expr:
     return sp.Mul(*(factor for factor in expression.args if factor.free_symbols))
 
 
-class Logarithms:
-    """Products and quotients as the exponential of a sum, and sums of exponentials by pairs."""
+class Restater:
+    """The identities that need some formulas to keep their signs."""
 
     def __init__(self, symbols: Sequence[sp.Symbol], points: np.ndarray) -> None:
         """`points` has a row of samples for each symbol."""
@@ -69,8 +71,19 @@ class Logarithms:
         self._positive: list[sp.Expr] = []
         self.has_joined_exponentials = False
 
-    def restated(self, part: sp.Expr) -> Restatement | None:
-        """For a part with no constant factor."""
+    def in_a_half_plane(self, part: sp.Expr) -> Restatement | None:
+        """An atan2 as the atan of a quotient, by whichever argument stays further from zero."""
+        if not isinstance(part, sp.atan2):
+            return None
+        (y, x), options = part.args, []
+        if side := self._sign(y):
+            options.append(Restatement(side * sp.pi / 2 - sp.atan(x / y), (side * y,)))
+        if self._sign(x) == 1:
+            options.append(Restatement(sp.atan(y / x), (x,)))
+        return max(options, key=lambda own: self.values(own.positive[0]).min(), default=None)
+
+    def through_logarithms(self, part: sp.Expr) -> Restatement | None:
+        """A product with no constant factor as exp of a sum, or a log of a sum by pairs."""
         self._positive = []
         if isinstance(part, sp.log) and self._is_exponential_sum(part.args[0]):
             formula = self._log(part.args[0])
