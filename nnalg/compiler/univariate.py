@@ -22,7 +22,7 @@ _GATED_DEGREES = (4, 6, 8, 12, 16)
 # The part of the tolerance that may go to a symmetry's defect.
 _ASYMMETRY = 1 / 16
 # Rounding is only looked at for a tolerance of fewer units in the last place of the values.
-_DELICATE_ULPS = 4.5e7
+_DELICATE_ULPS, _FEWEST_ULPS = 4.5e7, 300
 # Below this size, a fold can cost more than it saves.
 _SMALL = 100
 # Nothing beats a broken line with so few cells, and at such a tolerance anything looks symmetric.
@@ -44,7 +44,8 @@ class UnivariateSearch:
         """Weights are at least 1, but beside zeros. Folds have laid `copies` ranges onto this."""
         self._weighting, self._copies = weighting, copies
         self.curve, self.argument, self.goal, self.clock = curve, argument, goal, clock
-        self._points = np.linspace(argument.low, argument.high, 257)
+        size = np.abs(curve(np.linspace(argument.low, argument.high, 257))).max()
+        self._ulp = float(np.finfo(goal.dtype).eps) * size
         self._best: Approximant | None = None
         self._rank: tuple[float, ...] = (math.inf,) * 3
         #: Of the candidates that round too much, the one that rounds least.
@@ -77,10 +78,8 @@ class UnivariateSearch:
         rank = self.goal.rank(schedule.size)
         if rank >= self._rank or schedule.size.neurons > self.goal.most_neurons:
             return
-        size = np.abs(self.curve(self._points)).max()
-        is_delicate = tol < _DELICATE_ULPS * float(np.finfo(self.goal.dtype).eps) * size
         # A broken line rounds least where a weighting allows least.
-        if is_delicate and not (self._weighting and schedule.size.depth == 2):
+        if tol < _DELICATE_ULPS * self._ulp and not (self._weighting and schedule.size.depth == 2):
             ends = map(sp.Rational, (self.argument.low, self.argument.high))
             allowed, ranges = tol * self.goal.rounding_ratio, [(sp.Symbol("u"), *ends)]
             rounding = self.goal.rounding(schedule.network(), ranges, allowed, self.clock)
@@ -106,6 +105,13 @@ class UnivariateSearch:
         return fit_cells(self.curve, *ends, degree, tol, int(most), self._weighting)
 
     def _splines(self, tol: float) -> None:
+        # Squares round as much where the curve is small as where it is large.
+        if not (self._weighting and tol < _FEWEST_ULPS * self._ulp):
+            self._curved_splines(tol)
+        if cells := self._fit(1, tol):
+            self._offer(broken_line(self.argument, cells), tol)
+
+    def _curved_splines(self, tol: float) -> None:
         # High degrees have few cells, so they are quick to try, and then cut the others short.
         for degree in reversed(_GATED_DEGREES):
             if cells := self._fit(degree, tol / 2):
@@ -117,8 +123,6 @@ class UnivariateSearch:
                 break
             self._offer(quadratic_spline(self.argument, cells, tol, self.goal), tol)
             allowed = cells.error * min(0.75, (cells.count / (cells.count + 0.9)) ** 3)
-        if cells := self._fit(1, tol):
-            self._offer(broken_line(self.argument, cells), tol)
 
     def _fold(self, symmetry: Symmetry, tol: float, may_be_odd: bool) -> Approximant | None:
         """The curve from its longer half, as a function of the distance from the centre."""

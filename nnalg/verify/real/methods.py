@@ -12,6 +12,7 @@ import sympy as sp
 
 from nnalg.algebra.application import Application
 from nnalg.scalars import exact
+from nnalg.scalars.gaps.filling import without_gaps
 from nnalg.support import limits
 from nnalg.support.errors import LimitError, Undecided
 from nnalg.verify.proof import Proof, proved
@@ -225,7 +226,8 @@ def _simplified(problem: Problem, box: Box) -> tuple[Simplifier, Condition]:
     forms = forms_in(condition)
     samples = FloatSamples(problem.inputs, random_points(box, 300, np.random.default_rng(0)))
     scale = min((float(np.nan_to_num(np.abs(samples(form))).max()) for form in forms), default=1)
-    targets = [circuit.form(part) for part in _network_free_parts(problem.statement.claim)]
+    claim = without_gaps(problem.statement.claim, circuit.ranges)
+    targets = [circuit.form(part) for part in _network_free_parts(claim)]
     sizes = [float(np.nan_to_num(np.abs(samples(form)), posinf=0).max()) / 4 for form in targets]
     simplifier = Simplifier(problem.inputs, box, problem.clock, scale, max([1.0, *sizes]), targets)
     return simplifier, with_forms(condition, simplifier.simplified)

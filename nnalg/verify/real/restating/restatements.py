@@ -112,6 +112,8 @@ class Restater:
         """log|part|. It will be added to `beside`, or taken from it."""
         if isinstance(part, sp.exp):
             return part.args[0]
+        if isinstance(part, sp.Abs) and self._sign(part.args[0]):
+            return self._log(part.args[0], beside)
         if part.is_Mul and all(map(self._sign, part.args)):
             self._positive += [self._sign(factor) * factor for factor in part.args]
             total = sp.S.Zero
