@@ -248,5 +248,10 @@ def _sum(terms: Sequence[str]) -> str:
 
 
 def _wrapped(line: str) -> list[str]:
-    indents = {"initial_indent": " " * 4, "subsequent_indent": " " * 8}
-    return textwrap.wrap(line, _COLUMNS, break_long_words=False, break_on_hyphens=False, **indents)
+    return textwrap.wrap(
+        "    " + line,
+        _COLUMNS,
+        subsequent_indent=" " * 8,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

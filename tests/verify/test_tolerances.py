@@ -11,9 +11,13 @@ from nnalg import Aff, Leaf, NnalgError, Phi, approximate, certify, load, optimi
 from nnalg.algebra.tolerance import read_tolerance
 from nnalg.formats.storage import read_weights
 from nnalg.language import parse_program
+from nnalg.passes.lowering.float_layers import rounded
+from nnalg.passes.lowering.layers import affine_layers
+from nnalg.scalars.float_types import SINGLE
 from nnalg.scalars.ranges import read_ranges
 from nnalg.support.clock import Clock
 from nnalg.verify.certifying import Accuracy, certify_accuracy
+from nnalg.verify.rounding.guarantee import rounding_share
 from tests.formats.models import run
 
 x, y = sp.symbols("x y", real=True)
@@ -148,6 +152,32 @@ def test_a_false_claim_in_a_file_is_dropped(old, new, tmp_path):
     claim = (loaded(x) <= x**2) if "<=" in new else (loaded(x) <= 1.04 * x**2)
     assert prove(claim, (x, 1, 2), timeout=600).status == "refuted"
     assert loaded.certificate.tolerance == (None, None, None)
+
+
+def test_the_share_of_rounding_covers_a_program_at_every_point():
+    """Run backwards, the curve's smallest values come from cancelling its largest terms."""
+    (first, knots), (bends, start) = arrhenius().lower()
+    falling = bends.sum()
+    rows = [(np.vstack([-first, [[-1]]]), [*-knots, 500]), ([[*bends[0], -falling]], [0])]
+    net = Leaf(rows)
+    net += float(arrhenius()(500) - net(500))
+    layers = [rounded(layer, SINGLE) for layer in affine_layers(net, rounded=True)]
+    accuracy = Accuracy(ARRHENIUS, read_ranges([(x, 300, 500)]), read_tolerance(None, 0.5, None))
+    share = rounding_share(net, layers, accuracy, SINGLE, Clock(work=30))
+    points = np.linspace(300, 500, 2001, dtype=np.float32)
+    (inner, shifts), (outer, bias) = (
+        (m.dense().astype(SINGLE), m.floats[1].astype(SINGLE)) for m in layers
+    )
+    values = outer @ np.maximum(inner * points + shifts[:, None], 0) + bias
+    errors = np.abs(values[0] - net(points.astype(float)[:, None]).ravel())
+    seen = (errors / (0.5 * 7.2e10 * np.exp(-8750 / points.astype(float)))).max()
+    assert 1e-3 < seen <= share < 300 * seen
+
+
+def test_wider_ranges_are_sampled_besides(tmp_path):
+    net = certified(CHORDS, x**2, (x, 1, 2), tol=0.03, rtol=0.022)
+    save(net, tmp_path / "a.npz", (x, 0, 3))
+    assert load(tmp_path / "a.npz").certificate.rtol == Rational(11, 500)
 
 
 def test_floats_are_refused_where_they_could_cross_the_side(tmp_path):

@@ -102,8 +102,8 @@ def _allowances(
     """Each bound that rounding must keep, by output, with the words for it."""
     found = []
     certificate = net.certificate
-    if certificate and certificate.tol is not None and certificate.keeps_tolerance:
-        tol, upper = float(certificate.tol), _bound_with_room(net, certificate, rounding)
+    if certificate and certificate.rtol is None and certificate.keeps_tolerance:
+        tol, upper = float(certificate.tol or 0), _bound_with_room(net, certificate, rounding)
         reason = f"the {{:.2g}} between the certified bound {upper:.4g} and tol {tol:.4g}"
         found.append((np.full(len(ordinary), tol - upper), reason))
     if smallest := smallest_eps(net):

@@ -94,7 +94,8 @@ def _without_gaps(choice: sp.Piecewise, ranges: tuple[Range, ...]) -> sp.Expr:
             left, right = locus_of(relation.lhs - relation.rhs)
             if left.is_Symbol and right.is_number:
                 points.setdefault(left, []).append(right)
-    cases, passed = [], []
+    cases = []
+    passed: list[Boolean] = []
     for value, test in choice.args:
         positive = list(positive_under([*passed, test]))
         cases.append((rewritten(value, points, positive, lambda _, own: own.continued), test))
