@@ -156,7 +156,7 @@ def test_a_false_claim_in_a_file_is_dropped(old, new, tmp_path):
 
 def test_the_share_of_rounding_covers_a_program_at_every_point():
     """Run backwards, the curve's smallest values come from cancelling its largest terms."""
-    (first, knots), (bends, start) = arrhenius().lower()
+    (first, knots), (bends, _) = arrhenius().lower()
     falling = bends.sum()
     rows = [(np.vstack([-first, [[-1]]]), [*-knots, 500]), ([[*bends[0], -falling]], [0])]
     net = Leaf(rows)
