@@ -27,8 +27,10 @@ if TYPE_CHECKING:
     from nnalg.scalars.arrays import Maximum as Maximum
     from nnalg.support.errors import NnalgError as NnalgError
     from nnalg.support.version import __version__ as __version__
+    from nnalg.verify import bounds as bounds
     from nnalg.verify import certify as certify
     from nnalg.verify import equivalent as equivalent
+    from nnalg.verify import lipschitz as lipschitz
     from nnalg.verify import pieces as pieces
     from nnalg.verify import prove as prove
     from nnalg.verify import to_sympy as to_sympy
@@ -48,7 +50,7 @@ _NAMES = {
     "pictures": ["draw", "plot"],
     "scalars.arrays": ["Maximum"],
     "support.errors": ["NnalgError"],
-    "verify": ["certify", "equivalent", "pieces", "prove", "to_sympy"],
+    "verify": ["bounds", "certify", "equivalent", "lipschitz", "pieces", "prove", "to_sympy"],
 }
 
 

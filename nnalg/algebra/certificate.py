@@ -41,6 +41,11 @@ class Certificate:
     `rtol` and `side` are recorded only once they are proved, for that program too. At each point
     the error is then at most `tol + rtol*|target|`, and on that side of the target.
 
+    With `norm` 1 or 2, the bounds are on that integral norm of the error. `witness` is then only
+    the point with the largest error seen, and the certificate attaches to no network.
+
+    If `certify` could not make the bounds tight, or decide `tol`, then `reason` says why.
+
     Only nnalg's provers tie a certificate to a network. One that is made or changed by hand is a
     claim about none.
     """
@@ -58,6 +63,7 @@ class Certificate:
     rtol: sp.Expr | None = None
     side: str | None = None
     norm: Any = sp.oo
+    reason: str | None = None
 
     def __post_init__(self) -> None:
         if self.lower > self.upper:
@@ -125,8 +131,11 @@ class Certificate:
         if self.rounding is not None:
             rounding = bound_text(self.rounding, 2, is_upper=True)
             upper += f", plus at most {rounding} of rounding in {self.dtype},"
-        bounds = f"{lower} <= sup |net - ({target_text(self.target)})| <= {upper} for {where}"
-        return "; ".join(filter(None, [f"{self.status}: {bounds}", self._pointwise_text()]))
+        error = f"net - ({target_text(self.target)})"
+        size = f"sup |{error}|" if self.norm is sp.oo else f"L{self.norm} norm of {error}"
+        bounds = f"{self.status}: {lower} <= {size} <= {upper} for {where}"
+        reason = self.reason and f"not tight: {self.reason}"
+        return "; ".join(filter(None, [bounds, self._pointwise_text(), reason]))
 
     def allowed_terms(self) -> tuple[str, str]:
         """`tol` and `rtol` as short decimals that still hold; empty for one that is left out."""
@@ -199,6 +208,11 @@ def require_about(certificate: Any, net: CertifiedNetwork) -> None:
         raise NnalgError(
             f"This certificate was made or changed by hand, so it proves nothing. {advice}"
         )
+    if certificate.norm is not sp.oo:
+        raise NnalgError(
+            f"Only a bound on the largest error attaches to a network, and this is one on the "
+            f"L{certificate.norm} norm. {advice}"
+        )
     if not certificate.is_about(net):
         raise NnalgError(
             f"This certificate was found for {certificate.network.outline()}, whose weights are "
@@ -269,6 +283,7 @@ class DeferredCertificate(Certificate):
     rounding = _from_the_proof("rounding")
     rtol = _from_the_proof("rtol")
     side = _from_the_proof("side")
+    reason = _from_the_proof("reason")
 
     @property
     def unrounded(self) -> Certificate | None:

@@ -20,17 +20,23 @@ from nnalg.algebra.targets import read_target, written_formulas
 from nnalg.algebra.tolerance import Tolerance
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
-from nnalg.scalars.functions import smooth_names
 from nnalg.scalars.gaps.filling import filled
-from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
+from nnalg.scalars.ranges import Range, is_rectangle
 from nnalg.scalars.unevaluated import node
 from nnalg.support.clock import Clock, OutOfTime
-from nnalg.support.errors import NnalgError, Undecided
 from nnalg.verify.claims.definedness import require_defined
 from nnalg.verify.claims.statement import Statement, read_statement
-from nnalg.verify.exact_function import require_network
+from nnalg.verify.measures.error_norms import NormBounds
+from nnalg.verify.measures.measured_box import (
+    outputs_of,
+    read_box,
+    read_norm,
+    refusing_targets,
+    require_formulas,
+    require_real,
+)
 from nnalg.verify.real.decision import decide_by_enclosures
-from nnalg.verify.real.error_bounds import ErrorBounds
+from nnalg.verify.real.error_bounds import TIGHT, ErrorBounds
 from nnalg.verify.real.problem import Problem
 from nnalg.verify.real.restating.following import formula_range
 from nnalg.verify.search.boxes import float_above, float_below
@@ -50,32 +56,65 @@ class Accuracy(NamedTuple):
 
 
 def certify(
-    net: Network, target: Any, *ranges: Any, timeout: float = 60, tol: Any = None
+    net: Network,
+    target: Any,
+    *ranges: Any,
+    timeout: float = 60,
+    tol: Any = None,
+    norm: Any = sp.oo,
 ) -> Certificate:
     """Bound the largest |net - target| on the ranges, one `(x, low, high)` for each input.
 
     `target` is a sympy expression, a list with one for each output, or another network. The result
-    has rigorous `lower` and `upper` bounds and a `witness`; at the timeout they are only wider.
-    With `tol`, the work stops as soon as it is clear on which side of it the error lies.
+    has rigorous `lower` and `upper` bounds and a `witness`; if they are not tight, `reason` says
+    why. With `tol`, the work stops as soon as it is clear on which side of it the error lies.
+    `norm=1` or `norm=2` bounds that integral norm of the error, not divided by the volume.
     """
-    require_network(net, "certify")
-    net.require_numbers("certify")
-    known = read_ranges(ranges)
-    _require_a_box(net, known)
+    return _certify(net, target, ranges, timeout, tol, _Effort(read_norm(norm), persists=True))
+
+
+class _Effort(NamedTuple):
+    norm: sp.Expr = sp.oo
+    #: Whether to try every method on a tolerance. The compiler would rather build again.
+    persists: bool = False
+    samples_only: bool = False
+
+
+def _certify(
+    net: Network, target: Any, ranges: Sequence[Any], timeout: float, tol: Any, effort: _Effort
+) -> Certificate:
+    known = read_box(net, ranges, "certify")
     limit = None if tol is None else read_real(tol, "tol", above=0)
     target = read_target(target, [symbol for symbol, _, _ in known], net)
+    if effort.norm is not sp.oo:
+        require_real(net, known, f"norm={effort.norm}")
+        require_formulas(target, f"norm={effort.norm}")
     with Clock(timeout, "Certifying") as clock:
         if net.is_complex or any(map(is_rectangle, known)):
             from nnalg.verify.complex import certify_complex
 
-            return issued(certify_complex(net, target, known, clock, limit), net)
+            return issued(_explained(certify_complex(net, target, known, clock, limit), clock), net)
         if formulas := written_formulas(target):
             formulas = tuple(filled(formula, known) for formula in formulas)
             target = formulas if formulas[1:] else formulas[0]
-            found = _certified(net, target, known, limit, clock)
+            found = _certified(net, target, known, limit, clock, effort)
         else:
             found = sampled_certificate(net, target, known)
-    return issued(replace(found, tol=limit), net)
+        return issued(_explained(replace(found, tol=limit), clock), net)
+
+
+def _explained(found: Certificate, clock: Clock) -> Certificate:
+    """With a reason just if its bounds are neither tight nor on one side of its tolerance."""
+    is_settled = found.upper <= TIGHT * found.lower
+    if found.tol is not None:
+        is_refuted = exact.from_float(found.lower) > exact.from_sympy(found.tol)
+        is_settled = found.keeps_tolerance or is_refuted
+    if is_settled or found.sampled:
+        return replace(found, reason=None)
+    if clock.is_over:
+        return replace(found, reason=f"time ran out after {clock.timeout:.3g} s")
+    stuck = "no method gains by cutting the ranges further, so more time would not help"
+    return replace(found, reason=found.reason or stuck)
 
 
 def certify_accuracy(
@@ -88,9 +127,9 @@ def certify_accuracy(
     target, ranges, tolerance = accuracy
     with clock:
         if not tolerance.is_pointwise:
-            return certify(net, target, *ranges, tol=tolerance.tol, timeout=clock.timeout)
+            return _certify(net, target, ranges, clock.timeout, tolerance.tol, _Effort())
         target = read_target(target, [symbol for symbol, _, _ in ranges], net)
-        found = _certified(net, target, ranges, None, clock, samples_only=True)
+        found = _certified(net, target, ranges, None, clock, _Effort(samples_only=True))
         low, high = tolerance.band
         if not 2 * room < high - low:
             return issued(found, net)
@@ -113,7 +152,8 @@ def _within(
     if (goal := float_below(radius * least)) > 0:
         centre = formula + middle * allowed
         statement = read_statement(sp.Eq(output, centre, evaluate=False), ranges)
-        bounds = _one_output(statement, goal, clock.share(1 if least == most else 0.4))
+        share = clock.share(1 if least == most else 0.4)
+        bounds = _one_output(statement, goal, share, _Effort())
         if bounds.upper <= goal:
             offset = abs(exact.from_sympy(middle)) * most
             return float_above(exact.from_float(bounds.upper) + offset), bounds.method
@@ -145,24 +185,11 @@ def value_range(expression: sp.Expr, ranges: Sequence[Range], clock: Clock) -> t
     return formula_range(statement.claim.lhs, statement.ranges, clock)
 
 
-def _require_a_box(net: Network, ranges: Sequence[Range]) -> None:
-    net.require_ranges(ranges)
-    for symbol, low, high in ranges:
-        if not all(end.is_number and end.is_finite for end in (low, high)):
-            raise NnalgError(
-                f"certify needs finite numbers as ends, not ({symbol}, {low}, {high}). "
-                "For other domains, state the bound and use prove."
-            )
-        if symbol.is_integer:
-            raise NnalgError(
-                f"certify covers whole intervals, but {symbol} is declared an integer."
-            )
-
-
 def _pairs(net: Network, target: Any, ranges: Sequence[Range]) -> list[tuple[sp.Expr, sp.Expr]]:
     """Each output, with its formula."""
-    outputs = net(*(symbol for symbol, _, _ in ranges))
-    return list(zip(outputs, target, strict=True)) if net.output_dim > 1 else [(outputs, target)]
+    return list(
+        zip(outputs_of(net, ranges), target if net.output_dim > 1 else [target], strict=True)
+    )
 
 
 def _certified(
@@ -171,41 +198,41 @@ def _certified(
     ranges: tuple[Range, ...],
     tol: sp.Expr | None,
     clock: Clock,
-    samples_only: bool = False,
+    effort: _Effort,
 ) -> Certificate:
     pairs = _pairs(net, target, ranges)
     goal = None if tol is None else float_below(exact.from_sympy(tol))
-    lower, upper, method = 0.0, 0.0, ""
+    lower, upper, method, reason = 0.0, 0.0, "", None
     witness = {symbol: low for symbol, low, _ in ranges}
     try:
         for index, (output, own) in enumerate(pairs):
             statement = read_statement(sp.Eq(output, own, evaluate=False), ranges)
             share = clock.share(1 / (len(pairs) - index))
-            bounds = _one_output(statement, goal, share, samples_only)
+            bounds = _one_output(statement, goal, share, effort)
             with clock.overtime():
                 seen, place = bounds.witness()
             if seen > lower or not index:
                 lower, witness = seen, {statement.originals[s]: x for s, x in place.items()}
             if bounds.upper > upper or not index:
                 upper, method = bounds.upper, bounds.method
+                reason = "one output's share of the time ran out" if share.is_over else None
     except OutOfTime:  # Some output has no bound at all.
         upper, method = math.inf, "no method"
-    return Certificate(lower, upper, witness, target, ranges, method)
+    return Certificate(
+        lower, upper, witness, target, ranges, method, norm=effort.norm, reason=reason
+    )
 
 
 def _one_output(
-    statement: Statement, tol: float | None, clock: Clock, samples_only: bool = False
-) -> ErrorBounds:
-    output, target = statement.claim.args
-    bounds = ErrorBounds(Problem(statement, clock), output, target, tol)
-    try:
-        with suppress(OutOfTime):
-            require_defined(statement, clock)
-            bounds.find(samples_only)
-    except Undecided as reason:
-        if not clock.is_over:
-            raise NnalgError(
-                f"The target cannot be certified: {reason}. Write it with + - * /, powers, "
-                f"Piecewise, Abs, Max, Min, {', '.join(smooth_names())}."
-            ) from None
+    statement: Statement, tol: float | None, clock: Clock, effort: _Effort
+) -> ErrorBounds | NormBounds:
+    problem, (output, target) = Problem(statement, clock), statement.claim.args
+    bounds = (
+        ErrorBounds(problem, output, target, tol, effort.persists)
+        if effort.norm is sp.oo
+        else NormBounds(problem, output, target, tol, int(effort.norm))
+    )
+    with suppress(OutOfTime), refusing_targets(clock, "certified"):
+        require_defined(statement, clock)
+        bounds.find(effort.samples_only)
     return bounds

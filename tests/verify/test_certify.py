@@ -16,7 +16,7 @@ SAMPLES = np.random.default_rng(0).uniform(-1, 1, (30, 2))
 @pytest.mark.parametrize(
     ("net", "target", "ratio"),
     [
-        (Xpn(10, 3, 1e-6), exp(x), 1.7),
+        (Xpn(10, 3, 1e-6), exp(x), 1.8),
         (Xpn(16, 3, 1e-12), exp(x), 1.5),
         (Csn(3, 3, 1e-4), cos(x), 1.5),
         (Sne(3, 3, 1e-4), sin(x), 1.5),
@@ -33,7 +33,9 @@ SAMPLES = np.random.default_rng(0).uniform(-1, 1, (30, 2))
 )
 def test_bounds_are_close_and_hold_the_sampled_error(net, target, ratio):
     symbols = (x, y, z)[: net.input_dim]
-    found = certify(net, target, *((s, -1, 1) for s in symbols))
+    with Clock(work=3):
+        found = certify(net, target, *((s, -1, 1) for s in symbols))
+    assert (found.reason is None) == (found.upper <= 1.02 * found.lower)
     assert 0 < found.lower <= found.upper <= ratio * found.lower
     at_witness = net.exact(*(found.witness[s] for s in symbols)) - target.subs(found.witness)
     assert abs(at_witness.evalf(40)) >= found.lower

@@ -242,13 +242,15 @@ def certificate_display(certificate: Certificate) -> str:
     """What a notebook shows: the bounds, how they were found and where the error is large."""
     how = certificate.status + f" by {certificate.method}" * (certificate.status == "certified")
     lines = [_bound_latex(certificate), *_pointwise_latex(certificate), escaped(shorten(how, 100))]
-    if certificate.witness:
+    if certificate.witness and certificate.norm not in (1, 2):
         places = abridged(
             list(certificate.witness.items()),
             lambda place: " = ".join(map(scalar_latex, place)).replace(r"= {\approx}", r"\approx "),
             r"\dots",
         )
         lines[-1] += r";\ \text{the lower bound is met at}\ " + r",\ ".join(places)
+    if certificate.reason:
+        lines.append(escaped(f"not tight: {certificate.reason}"))
     return _display(lines)
 
 
@@ -264,7 +266,12 @@ def _bound_latex(certificate: Certificate) -> str:
         goal = rf"\left({scalar_latex(target)}\right)"
     where = r",\ ".join(abridged(certificate.ranges, _range_latex, r"\dots"))
     gap = rf"\left|\nu({inputs}) - {goal or scalar_latex(target)}\right|"
-    claim = rf"{lower} \;\le\; \sup_{{{where}}} {gap}"
+    size = rf"\sup_{{{where}}} {gap}"
+    if certificate.norm == 1:
+        size = rf"\int_{{{where}}} {gap}"
+    elif certificate.norm == 2:
+        size = rf"\left(\int_{{{where}}} {gap}^2\right)^{{1/2}}"
+    claim = rf"{lower} \;\le\; {size}"
     return claim if certificate.sampled else rf"{claim} \;\le\; {upper}"
 
 

@@ -1,18 +1,22 @@
 """The largest size of an expression on a box: a witness from below, and a proof from above.
 
 Establishes: lower <= max |output - target| <= upper. `lower` is the error at one point of the box,
-in balls. `upper` is the least of the bounds from exact pieces, Taylor models and linear relaxation,
-each on parts that cover the box. Samples only choose the point, the method and when to stop.
+in balls. `upper` is the least of the bounds from exact pieces, linear regions, Taylor models and
+linear relaxation, each on parts that cover the box. Samples only choose the point, the method and
+when to stop.
 """
 
 import math
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
 from nnalg.scalars import exact
+from nnalg.scalars.exact import Exact
 from nnalg.support.clock import OutOfTime
 from nnalg.support.errors import LimitError, Undecided
 from nnalg.verify.claims.literal import Literal, settled
@@ -21,13 +25,15 @@ from nnalg.verify.real.circuits.forms import (
     Chord,
     Curve,
     Form,
+    Input,
     Noise,
+    Product,
     Relu,
     Smooth,
     atoms_under,
     has_irrational_weights,
 )
-from nnalg.verify.real.circuits.sampling import FloatSamples, SampleSearch, random_points
+from nnalg.verify.real.circuits.sampling import FloatSamples, Place, SampleSearch, random_points
 from nnalg.verify.real.decision import decide_concrete
 from nnalg.verify.real.enclosures.simplifier import Simplifier
 from nnalg.verify.real.enclosures.taylor_bounds import TaylorBounds, digits_for
@@ -35,67 +41,119 @@ from nnalg.verify.real.exact_pieces import as_hinges, linear_part
 from nnalg.verify.real.linear.back_substitution import LinearBounds
 from nnalg.verify.real.problem import Problem
 from nnalg.verify.real.range_bounds import SIDES, Refinement, Total
+from nnalg.verify.real.regions.region_range import RegionRange
 from nnalg.verify.real.restating.following import following_circuit
 from nnalg.verify.search.boxes import centre, float_above, float_below, rational_bounds
 
-#: The ratio upper / lower that is good enough, once this much work has been done.
-_GOOD_ENOUGH = ((0, 1.001), (1000, 1.02), (2500, 1.25), (4000, 1.5), (6000, 3))
+#: The ratio upper / lower from which on bounds count as tight.
+TIGHT = 1.02
+#: A method may do this much work to get closer than that.
+_WORK_FOR_SHARP = 1000
 _MOST_PIECES = 3000
 _MANY_NEURONS, _FEW_ATOMS = 80, 20
-# A method is dropped if, after this much work, it is this many times behind an earlier one.
+# A method is dropped if, after this much work, it is this many times behind another.
 _BEHIND = ((2500, 30), (10_000, 1))
 _LOOKS_EXACT = 1e-30
+#: The clock's work for one turn. The method with the best bound gets the longer one.
+_SHORT_TURN, _LONG_TURN = 1.0, 4.0
+
+
+class _Contender(NamedTuple):
+    total: Total
+    method: str
+    #: Whether its boxes are those of the inputs, so that they show where to sample.
+    follows_boxes: bool = True
 
 
 class ErrorBounds:
     """Bounds on the largest |output - target|. They are valid whenever the work is stopped."""
 
+    tight, sharp, many_neurons = TIGHT, 1.001, _MANY_NEURONS
+
     def __init__(
-        self, problem: Problem, output: sp.Expr, target: sp.Expr, tol: float | None
+        self,
+        problem: Problem,
+        output: sp.Expr,
+        target: sp.Expr,
+        tol: float | None,
+        persists: bool = True,
     ) -> None:
+        """Unless it `persists`, it gives up on a tolerance that the first methods come close to."""
         self._problem, self._output, self._target, self._tol = problem, output, target, tol
-        self._box = problem.box()
-        self.upper, self.method = math.inf, "no method"
+        self._box, self._persists = problem.box(), persists
+        #: For each side, a bound on that multiple of output - target, and its method.
+        self.sides = dict.fromkeys(SIDES, (math.inf, "no method"))
         self._witness = centre(self._box)
-        self._search: SampleSearch | None = None
+        #: For each side, the search for the point that is worst on it.
+        self._searches: dict[int, SampleSearch] = {}
+        self._waiting: list[_Contender] = []
         #: How large the target's values get, or 1.
         self._size = 1.0
 
+    @property
+    def upper(self) -> float:
+        return max(0.0, max(self.sides.values())[0])
+
+    @property
+    def method(self) -> str:
+        return max(self.sides.values())[1]
+
     @np.errstate(all="ignore")  # Samples only guide the search, and may overflow.
     def find(self, samples_only: bool = False) -> None:
+        """It returns when the bounds are tight, `tol` is decided, or no method can gain more."""
         problem = self._problem
-        circuit = problem.circuit(Circuit if problem.is_dense else following_circuit(problem))
+        circuit = problem.circuit(self._circuit_kind())
         target = circuit.form(self._target)
         error = circuit.form(self._output) - target
         if not error.terms:
-            self.upper, self.method = float_above(abs(error.constant)), "exact cancellation"
+            self._note_range(error.constant, error.constant, "exact cancellation")
             return
-        self._search = SampleSearch(problem.inputs, [error], lambda value: -np.abs(value(error)))
-        self._search.sweep(self._box, effort=1 if self._tol is None else 0.2)
+        self._sample(error)
         if samples_only:
             return
+        if self._tol is None and self.is_finished:
+            return
         if self._seen < _LOOKS_EXACT and self._is_exact():
-            self.upper, self.method = 0.0, "a proof of equality"
+            self._note_range(exact.ZERO, exact.ZERO, "a proof of equality")
             return
         points = random_points(self._box, 200, np.random.default_rng(0))
         values = np.nan_to_num(FloatSamples(problem.inputs, points)(target))
         self._size = max(1.0, float(np.abs(values).max()) / 4)
+        for attempt in self._attempts(error, values):
+            with if_it_applies():
+                attempt(error, target)
+            if self.is_finished or (not self._persists and self.upper <= 3 * self._seen):
+                return
+        while self._waiting and not self.is_finished:
+            with if_it_applies():
+                self._tighten(self._waiting.pop(0))
+
+    @property
+    def is_finished(self) -> bool:
+        return self._is_decided() if self._tol is not None else self._ratio() <= self.tight
+
+    def _circuit_kind(self) -> Any:
+        return Circuit if self._problem.is_dense else following_circuit(self._problem)
+
+    def _sample(self, error: Form) -> None:
+        search = SampleSearch(self._problem.inputs, [error], lambda value: -np.abs(value(error)))
+        self._searches = dict.fromkeys(SIDES, search)
+        search.sweep(self._box, effort=1 if self._tol is None else 0.2)
+
+    def _attempts(self, error: Form, values: np.ndarray) -> list[Callable[[Form, Form], None]]:
         attempts = [self._by_pieces, self._by_enclosures, self._by_linear_bounds]
         if len(self._box) > 1 and self._is_coarse(error, values):
             attempts.reverse()
-        for attempt in attempts:
-            try:
-                attempt(error, target)
-            except OutOfTime:
-                raise
-            except (Undecided, LimitError):
-                continue
-            if self.upper <= 3 * self._seen or self._is_decided():
-                return
+        if len(self._box) > 1 and self._persists:
+            kinds = set(map(type, atoms_under([error])))
+            is_plain = kinds <= {Input, Relu, Product} and len(self._box) <= 3
+            is_first = is_plain and self._tol is None and not self._problem.is_dense
+            attempts.insert(0 if is_first else 2, self._by_regions)
+        return attempts
 
     def witness(self) -> tuple[float, dict[sp.Symbol, sp.Expr]]:
         """A rigorous lower bound, from evaluating the network itself at the worst point seen."""
-        place = (self._search and self._search.best) or self._witness
+        place = (self._searches[1].best if self._searches else None) or self._witness
         inside = self._problem.clipped(place)
         values = dict(zip(self._problem.statement.symbols, inside, strict=True))
         lower = 0.0
@@ -113,7 +171,23 @@ class ErrorBounds:
 
     @property
     def _seen(self) -> float:
-        return max(0.0, -self._search.lowest) if self._search else 0.0
+        """The scale of what is to be bounded, from samples."""
+        return max(0.0, -self._searches[1].lowest) if self._searches else 0.0
+
+    def _excess(self, side: int, bound: float) -> float:
+        """How far a bound is from the samples, as a ratio that is 1 if they meet."""
+        return bound / self._seen if self._seen else math.inf if bound > 0 else 1
+
+    def _ratio(self) -> float:
+        return max(self._excess(side, bound) for side, (bound, _) in self.sides.items())
+
+    def _note(self, side: int, bound: float, method: str) -> None:
+        if bound < self.sides[side][0]:
+            self.sides[side] = bound, method
+
+    def _note_range(self, low: Exact, high: Exact, method: str) -> None:
+        self._note(-1, float_above(-low), method)
+        self._note(1, float_above(high), method)
 
     def _is_decided(self) -> bool:
         return self._tol is not None and (
@@ -123,7 +197,7 @@ class ErrorBounds:
     def _is_coarse(self, error: Form, target_values: np.ndarray) -> bool:
         """Whether many plain neurons make a large error. Linear bounds suit that best."""
         atoms = atoms_under([error])
-        if any(isinstance(atom, Chord) for atom in atoms) or len(atoms) < _MANY_NEURONS:
+        if any(isinstance(atom, Chord) for atom in atoms) or len(atoms) < self.many_neurons:
             return False
         return bool(self._seen > np.ptp(target_values) / 50)
 
@@ -145,10 +219,20 @@ class ErrorBounds:
         if rest.terms:
             self._split(Curve((problem.inputs[0].form,), curve).form + rest, "exact pieces")
             return
-        assert self._search is not None
-        worst = max([low, *curve.knots, high], key=lambda x: abs(curve(x)))
-        self._search.consider((rational_bounds(worst)[0],))
-        self.upper, self.method = float_above(abs(curve(worst))), "exact pieces"
+        places = sorted([low, *curve.knots, high], key=curve)
+        for side, place in ((-1, places[0]), (1, places[-1])):
+            self._searches[side].consider((rational_bounds(place)[0],))
+        self._note_range(curve(places[0]), curve(places[-1]), "exact pieces")
+
+    def _by_regions(self, error: Form, target: Form) -> None:
+        def report(side: int, value: float, place: Place) -> None:
+            if value > -self._searches[side].lowest:
+                self._searches[side].consider(place)
+
+        problem, digits = self._problem, digits_for((self._tol or self._seen) / self._size)
+        form = problem.circuit(problem.usual_circuit).form(self._output - self._target)
+        regions = RegionRange(problem, form, digits, report)
+        self._tighten(_Contender(Total([regions]), regions.method))
 
     def _by_enclosures(self, error: Form, target: Form) -> None:
         problem = self._problem
@@ -163,9 +247,10 @@ class ErrorBounds:
         if len(self._box) > 1:
             staged = simplifier.stages.total(form)
             if simplifier.gains_by(staged):
-                self._tighten(staged, "enclosures, stage by stage", follows_boxes=False)
+                self._tighten(_Contender(staged, "enclosures, stage by stage", False))
                 # Stages forget how their values are related, which a short form can afford to keep.
-                is_close = self.upper <= (1.001 if len(atoms) < _FEW_ATOMS else 1.5) * self._seen
+                enough = self.tight if self._persists else 1.5
+                is_close = self._ratio() <= (self.sharp if len(atoms) < _FEW_ATOMS else enough)
                 if is_close or self._is_decided():
                     return
         neurons = sum(isinstance(atom, Relu | Smooth) for atom in atoms)
@@ -174,42 +259,61 @@ class ErrorBounds:
             or len(self._box) == 1
             or any(isinstance(a, Chord | Noise) for a in atoms)
         ):
-            self._tighten(Total([simplifier.refinement(form)]), "enclosures")
+            self._tighten(_Contender(Total([simplifier.refinement(form)]), "enclosures"))
 
     def _by_linear_bounds(self, error: Form, target: Form) -> None:
         problem = self._problem
         form = problem.circuit(Circuit).form(self._output - self._target)
         bounder = LinearBounds(problem.inputs, [form], problem.clock)
-        self._tighten(Total([Refinement(bounder, form, self._box)]), bounder.method)
+        self._tighten(_Contender(Total([Refinement(bounder, form, self._box)]), bounder.method))
 
     def _split(self, form: Form, method: str) -> None:
         digits = digits_for((self._tol or self._seen) / self._size)
         bounder = TaylorBounds(self._problem.inputs, self._box, [form], self._problem.clock, digits)
-        self._tighten(Total([Refinement(bounder, form, self._box)]), method)
+        self._tighten(_Contender(Total([Refinement(bounder, form, self._box)]), method))
 
-    def _tighten(self, total: Total, method: str, follows_boxes: bool = True) -> None:
-        assert self._search is not None
-        next_look, earlier = 4, self.upper
+    def _tighten(self, contender: _Contender) -> None:
+        """One turn of a method. It waits for another, unless it is stuck or far behind."""
+        (total, method, follows_boxes), clock = contender, self._problem.clock
+        next_look, started = 4, clock.work
         for step in count():
-            side = max(SIDES, key=total.bound)
-            if (bound := total.bound(side)) < self.upper:
-                self.upper, self.method = bound, method
-            self._problem.clock.check(f"error between {self._seen:.3g} and {self.upper:.3g}")
-            is_behind = any(total.work > work and bound > lag * earlier for work, lag in _BEHIND)
-            if self._is_decided() or is_behind:
+            for side in SIDES:
+                self._note(side, total.bound(side), method)
+            side = max(
+                SIDES, key=lambda own: (self._excess(own, self.sides[own][0]), total.bound(own))
+            )
+            bound, best = total.bound(side), self.sides[side][0]
+            clock.check(f"the bounds are {self._ratio():.3g} times apart")
+            lag = self._excess(side, bound) / self._excess(side, best) if bound > best else 1
+            if self._is_decided() or any(total.work > w and lag > most for w, most in _BEHIND):
                 return
             if self._tol is None:
-                ratio = max(ratio for work, ratio in _GOOD_ENOUGH if work <= total.work)
-                is_stuck = total.gap(side) <= bound / 200 < math.inf
-                if self.upper <= ratio * self._seen or (is_stuck and not follows_boxes):
+                if self._ratio() <= (self.tight if total.work > _WORK_FOR_SHARP else self.sharp):
                     return
+                is_stuck = (
+                    total.gap(side) <= self._seen * self._ratio() * (self.tight - 1) / 4 < math.inf
+                )
             else:
                 is_stuck = bound - total.gap(side) > self._tol and total.gap(side) <= bound / 50
             if not total.gap(side) or (is_stuck and (not follows_boxes or total.work > 20_000)):
                 return
+            turn = _LONG_TURN if bound == best < math.inf else _SHORT_TURN
+            if self._persists and clock.work - started > turn:
+                self._waiting.append(contender)
+                return
             if follows_boxes and step >= next_look:
                 next_look = step * 3 // 2
                 worst = total.parts[0].worst_box(side)
-                self._search.consider(centre(worst))
-                self._search.sweep(worst, effort=0.02)
+                self._searches[side].consider(centre(worst))
+                self._searches[side].sweep(worst, effort=0.02)
             total.improve(side)
+
+
+@contextmanager
+def if_it_applies() -> Iterator[None]:
+    """A method that does not apply just ends."""
+    try:
+        yield
+    except (Undecided, LimitError) as error:
+        if isinstance(error, OutOfTime):
+            raise

@@ -8,6 +8,7 @@ sum, the bounds of the terms are added exactly and rounded up.
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import Protocol
 
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ZERO, Exact
@@ -19,6 +20,19 @@ from nnalg.verify.search.maximise import BoxMaximum
 #: Side 1 is the upper bound on a form, and side -1 the upper bound on its negative.
 SIDES = (1, -1)
 _PROBE_SHRINK, _STEPS_PER_PROBE = 2**80, 6
+
+
+class RangeSearch(Protocol):
+    @property
+    def work(self) -> float: ...
+
+    def bound(self, side: int) -> float: ...
+
+    def worst_box(self, side: int) -> Box: ...
+
+    def gap(self, side: int) -> float: ...
+
+    def improve(self, side: int) -> None: ...
 
 
 class Refinement:
@@ -33,6 +47,10 @@ class Refinement:
             side: BoxMaximum(self._bounded(side, [box]), partial(self._expand, side), bounder.batch)
             for side in SIDES
         }
+
+    @property
+    def work(self) -> float:
+        return self.bounder.work
 
     def bound(self, side: int) -> float:
         return self._maxima[side].upper
@@ -70,13 +88,13 @@ class Refinement:
 class Total:
     """The bounds on a sum of independent parts and a fixed interval."""
 
-    def __init__(self, parts: Sequence[Refinement], low: Exact = ZERO, high: Exact = ZERO) -> None:
+    def __init__(self, parts: Sequence[RangeSearch], low: Exact = ZERO, high: Exact = ZERO) -> None:
         self.parts = parts
         self._fixed = {1: high, -1: -low}
 
     @property
     def work(self) -> float:
-        return sum(part.bounder.work for part in self.parts)
+        return sum(part.work for part in self.parts)
 
     def bound(self, side: int) -> float:
         bounds = [part.bound(side) for part in self.parts]

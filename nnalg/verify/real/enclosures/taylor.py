@@ -38,6 +38,9 @@ class Space:
         self._odd = sum(1 << (_BITS * axis) for axis in range(variables))
         self.cutoff, self.noise_cutoff = ((d + 1) * self._unit for d in (degree, noise_degree))
 
+    def exponents(self, monomial: int) -> tuple[int, ...]:
+        return tuple((monomial >> _BITS * axis) % 2**_BITS for axis in range(len(self.linear)))
+
     def highest(self, polynomial: Polynomial) -> arb:
         """A ball whose upper end bounds the polynomial on the box."""
         rest = dict(polynomial)

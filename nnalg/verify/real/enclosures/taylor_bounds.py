@@ -8,7 +8,7 @@ polynomial with a bounded gap. An atom with no finite model makes the bounds inf
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -90,17 +90,14 @@ class TaylorBounds:
                 self._estimate(box, widest_axis(box, self._whole, axes), forms) for box in boxes
             ]
 
+    def models(self, box: Box, forms: Sequence[Form]) -> list[tuple[Model | None, arb, arb]]:
+        """For each form a model on the box, if it has a finite one, and bounds on its values."""
+        with working_precision(self._bits):
+            return list(map(self._enclose(forms, self._values_on(box)), forms))
+
     def _estimate(self, box: Box, axis: int, forms: Sequence[Form]) -> Estimate:
-        values = self._values_on(box)
-        total = cache(lambda form: self._sum(form, values))
-        cut = None
+        total, cut = self._enclose(forms, self._values_on(box)), None
         for atom in self._atoms_under(tuple(forms)):
-            if atom not in values:
-                self._clock.check()
-                self.work += 0.4 if isinstance(atom, ChordGap) else 1
-                arguments = () if isinstance(atom, Noise) else map(total, atom.arguments)
-                model, low, high = self._atom(atom, *arguments)
-                values[atom] = _Value(model and model.named(atom, self._negligible), low, high)
             if cut is None and isinstance(atom, Relu | Curve):
                 cut = self._kink(atom, total(atom.arguments[0]).model, box, axis)
         self.work += 1
@@ -109,6 +106,20 @@ class TaylorBounds:
             form: (float_below(total(form).low), float_above(total(form).high)) for form in forms
         }
         return Estimate(bounds, axis, cut)
+
+    def _enclose(
+        self, forms: Sequence[Form], values: dict[Atom, _Value]
+    ) -> Callable[[Form], _Value]:
+        """Add the value of each atom under the forms. The result gives that of a form in them."""
+        total = cache(lambda form: self._sum(form, values))
+        for atom in self._atoms_under(tuple(forms)):
+            if atom not in values:
+                self._clock.check()
+                self.work += 0.4 if isinstance(atom, ChordGap) else 1
+                arguments = () if isinstance(atom, Noise) else map(total, atom.arguments)
+                model, low, high = self._atom(atom, *arguments)
+                values[atom] = _Value(model and model.named(atom, self._negligible), low, high)
+        return total
 
     def _kink(self, atom: Relu | Curve, model: Model | None, box: Box, axis: int) -> fmpq | None:
         """Where the most central knot lies, if the argument is linear along the axis alone."""

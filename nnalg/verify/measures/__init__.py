@@ -1,0 +1,1 @@
+"""Rigorous measures of a network on a box: its ranges, its Lipschitz constant, and integrals."""
