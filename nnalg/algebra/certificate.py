@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from typing import Any, TypeAlias
-from weakref import WeakValueDictionary
 
 import sympy as sp
 
@@ -23,9 +22,6 @@ from nnalg.support.errors import NnalgError, brief
 from nnalg.support.threads import cached_property
 
 CertifiedNetwork: TypeAlias = Any  # a Network, whose module imports this one
-
-#: Each certificate that some network carries, by the hash of that network.
-_ATTACHED: WeakValueDictionary[tuple[int, int], Certificate] = WeakValueDictionary()
 
 
 @dataclass(frozen=True, repr=False)
@@ -218,16 +214,6 @@ def require_about(certificate: Any, net: CertifiedNetwork) -> None:
             f"This certificate was found for {certificate.network.outline()}, whose weights are "
             f"not those of {net.outline()}. {advice}"
         )
-    _ATTACHED[hash(net), id(certificate)] = certificate
-
-
-def certificates_about(net: CertifiedNetwork) -> list[Certificate]:
-    """Those that it or an equal network carries, the latest first.
-
-    In a formula, sympy's cache may put an equal network in the place of the certified one.
-    """
-    attached = [found for (key, _), found in list(_ATTACHED.items()) if key == hash(net)]
-    return [found for found in reversed(attached) if found.is_about(net)]
 
 
 def _values(certificate: Certificate) -> list[Any]:
