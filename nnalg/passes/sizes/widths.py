@@ -242,25 +242,32 @@ def _summed(term: sp.Expr, count: Size) -> sp.Expr:
 
 
 def _summed_widths(product: sp.Expr, count: Size) -> sp.Expr:
-    """A sum over nearly all layers of an open network is its neurons, or its inner weights."""
+    """Sums over one network all start at its first layer, so that those of its pieces join up."""
     if not product.has(hidden_width):
         return _summed(product, count)
     widths = sp.Mul.make_args(product)
     if len(widths) <= 2 and all(isinstance(width, hidden_width) for width in widths):
         one = min(widths, key=lambda width: width.index.as_coeff_Add()[0])
-        net, length, is_pair = one.net, one.args[1], len(widths) == 2
-        first = normal(one.index - BLOCK)
-        after = normal(length - is_pair * 1 - (first + count - 1))
-
-        def term(index: Size) -> sp.Expr:
-            return one.at(index) * (one.at(index + 1) if is_pair else 1)
-
-        is_near = all(isinstance(end, int) and 0 <= end <= _LISTED_TERMS for end in (first, after))
-        if is_near and normal(term(one.index) - product) == 0:
-            every = opaque_size(net, "neurons")
-            if is_pair:
-                ends = net.input_dim * one.at(1) + net.output_dim * (one.at(length) + 1)
-                every = opaque_size(net, "params") - ends - every
-            left_out = [*range(1, first), *(first + count + j for j in range(after))]
-            return every - sp.Add(*map(term, left_out))
+        before, is_pair = normal(one.index - BLOCK - 1), len(widths) == 2
+        if not sp.S(before).has(BLOCK) and normal(_term(one, one.index, is_pair) - product) == 0:
+            return _first_terms(one, before + count, is_pair) - _first_terms(one, before, is_pair)
     return total(sp.Lambda(BLOCK, product), count)
+
+
+def _term(width: hidden_width, index: Size, is_pair: bool) -> sp.Expr:
+    return width.at(index) * (width.at(index + 1) if is_pair else 1)
+
+
+def _first_terms(width: hidden_width, count: Size, is_pair: bool) -> sp.Expr:
+    """Over all layers, the widths add up to the neurons, and the pairs to the inner weights."""
+    net, length, count = width.net, width.args[1], normal(count)
+    rest = normal(length - int(is_pair) - count)
+    if isinstance(rest, int) and 0 <= rest <= _LISTED_TERMS and count != 0:
+        every = opaque_size(net, "neurons")
+        if is_pair:
+            ends = net.input_dim * width.at(1) + net.output_dim * (width.at(length) + 1)
+            every = opaque_size(net, "params") - ends - every
+        return every - sp.Add(*(_term(width, count + 1 + j, is_pair) for j in range(rest)))
+    if isinstance(count, int) and count <= _LISTED_TERMS:
+        return sp.Add(*(_term(width, 1 + j, is_pair) for j in range(count)))
+    return total(sp.Lambda(BLOCK, _term(width, BLOCK + 1, is_pair)), count)

@@ -132,6 +132,7 @@ def _of_any_network(size: SizeOf) -> Iterator[Boolean]:
         cases = [node(sp.Eq, size, count) for count in (0, first, first + last)]
         deeper = [node(sp.Ge, size, first + last + hidden - 2)]
     else:
+        yield node(sp.Ge, size, inputs + outputs + 2 * neurons)
         inner = size - inputs * first - outputs * (last + 1) - neurons
         cases = [node(sp.Eq, size, outputs * (inputs + 1)), node(sp.Eq, inner, 0)]
         cases.append(node(sp.Eq, inner, first * last))
