@@ -55,7 +55,7 @@ class Held(sp.Atom):
 
     def _sympystr(self, printer: Any) -> str:
         text = self.net.outline(80)
-        return f"({text})" if self.net.parts else text
+        return f"({text})" if self.net.parts and not self.net.prints_title else text
 
 
 class _Ordered:

@@ -33,7 +33,7 @@ from nnalg.verify.claims.statement import (
 )
 from nnalg.verify.proof import Proof, point_text, proved, refuted, unknown
 from nnalg.verify.routing import search
-from nnalg.verify.steps import listing, step
+from nnalg.verify.steps import AsWritten, listing, step
 
 #: The second look may do this much work, and a tenth of what the proof took.
 _WORK_FOR_SAMPLES = 0.1
@@ -102,7 +102,7 @@ def decide(
         verdict,
         steps=(*first_steps, *verdict.steps),
         counterexample=None if point is None else _as_written(point, read),
-        statement=listing([claim, domain] if domain else [claim], " for "),
+        statement=listing(filter(None, [AsWritten(claim), domain]), " for "),
     )
     if proof:
         object.__setattr__(proof, "_theorem", Theorem(statement, proof.statement))

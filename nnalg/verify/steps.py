@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
@@ -11,15 +11,21 @@ from nnalg.algebra.network import Network
 from nnalg.passes.text.latex import _Printer, escaped, network_latex
 from nnalg.scalars.unevaluated import LARGEST_TREE, formula_text, tree_size
 
-_LONGEST_FORMULA = 400
+_LONGEST_FORMULA, _MOST_JOINED = 400, 8
 _LARGEST_NUMBER = 10**100
 _SIGNS = re.compile(r"[#$%&_{}\\^~<>|]+")
+
+
+class AsWritten(NamedTuple):
+    """A formula whose text keeps sympy's `Eq(a, b)` and `&`, as the user typed them."""
+
+    formula: sp.Basic
 
 
 class Step(str):
     """A sentence that keeps its words apart from its formulas and networks."""
 
-    pieces: tuple[str | sp.Basic | Network, ...]
+    pieces: tuple[Any, ...]
 
     def __new__(cls, *pieces: Any) -> "Step":
         flat = tuple(inner for piece in pieces for inner in _pieces(piece))
@@ -65,22 +71,30 @@ def _with_signs_escaped(words: str) -> str:
     return _SIGNS.sub(lambda signs: f"${escaped(signs[0])}$", " ".join(words.splitlines()))
 
 
-def _pieces(value: Any) -> Iterator[str | sp.Basic | Network]:
+def _pieces(value: Any) -> Iterator[Any]:
     if isinstance(value, Step):
         yield from value.pieces
-    elif isinstance(value, sp.Basic | Network):
+    elif isinstance(value, sp.Basic | Network | AsWritten):
         yield value
     elif text := str(value):
         yield text
 
 
-def _text(piece: str | sp.Basic | Network) -> str:
+def _text(piece: Any) -> str:
+    if isinstance(piece, AsWritten):
+        return formula_text(piece.formula, _LONGEST_FORMULA)
+    if isinstance(piece, sp.Eq):
+        return " = ".join(map(_text, piece.args))
+    if isinstance(piece, sp.And | sp.Or) and len(piece.args) <= _MOST_JOINED:
+        parts = (_text(p) if p.is_Relational else f"({_text(p)})" for p in piece.args)
+        return (" and " if isinstance(piece, sp.And) else " or ").join(parts)
     if isinstance(piece, Network):
         return piece.outline(_LONGEST_FORMULA // 4)
     return piece if isinstance(piece, str) else formula_text(piece, _LONGEST_FORMULA)
 
 
-def _latex(piece: sp.Basic | Network) -> str:
+def _latex(piece: Any) -> str:
+    piece = piece.formula if isinstance(piece, AsWritten) else piece
     if isinstance(piece, Network):
         return network_latex(piece)
     if tree_size(piece) > LARGEST_TREE or any(

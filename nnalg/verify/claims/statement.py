@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -70,7 +70,8 @@ class Statement:
         return listing(filter(None, [*sides, conditions_text(self.given)]))
 
 
-class Theorem(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Theorem:
     """A statement that has been proved, with its obligations."""
 
     statement: Statement

@@ -33,7 +33,7 @@ from nnalg.verify.proof import Proof, proved, unknown
 _FIRST_STEPS = 50_000
 _HEAD_START = 0.02  # units of work
 _GROWTH = 4
-_CORRECTIONS = 16
+_CORRECTIONS, _FEW_CORRECTIONS = 16, 1
 _STRATEGIES: tuple[Strategy, ...] = ("linear", "products", "cells", "integers")
 _ALSO_SATISFIED: dict[Strategy, tuple[Strategy, ...]] = {
     "linear": ("linear",),
@@ -151,13 +151,13 @@ class _Query:
 class _Stages:
     """The stages of one relaxation, with what has been learnt about each."""
 
-    def __init__(self, relaxation: Relaxation) -> None:
+    def __init__(self, relaxation: Relaxation, corrections: int) -> None:
         self.relaxation = relaxation
         self._stages = relaxation.stages()
         self._open: list[_Query] = []
         self._last: _Query | None = None
         self._solution: Assignment | None = None
-        self._corrections = 0
+        self._corrections = corrections
 
     def steps(self, clock: Clock) -> Attempt:
         """One for each question to z3. Those that it leaves open come again, with more steps."""
@@ -197,8 +197,8 @@ class _Stages:
 
     def _extend(self) -> bool:
         formulas = next(self._stages, None)
-        if formulas is None and self._solution is not None and self._corrections < _CORRECTIONS:
-            self._corrections += 1
+        if formulas is None and self._solution is not None and self._corrections:
+            self._corrections -= 1
             formulas = self.relaxation.corrected(self._solution)
         self._solution = None
         if formulas is not None:
@@ -210,7 +210,11 @@ class _Stages:
 
 
 def attempts(
-    problem: ParametricProblem, abstractions: Sequence[Abstraction], lemmas: Lemmas, clock: Clock
+    problem: ParametricProblem,
+    abstractions: Sequence[Abstraction],
+    lemmas: Lemmas,
+    clock: Clock,
+    is_thorough: bool = True,
 ) -> Attempt:
     """A finer abstraction is tried only if it differs from those before it."""
 
@@ -220,7 +224,9 @@ def attempts(
             if met is None or met & _OPENED[abstraction]:
                 relaxation = Relaxation(problem, abstraction, lemmas, clock)
                 met = {*(met or ()), *relaxation.closed_parts}
-                yield _Stages(relaxation).steps(clock)
+                yield _Stages(relaxation, _CORRECTIONS if is_thorough else _FEW_CORRECTIONS).steps(
+                    clock
+                )
 
     return take_turns(relaxations(), lemmas, clock, _HEAD_START)
 

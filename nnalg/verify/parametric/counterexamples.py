@@ -9,18 +9,25 @@ import random
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from itertools import count, islice, takewhile
+from itertools import chain, count, islice, takewhile
 
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
 
+from nnalg.algebra.application import Held
+from nnalg.algebra.families.sizes_of import SizeOf
 from nnalg.scalars import exact
 from nnalg.scalars.arrays import Entry, entry_symbol
 from nnalg.scalars.unevaluated import node, subterms
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
 from nnalg.verify.claims.statement import conjuncts
-from nnalg.verify.parametric.parametric_problem import ParametricProblem, SymbolBounds
+from nnalg.verify.parametric.parametric_problem import (
+    ParametricProblem,
+    SymbolBounds,
+    is_symbolic,
+    nodes_of,
+)
 from nnalg.verify.parametric.substitution import SymbolValues, filled
 from nnalg.verify.proof import Proof, refuted
 
@@ -28,6 +35,7 @@ _REALS = "1 1/3 0 3 -1 16 1/10 4 -4/3 2 1/2 1/100 100 -10 7/10 1/1000000 1000000
 _STEPS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 24, 33, 64, 101, 1000, 10**6)
 _WORK_PER_POINT = 2.0
 _SIMPLE_VALUES = 6
+_EARLY_COUNT = 12
 
 
 class CounterexampleSearch:
@@ -37,13 +45,24 @@ class CounterexampleSearch:
         self.confirmed = 0
         self._seen: set[frozenset[tuple[sp.Symbol, sp.Expr]]] = set()
         self._points = points(problem, problem.symbols)
+        built = [part.net for part in subterms(problem.claim) if isinstance(part, Held | SizeOf)]
+        nodes = (own for net in built for own in nodes_of(net) if is_symbolic(own))
+        #: Building a family is slow where these are large, so such points wait for a run without
+        #: a limit on its work.
+        self._counts = {s for own in nodes for s in own.free_symbols if s in problem.integers}
+        self._late: list[SymbolValues] = []
 
     def run(self, tries: int, clock: Clock, work: float = math.inf) -> Proof | None:
         """Try more points. None is begun after that much work, or once the clock has run out."""
         end = clock.work + work
-        for point in islice(self._points, tries):
-            if (proof := self.test(point, clock)) is not None or clock.work > end or clock.is_over:
+        is_last = work == math.inf
+        for point in chain(self._late if is_last else (), islice(self._points, tries)):
+            if not is_last and any(point[s] > _EARLY_COUNT for s in self._counts):
+                self._late.append(point)
+            elif (proof := self.test(point, clock)) is not None:
                 return proof
+            if clock.work > end or clock.is_over:
+                break
         return None
 
     def test_near(self, point: SymbolValues, clock: Clock) -> Proof | None:

@@ -79,9 +79,22 @@ class Exponentials:
         if theory.knows(base > 0):
             return self._positive_power(base, exponent)
         if exponent.is_integer and theory.knows(base < 0):
-            half = theory.floor(exponent * fmpq(1, 2))
-            return (1 - 2 * (exponent - 2 * half)) * self.power(-base, exponent)
+            return self._alternating(exponent) * self.power(-base, exponent)
         return self._unit_power(base, exponent, positive=False)
+
+    def _alternating(self, exponent: Poly) -> Poly:
+        """(-1)^exponent, with one variable for all exponents that differ by a number."""
+        rest = exponent - exponent.offset
+        odd = rest - 2 * self.theory.floor(rest * fmpq(1, 2))
+
+        def describe(value: Poly) -> Iterator[Assertion]:
+            yield value.equals(1 - 2 * odd)
+            yield value.equals(1) | value.equals(-1)
+
+        sign = (
+            self.theory.call("(-1)^", [rest], describe, integer=True) if odd.terms else Poly.of(1)
+        )
+        return -sign if int(exponent.offset) % 2 else sign
 
     def fractional_part(self, poly: Poly) -> fmpq | None:
         """If it is the same everywhere, as that of 4^n / 3 is, since 4 leaves 1 modulo 3."""

@@ -5,6 +5,7 @@ claim first needs it, and is remembered for as long as those stay the same.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cache
 from typing import cast
 
 import sympy as sp
@@ -15,6 +16,7 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.catalog.basic import Id, Tun
 from nnalg.catalog.levels import M_sqr, shrink_factor
 from nnalg.catalog.squares import Phi, Prd, Sqr
+from nnalg.scalars.unevaluated import node
 from nnalg.support.clock import Clock
 from nnalg.support.threads import cached_property
 from nnalg.verify.claims.logic import Assertion
@@ -24,20 +26,11 @@ from nnalg.verify.parametric.parametric_problem import ParametricProblem
 from nnalg.verify.parametric.sign_conditions import Poly, every
 from nnalg.verify.parametric.solver import solve
 from nnalg.verify.parametric.theory import Theory
+from nnalg.verify.steps import step
 
 _WEIGHT = sp.Dummy("c", real=True)
 _COMPARED_LEVELS = 4
 
-_SUMMARIES = {
-    Tun: "Tun(n) is a chain of copies of Id, whose weights give relu(x) - relu(-x) = x.",
-    Phi: "Induction over the layers of Phi(k), with the step read from a layer's matrix: on "
-    "[0, 1], Phi(k)(x) = x^2 + g (1 - g) / 4^k <= x, where g is the k-fold tent map of x, "
-    "or equally the fractional part of 2^k x. Elsewhere it is relu(x).",
-    Sqr: "From that and its definition, for all q and eps: Sqr(0) = 0, 0 <= Sqr(x) <= x^2 + eps, "
-    "and |Sqr(x) - x^2| <= eps max(1, |x|^q).",
-    Prd: "From that and its definition: Prd is 0 on the axes, |Prd(x, y)| <= eps + 2 x^2 + 2 y^2, "
-    "and |Prd(x, y) - x y| <= eps max(1, |x|^q, |y|^q).",
-}
 _RESTS_ON: dict[type, list[type[Construction]]] = {Sqr: [Phi], Prd: [Phi, Sqr]}
 
 _proved: dict[Hashable, Sequence[sp.Basic]] = {}
@@ -55,7 +48,7 @@ class CatalogLemmas:
             self.work = self._clock.work - other_work
         if self._statements[kind] is not None:
             for used in [*_RESTS_ON.get(kind, []), kind]:
-                theory.note(_SUMMARIES[used])
+                theory.note(_summary(used))
         return self._statements[kind]
 
     def _established(self, kind: type[Construction]) -> Sequence[sp.Basic] | None:
@@ -130,7 +123,7 @@ class CatalogLemmas:
         def same(values: Sequence[Poly], expected: Sequence[Poly]) -> Assertion:
             return every(a.equals(b) for a, b in zip(values, expected, strict=True))
 
-        def step(before: list[Poly]) -> tuple[Poly, ...]:
+        def layer(before: list[Poly]) -> tuple[Poly, ...]:
             active = [relu(value) for value in before]
             return machine.run(middle, active) + machine.run(last, active)
 
@@ -139,10 +132,10 @@ class CatalogLemmas:
         chord, folded = x * x + 2 * c * g * (1 - g), tent(theory, g)
         finer = x * x + c * fmpq(1, 2) * folded * (1 - folded)
         inside = ((g >= 0) & (g <= 1)) >> (
-            same(step(state(g, chord)), [*state(folded, finer), finer]) & (finer <= chord)
+            same(layer(state(g, chord)), [*state(folded, finer), finer]) & (finer <= chord)
         )
         outside = ((g <= 0) | (g >= 1)) >> same(
-            step(state(g, x)), [*state(Poly.of(0), relu(x)), relu(x)]
+            layer(state(g, x)), [*state(Poly.of(0), relu(x)), relu(x)]
         )
         # If 2^j x is u past an integer, then g is u or 1 - u, and the next level doubles u.
         next_part = theory.choice([(2 * x <= 1, 2 * x), (2 * x > 1, 2 * x - 1)])
@@ -150,6 +143,30 @@ class CatalogLemmas:
         periodic = on_grid >> (folded.equals(next_part) | folded.equals(1 - next_part))
         for goal in (base, inside, outside, periodic):
             yield [*theory.facts, ~goal]
+
+
+@cache
+def _summary(kind: type[Construction]) -> str:
+    k, g, x, y, q, eps = sp.symbols("k g x y q eps", real=True)
+    if kind is Tun:
+        return "A tunnel is a chain of copies of Id, whose weights give relu(x) - relu(-x) = x."
+    if kind is Phi:
+        return step(
+            "A lemma, by induction over the layers, with the step read from their matrix: on "
+            "[0, 1], {}, which is at most {}. Here {} is the {}-fold tent map of {}, or equally "
+            "the fractional part of {}. Elsewhere {} is the ReLU.",
+            *(node(sp.Eq, Phi(k)(x), x**2 + g * (1 - g) / 4**k), x, g, k, x, 2**k * x, Phi(k)),
+        )
+    if kind is Sqr:
+        value, zero = Sqr(q, eps)(x), "at 0"
+        bounds = [node(sp.Ge, value, 0), node(sp.Le, value, x**2 + eps)]
+        bounds.append(node(sp.Le, x**2 - value, eps * sp.Max(1, abs(x) ** q)))
+    else:
+        value, zero = Prd(q, eps)(x, y), "on the axes"
+        bounds = [node(sp.Le, abs(value), eps + 2 * x**2 + 2 * y**2)]
+        bounds.append(node(sp.Le, abs(value - x * y), eps * sp.Max(1, abs(x) ** q, abs(y) ** q)))
+    sentence = "A lemma, from that and its definition: {} is 0 {}, and always {}."
+    return step(sentence, value, zero, node(sp.And, *bounds))
 
 
 def _auxiliary_lemmas(kind: type[Construction]) -> list[sp.Basic]:

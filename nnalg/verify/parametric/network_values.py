@@ -198,10 +198,19 @@ class SymbolicMachine(Machine):
     def _unknown(self, node: Network, values: Values) -> list[Poly]:
         """A definition that needs numbers. All that is known is that it is a function."""
         function, arguments = unknown_function(self._translator, node)
-        return [
-            self._theory.call((*function, len(values)), [*arguments, Poly.of(output), *values])
-            for output in range(node.output_dim)
-        ]
+        is_affine = isinstance(node, NetworkSymbol) and node.depth == 1
+
+        def output(row: Poly) -> Poly:
+            if not is_affine:
+                return self._theory.call((*function, len(values)), [*arguments, row, *values])
+            self._theory.note("A network of depth 1 is an affine map with unknown weights.")
+            terms = (
+                self._theory.call((*function, "weight"), [*arguments, row, Poly.of(column)]) * value
+                for column, value in enumerate((*values, 1))
+            )
+            return sum(terms, Poly.of(0))
+
+        return [output(Poly.of(row)) for row in range(node.output_dim)]
 
     def _bounded(self, node: Sqr | Prd, values: Values) -> Poly:
         pair = [self._translator.term(argument) for argument in node.arguments]

@@ -93,7 +93,7 @@ class _ParametricDecision:
 
     def _outcomes(self, clock: Clock) -> Iterator[Proof | None]:
         """One for each step, and the last is never None."""
-        yield self.search.run(_FIRST_POINTS, clock.share(0.2))
+        yield self.search.run(_FIRST_POINTS, clock.share(0.2), _FIRST_ROUND)
         ranges = bounded_integers(self.problem)
         induction = self.induction(clock)
         running, round_work = induction.attempts(), _FIRST_ROUND

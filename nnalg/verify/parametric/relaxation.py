@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from itertools import pairwise, permutations
-from typing import Any
 
 import sympy as sp
 from flint import fmpq
+from sympy.concrete.expr_with_limits import ExprWithLimits
 
 from nnalg.algebra.application import Application
 from nnalg.algebra.parameters import SizeFunction, whole
@@ -24,12 +24,10 @@ from nnalg.scalars.arrays import Entry, Maximum, arrays_in
 from nnalg.scalars.balls import ball
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.unevaluated import (
-    denied,
     folded,
     node,
     simplified,
     substitute,
-    subterms,
     symbols_in,
     with_arguments,
 )
@@ -39,6 +37,7 @@ from nnalg.verify.claims.logic import FALSE, TRUE, Assertion
 from nnalg.verify.claims.obligations import Obligations
 from nnalg.verify.parametric import size_facts
 from nnalg.verify.parametric.exponentials import Exponentials
+from nnalg.verify.parametric.range_facts import RangeFacts
 from nnalg.verify.parametric.sign_conditions import Poly, every, some
 from nnalg.verify.parametric.substitution import sum_parts
 from nnalg.verify.parametric.theory import Theory
@@ -126,7 +125,7 @@ class Translator:
         if isinstance(part, sp.Sum):
             return self._sum(part)
         if isinstance(part, Maximum | sp.Product):
-            return self._through_one_term(part)
+            return self._over_range(part)
         if isinstance(part, Entry):
             return self._entry(part)
         if part is sp.E:
@@ -173,6 +172,9 @@ class Translator:
                 function, [first, end, *others], lambda v: [(end + 1).equals(first) >> v.equals(0)]
             )
 
+        if self._unrolls and summand.has(Entry, Application):
+            value = self._over_range(node(sp.Sum, summand, sp.Tuple(index, low, high)))
+            self.theory.assume((last + 1).equals(first) >> value.equals(0))
         obligations = Obligations(is_complex=False)
         if self._unrolls and all(map(obligations.can_state, obligations.of(summand))):
             is_defined = simplified(obligations.where_defined(summand))
@@ -196,81 +198,15 @@ class Translator:
         function = ("entry", array, len(indices))
         return self.theory.call(function, indices, describe, integer=bool(array.is_integer))
 
-    def _through_one_term(self, whole: Maximum | sp.Product) -> Poly:
-        """A maximum is one of its terms, and at least each. A product is 0 just if a factor is."""
-        theory, (term, index, *ends) = self.theory, sum_parts(whole)
-        first, last = (theory.floor(self.term(end)) for end in ends)
-        obligations = Obligations(is_complex=False)
-        needs = [need for need in obligations.of(term) if need.kind != "exists"]
-
-        def is_inside(place: Poly) -> Assertion:
-            return (place >= first) & (place <= last)
-
-        def at(place: Poly) -> Poly:
-            return self.where({index: place}, False).term(term)
-
-        def describe(value: Poly) -> Iterator[Assertion]:
-            if not all(map(obligations.can_state, needs)):
-                return
-            theory.note(_THROUGH_ONE_TERM[whole.func])
-            witness = theory.call("witness", [value], integer=True)
-            earlier = set(_entry_calls(theory))
-            if whole.func is Maximum:
-                facts = (first <= last) >> (is_inside(witness) & value.equals(at(witness)))
-            else:
-                facts = value.equals(0) >> (is_inside(witness) & at(witness).equals(0))
-            own = set(_entry_calls(theory)) - earlier
-            theory.late_facts.append(lambda: bounds(value, self._places(term, index, own)))
-            yield has_value(witness) >> facts
-
-        def has_value(place: Poly) -> Assertion:
-            """A term that is undefined has no one value."""
-            cases = ([*map(denied, need.guards), need.condition] for need in needs)
-            translator = self.where({index: place}, False)
-            return ~is_inside(place) | every(
-                translator.holds(simplified(node(sp.Or, *case))) for case in cases
-            )
-
-        def bounds(value: Poly, places: list[Poly]) -> Iterator[Assertion]:
-            for place in dict.fromkeys([first, last, *places]):
-                if whole.func is Maximum:
-                    fact = value >= at(place)
-                else:
-                    fact = at(place).equals(0) >> value.equals(0)
-                yield (is_inside(place) & has_value(place)) >> fact
-
+    def _over_range(self, whole: ExprWithLimits) -> Poly:
+        term, index, *ends = sum_parts(whole)
+        first, last = (self.theory.floor(self.term(end)) for end in ends)
+        facts = RangeFacts(
+            whole.func, term, index, (first, last), lambda i: self.where({index: i}, False)
+        )
         others = [self.values[s] for s in sp.ordered(symbols_in(term) - {index})]
         function = ("range", whole.func, substitute(term, {index: _INDEX}))
-        return theory.call(function, [first, last, *others], describe)
-
-    def _places(self, term: sp.Expr, index: sp.Symbol, skipped: set[Any]) -> list[Poly]:
-        """The indices at which the term is likely to meet the rest of the claim."""
-        theory, known = self.theory, {*self.values, index}
-        read = [p for p in subterms(term) if isinstance(p, Entry) and symbols_in(p) <= known]
-        lines = [(e.array, i) for e in read for i in e.indices if i.coeff(index).is_Rational]
-        if not (lines := [(array, i) for array, i in lines if i.coeff(index)]):
-            whole = [value for value in self.values.values() if value.is_integer]
-            return [*whole, *theory.calls["witness"].values()]
-        calls = [call for call in _entry_calls(theory) if call not in skipped]
-        at_zero = self.where({index: Poly.of(0)})
-        return [
-            theory.floor((place - at_zero.term(line)) * self.term(1 / line.coeff(index)))
-            for array, line in lines
-            for other, places in calls
-            for place in places
-            if other == array
-        ]
-
-
-_THROUGH_ONE_TERM = {
-    Maximum: "A maximum over a range equals one of its terms, and is at least each of them.",
-    sp.Product: "A product is 0 just if one of its factors is.",
-}
-
-
-def _entry_calls(theory: Theory) -> list[tuple[sp.Symbol, tuple[Poly, ...]]]:
-    functions = (key for key in theory.calls if isinstance(key, tuple) and key[0] == "entry")
-    return [(function[1], indices) for function in functions for indices in theory.calls[function]]
+        return self.theory.call(function, [first, last, *others], facts.describe)
 
 
 def _without_counts(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:

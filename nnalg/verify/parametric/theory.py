@@ -105,6 +105,10 @@ class Theory:
             self._known[formula] = answer.status == "unsat"
         return self._known[formula]
 
+    def ask_again(self) -> None:
+        """Let `knows` look again at what it could not show, as there are more facts now."""
+        self._known = {formula: True for formula, is_known in self._known.items() if is_known}
+
     def place(self, value: Poly, at: Callable[[Assignment], fmpq | None]) -> None:
         """Record a variable's value at each corner where it is rational."""
         for corner in self.corners:

@@ -24,6 +24,7 @@ def take_turns(
     """
     turns: list[tuple[float, int, Attempt | None]] = [(0.0, 0, None)]
     failures: list[tuple[bool, int, Proof]] = []
+    begun: list[Attempt] = []
     while turns:
         clock.check("bounding the claim for all parameters")
         used, rank, attempt = heapq.heappop(turns)
@@ -45,6 +46,8 @@ def take_turns(
             failures.append((True, rank, unknown(str(error))))
         else:
             work = clock.work - lemmas.work - started
+            if attempt not in begun:  # Setting up says little about the chance of a proof.
+                work, begun = min(work, head_start / 2), [*begun, attempt]
             heapq.heappush(turns, (used + work * (1 + rank), rank, attempt))
             yield outcome
     return min(failures, key=lambda failure: failure[:2])[2]

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from itertools import product
+from itertools import chain, product
 
 import sympy as sp
 
@@ -25,6 +25,7 @@ from nnalg.support.errors import NnalgError, Undecided
 from nnalg.verify.claims.statement import Statement, conditions_text
 from nnalg.verify.parametric.attempts import attempts
 from nnalg.verify.parametric.induction import conjectures
+from nnalg.verify.parametric.induction.abbreviations import abbreviated
 from nnalg.verify.parametric.induction.concrete_goals import generalised
 from nnalg.verify.parametric.induction.equations import equation_of, has_two_ends, place_of
 from nnalg.verify.parametric.induction.goals import Goal, Lemma, is_large, is_variable
@@ -38,13 +39,14 @@ from nnalg.verify.parametric.parametric_problem import (
     nodes_of,
     read_problem,
 )
-from nnalg.verify.parametric.turns import Attempt, take_turns
+from nnalg.verify.parametric.size_facts import with_closed_forms
+from nnalg.verify.parametric.turns import Attempt, outcome_of, take_turns
 from nnalg.verify.proof import Proof, proved, unknown
-from nnalg.verify.steps import step
+from nnalg.verify.steps import listing, step
 
 _MOST_BASE_CASES = 16
-_EXTRA_CASES = (2, 8, 32)
-_HEAD_START = 0.4  # units of work
+_EXTRA_CASES = (3, 8, 32)
+_HEAD_START = 0.25  # units of work
 _CONCRETE_WORK = (1.5, 8.0, 40.0)
 
 
@@ -56,25 +58,31 @@ class Induction:
         decide_case: Callable[[ParametricProblem, Clock], Proof],
         decide_concrete: Callable[[Statement, Clock], Proof],
         clock: Clock,
+        opens_maxima: bool = True,
     ) -> None:
         self._catalog, self._clock = catalog, clock
         self._decide_case, self._decide_concrete = decide_case, decide_concrete
         theorems = [
-            (read_problem(t.statement), t.text)
+            (with_closed_forms(read_problem(t.statement))[0], t.text)
             for t in problem.lemmas
             if not t.statement.is_complex
         ]
-        self._opener = Opener(_spoken_of([theorem for theorem, _ in theorems]))
+        self._opener = Opener(_spoken_of([theorem for theorem, _ in theorems]), opens_maxima)
         self._lemmas = [
-            Lemma(self._opener.problem(theorem), step("The lemma ({})", text))
-            for theorem, text in theorems
+            Lemma(
+                self._opener.problem(theorem),
+                f"Lemma {number}",
+                heading=step("Lemma {}, proved earlier: {}.", number, text),
+            )
+            for number, (theorem, text) in enumerate(theorems, start=1)
         ]
         self._written, self._problem = problem, self._opener.problem(problem)
         #: The proofs of the lemmas that were found on the way.
         self._preliminaries: list[str] = []
+        #: The calls and counts about which a guess has been proved.
+        self._settled: set[sp.Expr] = set()
         self._base_case = cache(self._prove_base_case)
-        #: The first induction that was tried, up to the part that is not proved.
-        self.open_steps: list[str] = []
+        self._open_steps: list[str] = []
 
     @property
     def is_recursive(self) -> bool:
@@ -83,61 +91,90 @@ class Induction:
 
     def attempts(self) -> Attempt:
         """It never refutes, but yields the points at which a step or a base case fails."""
-        if any(
-            isinstance(getattr(t, "net", None), Mxm) for t in _recursive_terms(self._problem.claim)
-        ):
-            yield from self._learn(_maximum_theorem(), "The lemma on Mxm")
-        proof = yield from self._in_turns(self._plans())
-        return replace(proof, steps=(*self._preliminaries, *proof.steps)) if proof else proof
+        known = None
+        while known != len(self._lemmas):  # With a new lemma, each plan starts again.
+            known = len(self._lemmas)
+            proof = yield from self._in_turns(self._plans())
+        return self._written_up(proof)
 
     def from_lemmas(self) -> Attempt:
         goal = self._goal(self._problem)
         goal.use(self._lemmas)
-        return (yield from self._direct(goal)) if goal.steps else unknown("No lemma applies.")
+        if not goal.steps:
+            return unknown("No lemma applies.")
+        return self._written_up((yield from self._direct(goal)))
+
+    @property
+    def open_steps(self) -> list[str]:
+        """The first induction that was tried, up to the part that is not proved."""
+        return abbreviated(self._open_steps, self._names)
+
+    @property
+    def _names(self) -> set[str]:
+        return {symbol.name for symbol in self._problem.symbols}
+
+    def _written_up(self, proof: Proof) -> Proof:
+        """With the proofs of the lemmas that it rests on."""
+        first = self._preliminaries
+        if proof and self._opener.has_opened_maximum:
+            theorem = _maximum_theorem()
+            inner = Induction(
+                theorem, self._catalog, self._decide_case, self._decide_concrete, self._clock, False
+            )
+            if not (shown := outcome_of(inner.attempts())):
+                return unknown("Mxm could not be shown to give the maximum of its inputs.")
+            first = [*_lemma_steps("the lemma on Mxm", theorem, shown), *first]
+        if not proof:
+            return proof
+        is_plain = proof.method.startswith("induction") or not first
+        steps = abbreviated([*first, *proof.steps], self._names)
+        return proved(proof.method if is_plain else "induction and lemmas", *steps)
 
     def _in_turns(self, waiting: Iterator[Attempt]) -> Attempt:
         return take_turns(waiting, self._catalog, self._clock, _HEAD_START)
 
     def _plans(self) -> Iterator[Attempt]:
-        problem = self._problem
-        yield from self._plain_plans()
+        """A plan that proves a guess ends the turns, as one that proves the claim does."""
+        problem, symbols = self._problem, self._counts(self._problem)
+        goal = self._goal(problem)
+        goal.use(self._lemmas)
+        is_direct_first = bool(goal.steps) or not self.is_recursive
+        if is_direct_first:
+            yield self._direct(goal)
+        yield from self._inductions(problem, symbols)
         if not self.is_recursive:
             return
-        symbols = self._counts(problem)
-        calls: dict[object, Application] = {}
         for symbol in symbols:
             with suppress(NnalgError):
-                calls |= _families(self._step_goal(problem, symbol).claim)
-        # A family that only the step uses comes first, as the others rest on it.
-        own = _families(problem.claim)
-        calls = {key: call for key, call in calls.items() if key not in own} | own
-        settled: set[Application] = set()
-        for call in calls.values():
-            with suppress(NnalgError):
-                for guess in conjectures.invariants(problem, call, self._clock):
-                    if call not in settled:
-                        yield self._with_lemma(
-                            guess, "The invariant", lambda c=call: settled.add(c)
-                        )
-        for symbol in symbols:
-            yield from self._stronger_plans(symbol)
-            with suppress(NnalgError):
-                if general := conjectures.with_count_apart(problem, symbol):
-                    yield self._with_lemma(general, "The more general claim", lambda: None)
+                general = conjectures.with_count_apart(problem, symbol)
+                if general and symbol not in self._settled:
+                    yield self._learn(general, symbol)
+        if not self._settled:  # The first step often differs from the others.
+            yield from (self._induction(problem, symbol, extra_cases=1) for symbol in symbols)
+        calls = [c for c in self._families_in_order(problem.claim, []) if c not in self._settled]
+        invariants = chain.from_iterable(map(self._invariant_plans, calls))
+        stronger = chain.from_iterable(map(self._stronger_plans, symbols))
+        yield from chain(stronger, invariants) if self._settled else chain(invariants, stronger)
+        if not is_direct_first:
+            yield self._direct(goal)
         # A step may close only from some larger count on.
         for extra_cases, symbol in product(_EXTRA_CASES, symbols):
             yield self._induction(problem, symbol, extra_cases)
 
-    def _plain_plans(self) -> Iterator[Attempt]:
-        problem = self._problem
-        goal = self._goal(problem)
-        goal.use(self._lemmas)
-        is_first = bool(goal.steps) or not self.is_recursive
-        if is_first:
-            yield self._direct(goal)
-        yield from self._inductions(problem, self._counts(problem))
-        if not is_first:
-            yield self._direct(goal)
+    def _invariant_plans(self, call: Application) -> Iterator[Attempt]:
+        with suppress(NnalgError):
+            for guess in conjectures.invariants(self._problem, call, self._clock):
+                yield self._learn(guess, call)
+
+    def _families_in_order(self, formula: sp.Basic, seen: list[object]) -> Iterator[Application]:
+        """One call for each family and input. A family comes after those in its equation."""
+        places = {t: p for t in terms_in(formula) if (p := place_of(t)) and p.sequence not in seen}
+        outer = [*seen, *(place.sequence for place in places.values())]
+        calls = [term for term in places if isinstance(term, Application)]
+        calls = list({(places[call].sequence, call.args[2]): call for call in calls}.values())
+        for term in (term for term in places if isinstance(term, sp.Sum | Application)):
+            yield from self._families_in_order(equation_of(term, self._opener).value, outer)
+        yield from sorted(calls, key=lambda call: getattr(call.net, "level", 0))
 
     def _inductions(
         self, problem: ParametricProblem, symbols: Sequence[sp.Symbol]
@@ -158,34 +195,27 @@ class Induction:
         first = step("The claim is strengthened to {}.", stronger.claim)
         return replace(proof, steps=(first, *proof.steps))
 
-    def _with_lemma(self, guess: ParametricProblem, name: str, done: Callable[[], None]) -> Attempt:
-        if not (failure := (yield from self._learn(guess, name))):
-            return failure
-        done()
-
-        def plans() -> Iterator[Attempt]:
-            yield from self._plain_plans()
-            for symbol in self._counts(self._problem):
-                yield from self._stronger_plans(symbol)
-
-        return (yield from self._in_turns(plans()))
-
-    def _learn(self, guess: ParametricProblem, name: str) -> Attempt:
+    def _learn(self, guess: ParametricProblem, subject: sp.Expr) -> Attempt:
         """Prove a statement by induction on its first symbol, and keep it as a lemma."""
         tried = self._in_turns(self._inductions(guess, guess.symbols[:1]))
         proof = yield from _without_points(tried)
         if proof:
-            heading = step("{}: {} for {}.", name, guess.claim, conditions_text(guess.hypotheses))
-            self._preliminaries += [heading, *proof.steps, "That proves it."]
+            name = f"Lemma {len(self._lemmas) + 1}"
+            self._preliminaries += _lemma_steps(name, guess, proof)
             self._lemmas.append(Lemma(guess, name))
+            self._settled.add(subject)
         return proof
 
     def _direct(self, goal: Goal) -> Attempt:
-        proof = yield from self._close(goal)
+        is_thorough = not self._preliminaries and bool(goal.steps or not self.is_recursive)
+        proof = yield from self._close(goal, is_thorough)
         if not proof or (goal.claim == self._written.claim and not goal.steps):
             return proof
         method = "lemmas" if goal.uses_lemmas else proof.method
-        remaining = step("It remains to show {}.", goal.claim)
+        opened = (
+            "With the definitions of its networks and operators, it" if not goal.steps else "It"
+        )
+        remaining = step("{} remains to show {}.", opened, goal.claim)
         return proved(method, *goal.steps, remaining, *proof.steps)
 
     def _induction(
@@ -200,28 +230,34 @@ class Induction:
         goal.use([Lemma(problem, "The hypothesis", symbol), *self._lemmas])
         heading = "Step: let {}, and assume the claim on its whole domain for every smaller {}."
         argument = [step(heading, node(sp.Ge, symbol, cases.stop), symbol), *goal.steps]
-        is_shown = problem is self._problem and self.is_recursive and not self.open_steps
+        is_thorough = problem is self._problem and not (self._preliminaries or extra_cases)
+        is_shown = problem is self._problem and self.is_recursive and not self._open_steps
         if is_shown:
-            self.open_steps = [
+            self._open_steps = [
                 *argument,
                 step("The step did not close: {} was not shown.", goal.claim),
             ]
-        if not (proof := (yield from self._close(goal))):
+        if not (proof := (yield from self._close(goal, is_thorough))):
             return proof
         argument += [step("It remains to show {}.", goal.claim), *proof.steps]
-        bases = []
+        bases, computed = [], []
         for count in cases:
             where = step("{} = {}", symbol, count)
             if is_shown:
-                self.open_steps = [step("The base case {} was not shown.", where)]
+                self._open_steps = [step("The base case {} was not shown.", where)]
             case, verdict = self._base_case(problem, symbol, count)
             if not verdict:
                 if verdict.counterexample is not None:
                     yield {**verdict.counterexample, symbol: sp.S(count)}
                 return unknown(step("The base case {} was not shown.", where))
-            if case is not None:
-                shown = "" if case.claim is sp.true else step(": {}", case.claim)
-                bases.append(step("Base case {}{}, by {}.", where, shown, verdict.method))
+            if case is not None and case.claim is sp.true:
+                computed.append(count)
+            elif case is not None:
+                bases.append(step("Base case {}: {}, by {}.", where, case.claim, verdict.method))
+        if computed:
+            is_run = len(computed) > 3 and len(computed) == computed[-1] - computed[0] + 1
+            counts = listing([computed[0], "...", computed[-1]] if is_run else computed)
+            bases.insert(0, step("Base case {} = {}, by exact evaluation.", symbol, counts))
         return proved(f"induction on {symbol.name}", *bases, *argument)
 
     def _prove_base_case(
@@ -246,10 +282,10 @@ class Induction:
         goal.unfold(symbol, from_other_end)
         return goal
 
-    def _close(self, goal: Goal) -> Attempt:
+    def _close(self, goal: Goal, is_thorough: bool) -> Attempt:
         """A large network is better bounded from its weights than written out for z3."""
         first = any(map(is_large, terms_in(goal.claim))) and not goal.problem.opaque
-        ways = [attempts(goal.problem, list(Abstraction), self._catalog, self._clock)]
+        ways = [attempts(goal.problem, list(Abstraction), self._catalog, self._clock, is_thorough)]
         if goal.steps:
             ways.insert(0 if first else 1, self._concretely(goal))
         return self._in_turns(iter(ways))
@@ -270,7 +306,9 @@ class Induction:
         """The symbols for an induction. If some count a family's members, only those."""
         terms = _recursive_terms(problem.claim)
         counts = [place.count for t in terms if hasattr(t, "net") and (place := place_of(t))]
-        used = symbols_in(*counts) or symbols_in(problem.claim) - problem.arrays
+        used = (
+            symbols_in(*counts) & set(problem.symbols) or symbols_in(problem.claim) - problem.arrays
+        )
         return [s for s in problem.integers if s in used and self._least(problem, s) is not None]
 
     def _least(self, problem: ParametricProblem, symbol: sp.Symbol) -> int | None:
@@ -305,10 +343,10 @@ def _recursive_terms(claim: sp.Basic) -> list[sp.Expr]:
     return [part for part in subterms(claim) if place_of(part)]
 
 
-def _families(claim: sp.Basic) -> dict[object, Application]:
-    """One call for each family and input."""
-    calls = (term for term in terms_in(claim) if isinstance(term, Application))
-    return {(p.sequence, call.args[2]): call for call in calls if (p := place_of(call))}
+def _lemma_steps(name: str, theorem: ParametricProblem, proof: Proof) -> list[str]:
+    domain = conditions_text(theorem.hypotheses)
+    heading = step("First {}, by {}: {} for {}.", name, proof.method, theorem.claim, domain)
+    return [heading, *proof.steps, f"That proves {name}."]
 
 
 def _spoken_of(theorems: Sequence[ParametricProblem]) -> Callable[[Network], bool]:

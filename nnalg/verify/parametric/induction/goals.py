@@ -47,6 +47,8 @@ class Lemma:
     problem: ParametricProblem
     name: str
     descends: sp.Symbol | None = None
+    #: A sentence that states it, for before its first use.
+    heading: str = ""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ class Goal:
             replace(problem, claim=sp.true), Abstraction.CLOSED, catalog, clock
         )
         self._context.networks.opaque = self._opaque
+        self._read_facts = 0
+        self._linked: set[sp.Expr] = set()
         self.uses_lemmas = False
 
     @property
@@ -91,8 +95,15 @@ class Goal:
             return True
         if not symbols_in(condition) <= set(self._symbols):
             return False
+        theory, translator = self._context.theory, self._context.translator
         try:
-            return self._context.theory.knows(self._context.translator.holds(condition))
+            if theory.knows(asked := translator.holds(condition)):
+                return True
+            if unread := self._facts[self._read_facts :]:
+                self._read_facts = len(self._facts)
+                theory.assume(*map(translator.holds, unread))
+                theory.ask_again()
+            return theory.knows(asked)
         except OutOfTime:
             raise
         except Undecided:
@@ -159,9 +170,8 @@ class Goal:
             is_covered = from_claim and not any(g.is_Integer and g >= 0 for g in from_claim)
             if is_covered or not any(gap.is_Integer and gap > 0 for gap in gaps):
                 continue
-            if isinstance(term, Application | SizeOf) and not any(
-                term in f.args for f in self._facts
-            ):
+            if isinstance(term, Application | SizeOf) and term not in self._linked:
+                self._linked.add(term)
                 needs = [need for need in conditions_of(term) if not self.follows(need)]
                 self._assume(needs, node(sp.Eq, term, self._definition(term)))
 
@@ -232,6 +242,8 @@ class Goal:
     def _add(self, instance: _Instance) -> None:
         self._assume(instance.premises, instance.conclusion)
         lemma, premises, self.uses_lemmas = instance.lemma, instance.premises, True
+        if lemma.heading:
+            self.steps[lemma.heading] = None
         changed = [
             step("{} for {}", value, symbol)
             for symbol, value in instance.values.items()
@@ -243,10 +255,7 @@ class Goal:
         self.steps[step("{}{}.", sentence, proviso if premises else "")] = None
 
     def _assume(self, premises: Sequence[Boolean], conclusion: Boolean) -> None:
-        for fact in conjuncts([node(sp.Or, *map(denied, premises), conclusion)]):
-            self._facts.append(fact)
-            with suppress(Undecided):
-                self._context.theory.assume(self._context.translator.holds(fact))
+        self._facts += conjuncts([node(sp.Or, *map(denied, premises), conclusion)])
 
 
 _ENTRY = sp.Dummy("entry", real=True)

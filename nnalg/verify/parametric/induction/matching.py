@@ -3,6 +3,7 @@
 Nothing here is trusted: a theorem is true at any values in its domain, useful or not.
 """
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -13,14 +14,15 @@ from sympy.concrete.expr_with_limits import ExprWithLimits
 
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.application import Application
+from nnalg.algebra.families.members import Member
 from nnalg.algebra.families.open_network import OpenNetwork
 from nnalg.algebra.families.sizes_of import SizeOf
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import in_plain_symbols
 from nnalg.algebra.traversal import substituted
 from nnalg.scalars import exact
-from nnalg.scalars.arrays import Entry
-from nnalg.scalars.unevaluated import subterms, symbols_in
+from nnalg.scalars.arrays import BoundIndex, Entry
+from nnalg.scalars.unevaluated import node, subterms, symbols_in
 from nnalg.support.clock import spend
 from nnalg.support.errors import NnalgError
 
@@ -128,6 +130,10 @@ class Matcher:
         """Binds a variable, or gives smaller pairs. None if it can do neither yet."""
         if (array := _whole_array(pattern)) in self._apart:
             pattern, target = array, _whole_array(target) or target
+        elif isinstance(pattern, Entry) and isinstance(pattern.indices[-1], BoundIndex):
+            vector = node(sp.Lambda, sp.Tuple(*pattern.indices), target)
+            if pattern.array in self._apart and len(pattern.indices) == 1:
+                pattern, target = pattern.array, _whole_array(vector) or vector
         if pattern in self._apart:
             if (known := binding.setdefault(pattern, target)) != target and not _equal(
                 known, target
@@ -163,6 +169,11 @@ class Matcher:
 
 
 def _inner_pairs(pattern: Any, target: Any) -> Iterator[_Pair]:
+    # At a number a family is written out, and only its title tells which member that is.
+    title = getattr(target, "title", None) if isinstance(pattern, Member) else None
+    if title and (number := re.fullmatch(r".*\((\d+)\)", title)):
+        yield pattern.count, int(number[1])
+        return
     if type(pattern) is not type(target):
         raise _Mismatch
     if isinstance(pattern, Network) and pattern == target:

@@ -23,8 +23,9 @@ from nnalg.algebra.nodes import Compose, Joined, Scale, Stack, Sum
 from nnalg.algebra.parameters import bare
 from nnalg.algebra.traversal import substituted
 from nnalg.catalog.basic import Act, Id, Tun
+from nnalg.catalog.maxima import Mxm
 from nnalg.scalars import exact
-from nnalg.scalars.arrays import Entry, bound, entries
+from nnalg.scalars.arrays import Entry, Maximum, bound, entries
 from nnalg.scalars.numbers import Size
 from nnalg.scalars.unevaluated import node, simplified, subterms, symbols_in, with_arguments
 from nnalg.support.clock import spend
@@ -43,8 +44,11 @@ _WRITTEN_OUT_COUNT = 16
 
 
 class Opener:
-    def __init__(self, is_kept: Callable[[Network], bool]) -> None:
+    def __init__(self, is_kept: Callable[[Network], bool], opens_maxima: bool) -> None:
         """A network that `is_kept` stays one term, because a lemma speaks of it."""
+        self._opens_maxima = opens_maxima
+        #: Whether Mxm(d) was taken for the maximum of its inputs, which the caller must then prove.
+        self.has_opened_maximum = False
         self._is_kept = cache(is_kept)
         self._hides_terms = cache(self._find_hidden_terms)
 
@@ -125,6 +129,9 @@ class Opener:
 
     def outputs(self, net: Network, inputs: BlockVector) -> BlockVector:
         spend(_WORK_PER_NODE)
+        if self._opens_maxima and isinstance(net, Mxm) and is_symbolic(net):
+            self.has_opened_maximum = True
+            return BlockVector.listed([over_range(Maximum, inputs.at, 0, bare(net.input_dim) - 1)])
         if self._is_kept(net):
             return as_terms(net, inputs)
         if isinstance(net, Scale):
