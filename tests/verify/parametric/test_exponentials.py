@@ -84,6 +84,7 @@ def true_values(exponentials, point):
         "ln 2": lambda: mpmath.log(2),
         "name": lambda value: value,
         "abs": abs,
+        "(-1)^": lambda exponent: 1 - 2 * (exponent - 2 * meanings["floor"](exponent / 2)),
         "floor": mpmath.floor,
         "1/": lambda value: 1 / value,
     }

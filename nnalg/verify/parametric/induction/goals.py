@@ -5,7 +5,7 @@ of a term where that term has a value, or a theorem at values that are in the th
 part of that domain that cannot be shown at once stays in the fact, as a premise.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -34,8 +34,6 @@ from nnalg.verify.steps import listing, step
 
 _MOST_INSTANCES = 24
 _ROUNDS = 2
-_SIGNS = ("zero", "nonzero", "positive", "negative", "nonnegative", "nonpositive")
-_STATED = ("real", "integer", "even", "odd", *_SIGNS)
 #: A network of up to this many neurons is written out, even if a lemma speaks of it.
 _SMALL_NETWORK = 12
 
@@ -204,13 +202,12 @@ class Goal:
         premises: list[Boolean] = []
         for symbol, value in values.items():
             is_array = isinstance(value, sp.Lambda) or value in self._given.arrays
-            if is_array != (symbol in theorem.arrays) or not _is_stated(symbol, value):
+            if is_array != (symbol in theorem.arrays):
                 return None
             conditions = [c for c in theorem.hypotheses if is_about_each_entry(c, symbol)]
             for own in self._any_entries(theorem, symbol, values) if is_array else [value]:
                 premises += conditions_of(own, existence=False)
-                if symbol.is_integer and not own.is_integer:
-                    premises.append(node(sp.Contains, own, sp.Integers))
+                premises += _assumed(symbol, own) if own != symbol else []
                 if is_array:
                     marked = (_with_entry(condition, symbol) for condition in conditions)
                     premises += [opened(c, {**values, _ENTRY: own}) for c in marked]
@@ -270,11 +267,30 @@ def _with_entry(condition: sp.Basic, array: sp.Symbol) -> sp.Basic:
     return node(condition.func, *(_with_entry(part, array) for part in condition.args))
 
 
-def _is_stated(symbol: sp.Symbol, value: sp.Basic) -> bool:
-    """Whether the hypotheses say all that the value must obey. They omit that a symbol is prime."""
-    stated = {fact: True for fact in _STATED if symbol.assumptions0.get(fact)}
-    plain = sp.Symbol(symbol.name, **stated)
-    return bool(value == symbol or plain.assumptions0 == symbol.assumptions0)
+def _assumed(symbol: sp.Symbol, value: sp.Expr) -> list[Boolean]:
+    """The symbol's assumptions, said of the value. sympy may have simplified by any of them."""
+    stated = {fact: True for fact in _ASSUMPTIONS if symbol.assumptions0.get(fact)}
+    if sp.Symbol(symbol.name, **stated).assumptions0 != symbol.assumptions0:
+        return [sp.false]  # There is no condition here for being prime, say.
+    return [_ASSUMPTIONS[fact](value) for fact in stated]
+
+
+def _is_whole(value: sp.Expr) -> Boolean:
+    return sp.true if value.is_integer else node(sp.Contains, value, sp.Integers)
+
+
+_ASSUMPTIONS: dict[str, Callable[[sp.Expr], Boolean]] = {
+    "real": lambda value: sp.true,
+    "integer": _is_whole,
+    "even": lambda value: _is_whole(value / 2),
+    "odd": lambda value: _is_whole((value - 1) / 2),
+    "zero": lambda value: node(sp.Eq, value, 0),
+    "nonzero": lambda value: node(sp.Ne, value, 0),
+    "positive": lambda value: node(sp.Gt, value, 0),
+    "negative": lambda value: node(sp.Lt, value, 0),
+    "nonnegative": lambda value: node(sp.Ge, value, 0),
+    "nonpositive": lambda value: node(sp.Le, value, 0),
+}
 
 
 def is_variable(symbol: sp.Symbol) -> bool:

@@ -71,7 +71,10 @@ class Opener:
 
         claim = compared(problem.claim)
         added = [symbol for symbol in (array, index) if symbol in symbols_in(claim)]
-        hypotheses = tuple(map(self.formula, problem.hypotheses))
+        # sympy would drop the condition that an even symbol is even.
+        hypotheses = tuple(
+            self.formula(h) if h.has(Application, ExprWithLimits) else h for h in problem.hypotheses
+        )
         symbols = (*problem.symbols, *added)
         return replace(problem, claim=claim, symbols=symbols, hypotheses=hypotheses)
 

@@ -73,8 +73,10 @@ def test_a_false_claim_is_refuted_at_entries_of_the_array(arguments):
             ),
         ),
         (
-            NetworkSum(3, d) @ Cpy(d, 3),
-            lambda d: reference.compose(reference.adder(3, d), reference.cpy(d, 3)),
+            NetworkSum(2, d) @ Cpy(2, d) @ Cpy(d, 1) @ NetworkSum(d, 1),
+            lambda d: reference.compose(
+                reference.aff(2 * reference.eye(d)), reference.cpy(d, 1), reference.adder(d, 1)
+            ),
         ),
         (
             Act(d) & Nrm(d),

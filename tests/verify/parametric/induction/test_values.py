@@ -138,8 +138,9 @@ def test_the_induction_alone_proves_no_false_claim(claim, ranges):
 
 
 def test_the_hypothesis_keeps_to_the_assumptions_of_its_symbol():
-    """The step holds, and the first count of the range is no prime."""
-    p = sp.Symbol("p", prime=True)
+    """The step holds, and the first count of the range is outside the domain."""
+    p, even = sp.Symbol("p", prime=True), sp.Symbol("n", even=True)
+    assert not by_induction(Aff(1, 1).iterate(even)(x) >= x + even + 1, (even, 3, sp.oo), work=0.3)
     assert not by_induction(Aff(1, 1).iterate(p)(x) >= x + p + 1, (p, 4, sp.oo), work=0.5)
 
 
