@@ -98,7 +98,7 @@ class Simplifier:
     def gains_by(self, staged: Total) -> bool:
         """Whether going by stages gave smaller problems than the whole box."""
         sizes = [len(part.worst_box(1)) for part in staged.parts]
-        return bool(self.stages.count) or max(sizes, default=0) < len(self._box)
+        return bool(self.stages.count or sizes[1:]) or max(sizes, default=0) < len(self._box)
 
     def refinement(self, form: Form) -> Refinement:
         """Bounds on a simplified form over the whole box, ready to be tightened."""
