@@ -39,8 +39,9 @@ class Tolerance(NamedTuple):
         allowed: np.ndarray = tol + rtol * np.abs(values)
         return allowed
 
-    def allowed_for(self, formula: sp.Expr) -> sp.Expr:
-        size = sp.Abs(formula, evaluate=bool(formula.is_number))
+    def allowed_for(self, formula: sp.Expr, sign: int = 0) -> sp.Expr:
+        """`sign` is that of the formula, if it is known to keep one."""
+        size = sign * formula if sign else sp.Abs(formula, evaluate=bool(formula.is_number))
         return sp.Add(self.tol or 0, 0 if self.rtol is None else self.rtol * size)
 
     def __str__(self) -> str:

@@ -146,8 +146,10 @@ def _within(
 ) -> tuple[float, str]:
     """A bound on |output - formula| and its method. It is infinite unless the band is proved."""
     formula, ranges, tolerance = accuracy
-    allowed, (low, high) = tolerance.allowed_for(formula), band
-    least, most = allowed_range(formula, ranges, tolerance, clock)
+    values = _values_for(formula, ranges, tolerance, clock)
+    sign = int(values[0] > 0) - int(values[1] < 0)
+    allowed, (low, high) = tolerance.allowed_for(formula, sign), band
+    least, most = _allowed_between(*values, tolerance)
     middle, radius = (low + high) / 2, exact.from_sympy(high - low) / 2
     if (goal := float_below(radius * least)) > 0:
         centre = formula + middle * allowed
@@ -173,8 +175,17 @@ def allowed_range(
     formula: sp.Expr, ranges: Sequence[Range], tolerance: Tolerance, clock: Clock
 ) -> tuple[Exact, Exact]:
     """Bounds on the allowed error over the box."""
+    return _allowed_between(*_values_for(formula, ranges, tolerance, clock), tolerance)
+
+
+def _values_for(
+    formula: sp.Expr, ranges: Sequence[Range], tolerance: Tolerance, clock: Clock
+) -> tuple[Exact, Exact]:
+    return value_range(formula, ranges, clock) if tolerance.rtol else (exact.ZERO, exact.ZERO)
+
+
+def _allowed_between(low: Exact, high: Exact, tolerance: Tolerance) -> tuple[Exact, Exact]:
     tol, rtol = (exact.from_sympy(size or sp.S.Zero) for size in tolerance[:2])
-    low, high = value_range(formula, ranges, clock) if rtol else (exact.ZERO, exact.ZERO)
     return tol + rtol * max(low, -high, exact.ZERO), tol + rtol * max(-low, high)
 
 

@@ -105,6 +105,7 @@ class Stages:
         """Take these forms as the ones that the network is meant to compute."""
         atoms = atoms_under(map(self._curves.scattered, targets))
         self._in_target.update(atoms)
+        self._span.cache_clear()  # Those of the target's own values can now be tighter.
         self._target_groups = list(filter(None, dict.fromkeys(map(self._roots.group, atoms))))
 
     def total(self, form: Form) -> Total:
