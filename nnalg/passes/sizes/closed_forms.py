@@ -8,7 +8,7 @@ and measured. The step uses no other formula that has not been proved in this wa
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -20,14 +20,21 @@ from nnalg.algebra.families.sizes_of import SizeOf, size_of
 from nnalg.algebra.families.unknowns import NetworkSymbol
 from nnalg.algebra.layer_runs import Run
 from nnalg.algebra.network import Network
-from nnalg.algebra.parameters import in_plain_symbols, size_functions_in, whole
+from nnalg.algebra.parameters import in_plain_symbols
 from nnalg.algebra.recursion import Recursion
 from nnalg.algebra.traversal import Rewriting
 from nnalg.passes.sizes.cases import Fork, NoFormula
 from nnalg.passes.sizes.halvings import halvings
 from nnalg.passes.sizes.measuring import Measuring
 from nnalg.passes.sizes.power_sums import guessed, normal
-from nnalg.passes.sizes.regions import Choice, CountRegion, piecewise, split
+from nnalg.passes.sizes.regions import (
+    Choice,
+    CountRegion,
+    piecewise,
+    size_needs,
+    split,
+    whole_twins,
+)
 from nnalg.passes.sizes.run_formulas import guessed_runs, listed, same_runs
 from nnalg.passes.sizes.widths import total
 from nnalg.scalars.numbers import Size, plain
@@ -52,7 +59,7 @@ class Quantity(NamedTuple):
     what: str
     layer: int = 0
 
-    def index(self, net: Network) -> Size:
+    def index_in(self, net: Network) -> Size:
         if self.what != "width":
             return None
         return self.layer if self.layer > 0 else net.hidden + self.layer
@@ -60,7 +67,7 @@ class Quantity(NamedTuple):
     def of(self, net: Network, case: Measuring) -> Any:
         if self.what == "runs":
             return tuple(case.runs(net))
-        return case.size(net, self.what, self.index(net))
+        return case.size(net, self.what, self.index_in(net))
 
 
 @dataclass(eq=False)
@@ -98,16 +105,16 @@ class ClosedForms:
         self, size: sp.Expr, compute: Callable[[Measuring, Any], Size] = Measuring.value
     ) -> Size:
         """The size in closed forms, and in the sizes of single nodes that have none."""
-        twins = _whole_twins(_needs(size))
+        twins = whole_twins(size_needs(size))
         self.originals |= {twin: symbol for symbol, twin in twins.items()}
         size = Rewriting(twins)(size)
-        region = CountRegion().where_defined(_needs(size))
+        region = CountRegion().where_defined(size_needs(size))
         found = split(lambda part: compute(_Using(self, part), size), region)
         return plain(Rewriting(self.originals)(sp.S(piecewise(found, region))))
 
     def lemma(self, node: Network, quantity: Quantity) -> SizeLemma | None:
-        recursion = node.recursion()
-        key = recursion.key, node.name, quantity
+        recursion = recursion_of(node)
+        key = recursion.key, getattr(node, "name", None), quantity
         if key in self._begun:
             self._circles += 1
             return None
@@ -199,16 +206,16 @@ class _Members:
         self.variable = sp.Dummy(recursion.count.name if is_named else "k", integer=True)
         member = recursion.general().at(self.variable)
         varying = set(_varying_symbols(member))
-        twins = {s: twin for s, twin in _whole_twins(member.size_functions).items() if s in varying}
+        twins = {s: twin for s, twin in whole_twins(member.size_functions).items() if s in varying}
         self.member = Rewriting(twins).network(member)
-        self.recursion = self.member.recursion()
+        self.recursion = recursion_of(self.member)
         self.varying = set(_varying_symbols(self.member))
         self.step = self.recursion.step(self.variable)
         calls = (node.recursion() for node in nodes_in(self.step))
         counts = (sp.S(call.count) for call in calls if call and call.key == self.recursion.key)
         #: Whether it recurs on about half its count.
         self.halves = any(count.has(sp.floor, sp.ceiling) for count in counts)
-        needs = _needs(sp.Tuple(*self.member.size_functions))
+        needs = size_needs(sp.Tuple(*self.member.size_functions))
         self.region = CountRegion().where_defined(f for f in needs if not f.has(self.variable))
         self._built: dict[int, Network] = {}
 
@@ -240,10 +247,12 @@ class _InStep(_OfOneMember):
         super().__init__(outer.forms, region, outer.members)
 
     def lemma(self, node: Network, quantity: Quantity) -> SizeLemma | None:
-        is_own = node.recursion().key == self.members.recursion.key
+        is_own = recursion_of(node).key == self.members.recursion.key
         if is_own and quantity == self._hypothesis.quantity:
             return self._hypothesis
-        return super().lemma(node, quantity)
+        # With no formula to assume, the step shows the recurrence, so it must not know the answer.
+        is_shown = is_own and self._hypothesis.formula is None and quantity.what == "runs"
+        return None if is_shown else super().lemma(node, quantity)
 
     def undecided(self, value: sp.Expr) -> bool:
         count = self.members.variable
@@ -314,9 +323,9 @@ class _Induction:
         if self._members.halves and not self._is_runs:
             first = max(lowest - 1, 0).bit_length()
             sizes = [measured(2**power) for power in range(first, first + _POWERS_OF_TWO)]
-            formula = guessed(sizes, first, variable)
-            for levels in (halvings(variable), halvings(variable + 1) - 1) * (formula is not None):
-                yield normal(formula.xreplace({variable: levels})), lowest + _MEMBERS[0]
+            if (formula := guessed(sizes, first, variable)) is not None:
+                for levels in (halvings(variable), halvings(variable + 1) - 1):
+                    yield normal(formula.xreplace({variable: levels})), lowest + _MEMBERS[0]
         for number in _MEMBERS_FOR_RUNS if self._is_runs else _MEMBERS:
             sizes = [measured(count) for count in range(lowest, lowest + number)]
             guess = guessed_runs if self._is_runs else guessed
@@ -351,11 +360,11 @@ class _Induction:
         if self._is_runs or case.region != self._members.region:
             return
         unaided = _InStep(case, SizeLemma(lemma.member, lemma.variable, lemma.quantity))
-        unaided.region, unaided.known_runs = step.region, lambda node: None
+        unaided.region = step.region
         try:
             lemma.recurrence = self._quantity.of(net, unaided)
         except (Fork, NoFormula):
-            size = size_of(net, self._quantity.what, self._quantity.index(net))
+            size = size_of(net, self._quantity.what, self._quantity.index_in(net))
             lemma.recurrence = in_plain_symbols(sp.S(size))
 
 
@@ -383,31 +392,10 @@ def _is_zero(size: Size) -> bool:
 
 
 def _varying_symbols(member: Network) -> list[sp.Symbol]:
-    return [getattr(value, "symbol", value) for value in member.recursion().varying]
+    return [getattr(value, "symbol", value) for value in recursion_of(member).varying]
 
 
-def _needs(size: sp.Basic) -> set[sp.Expr]:
-    """The size functions that exist wherever this size does."""
-    found = set(size_functions_in(size))
-    for term in [f for f in found if isinstance(f, SizeOf)]:
-        found |= {f for f in term.net.size_functions if not isinstance(f, SizeOf)}
-    return found
-
-
-def _whole_twins(functions: Iterable[sp.Expr]) -> dict[sp.Symbol, sp.Symbol]:
-    """A whole symbol for each one that these counts force to be whole."""
-    twins: dict[sp.Symbol, sp.Symbol] = {}
-    counts = [f.args for f in sp.ordered(functions) if isinstance(f, whole)]
-    for count, _ in counts * 2:
-        count = in_plain_symbols(count).xreplace(twins)
-        for symbol in (s for s in sp.ordered(count.free_symbols) if not s.is_integer):
-            offset, rest = count.as_independent(symbol, as_Add=True)
-            if offset.is_integer and (symbol / rest).is_Integer:
-                twins[symbol] = sp.Dummy(symbol.name, integer=True)
-    region = CountRegion().where_defined(whole(c.xreplace(twins), least) for c, least in counts)
-    for symbol, twin in twins.items():
-        is_positive = symbol.is_positive or region.shows(twin - 1)
-        sign = {"positive": True} if is_positive else {"nonnegative": symbol.is_nonnegative}
-        # The same twin each time, so that a family with it is found in the memory.
-        twins[symbol] = sp.Dummy(symbol.name, hash(symbol), integer=True, **sign)
-    return twins
+def recursion_of(member: Network) -> Recursion[Network]:
+    recursion = member.recursion()
+    assert recursion is not None
+    return recursion

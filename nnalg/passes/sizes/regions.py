@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from nnalg.algebra.parameters import in_plain_symbols, whole
+from nnalg.algebra.families.sizes_of import SizeOf
+from nnalg.algebra.parameters import in_plain_symbols, size_functions_in, whole
 from nnalg.passes.sizes.cases import Fork, require_few_cases
 from nnalg.passes.sizes.halvings import halvings
 from nnalg.passes.sizes.power_sums import by_base, normal, opaque_parts
@@ -204,3 +205,30 @@ def piecewise(size: Size | Choice, region: CountRegion) -> Size:
         yield from cases(size.above, high_side, met)
 
     return plain(sp.Piecewise(*cases(size, region, [])))
+
+
+def size_needs(size: sp.Basic) -> set[sp.Expr]:
+    """The size functions that exist wherever this size does."""
+    found = set(size_functions_in(size))
+    for term in [f for f in found if isinstance(f, SizeOf)]:
+        found |= {f for f in term.net.size_functions if not isinstance(f, SizeOf)}
+    return found
+
+
+def whole_twins(functions: Iterable[sp.Expr]) -> dict[sp.Symbol, sp.Symbol]:
+    """A whole symbol for each one that these counts force to be whole."""
+    twins: dict[sp.Symbol, sp.Symbol] = {}
+    counts = [f.args for f in sp.ordered(functions) if isinstance(f, whole)]
+    for count, _ in counts * 2:
+        count = in_plain_symbols(count).xreplace(twins)
+        for symbol in (s for s in sp.ordered(count.free_symbols) if not s.is_integer):
+            offset, rest = count.as_independent(symbol, as_Add=True)
+            if offset.is_integer and (symbol / rest).is_Integer:
+                twins[symbol] = sp.Dummy(symbol.name, integer=True)
+    region = CountRegion().where_defined(whole(c.xreplace(twins), least) for c, least in counts)
+    for symbol, twin in twins.items():
+        is_positive = symbol.is_positive or region.shows(twin - 1)
+        sign = {"positive": True} if is_positive else {"nonnegative": symbol.is_nonnegative}
+        # The same twin each time, so that a family with it is found in the memory.
+        twins[symbol] = sp.Dummy(symbol.name, hash(symbol), integer=True, **sign)
+    return twins

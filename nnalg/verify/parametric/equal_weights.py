@@ -5,7 +5,7 @@ rewritten by rules that keep the weights: a family's equation, the associativity
 proved formula for a size, and the hypothesis at a smaller count. The sides then read the same.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import permutations
 from typing import Any
@@ -32,7 +32,7 @@ from nnalg.verify.proof import Proof, proved
 from nnalg.verify.steps import listing, step
 
 #: Networks in a row, the last of which runs first. Each is a node, or an operator with its parts.
-Spelling = tuple[Hashable, ...]
+Spelling = tuple[Any, ...]
 
 _MOST_BASE_CASES = 4
 _UNFOLDINGS = 2
@@ -79,7 +79,8 @@ def _by_induction(nets: Sequence[Network], symbol: sp.Symbol, low: int) -> Proof
         if not _same_at_a_count(*at(low + bases - 1)):
             return None
         earlier = [at(t + low + earlier) for earlier in range(bases)]
-        if _meet(*at(t + low + bases), earlier, _UNFOLDINGS):
+        first, second = at(t + low + bases)
+        if _meet(first, second, earlier, _UNFOLDINGS):
             return proved(
                 f"induction on {symbol}",
                 step("The weights of {} and of {} are equal, by induction on {}.", *nets, symbol),
@@ -166,7 +167,7 @@ def _in_closed_form(formula: sp.Expr) -> sp.Expr:
 def _replaced(row: Spelling, old: Spelling, new: Spelling) -> Spelling:
     """The row with `new` wherever it has `old`, also inside its parts."""
     spend(_WORK_PER_NODE)
-    result: list[Hashable] = []
+    result: list[Any] = []
     position = 0
     while position < len(row):
         if row[position : position + len(old)] == old:

@@ -16,7 +16,7 @@ from nnalg.algebra.families.sizes_of import SizeOf, opaque_size
 from nnalg.algebra.layer_runs import BLOCK
 from nnalg.algebra.network import Network
 from nnalg.algebra.traversal import Rewriting
-from nnalg.passes.sizes.closed_forms import ClosedForms, SizeLemma
+from nnalg.passes.sizes.closed_forms import ClosedForms, SizeLemma, recursion_of
 from nnalg.passes.sizes.counts import is_opaque
 from nnalg.passes.sizes.measuring import Measuring
 from nnalg.passes.sizes.regions import Choice, piecewise
@@ -54,11 +54,11 @@ def with_closed_forms(problem: ParametricProblem) -> tuple[ParametricProblem, li
 
 def unfolded_size(size: SizeOf) -> sp.Expr | None:
     """The size by its family's base cases and equation, or None if it has no family."""
-    return None if size.net.recursion() is None else _opened(size, size.net.name, _by_equation)
+    return None if size.net.recursion() is None else _opened(size, size.net.outline(), _by_equation)
 
 
 def _by_equation(case: Measuring, term: SizeOf) -> Size:
-    recursion = term.net.recursion()
+    recursion = recursion_of(term.net)
     for count in range(recursion.least, recursion.start):
         if not case.positive(recursion.count - count):
             return case.size(recursion.at(count), term.what, term.index)
@@ -111,7 +111,7 @@ def _of_any_network(size: SizeOf) -> Iterator[Boolean]:
     net = size.net
 
     def own(what: str, index: Size = None) -> sp.Expr:
-        return _opened(opaque_size(net, what, index), net.name)
+        return _opened(opaque_size(net, what, index), net.outline())
 
     if size.what not in ("width", "neurons", "params"):
         yield node(sp.Ge, size, 1)
@@ -156,7 +156,7 @@ def _lemma_step(lemma: SizeLemma, forms: ClosedForms) -> str:
     count = sp.Symbol(next(n for n in (lemma.variable.name, *"kjlt", "count") if n not in others))
     plain = {s: sp.Symbol(s.name) for s in lemma.member.free_symbols if s.is_Dummy}
     shown = Rewriting({**plain, **forms.originals, lemma.variable: count})
-    member, least = shown.network(lemma.member), lemma.member.recursion().least
+    member, least = shown.network(lemma.member), recursion_of(lemma.member).least
     counted = [*range(least, lemma.start)]
     measured = listing([least, "...", counted[-1]] if counted[3:] else counted)
     if lemma.quantity.what == "runs":
@@ -176,7 +176,7 @@ def _lemma_step(lemma: SizeLemma, forms: ClosedForms) -> str:
 
 
 def _size_shown(member: Network, lemma: SizeLemma) -> sp.Expr:
-    return opaque_size(member, lemma.quantity.what, lemma.quantity.index(member))
+    return opaque_size(member, lemma.quantity.what, lemma.quantity.index_in(member))
 
 
 def _runs_text(member: Network, lemma: SizeLemma, shown: Rewriting) -> str:
