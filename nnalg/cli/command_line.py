@@ -25,6 +25,12 @@ COMMANDS = {
     ),
     "export": ("Save a network as .nnx, .onnx, .npz or .c.", ['"Phi(4)" phi.onnx --on x=0:1']),
     "check": ("Decide a VNN-LIB property of a network.", ["model.onnx property.vnnlib"]),
+    "certify": (
+        "Bound a network's error against a formula.",
+        ['"Phi(4)" --target "x^2" --on x=0:1', '"Phi(4)" --target "x^2" --on x=0:1 --norm 2'],
+    ),
+    "bounds": ("Bound a network's outputs on a box.", ["model.onnx --on a=-1:1 --on w=-2:2"]),
+    "lipschitz": ("Bound a network's Lipschitz constant.", ['"Phi(4)" --on x=0:1 --norm 2']),
     "draw": ("Draw a network's block diagram.", ['"Pwr(3, 3, 0.01)" cube.svg']),
     "plot": (
         "Plot a network's function and its error.",

@@ -8,7 +8,7 @@ import sympy as sp
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import bare, whole
 from nnalg.language.evaluation import simplification
-from nnalg.language.evaluation.values import Items, describe, is_condition
+from nnalg.language.evaluation.values import Items, Measure, describe, is_condition
 from nnalg.passes.text.scalar_text import scalar_source
 from nnalg.scalars import exact
 from nnalg.scalars.formatting import decimal_text, float_text
@@ -29,7 +29,7 @@ def shown(value: Any, exactly: bool = False) -> str:
         return (None if is_plain else decimal_text(value)) or scalar_source(value)
     if is_condition(value):
         return str(value)
-    return str(value) if isinstance(value, str | Network) else describe(value)
+    return str(value) if isinstance(value, str | Network | Measure) else describe(value)
 
 
 def _formula_text(formula: sp.Expr) -> str:

@@ -113,7 +113,7 @@ def _explained(found: Certificate, clock: Clock) -> Certificate:
         return replace(found, reason=None)
     if clock.is_over:
         return replace(found, reason=f"time ran out after {clock.timeout:.3g} s")
-    stuck = "no method gains by cutting the ranges further, so more time would not help"
+    stuck = "the methods have stopped gaining on this target"
     return replace(found, reason=found.reason or stuck)
 
 

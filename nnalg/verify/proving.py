@@ -8,6 +8,7 @@ against the claim as read.
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import sympy as sp
@@ -31,6 +32,7 @@ from nnalg.verify.claims.statement import (
     conditions_text,
     statement_of,
 )
+from nnalg.verify.integral_claims import decide_with_integrals
 from nnalg.verify.proof import Proof, point_text, proved, refuted, unknown
 from nnalg.verify.routing import search
 from nnalg.verify.steps import AsWritten, listing, step
@@ -86,11 +88,15 @@ def decide(
                 first_steps.append(f"The ranges of {names} are those of the inputs, in order.")
             if not (verdict := _by_weights(read)):
                 spelled = spelled_out(read, compared_at)
-                statement = replace(statement_of(spelled), lemmas=lemmas)
+                statement = replace(statement_of(replace(spelled, integrals={})), lemmas=lemmas)
                 domain = statement.domain_text()
                 if narrowing := conditions_text(list(map(simplified, statement.narrowing))):
                     first_steps.insert(0, step("The constructions are defined for {}.", narrowing))
-                verdict = _verdict(spelled, statement, clock)
+                if spelled.integrals:  # They are mere symbols in the statement, so it is no lemma.
+                    statement = Statement(sp.true, (), (), {})
+                    verdict = decide_with_integrals(spelled, partial(_stated, lemmas), clock)
+                else:
+                    verdict = _verdict(spelled, statement, clock)
     except Undecided as reason:
         verdict = unknown(str(reason))
     except RecursionError:
@@ -139,6 +145,10 @@ def _by_weights(read: ReadClaim) -> Proof | None:
     if isinstance(claim, Equivalent) and not has_domain and claim.has_equal_weights():
         return proved("equal weights", "Both lower, exactly, to the same weights and biases.")
     return None
+
+
+def _stated(lemmas: tuple[Theorem, ...], read: ReadClaim, clock: Clock) -> Proof:
+    return _verdict(read, replace(statement_of(read), lemmas=lemmas), clock)
 
 
 def _verdict(read: ReadClaim, statement: Statement, clock: Clock) -> Proof:

@@ -6,7 +6,7 @@ import pytest
 import sympy as sp
 from sympy import Abs, Max, Rational, cos, exp, log, sin, sqrt
 
-from nnalg import MC, Act, Csn, E, Id, Mxm, NnalgError, Nrm, Phi, Prd, Pwr, Sne, Xpn, certify
+from nnalg import MC, Act, Aff, Csn, E, Id, Mxm, NnalgError, Nrm, Phi, Prd, Pwr, Sne, Xpn, certify
 from nnalg.support.clock import Clock
 
 x, y, z = sp.symbols("x y z")
@@ -101,3 +101,22 @@ def test_the_bounds_stay_valid_wherever_the_work_stops():
 def test_bad_input(attempt, message):
     with pytest.raises(NnalgError, match=message):
         attempt()
+
+
+def test_an_interpolant_on_triangles_gets_its_sharp_error():
+    def hat(i, j):
+        sides = Aff(
+            [[4, 0], [-4, 0], [0, 4], [0, -4], [4, -4], [-4, 4]], [-i, i, -j, j, j - i, i - j]
+        )
+        return Act(1) @ (1 - Mxm(6) @ sides)
+
+    net = sum(Rational(i * j, 16) * hat(i, j) for i in range(1, 5) for j in range(1, 5))
+    with Clock(work=2):
+        found = certify(net, x * y, (x, 0, 1), (y, 0, 1))
+    assert (found.lower, found.upper, found.reason) == (1 / 64, 1 / 64, None)
+
+
+def test_bounds_that_are_not_tight_say_why():
+    with Clock(work=0.5):
+        found = certify(Xpn(10, 3, 1e-6), exp(x), (x, -1, 1))
+    assert found.upper > 1.02 * found.lower and "not tight: time ran out" in str(found)

@@ -10,6 +10,7 @@ import sympy as sp
 from nnalg.algebra.network import Network
 from nnalg.language.evaluation import comparisons, definitions, library, operations
 from nnalg.language.evaluation.formulas import memo_key
+from nnalg.language.evaluation.integration import integral
 from nnalg.language.evaluation.recursive_defs import as_family
 from nnalg.language.evaluation.replacement import Substitution
 from nnalg.language.evaluation.rules import Names, Rule, RuleRunner
@@ -34,6 +35,12 @@ def call(runner: RuleRunner, node: Node, local: Names) -> Rule:
         return (yield from _subs(runner, node, local))
     if called.word == "Piecewise" and (pieces := _pieces(runner, node, local)):
         return runner.trace.first_case(pieces)
+    if (
+        called.kind == "name"
+        and called.word == "Integral"
+        and not _is_rebound("Integral", runner, local)
+    ):
+        return integral(runner, node, local)
     noted = len(runner.trace.entries)
     function, *values = yield from runner.all_of(node.parts, local)
     arguments, keywords = split_arguments(node, values)
@@ -134,13 +141,16 @@ def _kind(argument: Any) -> Any:
     return bit_length(argument) if isinstance(argument, sp.Rational) else type(argument)
 
 
+def _is_rebound(name: str, runner: RuleRunner, local: Names) -> bool:
+    return name in local or name in runner.scope.bindings
+
+
 def _pieces(runner: RuleRunner, node: Node, local: Names) -> list[tuple[Deferred, Deferred]]:
     """The tests and values of a `Piecewise` whose pairs are written out. It guards as `if` does."""
 
     def is_call_of(name: str, part: Node) -> bool:
         is_named = part.kind == "call" and part.parts[0].kind == "name"
-        is_rebound = name in local or name in runner.scope.bindings
-        return is_named and part.parts[0].word == name and not is_rebound
+        return is_named and part.parts[0].word == name and not _is_rebound(name, runner, local)
 
     def pair(part: Node) -> Sequence[Node]:
         if is_call_of("ExprCondPair", part):

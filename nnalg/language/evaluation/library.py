@@ -38,7 +38,11 @@ from nnalg.support.errors import NnalgError, brief, plural, suggestion
 #: The constructions whose omitted q and eps a binding fills in.
 _TAKE_ACCURACY = frozenset({"Sqr", "Prd", "Pwr", "Pnm", "Xpn", "Csn", "Sne", "E"})
 #: These load when first called, so that a program without them starts quickly.
-_SYNTHESIS = {"approximate": "nnalg.compiler", "optimize": "nnalg.optimizer"}
+_LATE = {
+    "approximate": "nnalg.compiler",
+    "optimize": "nnalg.optimizer",
+    **dict.fromkeys(["bounds", "certify", "lipschitz"], "nnalg.verify"),
+}
 _ASSUMPTIONS = frozenset(assumptions(sp.S.One))
 #: What printed sizes and arguments hold besides the functions of the table.
 _IN_SIZES = (
@@ -61,7 +65,7 @@ def call(
     accuracy: Callable[[str], Any],
 ) -> Any:
     """Call a built-in function. `accuracy` gives what q or eps is bound to where the call is."""
-    if function.name in _SYNTHESIS:
+    if function.name in _LATE:
         function = library_function(function.name, function.run())
     is_named = NAMES.get(function.name) is function
     parameters_of = _signature if is_named else inspect.signature
@@ -91,7 +95,7 @@ def _remembered(run: Callable[..., Any], /, *arguments: Any, **keywords: Any) ->
 
 
 def _on_first_use(name: str) -> Any:
-    return getattr(import_module(_SYNTHESIS[name]), name)
+    return getattr(import_module(_LATE[name]), name)
 
 
 def _symbol(name: Any, /, **facts: Any) -> sp.Symbol:
@@ -226,7 +230,7 @@ def _names() -> dict[str, Any]:
         *(library_function(name, function) for name, function in networks.items()),
         *(_on_numbers(name, function) for name, function in on_numbers.items()),
         *(_on_many(name, function) for name, function in on_many.items()),
-        *(Builtin(name, partial(_on_first_use, name), takes_functions=True) for name in _SYNTHESIS),
+        *(Builtin(name, partial(_on_first_use, name), takes_functions=True) for name in _LATE),
         Builtin("Symbol", _symbol),
         Builtin("IndexedBase", _array),
         Builtin("len", _length),

@@ -17,6 +17,7 @@ from nnalg.language.evaluation.simplification import is_infinite
 from nnalg.language.evaluation.values import (
     Builtin,
     Items,
+    Measure,
     Module,
     Outputs,
     describe,
@@ -47,6 +48,7 @@ _SIZES = (
 )
 _METHODS = ("width", "output", "scale_input", "expand", "iterate", "named")
 _OTHER_ATTRIBUTES = ("subs", "exact", "activations")
+_OF_A_MEASURE = ("lower", "upper", "witness", "method")
 _CVNN = ("Activation", "SpecialActivation", "tunnel", "polynomial", "smooth", "analytic", "special")
 
 
@@ -173,6 +175,11 @@ def attribute(value: Any, name: str) -> Any:
         known = _SIZES + _METHODS + _OTHER_ATTRIBUTES
     elif is_number_or_formula(value) and name == "doit":
         return Builtin(name, lambda: normal(value).doit())
+    elif isinstance(value, Measure):
+        if name in _OF_A_MEASURE:
+            found = getattr(value.found, name)
+            return from_python([*found.values()] if name == "witness" else found)
+        known = _OF_A_MEASURE
     elif isinstance(value, Module):
         if name in _CVNN:
             import nnalg.cvnn

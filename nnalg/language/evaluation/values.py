@@ -4,6 +4,7 @@ A value is a network, a number or formula, a condition, a list, a text or a func
 number, a symbol or a size is sympy's own object; what is built from them is a `Formula`.
 """
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import wraps
@@ -86,6 +87,16 @@ class Module:
     name: str
 
 
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """What `certify` or `lipschitz` found."""
+
+    found: Any
+
+    def __str__(self) -> str:
+        return str(self.found)
+
+
 def is_condition(value: Any) -> bool:
     return isinstance(value, Boolean | Proposition) and not isinstance(value, sp.Expr)
 
@@ -104,6 +115,8 @@ def describe(value: Any) -> str:
         return f"a list of {len(value)}"
     if isinstance(value, Module):
         return value.name
+    if isinstance(value, Measure):
+        return "a pair of bounds"
     return f"the condition {brief(value)}" if is_condition(value) else brief(value)
 
 
@@ -114,6 +127,8 @@ def scalar(value: Any, role: str) -> Any:
     advice = ""
     if isinstance(value, Network):
         advice = " For its value, write net(x)."
+    elif isinstance(value, Measure):
+        advice = " Write .lower or .upper after it."
     elif isinstance(value, Builtin) and value.name == "E":
         advice = " E is a network here: for Euler's number, write exp(1)."
     elif isinstance(value, Builtin | Definition):
@@ -152,6 +167,10 @@ def from_python(value: Any, sequence: type[Items] = Items) -> Any:
     if isinstance(value, tuple | list | np.ndarray) and not isinstance(value, Items):
         require_list_length(len(value))
         return sequence(from_python(entry, sequence) for entry in value)
+    if isinstance(value, float):  # A bound, which must not be rounded again.
+        return sp.Rational(value) if math.isfinite(value) else sp.S(value)
+    if hasattr(value, "witness"):
+        return Measure(value)
     return sp.Integer(value) if isinstance(value, int) else value
 
 

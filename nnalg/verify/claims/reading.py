@@ -6,8 +6,8 @@ simplified, and a node that is not known here is refused.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -19,6 +19,7 @@ from nnalg.algebra.application import Application, Held
 from nnalg.algebra.families.sizes_of import Measured
 from nnalg.algebra.parameters import SizeFunction, omitted
 from nnalg.algebra.traversal import UnknownName, substituted
+from nnalg.scalars import exact
 from nnalg.scalars.arrays import OVER_RANGE, Entry, arrays_in, entry_indices
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.numbers import exact_float
@@ -35,6 +36,7 @@ from nnalg.scalars.unevaluated import (
     node,
     simplified,
     substitute,
+    subterms,
     symbols_in,
     with_arguments,
 )
@@ -50,7 +52,14 @@ _CONSTANTS = (sp.pi, sp.E, sp.I, sp.oo, -sp.oo, sp.true, sp.false)
 _OPERATIONS = (sp.Add, sp.Mul, sp.Pow, sp.Piecewise, ExprCondPair, After)
 _KEPT = (AndThen, OrElse, sp.And, sp.Or, sp.ITE, sp.Tuple)
 #: Their arguments are not all formulas, so their rules choose which to read.
-_READ_WHOLE = (sp.Indexed, *OVER_RANGE, sp.Lambda, sp.Contains, sp.MatrixBase, NoValue)
+_READ_WHOLE = (sp.Indexed, sp.Integral, *OVER_RANGE, sp.Lambda, sp.Contains, sp.MatrixBase, NoValue)
+
+
+class ReadIntegral(NamedTuple):
+    """A formula in the variables of the ranges alone, over a box with numbers as ends."""
+
+    integrand: sp.Expr
+    ranges: tuple[Range, ...]
 
 
 @dataclass(frozen=True)
@@ -70,6 +79,8 @@ class ReadClaim:
     is_complex: bool
     #: The formulas at which equivalent networks are compared, if the caller named them.
     inputs: tuple[sp.Expr, ...] | None = None
+    #: Each integral stands in the claim as a symbol, which has no range yet.
+    integrals: dict[sp.Symbol, ReadIntegral] = field(default_factory=dict)
 
     @property
     def symbols(self) -> tuple[sp.Symbol, ...]:
@@ -90,10 +101,12 @@ def read_claim(
     checked = read_ranges(list(map(_with_plain_symbols, ranges)))
     reader = _Reader({own[0] for own in checked if is_rectangle(own)})
     known, of_ends = [], []
-    for written, exact in zip(ranges, checked, strict=True):
-        pairs = zip(written, exact, strict=True)
+    for written, known_range in zip(ranges, checked, strict=True):
+        pairs = zip(written, known_range, strict=True)
         symbol, *ends = (a if isinstance(a, sp.Basic) else b for a, b in pairs)
         symbol, ends = reader.symbol(symbol), list(map(reader.read, ends))
+        if reader.integrals:
+            raise Undecided("an Integral cannot be the end of a range: write a condition in given")
         known.append((symbol, *map(simplified, ends)))
         of_ends += [after(sp.true, end) for end in ends if not end.is_Atom]
     read, *read_given = map(reader.read, map(with_vectors_compared, [claim, *conditions]))
@@ -113,6 +126,7 @@ def read_claim(
         reader.originals,
         is_complex or reader.is_complex,
         read_inputs,
+        {symbol: integral for integral, symbol in reader.integrals.items()},
     )
 
 
@@ -151,8 +165,20 @@ def _is_tuple(part: sp.Basic) -> bool:
     return isinstance(part, sp.Tuple) and not isinstance(part, ExprCondPair)
 
 
+def _integral_text(part: sp.Integral) -> str:
+    plain = {variable: sp.Symbol(variable.name) for variable in part.variables}
+    return formula_text(with_arguments(part, [substitute(own, plain) for own in part.args]))
+
+
 def _refusal(part: sp.Basic) -> Undecided:
     return Undecided(f"{formula_text(part)} is outside what the methods can bound")
+
+
+class _Integrated(sp.Dummy):
+    """The variable or the value of an integral. It prints without a mark."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(self.name)
 
 
 class _Reader:
@@ -163,6 +189,8 @@ class _Reader:
         self._stand_ins: dict[sp.Expr, sp.Symbol] = {}
         self._by_name: dict[str, sp.Expr] = {}
         self._indices: dict[sp.Symbol, sp.Symbol] = {}
+        self.integrals: dict[ReadIntegral, sp.Symbol] = {}
+        self._integrated: dict[tuple[str, int], sp.Symbol] = {}
         # Equal parts become one object, so that comparing them never walks a tree.
         self._shared: dict[sp.Basic, sp.Basic] = {}
         self._networks: dict[tuple[Held, sp.Tuple], sp.Basic] = {}
@@ -254,11 +282,47 @@ class _Reader:
             rows = [list(part)] if 1 in part.shape else part.tolist()
             tuples = [node(sp.Tuple, *map(self.read, row)) for row in rows]
             return tuples[0] if len(tuples) == 1 else node(sp.Tuple, *tuples)
+        if isinstance(part, sp.Integral):
+            return self._integral(part)
         if isinstance(part, sp.Lambda):
             indices = {old: self._index(old) for old in part.variables}
             body = self.read(substitute(part.expr, indices))
             return node(sp.Lambda, sp.Tuple(*indices.values()), body)
         return self._repeated(part)
+
+    def _integral(self, part: sp.Integral) -> sp.Expr:
+        body, limits = part, []
+        while isinstance(body, sp.Integral):
+            body, limits = body.function, [*body.limits, *limits]
+        if any(len(limit) != 3 for limit in limits):
+            raise NnalgError(f"{formula_text(part)} needs both ends, as in Integral(f, (x, 0, 1)).")
+        ranges, sign, written_ends = [], 1, []
+        for position, (variable, *ends) in enumerate(limits):  # The innermost comes first.
+            written_ends += map(self.read, ends)
+            low, high = map(simplified, written_ends[-2:])
+            if not all(
+                end.is_number and end.is_finite and not end.has(sp.I) for end in (low, high)
+            ):
+                raise Undecided(f"the ends of {_integral_text(part)} must be finite real numbers")
+            if exact.from_sympy(high - low) < 0:
+                low, high, sign = high, low, -sign
+            if not variable.is_Symbol or variable.is_integer:
+                raise NnalgError(f"An Integral runs over a real symbol, and {variable} is none.")
+            read_ranges([(variable, low, high)])  # They must suit its assumptions.
+            own = self._integrated.setdefault(
+                (variable.name, position), _Integrated(variable.name, real=True)
+            )
+            self._stand_ins[own], body = own, substitute(body, {variable: own})
+            ranges.append((own, low, high))
+        integral = ReadIntegral(self.read(body), tuple(ranges))
+        held = (own.net for own in subterms(integral.integrand) if isinstance(own, Held))
+        others = symbols_in(integral.integrand) - {symbol for symbol, _, _ in ranges}
+        if others := others.union(*(net.free_symbols for net in held)):
+            name = min(symbol.name for symbol in others)
+            raise Undecided(f"{_integral_text(part)} can be bounded only with a number for {name}")
+        symbol = self.integrals.setdefault(integral, _Integrated(_integral_text(part), real=True))
+        value = symbol if sign > 0 else node(sp.Mul, -1, symbol)
+        return after(value, *(end for end in written_ends if not end.is_Atom))
 
     def _index(self, written: sp.Symbol) -> sp.Symbol:
         """A whole-number symbol for a bound variable, which has no range of its own."""

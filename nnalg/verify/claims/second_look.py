@@ -4,11 +4,12 @@ It proves nothing. It confirms each counterexample, and catches a claim that was
 to a prover. A contradiction is a fault in nnalg, and never a verdict.
 """
 
+import math
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 
 import sympy as sp
 from flint import arb
@@ -18,6 +19,7 @@ from sympy.logic.boolalg import Boolean
 from nnalg.algebra.application import Held
 from nnalg.scalars import exact
 from nnalg.scalars.arrays import arrays_in, entry_symbol
+from nnalg.scalars.balls import ball
 from nnalg.scalars.ranges import Range, is_rectangle
 from nnalg.scalars.unevaluated import formula_text, node, subterms, symbols_in
 from nnalg.support.clock import Clock, OutOfTime
@@ -33,6 +35,7 @@ ExactPoint = dict[sp.Symbol, sp.Expr]
 _ROUNDS = 14
 _CORNER_ROUNDS, _LEAST_ROUNDS = 6, 9
 _BITS = 128
+_CELLS = 16
 _TRIED_VALUES = 12
 _SAMPLED_ENTRIES = 5
 _SIMPLE = [
@@ -90,6 +93,25 @@ def look_again(read: ReadClaim, narrowing: Sequence[Boolean], clock: Clock) -> b
                         raise Contradiction(read, "proved", "is false", point)
             clock.check()
     return is_inhabited
+
+
+def look_at_integral(
+    read: ReadClaim, symbol: sp.Symbol, ends: Sequence[sp.Expr], clock: Clock
+) -> None:
+    """Raises if bounds on an integral miss a coarse Riemann sum, with a ball for each cell."""
+    integrand, ranges = read.integrals[symbol]
+    count = max(round(_CELLS ** (1 / len(ranges))), 1)
+    with suppress(LimitError, Undecided), working_precision(_BITS):
+        steps = [ball(high - low) / count for _, low, high in ranges]
+        sides = [
+            [ball(low) + step * arb(cell + 0.5, 0.5) for cell in range(count)]
+            for (_, low, _), step in zip(ranges, steps, strict=True)
+        ]
+        variables = [variable for variable, _, _ in ranges]
+        cells = (dict(zip(variables, cell, strict=True)) for cell in product(*sides))
+        total = math.prod(steps) * sum(Literal(at, False, clock).ball(integrand) for at in cells)
+        if isinstance(total, arb) and (total < ball(ends[0]) or total > ball(ends[1])):
+            raise Contradiction(read, "bounded an integral in", f"is {total}", {})
 
 
 def _with_first_entries(read: ReadClaim) -> ReadClaim:

@@ -9,7 +9,7 @@ from sympy.logic.boolalg import Boolean
 
 from nnalg.scalars.ranges import Range
 from nnalg.scalars.unevaluated import simplified
-from nnalg.support.errors import NnalgError
+from nnalg.support.errors import NnalgError, Undecided
 from nnalg.verify.claims.obligations import Obligation, Obligations, condition_text
 from nnalg.verify.claims.reading import ReadClaim, read_claim
 from nnalg.verify.proof import point_text
@@ -84,6 +84,8 @@ def read_statement(claim: Any, ranges: Sequence[Any], given: Any = ()) -> Statem
 
 
 def statement_of(read: ReadClaim) -> Statement:
+    if read.integrals:
+        raise Undecided("only a claim may hold an Integral")
     finder = Obligations(read.is_complex)
     narrowing = finder.narrowing(read)
     guards = [sign for symbol in read.symbols for sign in _sign_conditions(symbol)]

@@ -22,7 +22,7 @@ from nnalg.verify.exact_function import require_network
 from nnalg.verify.real.problem import Problem
 
 #: The ratio upper / lower that is good enough, once this much work has been done.
-_GOOD_ENOUGH = ((0, 1 + 1e-6), (0.3, 1.001), (1.0, 1.01))
+_GOOD_ENOUGH = ((0, 1), (0.03, 1 + 1e-6), (0.3, 1.001), (1.0, 1.01))
 
 
 def good_enough(work: float) -> float:

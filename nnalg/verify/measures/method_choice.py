@@ -24,10 +24,14 @@ class Coverings(NamedTuple):
     in_floats: FirstOrderBounds | None
 
 
+class _JoiningCircuit(RestatingCircuit):
+    joins_all_cases = True
+
+
 def exact_forms(problem: Problem, formulas: Sequence[sp.Expr]) -> list[Form]:
     """Cases that are proved to meet become kinks, not jumps."""
     has_cases = any(part.is_Piecewise for part in subterms(*formulas))
-    circuit = problem.circuit(RestatingCircuit if has_cases else problem.usual_circuit)
+    circuit = problem.circuit(_JoiningCircuit if has_cases else problem.usual_circuit)
     return list(map(circuit.form, formulas))
 
 

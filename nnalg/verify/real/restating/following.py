@@ -42,6 +42,9 @@ _WORST_MATCH = 0.05
 
 
 class RestatingCircuit(NormalCircuit):
+    #: Whether cases in one value are joined too. Enclosures gain nothing by that.
+    joins_all_cases = False
+
     def __init__(
         self, inputs: Sequence[Input], clock: Clock, equal: Mapping[sp.Expr, sp.Expr] | None = None
     ) -> None:
@@ -55,7 +58,9 @@ class RestatingCircuit(NormalCircuit):
             expression = simplified(expression)
         if expression in self._equal:
             return self._translated(self._equal[expression], known)
-        is_joint = isinstance(expression, sp.Piecewise) and pivot_of(expression) == expression
+        is_joint = isinstance(expression, sp.Piecewise) and (
+            self.joins_all_cases or pivot_of(expression) == expression
+        )
         if is_joint and not expression.has(Application) and (split := joined_cases(expression)):
             with suppress(Undecided):  # A case may have no value on the border.
                 if all(self._translated(border.jump, known) == Form() for border in split[1]):
