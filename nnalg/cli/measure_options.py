@@ -36,9 +36,9 @@ def read_measured(
 ) -> tuple[Network, tuple[Range, ...]]:
     """The network, and its ranges: those of --on, or else those of its certificate."""
     ranges, network = common.read_on(on), common.read_network(net, name)
-    if not ranges and network.certificate is None:
+    if not (ranges := ranges or (network.certificate.ranges if network.certificate else ())):
         raise NnalgError("Give the range of each input, in order, as in --on x=-1:1.")
-    return network, in_input_order(network.certificate, ranges or network.certificate.ranges)
+    return network, in_input_order(network.certificate, ranges)
 
 
 def read_target_option(text: str, ranges: Sequence[Range]) -> Any:

@@ -50,8 +50,10 @@ def integral(runner: RuleRunner, call: Node, local: Names) -> Any:
 def _variable(runner: RuleRunner, name: str, local: Names) -> sp.Symbol:
     """The symbol that has this name, so that formulas in it can be integrated; or a new one."""
     known = local[name] if name in local else runner.scope.bindings.get(name)
-    is_symbol = isinstance(known, sp.Symbol) and name not in (runner.scope.variables or {})
-    return known if is_symbol and not known.is_Dummy else sp.Dummy(name, real=True)
+    is_own = name not in (runner.scope.variables or {})
+    if isinstance(known, sp.Symbol) and is_own and not isinstance(known, sp.Dummy):
+        return known
+    return sp.Dummy(name, real=True)
 
 
 def _written(variable: sp.Symbol, low: Any, high: Any, body: Any) -> sp.Expr:

@@ -144,6 +144,10 @@ def _piecewise(*pieces: Any) -> Any:
     )
 
 
+def _integral_by_another_name(*_: Any) -> None:
+    raise NnalgError("Integral binds its variable, so it must be called by its own name.")
+
+
 def _length(items: Any) -> sp.Integer:
     if not isinstance(items, Items):
         raise NnalgError(f"len takes a list, not {describe(items)}.")
@@ -234,6 +238,7 @@ def _names() -> dict[str, Any]:
         Builtin("Symbol", _symbol),
         Builtin("IndexedBase", _array),
         Builtin("len", _length),
+        Builtin("Integral", _integral_by_another_name),
         # These are how sympy spells a formula with cases.
         Builtin("Piecewise", _piecewise),
         Builtin("ExprCondPair", lambda value, condition: Items((value, condition))),

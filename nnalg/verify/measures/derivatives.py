@@ -18,7 +18,7 @@ from nnalg.scalars import exact
 from nnalg.scalars.balls import rational_end
 from nnalg.scalars.exact import ONE, ZERO, Exact
 from nnalg.scalars.hinges import RELU, Hinges
-from nnalg.scalars.unary import UnaryFunction, power
+from nnalg.scalars.unary import WHOLE_LINE, UnaryFunction, power
 from nnalg.verify.real.circuits.forms import (
     Atom,
     Chord,
@@ -61,9 +61,9 @@ def _factors(atom: Atom, monomials: Monomials) -> Sequence[Form]:
     if isinstance(atom, Relu):
         return [Smooth((u - atom.knot,), _RELU_SLOPE).form]
     if isinstance(atom, Curve):
-        return [Smooth((u,), _between(partial(_slopes_of_curve, atom.hinges))).form]
+        return [Smooth((u,), _KinkedSlope(partial(_slopes_of_curve, atom.hinges))).form]
     if isinstance(atom, Chord):
-        gap = Smooth((u,), _between(partial(_slopes_of_gap, ONE / 2**atom.levels))).form
+        gap = Smooth((u,), _KinkedSlope(partial(_slopes_of_gap, ONE / 2**atom.levels))).form
         if isinstance(atom, ChordGap):
             return [gap]
         return [monomials.product(Smooth((u,), _RELU_SLOPE).form, u * 2 + gap)]
@@ -74,9 +74,10 @@ def _factors(atom: Atom, monomials: Monomials) -> Sequence[Form]:
     return [Smooth((u,), _derivative(atom.function)).form]
 
 
-def _slope_function(on_balls: Callable[[Any], arb], on_series: Any = None) -> UnaryFunction:
-    in_floats = np.vectorize(lambda x: float(on_balls(arb(x))))
-    return UnaryFunction("slope", sp.Dummy("slope"), in_floats, on_balls, on_series)
+class _SlopeFunction(UnaryFunction):
+    def __init__(self, on_balls: Callable[[Any], arb], on_series: Any = None) -> None:
+        in_floats = np.vectorize(lambda x: float(on_balls(arb(x))))
+        super().__init__("slope", sp.Dummy("slope"), in_floats, on_balls, on_series)
 
 
 @lru_cache(maxsize=256)
@@ -85,19 +86,22 @@ def _derivative(function: UnaryFunction) -> UnaryFunction:
         terms = function.series(variable[0], variable.prec + 1) or [arb("nan")] * 2
         return arb_series([n * term for n, term in enumerate(terms)][1:], prec=variable.prec)
 
-    return _slope_function(lambda x: (function.series(x, 2) or [arb("nan")])[-1], on_series)
+    return _SlopeFunction(lambda x: (function.series(x, 2) or [arb("nan")])[-1], on_series)
 
 
-def _between(slopes: Callable[[fmpq, fmpq], Sequence[Exact]]) -> UnaryFunction:
+class _KinkedSlope(_SlopeFunction):
     """A slope of which only the extremes between two arguments are known."""
 
-    def on_balls(value: arb) -> arb:
-        if not value.is_finite():
-            return arb("nan")
-        found = slopes(rational_end(value.lower()), rational_end(value.upper()))
-        return exact.to_ball(min(found)).union(exact.to_ball(max(found)))
+    def __init__(self, slopes: Callable[[fmpq, fmpq], Sequence[Exact]]) -> None:
+        super().__init__(lambda x: arb.union(*self.interval(x.lower(), x.upper())))
+        self._slopes = slopes
 
-    return _slope_function(on_balls)
+    def interval(self, low: arb, high: arb) -> tuple[arb, arb]:
+        """A ball around the ends would reach over a kink that lies exactly at one."""
+        if not (low.is_finite() and high.is_finite()):
+            return WHOLE_LINE
+        found = self._slopes(rational_end(low), rational_end(high))
+        return exact.to_ball(min(found)).lower(), exact.to_ball(max(found)).upper()
 
 
 def _slopes_of_curve(curve: Hinges, low: fmpq, high: fmpq) -> list[Exact]:
@@ -116,4 +120,4 @@ def _slopes_of_gap(step: fmpq, low: fmpq, high: fmpq) -> list[fmpq]:
     return outside if low >= 1 or high <= -1 else [*outside, -step, ZERO, step]
 
 
-_RELU_SLOPE = _between(partial(_slopes_of_curve, RELU))
+_RELU_SLOPE = _KinkedSlope(partial(_slopes_of_curve, RELU))

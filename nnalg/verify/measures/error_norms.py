@@ -4,7 +4,6 @@ Establishes: lower <= the norm <= upper, from an enclosure of the integral of |e
 square. The norm is also at most the largest error times that root of the box's volume.
 """
 
-import math
 from contextlib import suppress
 
 import sympy as sp
@@ -13,7 +12,7 @@ from flint import arb
 from nnalg.scalars import exact
 from nnalg.support.clock import OutOfTime
 from nnalg.verify.measures.integral_bounds import IntegralBounds
-from nnalg.verify.measures.measured_box import good_enough
+from nnalg.verify.measures.measured_box import good_enough, volume_of
 from nnalg.verify.real.error_bounds import ErrorBounds
 from nnalg.verify.real.problem import Problem
 from nnalg.verify.search.boxes import float_above, float_below
@@ -30,7 +29,7 @@ class NormBounds:
     ) -> None:
         self._problem, self._error, self._tol, self._power = problem, output - target, tol, power
         self._largest = ErrorBounds(problem, output, target, None, persists=False)
-        self._volume = math.prod((high - low for low, high in problem.ends), start=exact.ONE)
+        self._volume = volume_of(problem)
         self._integral: IntegralBounds | None = None
 
     @property

@@ -19,13 +19,14 @@ from flint import arb, arb_series
 from nnalg.algebra.activations import Activation, U
 from nnalg.algebra.flow import Values
 from nnalg.scalars import exact
-from nnalg.scalars.exact import ZERO
+from nnalg.scalars.exact import ZERO, Exact
 from nnalg.scalars.special import tanh_series
 from nnalg.scalars.unary import UnaryFunction
 from nnalg.support.clock import Clock, spend
-from nnalg.support.threads import working_precision
+from nnalg.support.threads import cached_property, working_precision
+from nnalg.verify.measures.layer_norms import gradient_lengths
 from nnalg.verify.real.circuits.circuit import Circuit
-from nnalg.verify.real.circuits.forms import Form, Input, Smooth
+from nnalg.verify.real.circuits.forms import Atom, Form, Input, Smooth
 from nnalg.verify.real.linear.lines import ROUNDOFF, UNDERFLOW, lines_around
 from nnalg.verify.real.linear.matrices import AtomLevels
 from nnalg.verify.real.problem import Problem
@@ -76,6 +77,11 @@ class FirstOrderBounds:
         self._tangents = cache(_tangents)
         reading = (rows.blocks[0] for rows in levels.arguments if 0 in rows.blocks)
         self._influence = sum((abs(block).sum(axis=0) for block in reading), 0 * self._low)
+
+    @cached_property
+    def gradient_lengths(self) -> list[float]:
+        """For each form, a bound on the 2-norm of its gradient that needs no boxes."""
+        return gradient_lengths(self._levels, self._rows)
 
     @property
     def whole(self) -> np.ndarray:
@@ -240,10 +246,10 @@ def _tangents(function: UnaryFunction, key: int) -> np.ndarray:
     cuts = [low, *(x for x in _LANDMARKS if low < x < high and step > 0.01), high]
     with working_precision(128):
         at = function.series(arb(multiple * step), 3)
-        around = [function.series(arb(a).union(arb(b)), 4) for a, b in pairwise(cuts)]
+        around = [function.series(arb(a).union(arb(b)), 4) or [] for a, b in pairwise(cuts)]
         if at is None or not all(around):
             return missing
-        blur = 4 * float(sum(term.rad() for term in at).upper()) * (1 + 5 * step)
+        blur = 4 * float(sum((term.rad() for term in at), arb(0)).upper()) * (1 + 5 * step)
         ends = np.array([[[float(c.lower()), float(c.upper())] for c in own] for own in around])
     least = np.nextafter(ends[:, :, 0].min(axis=0), -np.inf)
     most = np.nextafter(ends[:, :, 1].max(axis=0), np.inf)
@@ -280,7 +286,9 @@ class _FewKinksCircuit(Circuit):
 
     def __init__(self, inputs: Sequence[Input], clock: Clock) -> None:
         super().__init__(inputs, clock)
-        self._ends = {atom: [*map(exact.from_sympy, atom.ends or ())] for atom in inputs}
+        self._ends: dict[Atom, list[Exact]] = {
+            atom: [*map(exact.from_sympy, atom.ends or ())] for atom in inputs
+        }
         self._relus: dict[Form, Form] = {}
 
     def activate(self, activation: Activation, values: Values) -> Sequence[Form]:

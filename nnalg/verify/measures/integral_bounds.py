@@ -14,10 +14,10 @@ import numpy as np
 import sympy as sp
 
 from nnalg.scalars import exact
-from nnalg.scalars.exact import ONE, ZERO, Exact
+from nnalg.scalars.exact import ZERO, Exact
 from nnalg.support.clock import charged
 from nnalg.verify.measures.first_order import FirstOrderBounds
-from nnalg.verify.measures.measured_box import Turns
+from nnalg.verify.measures.measured_box import Turns, volume_of
 from nnalg.verify.measures.method_choice import coverings
 from nnalg.verify.real.circuits.forms import ChordGap, Form, Product, Relu
 from nnalg.verify.real.circuits.sampling import FloatSamples, random_points
@@ -242,7 +242,7 @@ class _BoxSum(_EnclosedSum[np.ndarray]):
 
     def __init__(self, problem: Problem, bounder: FirstOrderBounds, power: int | None) -> None:
         self._bounder, self._power = bounder, power
-        self._volume = math.prod((high - low for low, high in problem.ends), start=ONE)
+        self._volume = volume_of(problem)
         super().__init__(self._bundles(bounder.whole))
 
     def parts(self, part: np.ndarray) -> list[_Share[np.ndarray]]:

@@ -161,4 +161,4 @@ class _Search:
 
 
 def _least_bound(searches: Sequence[RegionSteepness | BoxSteepness]) -> tuple[float, str]:
-    return min((search.boxes.upper, search.method) for search in searches)
+    return min(search.bound for search in searches)

@@ -11,6 +11,7 @@ import sympy as sp
 from nnalg.algebra.network import Network
 from nnalg.algebra.targets import Target, written_formulas
 from nnalg.scalars import exact
+from nnalg.scalars.exact import Exact
 from nnalg.scalars.functions import smooth_names
 from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
 from nnalg.scalars.unevaluated import node, substitute
@@ -81,6 +82,11 @@ def outputs_of(net: Network, ranges: Sequence[Range]) -> list[sp.Expr]:
 
 def is_single_point(given: Range) -> bool:
     return not exact.sign(exact.from_sympy(given[2] - given[1]))
+
+
+def volume_of(problem: Problem) -> Exact:
+    lengths = (exact.from_sympy(high - low) for _, low, high in problem.statement.ranges)
+    return math.prod(lengths, start=exact.ONE)
 
 
 def box_problem(

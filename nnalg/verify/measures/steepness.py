@@ -37,7 +37,7 @@ from nnalg.verify.search.maximise import BoxMaximum
 _WORTHWHILE = 1 + 1e-5
 #: As shares of a region: how far inside it a witness lies, and how far the second point is.
 _INSIDE, _APART = ONE / 2**24, ONE / 2**40
-_MOST_VERTICES_TRIED, _FIRST_POINTS = 8, 8
+_MOST_VERTICES_TRIED, _ROUNDS_OF_SAMPLES = 8, 8
 _FEW_KINKS = 3
 _BITS = (192, 2048)
 _DIGITS_IN_ONE_VARIABLE, _DIGITS = 8, 4
@@ -106,19 +106,23 @@ class RegionSteepness:
         digits = _DIGITS if problem.inputs[1:] else _DIGITS_IN_ONE_VARIABLE
         self._bounds = RegionBounds(self._subdivision, problem.clock, digits, problem.is_dense)
         whole = _BoundedRegion(self._subdivision.region(form), math.inf, False)
-        self.boxes = BoxMaximum([(math.inf, whole)], self._expand)
+        self._boxes = BoxMaximum([(math.inf, whole)], self._expand)
+
+    @property
+    def bound(self) -> tuple[float, str]:
+        return self._boxes.upper, self.method
 
     @property
     def can_improve(self) -> bool:
-        return self.boxes.can_improve
+        return self._boxes.can_improve
 
     def step(self) -> None:
-        self.boxes.step()
+        self._boxes.step()
 
     def _expand(self, batch: list[_BoundedRegion]) -> Iterator[list[tuple[float, _BoundedRegion]]]:
         for region, bound, is_sharp in batch:
             parts = [region]  # The first step only finds its bound.
-            if self.boxes.steps:
+            if self._boxes.steps:
                 parts = [] if is_sharp else self._subdivision.parts(region)
             bounded = [self._bounded(part, bound) for part in parts]
             yield [(own.bound, own) for own in bounded]
@@ -214,16 +218,22 @@ class BoxSteepness:
         self._formula, self._bounder, self._output, self._seen = formula, bounder, output, seen
         self._whole, self._random = problem.box(), np.random.default_rng(0)
         roots = self._bounded(bounder.whole, np.zeros((1, bounder.atoms), np.int8))
-        self.boxes = BoxMaximum(roots, self._expand, bounder.batch)
+        self._boxes = BoxMaximum(roots, self._expand, bounder.batch)
+        stretch = arb(len(self._whole) if seen.dual == 1 else 1).sqrt()
+        self._by_norms = float_above(stretch * bounder.gradient_lengths[output])
+
+    @property
+    def bound(self) -> tuple[float, str]:
+        return min((self._boxes.upper, self.method), (self._by_norms, "the norms of the layers"))
 
     @property
     def can_improve(self) -> bool:
-        return self.boxes.can_improve
+        return self._boxes.can_improve
 
     def step(self) -> None:
-        if not self.boxes.steps:
-            self._sample(self._bounder.whole.repeat(_FIRST_POINTS * self._bounder.batch, axis=0))
-        self.boxes.step()
+        if self._boxes.steps < _ROUNDS_OF_SAMPLES:
+            self._sample(self._bounder.whole.repeat(self._bounder.batch, axis=0))
+        self._boxes.step()
 
     def _expand(self, batch: list[_PatternBox]) -> list[list[tuple[float, _PatternBox]]]:
         boxes, assumed, is_open = map(np.array, zip(*batch, strict=True))

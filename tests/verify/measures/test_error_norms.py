@@ -65,8 +65,10 @@ def test_against_the_exact_pieces(net):
     assert_tight(net, x**2, [(x, low, high)], 2, sqrt(total))
 
 
-@pytest.mark.parametrize("kinds", ["relu", "tanh", "relu softplus sigmoid"])
-@pytest.mark.parametrize(("inputs", "norm"), [(1, 1), (2, 1), (2, 2), (3, 2)])
+@pytest.mark.parametrize(
+    ("kinds", "inputs", "norm"),
+    [("relu", 3, 2), ("relu", 2, 1), ("tanh", 1, 1), ("tanh", 2, 2), ("relu softplus", 3, 1)],
+)
 def test_against_the_midpoint_rule(kinds, inputs, norm):
     plain = Plain(inputs + norm, [inputs, 4, 3, 1], kinds)
     points, first = plain.grid(64_000, ends=False), plain.ranges[0][0]

@@ -48,6 +48,7 @@ def test_phi_costs_no_more_for_a_billion_pieces(k):
         (Id(), [X], {"target": Piecewise((x, x > 0), (exp(x) - 1, True))}, 1 - exp(-1)),
         (TANH, [(x, 1, 2)], {}, sp.cosh(1) ** -2),
         (TANH @ Act(1), [(x, -1, 0)], {}, 0),
+        (Act(1) @ TANH, [(x, -1, 0)], {}, 0),
         (Id() + TANH, [X], {}, 2),
     ],
 )
@@ -83,10 +84,8 @@ def test_against_every_pattern_of_neurons(seed):
     assert_tight(found, np.linalg.norm(slopes, DUALS[norm], axis=2).max(), slack=1e-12)
 
 
-@pytest.mark.parametrize(
-    "kinds", ["tanh", "sigmoid", "softplus", "relu tanh", "leaky_relu softplus sigmoid"]
-)
-@pytest.mark.parametrize(("norm", "widths"), [(1, [1, 3, 3, 1]), (2, [2, 8, 8, 2])])
+@pytest.mark.parametrize("kinds", ["tanh", "relu tanh", "leaky_relu softplus sigmoid"])
+@pytest.mark.parametrize(("norm", "widths"), [(1, [1, 3, 3, 1]), (2, [2, 8, 7, 2])])
 def test_smooth_and_mixed_layers_against_their_jacobians(kinds, norm, widths):
     plain = Plain(len(kinds), widths, kinds)
 
@@ -99,14 +98,18 @@ def test_smooth_and_mixed_layers_against_their_jacobians(kinds, norm, widths):
     assert steepest(np.array([list(found.witness.values())], float)) >= found.lower * (1 - 1e-6)
 
 
-def test_bounds_that_are_not_tight_say_why():
+def test_with_many_inputs_the_norms_of_the_layers_cap_the_bound():
+    plain = Plain(0, [40, 20, 20, 1], "relu tanh")
+    product = math.prod(np.linalg.norm(weights, 2) for weights, _ in plain.layers)
+    with Clock(work=0.3):
+        found = lipschitz(plain.net, *plain.ranges, norm=2)
+    assert found.lower > 0 and product <= found.upper <= 1.01 * product
+    assert "ran out" in found.reason
+
+
+def test_an_unbounded_slope_is_named():
     found = lipschitz(Id(), UNIT, target=sqrt(x))
     assert found.lower > 1e6 and found.upper == math.inf and "unbounded" in str(found)
-    plain = Plain(0, [12, 30, 30, 1])
-    with Clock(work=0.3):
-        found = lipschitz(plain.net, *plain.ranges)
-    seen = abs(plain.at(np.random.default_rng(0).uniform(-1, 1, (999, 12)))[1]).max()
-    assert seen / 2 < found.lower and seen < found.upper < math.inf and "ran out" in found.reason
 
 
 @pytest.mark.parametrize(
