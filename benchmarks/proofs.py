@@ -12,9 +12,13 @@ from sympy import Abs, Eq, Max, Rational, cos, exp, sin
 from benchmarks.measure import seconds, table, timed
 from nnalg import (
     MC,
+    Act,
     Aff,
     Csn,
     E,
+    Id,
+    Leaf,
+    Maximum,
     Mxm,
     Network,
     NetworkSymbol,
@@ -26,9 +30,11 @@ from nnalg import (
     Sum,
     Xpn,
     certify,
+    eps,
     family,
     pieces,
     prove,
+    q,
     to_sympy,
 )
 
@@ -151,6 +157,43 @@ def size_theorems() -> Iterator[list[object]]:
         yield [name, timed(call if callable(call) else partial(must_prove, call))[1]]
 
 
+def value_theorems() -> Iterator[list[object]]:
+    n, k, d, i, h = sp.symbols("n k d i h")
+    X, half = sp.IndexedBase("X"), (x, 0, Rational(1, 2))
+    tent = Leaf([([[1], [1]], [0, -0.5]), ([[2, -4]], [0])])
+
+    @family({1: tent})
+    def saw(n: Any) -> Network:
+        return tent @ saw(n - 1)
+
+    @family({0: Aff(0, 1)})
+    def horner(n: Any) -> Network:
+        return Prd(3, 0.001) @ (Aff(1, 0) & horner(n - 1)) + 1
+
+    euler = (Id() - h * Act(1)).iterate(k)(x)
+    theorems = {
+        "saw(n) maps [0, 1] into itself": [(saw(n)(x) >= 0) & (saw(n)(x) <= 1), (x, 0, 1)],
+        "Horner's scheme is within 1/50": [
+            Abs(horner(n)(x) - (1 - x ** (n + 1)) / (1 - x)) <= Rational(1, 50),
+            half,
+        ],
+        "k Euler steps err by at most kh²/2": [
+            Abs(euler - x * exp(-k * h)) <= k * h**2 / 2,
+            (x, 0, 1),
+            (h, 0, 1),
+        ],
+        "Pwr(n, q, eps) is within 2 eps": [
+            Abs(Pwr(n, q, eps)(x) - x**n) <= 2 * eps,
+            half,
+            (n, 1, sp.oo),
+            (eps, 0, Rational(1, 4)),
+        ],
+        "Mxm(d) is the maximum": [Eq(Mxm(d)(X), Maximum(X[i], (i, 0, d - 1)))],
+    }
+    for name, arguments in theorems.items():
+        yield [name, seconds(partial(must_prove, *arguments))]
+
+
 def must_prove(*arguments: Any) -> None:
     assert prove(*arguments)
 
@@ -177,4 +220,5 @@ def main() -> None:
     table(["Call", "Pieces", "Time (s)", "sympy / nnalg"], formulas())
     table(["Claim", "nnalg (s)", "z3 alone (s)"], proofs())
     table(["Size, for all values", "Time (s)"], size_theorems())
+    table(["Value, for all counts", "Time (s)"], value_theorems())
     table(["Network", "Target", "Lower", "Upper", "Ratio", "Time (s)"], certificates())

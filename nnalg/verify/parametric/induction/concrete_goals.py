@@ -15,7 +15,7 @@ from nnalg.algebra.parameters import SizeFunction
 from nnalg.scalars.arrays import Entry
 from nnalg.scalars.unevaluated import node, simplified, substitute, subterms, symbols_in
 from nnalg.verify.claims.statement import Statement, conjuncts
-from nnalg.verify.parametric.induction.goals import Goal
+from nnalg.verify.parametric.induction.goals import ProofGoal
 from nnalg.verify.parametric.instances import as_statement
 from nnalg.verify.parametric.parametric_problem import ParametricProblem
 from nnalg.verify.parametric.substitution import replaced
@@ -23,27 +23,27 @@ from nnalg.verify.parametric.substitution import replaced
 _NOT_CONCRETE = (Entry, ExprWithLimits, SizeFunction, sp.floor, sp.ceiling, sp.factorial)
 
 
-def generalised(goal: Goal) -> Statement | None:
-    """None unless the claim holds a concrete network."""
+def generalised(goal: ProofGoal) -> Statement | None:
+    """None if it is only about sizes, sums and whole numbers, where a relaxation knows more."""
     problem = goal.problem
     parts = [problem.claim, *(h for h in problem.hypotheses if not h.has(sp.Contains))]
 
     def is_replaced(part: sp.Basic) -> bool:
         if isinstance(part, Application):
             return bool(part.net.free_symbols)
-        if part.is_Pow:
+        if isinstance(part, sp.Pow | sp.exp):
             return not symbols_in(part.exp).isdisjoint(problem.integers)
         return isinstance(part, _NOT_CONCRETE) or part in problem.integers
 
     found = subterms(*parts, below=lambda part: () if is_replaced(part) else part.args)
     terms = [part for part in dict.fromkeys(found) if is_replaced(part)]
     names = {term: sp.Dummy("y", real=True) for term in terms}
-    multiples = dict(_from_least_powers(terms, names, goal))
-    parts += _power_bounds([term for term in terms if term not in multiples], goal)
-    variables = names | multiples
-    claim, *hypotheses = (replaced(replaced(part, variables), names) for part in parts)
-    if not any(isinstance(part, Application) for part in subterms(claim)):
+    powers = [t for t in terms if isinstance(t, sp.Pow | sp.exp) and _is_defined(t, goal)]
+    if terms and not powers and not problem.claim.has(Application):
         return None
+    multiples = dict(_from_earlier_powers(powers, problem))
+    parts += _power_bounds([power for power in powers if power not in multiples], goal)
+    claim, *hypotheses = (replaced(replaced(part, multiples), names) for part in parts)
     for name in names.values():
         claim, hypotheses = _centred(name, claim, hypotheses)
     related = symbols_in(claim)
@@ -54,29 +54,39 @@ def generalised(goal: Goal) -> Statement | None:
     return as_statement(general)
 
 
-def _power_bounds(terms: Sequence[sp.Expr], goal: Goal) -> Iterator[Boolean]:
-    for power in (term for term in terms if term.is_Pow):
-        base, exponent = power.args
-        if goal.follows(node(sp.Ge, base, 0)) and _is_defined(power, goal):
-            yield node(sp.Ge, power, 0)
-            for side, sign in ((sp.Le, sp.Ge), (sp.Ge, sp.Le)):
-                if goal.follows(node(sp.And, node(side, base, 1), node(sign, exponent, 0))):
-                    yield node(sp.Le, power, 1)
-
-
-def _from_least_powers(
-    terms: Sequence[sp.Expr], names: dict[sp.Expr, sp.Symbol], goal: Goal
-) -> Iterator[tuple[sp.Expr, sp.Expr]]:
-    """b^(n + 1) is b times b^n."""
-    powers = [term for term in terms if term.is_Pow and _is_defined(term, goal)]
+def _power_bounds(powers: Sequence[sp.Expr], goal: ProofGoal) -> Iterator[Boolean]:
     for power in powers:
-        gaps = {sp.expand(power.exp - p.exp): p for p in powers if p.base == power.base}
-        if gap := max(gap for gap in gaps if gap.is_Integer):
-            yield power, node(sp.Mul, node(sp.Pow, power.base, gap), names[gaps[gap]])
+        yield node(sp.Ge, power, 0)
+        for side, other in ((sp.Le, sp.Ge), (sp.Ge, sp.Le)):
+            for relation, sign in ((side, sp.Ge), (other, sp.Le)):
+                if goal.follows(
+                    node(sp.And, node(relation, power.base, 1), node(sign, power.exp, 0))
+                ):
+                    yield node(side, power, 1)
 
 
-def _is_defined(power: sp.Pow, goal: Goal) -> bool:
-    base, exponent = power.args
+def _from_earlier_powers(
+    powers: Sequence[sp.Expr], problem: ParametricProblem
+) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+    """b^(n + 1) is b times b^n, and exp(h n) is exp(h) times exp(h (n - 1))."""
+    kept: list[sp.Expr] = []
+    in_claim = set(subterms(problem.claim))
+    for power in sorted(powers, key=lambda p: (p in in_claim, sp.expand(p.exp).as_coeff_Add()[0])):
+        for earlier in (own for own in kept if own.base == power.base):
+            gap = sp.expand(power.exp - earlier.exp)
+            is_plain = power.base is sp.E and gap.free_symbols.isdisjoint(problem.integers)
+            if is_plain or (
+                gap.is_Integer and (gap > 0 or (power.base.is_Rational and power.base))
+            ):
+                yield power, node(sp.Mul, power.base**gap, earlier)
+                break
+        else:
+            kept.append(power)
+
+
+def _is_defined(power: sp.Expr, goal: ProofGoal) -> bool:
+    """With a base that is not negative."""
+    base, exponent = power.base, power.exp
     at_zero = node(sp.And, node(sp.Ge, base, 0), node(sp.Ge, exponent, 0))
     return goal.follows(node(sp.Or, node(sp.Gt, base, 0), at_zero))
 

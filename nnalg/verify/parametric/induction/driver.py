@@ -28,7 +28,7 @@ from nnalg.verify.parametric.induction import conjectures
 from nnalg.verify.parametric.induction.abbreviations import abbreviated
 from nnalg.verify.parametric.induction.concrete_goals import generalised
 from nnalg.verify.parametric.induction.equations import equation_of, has_two_ends, place_of
-from nnalg.verify.parametric.induction.goals import Goal, Lemma, is_large, is_variable
+from nnalg.verify.parametric.induction.goals import Lemma, ProofGoal, is_large, is_variable
 from nnalg.verify.parametric.induction.matching import Matcher, terms_in
 from nnalg.verify.parametric.induction.opening import Opener, over_range
 from nnalg.verify.parametric.instances import instance
@@ -206,7 +206,7 @@ class Induction:
             self._settled.add(subject)
         return proof
 
-    def _direct(self, goal: Goal) -> Attempt:
+    def _direct(self, goal: ProofGoal) -> Attempt:
         is_thorough = not self._preliminaries and bool(goal.steps or not self.is_recursive)
         proof = yield from self._close(goal, is_thorough)
         if not proof or (goal.claim == self._written.claim and not goal.steps):
@@ -267,8 +267,8 @@ class Induction:
             return None, proved("exact evaluation")
         return case, self._decide_case(case, self._clock.share(0.5))
 
-    def _goal(self, problem: ParametricProblem) -> Goal:
-        return Goal(problem, self._opener, self._catalog, self._clock)
+    def _goal(self, problem: ParametricProblem) -> ProofGoal:
+        return ProofGoal(problem, self._opener, self._catalog, self._clock)
 
     def _step_goal(
         self,
@@ -276,27 +276,29 @@ class Induction:
         symbol: sp.Symbol,
         extra_cases: int = 0,
         from_other_end: bool = False,
-    ) -> Goal:
+    ) -> ProofGoal:
         later = node(sp.Ge, symbol, self._base_cases(problem, symbol, extra_cases).stop)
         goal = self._goal(replace(problem, hypotheses=(*problem.hypotheses, later)))
         goal.unfold(symbol, from_other_end)
         return goal
 
-    def _close(self, goal: Goal, is_thorough: bool) -> Attempt:
-        """A large network is better bounded from its weights than written out for z3."""
-        first = any(map(is_large, terms_in(goal.claim))) and not goal.problem.opaque
-        ways = [attempts(goal.problem, list(Abstraction), self._catalog, self._clock, is_thorough)]
-        if goal.steps:
-            ways.insert(0 if first else 1, self._concretely(goal))
+    def _close(self, goal: ProofGoal, is_thorough: bool) -> Attempt:
+        """The provers of concrete claims go first where they know more than a relaxation does."""
+        problem = goal.problem
+        ways = [attempts(problem, list(Abstraction), self._catalog, self._clock, is_thorough)]
+        if goal.steps or goal.claim != self._written.claim:
+            has_large = any(map(is_large, terms_in(goal.claim))) and not problem.opaque
+            ways.insert(0 if has_large or goal.claim.has(sp.exp) else 1, self._concretely(goal))
         return self._in_turns(iter(ways))
 
-    def _concretely(self, goal: Goal) -> Attempt:
+    def _concretely(self, goal: ProofGoal) -> Attempt:
         statement = generalised(goal)
         for work in _CONCRETE_WORK if statement else ():
             share = self._clock.share(0.5, work)
             if proof := self._decide_concrete(statement, share):
                 first = "Each unknown value is taken for a real variable that obeys these facts."
-                return replace(proof, steps=(first, *proof.steps))
+                is_general = any(symbol.is_Dummy for symbol in statement.symbols)
+                return replace(proof, steps=(*[first] * is_general, *proof.steps))
             if proof.status == "refuted" or not share.is_over:
                 break
             yield None

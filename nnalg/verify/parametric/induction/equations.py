@@ -23,7 +23,7 @@ from nnalg.verify.parametric.substitution import sum_parts
 from nnalg.verify.steps import step
 
 
-class Place(NamedTuple):
+class SequencePlace(NamedTuple):
     """Where a term stands in its sequence. From the count `start` on, earlier ones give it."""
 
     sequence: Hashable
@@ -37,14 +37,14 @@ class Equation(NamedTuple):
     reason: str
 
 
-def place_of(term: sp.Basic) -> Place | None:
+def place_of(term: sp.Basic) -> SequencePlace | None:
     """None unless it is a recursive term whose count is not a number."""
     place = None
     if isinstance(term, sp.Sum | sp.Product):
         summand, _, first, last = sum_parts(term)
-        place = Place((term.func, summand, first), last - first + 1, 1)
+        place = SequencePlace((term.func, summand, first), last - first + 1, 1)
     elif isinstance(term, Application | SizeOf) and (recursion := term.net.recursion()):
-        place = Place(recursion.key, sp.S(bare(recursion.count)), recursion.start)
+        place = SequencePlace(recursion.key, sp.S(bare(recursion.count)), recursion.start)
     return place if place and place.count.free_symbols else None
 
 
@@ -85,7 +85,7 @@ def _other_end(net: Network) -> Network | None:
     return Compose.assemble(None, parts)
 
 
-def _last_term(whole: ExprWithLimits, place: Place, opener: Opener) -> Equation:
+def _last_term(whole: ExprWithLimits, place: SequencePlace, opener: Opener) -> Equation:
     summand, index, first, last = sum_parts(whole)
     rest = node(whole.func, summand, sp.Tuple(index, first, last - 1))
     split = node(OVER_RANGE[whole.func], rest, opener.formula(summand, {index: last}))

@@ -57,7 +57,7 @@ class _Instance:
     conclusion: Boolean
 
 
-class Goal:
+class ProofGoal:
     def __init__(
         self, problem: ParametricProblem, opener: Opener, catalog: Lemmas, clock: Clock
     ) -> None:
@@ -179,7 +179,8 @@ class Goal:
         matcher = Matcher([s for s in theorem.symbols if is_variable(s)])
         if (symbol := lemma.descends) is None:
             bindings = matcher.bindings(leading_terms(terms), terms, targets)
-            bindings = bindings if any(map(symbols_in, terms)) else [{}]
+            if not any(isinstance(term, Application | SizeOf) for term in terms):
+                bindings.insert(0, {})  # A lemma on formulas also applies as it stands.
         else:
             leading = [t for t in terms if (p := place_of(t)) and symbol in p.count.free_symbols]
             bindings = matcher.bindings(leading, leading, targets)

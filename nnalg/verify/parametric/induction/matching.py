@@ -27,7 +27,7 @@ from nnalg.support.clock import spend
 from nnalg.support.errors import NnalgError
 
 Binding = dict[sp.Symbol, Any]
-_Pair = tuple[Any, Any]
+_Sides = tuple[Any, Any]
 
 _MOST_BINDINGS = 64
 _WORK_PER_PAIR = 5e-5
@@ -109,7 +109,7 @@ class Matcher:
             return substituted(pattern, own) == net
         return False
 
-    def _solved(self, pairs: list[_Pair], known: Binding) -> Binding:
+    def _solved(self, pairs: list[_Sides], known: Binding) -> Binding:
         """Formulas in several open variables wait until the others have been solved."""
         binding, waiting = dict(known), []
         while pairs:
@@ -126,7 +126,7 @@ class Matcher:
                 pairs, waiting = [*waiting, *pairs], []
         return binding
 
-    def _solve(self, pattern: sp.Basic, target: sp.Basic, binding: Binding) -> list[_Pair] | None:
+    def _solve(self, pattern: sp.Basic, target: sp.Basic, binding: Binding) -> list[_Sides] | None:
         """Binds a variable, or gives smaller pairs. None if it can do neither yet."""
         if (array := _whole_array(pattern)) in self._apart:
             pattern, target = array, _whole_array(target) or target
@@ -168,7 +168,7 @@ class Matcher:
         return list(_inner_pairs(pattern, target)) if is_alike else None
 
 
-def _inner_pairs(pattern: Any, target: Any) -> Iterator[_Pair]:
+def _inner_pairs(pattern: Any, target: Any) -> Iterator[_Sides]:
     # At a number a family is written out, and only its title tells which member that is.
     title = getattr(target, "title", None) if isinstance(pattern, Member) else None
     if title and (number := re.fullmatch(r".*\((\d+)\)", title)):

@@ -36,7 +36,7 @@ from nnalg.verify.parametric.parametric_problem import ParametricProblem, is_sym
 from nnalg.verify.parametric.substitution import replaced, sum_parts
 
 #: A formula for each symbol, and for an array either another array or a `Lambda`.
-Substitution = Mapping[sp.Symbol, Any]
+Replacements = Mapping[sp.Symbol, Any]
 TermRule = Callable[[sp.Expr], sp.Expr]
 
 _WORK_PER_NODE = 1e-4
@@ -79,7 +79,7 @@ class Opener:
         return replace(problem, claim=claim, symbols=symbols, hypotheses=hypotheses)
 
     def formula(
-        self, root: sp.Basic, values: Substitution | None = None, rule: TermRule = lambda term: term
+        self, root: sp.Basic, values: Replacements | None = None, rule: TermRule = lambda term: term
     ) -> Any:
         """It is opened after the substitution. `rule` may replace each call, size or sum."""
         values = values or {}
@@ -165,7 +165,11 @@ class Opener:
     def _find_hidden_terms(self, net: Network) -> bool:
         nodes = nodes_of(net)
         inner = [part for own in nodes if isinstance(own, Joined) for part in self._parts(own)]
-        return any(map(is_symbolic, nodes)) or any(map(self._is_kept, [*nodes, *inner]))
+        has_symbolic_weight = any(
+            own.free_symbols for own in nodes if isinstance(own, Leaf)
+        ) or any(own.factor.free_symbols for own in nodes if isinstance(own, Scale))
+        is_open = has_symbolic_weight or any(map(is_symbolic, nodes))
+        return is_open or any(map(self._is_kept, [*nodes, *inner]))
 
     def _parts(self, net: Joined) -> Sequence[Network]:
         """`g @ f` lists the parts of g, if g is a composition. A kept g is one part again."""

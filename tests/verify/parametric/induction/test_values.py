@@ -76,6 +76,11 @@ THEOREMS = {
     "saw": (in_unit(saw(n)(x)), UNIT),
     "horner": (Abs(horner(n)(x) - (1 - x ** (n + 1)) / (1 - x)) <= R(1, 50), HALF),
     "decay": (Eq(decay.iterate(k)(x), x * (1 - h) ** k), (x, 0, sp.oo), (h, 0, 1)),
+    "the error of Euler": (
+        Abs(decay.iterate(k)(x) - x * sp.exp(-k * h)) <= k * h**2 / 2,
+        UNIT,
+        (h, 0, 1),
+    ),
     "powers": (Abs(Pwr(n, q, eps)(x) - x**n) <= 2 * eps, HALF, (n, 1, sp.oo), (eps, 0, R(1, 4))),
     "two inputs at once": (Abs(saw(n)(x) - saw(n)(y)) <= 2**n * Abs(x - y),),
     "a step to half the count": (in_unit(halving(n)(x)), UNIT),
