@@ -228,6 +228,9 @@ def test_a_forward_of_ones_own(name, torch):
     [
         (stale_view, "changed in place"),
         (lambda m, x, torch, F: m.up(x - x.mean(0)), "mixes the samples"),
+        (lambda m, x, torch, F: m.up(x.flip(0)), "mixes the samples"),
+        (lambda m, x, torch, F: torch.cat([m.up(x)[1:], m.up(x)[:1]]), "mixes the samples"),
+        (lambda m, x, torch, F: torch.cat([m.up(x), m.up(x).flip(0)], 1), "mixes the samples"),
         (lambda m, x, torch, F: m.up(x) / len(x), "size of the batch"),
         (lambda m, x, torch, F: m.up(x) + torch.randn(6), "random numbers"),
         (lambda m, x, torch, F: m.up(F.dropout(x)), "training mode"),

@@ -65,7 +65,11 @@ class Tracer:
             self.input = Traced(indices, start)
 
     def steps_to(self, output: Traced) -> list[ChainStep | Network]:
-        """What one sample goes through, for `chained`."""
+        """What one sample goes through, for `chained`. The samples must come out in their order."""
+        places, _ = self._by_sample(output.indices.reshape(-1, 1), output.vertex.width)
+        strides = np.diff(places, axis=0)
+        if strides.size and not 0 < strides.min() == strides.max():
+            raise NotABatch
         return steps_to(self.picked(output, output.indices).vertex, self.spend)
 
     def dense(self, x: Traced, matrix: np.ndarray) -> Traced:

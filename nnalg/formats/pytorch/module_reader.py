@@ -119,7 +119,7 @@ def _require_plain_calls(module: Any) -> None:
         if any(tensor.is_meta for tensor in part.parameters(recurse=False)):
             raise NnalgError(f"There are no weights in {place}. Load or initialise them first.")
         if part._forward_hooks or not all(map(_sets_weights, part._forward_pre_hooks.values())):
-            raise NnalgError(f"A hook may change what {place} computes. Remove it first.")
+            raise NnalgError(f"A hook may change the result of {place}. Remove it first.")
         # These could reach past the copy, or around the hooks that tell where a call is.
         if type(part).__call__ is not torch.nn.Module.__call__ or "forward" in vars(part):
             own = "forward, set on the object" if "forward" in vars(part) else "__call__"

@@ -14,7 +14,7 @@ import torch
 from nnalg.formats.importing.tensor_operations import TensorOperations
 from nnalg.formats.importing.tracing import Traced
 from nnalg.formats.pytorch.function_rules import MOVES, OBSTACLES, RULES, UNROUNDED, Extremes
-from nnalg.support.errors import NnalgError, brief
+from nnalg.support.errors import NnalgError
 
 _QUESTIONS = {
     *("dim", "dtype", "hash", "is_complex", "is_cuda", "is_floating_point", "is_nested", "layout"),
@@ -117,8 +117,9 @@ def _computed(name: str, args: Any, kwargs: dict[str, Any]) -> Any:
     try:
         with np.errstate(all="ignore"):
             result = RULES[name](some.operations, *map(operand, args), **named)
-    except TypeError as error:
-        raise NnalgError(f"it calls {name} in a way that has no rule ({brief(error)}).") from None
+    except TypeError:
+        keywords = f" ({', '.join(kwargs)})" if kwargs else ""
+        raise NnalgError(f"it calls {name} in a way that has no rule{keywords}.") from None
     if isinstance(result, Extremes):
         return Extremes(StandIn.of(result.values, some.operations, some.dtype))
     is_same = isinstance(args[0], StandIn) and result is args[0]._value

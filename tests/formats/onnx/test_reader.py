@@ -180,6 +180,7 @@ def test_features_with_only_an_activation_are_no_batch(shape, saved):
         [("MatMul", weights(2, 2), X), *DENSE],
         [*DENSE, ("Gather", X, [0, 0])],
         [*DENSE, ("Gather", X, [0])],
+        [*DENSE, ("Gather", X, [1, 0])],
         [("Reshape", X, [3, 2]), ("MatMul", X, weights(2, 4))],
     ],
 )
