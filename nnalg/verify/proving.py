@@ -5,7 +5,7 @@ prover then searches for a proof or a counterexample, and the second look tests 
 against the claim as read.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -56,7 +56,25 @@ def prove(claim: Any, *ranges: Any, given: Any = (), using: Any = (), timeout: f
             "whole: write Eq(a, b, evaluate=False) or Le(a, b, evaluate=False)."
         )
     with Clock(timeout, "Proving") as clock:
-        return decide(claim, ranges, given, clock, using=using)
+        return _with_whole_counts(partial(decide, claim, ranges, clock=clock, using=using), given)
+
+
+def _with_whole_counts(decided: Callable[[Any], Proof], given: Any) -> Proof:
+    """A count that is not declared an integer leaves a branch undefined between whole values.
+
+    A counterexample at a whole value is one to the claim as written, and says more than that error.
+    """
+    try:
+        return decided(given)
+    except UndefinedPoint as error:
+        if not error.counts:
+            raise
+        conditions = list(given) if isinstance(given, list | tuple | set) else [given]
+        conditions += [sp.Contains(count, sp.Integers) for count in error.counts]
+        with suppress(EmptyDomain):
+            if (proof := _with_whole_counts(decided, conditions)).status == "refuted":
+                return proof
+        raise
 
 
 def decide(
@@ -102,7 +120,8 @@ def decide(
     except RecursionError:
         verdict = unknown("the claim is nested too deeply")
     except UndefinedPoint as error:
-        raise UndefinedPoint(error.reason, _as_written(error.point, read)) from None
+        counts = [read.originals[s] for s in error.counts if s in read.originals]
+        raise UndefinedPoint(error.reason, _as_written(error.point, read), counts) from None
     point = verdict.counterexample
     proof = replace(
         verdict,

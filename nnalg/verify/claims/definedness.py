@@ -10,6 +10,9 @@ import sympy as sp
 from flint import arb, fmpq
 from sympy.logic.boolalg import Boolean
 
+from nnalg.algebra.application import Held
+from nnalg.algebra.existence import existence_conditions
+from nnalg.algebra.parameters import SizeFunction
 from nnalg.scalars import exact
 from nnalg.scalars.gaps.removals import deflated
 from nnalg.scalars.unevaluated import (
@@ -78,7 +81,10 @@ def require_defined(statement: Statement, clock: Clock) -> None:
 
 
 def undefined(part: sp.Basic, point: ExactPoint) -> UndefinedPoint:
-    return UndefinedPoint(failure_text(part), point)
+    needs = existence_conditions(part) if isinstance(part, Held | SizeFunction) else ()
+    counted = {need.args[0] for need in needs if isinstance(need, sp.Contains)}
+    counts = [s for s, value in point.items() if s in counted and not value.is_integer]
+    return UndefinedPoint(failure_text(part), point, counts)
 
 
 def _require(obligation: Obligation, whole: Statement, clock: Clock, search: Search) -> None:

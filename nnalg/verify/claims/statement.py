@@ -21,20 +21,25 @@ class EmptyDomain(NnalgError):
 
 
 class UndefinedPoint(NnalgError):
-    """The claim has no value at a point of its domain. A float in `point` is approximate."""
+    """The claim has no value at a point of its domain. A float in `point` is approximate.
 
-    def __init__(self, reason: str, point: Mapping[Any, sp.Expr]) -> None:
-        super().__init__(reason, point)
-        self.reason, self.point = reason, dict(point)
+    `counts` are the variables that a construction needs whole, and that are not whole there.
+    """
+
+    def __init__(
+        self, reason: str, point: Mapping[Any, sp.Expr], counts: Sequence[sp.Expr] = ()
+    ) -> None:
+        super().__init__(reason, point, counts)
+        self.reason, self.point, self.counts = reason, dict(point), tuple(counts)
 
     def __str__(self) -> str:
         if not self.point:
             return f"{self.reason}."
         about = "about " * any(value.has(sp.Float) for value in self.point.values())
-        return (
-            f"{self.reason} at {about}{point_text(self.point)}. "
-            "Choose a range without that point, or add a condition with given."
-        )
+        advice = "Choose a range without that point, or add a condition with given."
+        if self.counts:
+            advice = f"Declare it as Symbol('{self.counts[0]}', integer=True)."
+        return f"{self.reason} at {about}{point_text(self.point)}. {advice}"
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,13 @@ def test_a_construction_in_a_branch_narrows_nothing(value):
     assert prove(Abs(value - x**2) <= Rational(1, 4), (k, 0, 3), UNIT)
 
 
+def test_a_count_in_a_branch_that_is_not_declared_an_integer():
+    value = Piecewise((Phi(a)(x), a > 0), (x, True))
+    assert prove(Abs(value - x**2) <= Rational(1, 16), (a, 0, 6), UNIT).counterexample[a] == 0
+    with pytest.raises(UndefinedPoint, match=r"Symbol\('a', integer=True\)"):
+        prove(Abs(value - x**2) <= Rational(1, 4), (a, 0, 3), UNIT)
+
+
 def test_a_construction_behind_an_implication_narrows_nothing():
     claim = Implies(n >= 1, Eq(Tun(n).depth, n)) & Implies(Eq(n, 0), x > 5)
     assert prove(claim, (n, 0, 3), UNIT).counterexample[n] == 0
