@@ -15,7 +15,7 @@ from nnalg.algebra.late_imports import late
 from nnalg.algebra.tolerance import Tolerance
 from nnalg.scalars.exact import from_sympy, nearest_float
 from nnalg.scalars.formatting import bound_text
-from nnalg.scalars.ranges import Range
+from nnalg.scalars.ranges import ByVariable, Range
 from nnalg.scalars.unevaluated import LARGEST_TREE, formula_text, tree_size
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, brief
@@ -62,6 +62,7 @@ class Certificate:
     reason: str | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "witness", ByVariable(self.witness))
         if self.lower > self.upper:
             raise AssertionError(
                 f"A fault in nnalg: {self.method} gave the bounds {self.lower} > {self.upper} for "

@@ -9,6 +9,7 @@ import sympy as sp
 from nnalg.algebra.network import Network
 from nnalg.scalars.floats import narrowed
 from nnalg.scalars.numbers import exact_number
+from nnalg.scalars.ranges import with_entries_named
 from nnalg.scalars.unevaluated import substitute, subterms, symbols_in
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.threads import unlocked
@@ -50,10 +51,11 @@ def written_formulas(given: Any, strict: bool = True) -> tuple[sp.Expr, ...]:
     entries = list(given) if isinstance(given, list | tuple | sp.Tuple | sp.MatrixBase) else [given]
     if not entries:
         raise NnalgError("A target needs a formula for each output, but the list is empty.")
-    return tuple(
+    formulas = (
         entry if not strict and _has_cases(entry) else exact_number(entry, "The target")
         for entry in entries
     )
+    return tuple(map(with_entries_named, formulas))
 
 
 def require_outputs(net: Network, count: int) -> None:

@@ -10,7 +10,7 @@ from nnalg.scalars.exact import nearest_float
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.gaps.filling import filled, without_gaps
 from nnalg.scalars.numbers import exact_number
-from nnalg.scalars.ranges import Range, is_rectangle
+from nnalg.scalars.ranges import Range, is_rectangle, with_entries_named
 from nnalg.scalars.unevaluated import simplified, substitute, subterms, symbols_in, tree_size
 from nnalg.support import limits
 from nnalg.support.clock import Clock
@@ -42,7 +42,7 @@ def read_request(formula: Any, ranges: Sequence[Range], clock: Clock) -> Compile
     if not listed:
         raise NnalgError("approximate needs a formula, but the list is empty.")
     _require_modest(listed)
-    targets = [exact_number(entry, "The formula") for entry in listed]
+    targets = [with_entries_named(exact_number(entry, "The formula")) for entry in listed]
     _require_ranges(targets, ranges)
     stand_ins = real_stand_ins(sp.Tuple(*targets, *ranges).free_symbols, ranges)
     real = tuple((stand_ins[symbol], low, high) for symbol, low, high in ranges)

@@ -8,9 +8,30 @@ import sympy as sp
 
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import exact_number
+from nnalg.scalars.unevaluated import substitute, symbols_in
 from nnalg.support.errors import NnalgError, brief
 
 Range = tuple[sp.Symbol, sp.Expr, sp.Expr]
+
+
+class ByVariable(dict[sp.Symbol, sp.Expr]):
+    """Values by symbol. That of an entry such as X[0] is found under the entry too."""
+
+    def __missing__(self, key: Any) -> sp.Expr:
+        if not _is_fixed_entry(key):
+            raise KeyError(key)
+        return self[with_entries_named(key)]
+
+
+def with_entries_named(formula: sp.Expr) -> sp.Expr:
+    """The formula with the symbol "X[0]" for the entry X[0] of an `IndexedBase`, and so on."""
+    entries = filter(_is_fixed_entry, symbols_in(formula))
+    names = {entry: sp.Symbol(str(entry), **entry.assumptions0) for entry in entries}
+    return substitute(formula, names) if names else formula
+
+
+def _is_fixed_entry(variable: Any) -> bool:
+    return isinstance(variable, sp.Indexed) and all(i.is_Integer for i in variable.indices)
 
 
 def read_ranges(ranges: Sequence[Any]) -> tuple[Range, ...]:
@@ -21,11 +42,11 @@ def read_ranges(ranges: Sequence[Any]) -> tuple[Range, ...]:
     found: dict[str, Range] = {}
     for given in ranges:
         is_triple = isinstance(given, tuple | list | sp.Tuple) and len(given) == 3
-        if not is_triple or not isinstance(given[0], sp.Symbol):
+        if not is_triple or not (isinstance(given[0], sp.Symbol) or _is_fixed_entry(given[0])):
             raise NnalgError(
                 f"A range is written (x, low, high) with a sympy symbol x, not {brief(given)}."
             )
-        symbol = given[0]
+        symbol = with_entries_named(given[0])
         if symbol.name in found:
             raise NnalgError(f"{symbol} has two ranges. Give it one.")
         low, high = (read_end(end, f"An end of the range of {symbol}") for end in given[1:])
