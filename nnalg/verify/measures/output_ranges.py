@@ -26,6 +26,7 @@ from nnalg.verify.real.circuits.sampling import SampleSearch
 from nnalg.verify.real.enclosures.taylor_bounds import TaylorBounds
 from nnalg.verify.real.error_bounds import ErrorBounds, if_it_applies
 from nnalg.verify.real.linear.back_substitution import LinearBounds
+from nnalg.verify.real.loops.zonotopes import ZonotopeBounds
 from nnalg.verify.real.problem import Problem
 from nnalg.verify.real.range_bounds import SIDES
 from nnalg.verify.search.boxes import float_above, float_below
@@ -90,13 +91,16 @@ def _read_layer(net: Network, layer: Any) -> int:
 
 def _all_at_once(problem: Problem, formulas: Sequence[sp.Expr]) -> list[OutputRange]:
     """First bounds, so that each value has some however soon the time ends."""
+    problem = problem.stepwise() if problem.loop_steps else problem
     forms = list(map(problem.circuit(problem.usual_circuit).form, formulas))
     found = [_of_affine(form, problem) for form in forms]
     others = [form for form, own in zip(forms, found, strict=True) if own is None]
     first: dict[Form, tuple[float, float]] = dict.fromkeys(others, (-math.inf, math.inf))
     inputs, box, clock = problem.inputs, problem.box(), problem.clock
     with if_it_applies():
-        if others and problem.is_dense:
+        if others and problem.is_stepwise:
+            first = ZonotopeBounds(inputs, box, others, clock).estimate([box], others)[0].bounds
+        elif others and problem.is_dense:
             first = LinearBounds(inputs, others, clock).estimate([box], others)[0].bounds
         elif others:
             first = TaylorBounds(inputs, box, others, clock, 3).estimate([box], others)[0].bounds

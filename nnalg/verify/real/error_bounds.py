@@ -1,9 +1,9 @@
 """The largest size of an expression on a box: a witness from below, and a proof from above.
 
 Establishes: lower <= max |output - target| <= upper. `lower` is the error at one point of the box,
-in balls. `upper` is the least of the bounds from exact pieces, linear regions, Taylor models and
-linear relaxation, each on parts that cover the box. Samples only choose the point, the method and
-when to stop.
+in balls. `upper` is the least of the bounds from exact pieces, linear regions, Taylor models,
+linear relaxation and zonotopes, each on parts that cover the box. Samples only choose the point,
+the method and when to stop.
 """
 
 import math
@@ -30,6 +30,7 @@ from nnalg.verify.real.circuits.forms import (
     Product,
     Relu,
     Smooth,
+    State,
     atoms_under,
     has_irrational_weights,
 )
@@ -39,6 +40,9 @@ from nnalg.verify.real.enclosures.simplifier import Simplifier
 from nnalg.verify.real.enclosures.taylor_bounds import TaylorBounds, digits_for
 from nnalg.verify.real.exact_pieces import as_hinges, linear_part
 from nnalg.verify.real.linear.back_substitution import LinearBounds
+from nnalg.verify.real.loops.loop_methods import FEW_PIECES
+from nnalg.verify.real.loops.repeats import head_start
+from nnalg.verify.real.loops.zonotopes import ZonotopeBounds
 from nnalg.verify.real.problem import Problem
 from nnalg.verify.real.range_bounds import SIDES, Refinement, Total
 from nnalg.verify.real.regions.region_range import RegionRange
@@ -101,7 +105,19 @@ class ErrorBounds:
     @np.errstate(all="ignore")  # Samples only guide the search, and may overflow.
     def find(self, samples_only: bool = False) -> None:
         """It returns when the bounds are tight, `tol` is decided, or no method can gain more."""
+        whole = self._problem
+        if whole.loop_steps:
+            self._problem = whole.stepwise()
+            self._find(samples_only, head_start(whole.loop_steps, whole.clock))
+            if samples_only or not self._searches or not self.upper or self.is_finished:
+                return
+        self._problem = whole
+        self._find(samples_only)
+
+    def _find(self, samples_only: bool, work: float = math.inf) -> None:
+        """After that much work, the methods that wait get no further turn."""
         problem = self._problem
+        limit = problem.clock.work + work
         circuit = problem.circuit(self._circuit_kind())
         target = circuit.form(self._target)
         error = circuit.form(self._output) - target
@@ -124,7 +140,7 @@ class ErrorBounds:
                 attempt(error, target)
             if self.is_finished or (not self._persists and self.upper <= 3 * self._seen):
                 return
-        while self._waiting and not self.is_finished:
+        while self._waiting and not self.is_finished and problem.clock.work < limit:
             with if_it_applies():
                 self._tighten(self._waiting.pop(0))
 
@@ -133,7 +149,9 @@ class ErrorBounds:
         return self._is_decided() if self._tol is not None else self._ratio() <= self.tight
 
     def _circuit_kind(self) -> Any:
-        return Circuit if self._problem.is_dense else following_circuit(self._problem)
+        problem = self._problem
+        is_plain = problem.is_dense or problem.is_stepwise
+        return problem.usual_circuit if is_plain else following_circuit(problem)
 
     def _sample(self, error: Form) -> None:
         search = SampleSearch(self._problem.inputs, [error], lambda value: -np.abs(value(error)))
@@ -141,6 +159,8 @@ class ErrorBounds:
         search.sweep(self._box, effort=1 if self._tol is None else 0.2)
 
     def _attempts(self, error: Form, values: np.ndarray) -> list[Callable[[Form, Form], None]]:
+        if self._problem.is_stepwise:
+            return [self._by_pieces, self._by_zonotopes]
         attempts = [self._by_pieces, self._by_enclosures, self._by_linear_bounds]
         if len(self._box) > 1 and self._is_coarse(error, values):
             attempts.reverse()
@@ -213,9 +233,12 @@ class ErrorBounds:
             return
         ((low, high),) = self._box
         most = _MOST_PIECES * 10 if problem.is_dense else max(_MOST_PIECES // 6, 2 * len(relus))
+        most = FEW_PIECES if problem.is_stepwise else most
         functions = as_hinges([error], low, high, most, problem.clock)
         curve = linear_part(error, functions)
         rest = Form({atom: weight for atom, weight in error.terms.items() if atom not in functions})
+        if problem.is_stepwise and any(isinstance(a, State) for a in atoms_under([rest])):
+            return
         if rest.terms:
             self._split(Curve((problem.inputs[0].form,), curve).form + rest, "exact pieces")
             return
@@ -266,6 +289,10 @@ class ErrorBounds:
         form = problem.circuit(Circuit).form(self._output - self._target)
         bounder = LinearBounds(problem.inputs, [form], problem.clock)
         self._tighten(_Contender(Total([Refinement(bounder, form, self._box)]), bounder.method))
+
+    def _by_zonotopes(self, error: Form, target: Form) -> None:
+        bounder = ZonotopeBounds(self._problem.inputs, self._box, [error], self._problem.clock)
+        self._tighten(_Contender(Total([Refinement(bounder, error, self._box)]), bounder.method))
 
     def _split(self, form: Form, method: str) -> None:
         digits = digits_for((self._tol or self._seen) / self._size)

@@ -31,6 +31,7 @@ from nnalg.verify.real.circuits.forms import (
     Input,
     Product,
     Relu,
+    State,
     atoms_under,
     highest_degree,
 )
@@ -50,6 +51,8 @@ def as_hinges(
     for atom in atoms_under(forms):
         if isinstance(atom, Input):
             found[atom] = Hinges(ONE, ZERO)
+        elif isinstance(atom, State) and found.keys() >= atom.arguments[0].terms.keys():
+            found[atom] = sweep.checked(linear_part(atom.arguments[0], found))
         elif isinstance(atom, Relu | Chord) and found.keys() >= atom.arguments[0].terms.keys():
             shift = atom.knot if isinstance(atom, Relu) else ZERO
             argument = linear_part(atom.arguments[0] - shift, found)

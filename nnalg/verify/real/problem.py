@@ -1,6 +1,7 @@
 """A claim about concrete real networks, in the shapes that the methods need."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import cache
 
 import numpy as np
@@ -26,6 +27,8 @@ from nnalg.verify.real.circuits.circuit import Circuit
 from nnalg.verify.real.circuits.conditions import Condition, translated
 from nnalg.verify.real.circuits.forms import Input
 from nnalg.verify.real.circuits.rewriting import NormalCircuit
+from nnalg.verify.real.loops.repeats import steps_in
+from nnalg.verify.real.loops.stepwise_circuit import StepwiseCircuit
 from nnalg.verify.real.margin_report import MarginReport
 from nnalg.verify.search.boxes import Box, rational_bounds
 
@@ -43,6 +46,9 @@ class Problem:
             for symbol, (a, b) in zip(statement.symbols, self.ends, strict=True)
         ]
         self.is_dense = any(map(is_dense, networks_in([statement.claim, *statement.given])))
+        #: The steps of its longest loop, or 0.
+        self.loop_steps = steps_in([statement.claim, *statement.given])
+        self.is_stepwise = False
         self._circuits = cache(lambda kind: kind(self.inputs, clock))
         self.condition = cache(self._condition)
         self.margin = MarginReport(statement.symbols)
@@ -50,7 +56,15 @@ class Problem:
     @property
     def usual_circuit(self) -> type[Circuit]:
         """Rewriting a dense network costs much and finds nothing."""
+        if self.is_stepwise:
+            return StepwiseCircuit
         return Circuit if self.is_dense else NormalCircuit
+
+    def stepwise(self) -> "Problem":
+        """The same problem, with its loops read step by step and not unrolled."""
+        twin = copy(self)
+        twin.is_stepwise = True
+        return twin
 
     def circuit(self, kind: type[Circuit]) -> Circuit:
         circuit: Circuit = self._circuits(kind)

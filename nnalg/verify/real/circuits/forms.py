@@ -87,6 +87,11 @@ class MaxAtom(Atom):
 
 
 @dataclass(eq=False, repr=False)
+class State(Atom):
+    """Its argument, as one value from which the next step of a loop starts."""
+
+
+@dataclass(eq=False, repr=False)
 class Noise(Atom):
     """A value of which only bounds are kept. Its arguments say only what it depends on."""
 

@@ -1,0 +1,1 @@
+"""Networks that are applied again and again: closed loops, time steps and residual blocks."""

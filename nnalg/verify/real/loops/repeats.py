@@ -1,0 +1,74 @@
+"""Telling a loop, however it is written. This only chooses methods, and never decides."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache, reduce
+from operator import or_
+
+import sympy as sp
+
+from nnalg.algebra.affine import Affine
+from nnalg.algebra.application import Application
+from nnalg.algebra.families.repetition import Repetition
+from nnalg.algebra.leaf import Leaf
+from nnalg.algebra.network import Network
+from nnalg.algebra.nodes import Compose
+from nnalg.algebra.traversal import fold
+from nnalg.scalars.unevaluated import folded
+from nnalg.support.clock import Clock
+
+#: How many times in a row each building block is applied.
+_Uses = Counter[Network | Affine | None]
+_FEWEST_STEPS, _MOST_BLOCKS = 4, 200
+# A plain chain repeats its activation, which makes up half of its blocks.
+_REPEATED_SHARE = 0.7
+
+
+def steps_in(formulas: Iterable[sp.Basic]) -> int:
+    """The number of steps of the longest loop of neurons, or 0 if there is none."""
+    of_network = cache(lambda net: fold(net, _in_network, _below))
+
+    def in_formula(part: sp.Basic, inner: list[_Uses]) -> _Uses:
+        uses = _side_by_side(inner)
+        return uses + of_network(part.net) if isinstance(part, Application) else uses
+
+    uses = _side_by_side([folded(formula, in_formula) for formula in formulas])
+    repeated = {b: count for b, count in uses.items() if b is not None and count >= _FEWEST_STEPS}
+    if sum(repeated.values()) < _REPEATED_SHARE * uses.total():
+        return 0
+    return max((n for b, n in repeated.items() if isinstance(b, Affine) or b.hidden), default=0)
+
+
+def head_start(steps: int, clock: Clock) -> float:
+    """The work that goes to a loop's own methods first. Unrolling it costs about that much."""
+    return min((steps / 12) ** 2, clock.timeout / 2, clock.work_left / 2)
+
+
+def _below(node: Network) -> Sequence[Network]:
+    return (node.body,) if isinstance(node, Repetition) else node.subtrees
+
+
+def _in_network(node: Network, inner: list[_Uses]) -> _Uses:
+    if isinstance(node, Repetition):
+        return Counter({block: count * node.count for block, count in inner[0].items()})
+    if isinstance(node, Leaf) and node.depth > _FEWEST_STEPS:
+        return _shortened(Counter(node.maps))
+    if not isinstance(node, Compose):
+        return _side_by_side(inner) or Counter([node])
+    uses: _Uses = Counter()
+    for own in inner:
+        uses.update(own)
+    return _shortened(uses)
+
+
+def _side_by_side(inner: Sequence[_Uses]) -> _Uses:
+    return _shortened(reduce(or_, filter(None, inner), Counter()))
+
+
+def _shortened(uses: _Uses) -> _Uses:
+    """Rare blocks are counted together under None, so that a huge network takes linear time."""
+    if len(uses) <= _MOST_BLOCKS:
+        return uses
+    kept = Counter(dict(uses.most_common(_MOST_BLOCKS // 2)))
+    kept[None] += uses.total() - kept.total()
+    return kept
