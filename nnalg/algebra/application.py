@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy as sp
-from sympy.core import evalf
+from sympy.core import evalf, sorting
 from sympy.core.sympify import converter
 from sympy.functions.elementary.piecewise import ExprCondPair
 
@@ -23,6 +23,7 @@ from nnalg.scalars.arrays import (
 )
 from nnalg.scalars.numbers import Size, exact_number, plain
 from nnalg.scalars.unevaluated import (
+    folded,
     formula_text,
     node,
     simplified,
@@ -75,6 +76,17 @@ class _Ordered:
 
     def __gt__(self, other: "_Ordered") -> bool:
         return hash(self) > hash(other)
+
+
+class _HashedOnce(tuple[Any, ...]):
+    """A key that holds the keys of earlier steps. A plain tuple would hash them as a tree."""
+
+    @cached_property
+    def _hash(self) -> int:
+        return super().__hash__()
+
+    def __hash__(self) -> int:
+        return self._hash
 
 
 def held_with_symbols(held: Held, values: Sequence[sp.Expr] | None) -> tuple[Held, sp.Tuple]:
@@ -147,6 +159,13 @@ class Application(sp.Expr):
     def _free_symbols(self) -> frozenset[sp.Symbol]:
         return frozenset().union(*(argument.free_symbols for argument in self.args))
 
+    def sort_key(self, order: Any = None) -> tuple[Any, ...]:
+        return self._sort_key if order is None else super().sort_key(order)
+
+    @cached_property
+    def _sort_key(self) -> "_HashedOnce":
+        return _HashedOnce(super().sort_key())
+
     def doit(self, **hints: Any) -> sp.Expr:
         if self.vector is not None or not isinstance(self.net.output_dim, int):
             return self
@@ -159,6 +178,10 @@ class Application(sp.Expr):
                 f"The shapes do not match: one output is compared with {formula_text(other)}. "
                 "Compare it with a number or a formula."
             )
+
+    def _eval_Abs(self) -> sp.Expr:
+        """There is nothing to simplify, and sympy's attempt would walk a rollout as a tree."""
+        return sp.Abs(self, evaluate=False)
 
     def _eval_is_extended_real(self) -> bool | None:
         has_real_activation = any(not kind.is_complex for kind in self.net.kinds)
@@ -200,6 +223,14 @@ def _refusing_networks(evaluate: Callable[..., Any]) -> Callable[..., Any]:
 evalf._create_evalf_table()
 for _kind in (sp.Integral, sp.Sum, sp.Product):
     evalf.evalf_table[_kind] = _refusing_networks(evalf.evalf_table[_kind])
+
+
+def _node_count(root: sp.Basic) -> float:
+    return folded(root, lambda part, counts: 0.5 if part.is_Float else 1 + sum(counts))
+
+
+# `&` and `|` sort by this count. sympy's own gives the same number, but walks a rollout as a tree.
+sorting._node_count = _node_count
 
 
 class OutputTuple(tuple[sp.Expr, ...]):

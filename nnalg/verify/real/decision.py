@@ -88,6 +88,8 @@ def _take_turns(
             reasons += [str(reason)] if str(reason) and str(reason) not in reasons else []
             continue
         delay = 0 if isinstance(step, str) else min(step, longest_delay)
-        spent = (clock.work - started) * (_UNROLLED_PRICE if problem.loop_steps and rank >= 0 else 1)
+        spent = (clock.work - started) * (
+            _UNROLLED_PRICE if problem.loop_steps and rank >= 0 else 1
+        )
         heapq.heappush(turns, (used + delay + spent, rank, method))
     return unknown(*problem.margin.steps(), *reasons)

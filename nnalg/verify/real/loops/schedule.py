@@ -11,7 +11,7 @@ from nnalg.support.errors import Undecided
 from nnalg.verify.real.circuits.forms import Atom, Form, Input, Smooth, State, atoms_under
 
 #: The class of an atom, or the function of a smooth one.
-Operation = type[Atom] | UnaryFunction
+AtomKind = type[Atom] | UnaryFunction
 _MOST_WEIGHTS = 40_000_000
 
 
@@ -22,7 +22,7 @@ class Round(NamedTuple):
     weights: np.ndarray
     constants: np.ndarray
     #: The rows of each operation's arguments, as (arguments of one atom, atoms).
-    operations: dict[Operation, np.ndarray]
+    operations: dict[AtomKind, np.ndarray]
     kept: np.ndarray
     #: The rows that are whole forms, and the positions of those among the forms asked for.
     results: tuple[list[int], list[int]]
@@ -36,7 +36,7 @@ def scheduled(inputs: Sequence[Input], forms: Sequence[Form], clock: Clock) -> l
     for number, (atoms, finished) in enumerate(groups):
         arguments = [forms[position] for position in finished]
         results = list(range(len(finished))), finished
-        members: dict[Operation, list[Atom]] = {}
+        members: dict[AtomKind, list[Atom]] = {}
         for atom in atoms:
             kind = atom.function if isinstance(atom, Smooth) else type(atom)
             members.setdefault(kind, []).append(atom)

@@ -21,7 +21,7 @@ from nnalg.verify.real.bounder import Estimate
 from nnalg.verify.real.circuits.forms import Form, Input
 from nnalg.verify.real.linear.back_substitution import float_ends
 from nnalg.verify.real.linear.lines import ROUNDOFF, UNDERFLOW
-from nnalg.verify.real.loops.bands import band_around, work_for_band
+from nnalg.verify.real.loops.strips import strip_around, work_for_strip
 from nnalg.verify.real.loops.schedule import Round, scheduled
 from nnalg.verify.search.boxes import Box
 
@@ -130,17 +130,17 @@ class ZonotopeBounds:
         end = kept
         for operation, rows in step.operations.items():
             own = np.arange(end, end := end + rows.shape[1])
-            band = band_around(operation, arguments.low[rows], arguments.high[rows])
-            self._charge(rows.size * boxes * work_for_band(operation))
-            moved = (band.slopes[..., None] * arguments.generators[rows]).sum(axis=0)
-            centres[own] = (band.slopes * arguments.centres[rows]).sum(axis=0) + band.offset
-            slack = (abs(band.slopes) * errors[rows]).sum(axis=0) + band.radius
-            slack += rounding * (slack + abs(band.offset)) + UNDERFLOW
+            strip = strip_around(operation, arguments.low[rows], arguments.high[rows])
+            self._charge(rows.size * boxes * work_for_strip(operation))
+            moved = (strip.slopes[..., None] * arguments.generators[rows]).sum(axis=0)
+            centres[own] = (strip.slopes * arguments.centres[rows]).sum(axis=0) + strip.offset
+            slack = (abs(strip.slopes) * errors[rows]).sum(axis=0) + strip.radius
+            slack += rounding * (slack + abs(strip.offset)) + UNDERFLOW
             generators[own, :, :old] = moved
             generators[own, :, own + old - kept] = slack
-            low[own], high[own] = band.low, band.high
+            low[own], high[own] = strip.low, strip.high
             moves = abs(arguments.generators[rows, :, : self._inputs]).sum(axis=0)
-            shares = band.radius / (moves.sum(axis=2) + UNDERFLOW)
+            shares = strip.radius / (moves.sum(axis=2) + UNDERFLOW)
             blame += np.einsum("abi,ab->ib", moves, shares)
         return Zonotopes(centres, generators, low, high)
 

@@ -12,10 +12,10 @@ import numpy as np
 from nnalg.scalars.unary import UnaryFunction
 from nnalg.verify.real.circuits.forms import Product, Relu, State
 from nnalg.verify.real.linear.lines import ROUNDOFF, UNDERFLOW, lines_around
-from nnalg.verify.real.loops.schedule import Operation
+from nnalg.verify.real.loops.schedule import AtomKind
 
 
-class Band(NamedTuple):
+class Strip(NamedTuple):
     #: One for each argument, along the first axis.
     slopes: np.ndarray
     offset: np.ndarray
@@ -24,44 +24,44 @@ class Band(NamedTuple):
     high: np.ndarray
 
 
-def band_around(operation: Operation, low: np.ndarray, high: np.ndarray) -> Band:
+def strip_around(operation: AtomKind, low: np.ndarray, high: np.ndarray) -> Strip:
     """The ends are (arguments, atoms, boxes)."""
     if isinstance(operation, UnaryFunction):
         return _smooth(operation, low[0], high[0])
     return {State: _same, Relu: _relu, Product: _product}[operation](low, high)
 
 
-def work_for_band(operation: Operation) -> float:
+def work_for_strip(operation: AtomKind) -> float:
     """For one argument on one box."""
     if not isinstance(operation, UnaryFunction):
         return 5e-8
     return 1e-6 if operation.name == "tanh" else 1.25e-4
 
 
-def _same(low: np.ndarray, high: np.ndarray) -> Band:
+def _same(low: np.ndarray, high: np.ndarray) -> Strip:
     nothing = np.zeros_like(low[0])
-    return Band(np.ones_like(low), nothing, nothing, low[0], high[0])
+    return Strip(np.ones_like(low), nothing, nothing, low[0], high[0])
 
 
-def _relu(low: np.ndarray, high: np.ndarray) -> Band:
+def _relu(low: np.ndarray, high: np.ndarray) -> Strip:
     """For a slope in [0, 1], relu(x) - slope x is convex and its least value is 0."""
     below, above = np.maximum(-low, 0), np.maximum(high, 0)
     slopes = above / np.maximum(above + below, UNDERFLOW)
     half = np.maximum(slopes * below, (1 - slopes) * above)[0] * (0.5 + 2 * ROUNDOFF) + UNDERFLOW
-    return Band(slopes, half, half, np.maximum(low[0], 0), above[0])
+    return Strip(slopes, half, half, np.maximum(low[0], 0), above[0])
 
 
-def _product(low: np.ndarray, high: np.ndarray) -> Band:
+def _product(low: np.ndarray, high: np.ndarray) -> Strip:
     """x y = b x + a y - a b + (x - a)(y - b), at the middle (a, b)."""
     middle = low / 2 + high / 2
     offset, rest = -middle.prod(axis=0), np.maximum(high - middle, middle - low).prod(axis=0)
     corners = np.stack([x * y for x in (low[0], high[0]) for y in (low[1], high[1])])
     slack = 8 * ROUNDOFF * abs(corners).max(axis=0) + UNDERFLOW
     ends = corners.min(axis=0) - slack, corners.max(axis=0) + slack
-    return Band(middle[::-1], offset, rest + slack, *ends)
+    return Strip(middle[::-1], offset, rest + slack, *ends)
 
 
-def _smooth(function: UnaryFunction, low: np.ndarray, high: np.ndarray) -> Band:
+def _smooth(function: UnaryFunction, low: np.ndarray, high: np.ndarray) -> Strip:
     """Two lines leave any third by most at an end."""
     lines, ends = lines_around(function, low, high), np.stack([low, high])
     slope = lines.low_slope / 2 + lines.high_slope / 2
@@ -71,4 +71,4 @@ def _smooth(function: UnaryFunction, low: np.ndarray, high: np.ndarray) -> Band:
     size = (abs(lines.low_slope) + abs(lines.high_slope)) * abs(ends).max(axis=0)
     slack = 8 * ROUNDOFF * (size + abs(lines.low_offset) + abs(lines.high_offset)) + UNDERFLOW
     reached = below.min(axis=0) - slack, above.max(axis=0) + slack
-    return Band(slope[None], least / 2 + most / 2, most / 2 - least / 2 + slack, *reached)
+    return Strip(slope[None], least / 2 + most / 2, most / 2 - least / 2 + slack, *reached)
