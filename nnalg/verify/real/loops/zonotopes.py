@@ -21,8 +21,8 @@ from nnalg.verify.real.bounder import Estimate
 from nnalg.verify.real.circuits.forms import Form, Input
 from nnalg.verify.real.linear.back_substitution import float_ends
 from nnalg.verify.real.linear.lines import ROUNDOFF, UNDERFLOW
-from nnalg.verify.real.loops.strips import strip_around, work_for_strip
 from nnalg.verify.real.loops.schedule import Round, scheduled
+from nnalg.verify.real.loops.strips import strip_around, work_for_strip
 from nnalg.verify.search.boxes import Box
 
 #: A reduction keeps this many generators for each value, within these limits.

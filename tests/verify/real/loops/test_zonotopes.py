@@ -13,8 +13,8 @@ from nnalg.scalars.unary import EXP, unary
 from nnalg.support.clock import Clock
 from nnalg.support.threads import working_precision
 from nnalg.verify.real.circuits.forms import Input, Product, Relu, atoms_under
-from nnalg.verify.real.loops.strips import strip_around
 from nnalg.verify.real.loops.stepwise_circuit import StepwiseCircuit
+from nnalg.verify.real.loops.strips import strip_around
 from nnalg.verify.real.loops.zonotopes import ZonotopeBounds
 
 KINDS = ["relu", "tanh", "leaky_relu", "sigmoid", "softplus"]
@@ -48,7 +48,10 @@ def test_random_loops_stay_inside_and_nearly_fill_small_boxes(seed):
         corners = [[2 * (k >> axis & 1) - 1 for axis in range(states)] for k in range(2**states)]
         inner = [[fmpq(int(k), 8) for k in random.integers(-8, 9, states)] for _ in range(3)]
         with working_precision(200):
-            points = [[arb(x + radius * s) for x, s in zip(middle, p, strict=True)] for p in corners + inner]
+            points = [
+                [arb(x + radius * s) for x, s in zip(middle, p, strict=True)]
+                for p in corners + inner
+            ]
             reached = list(zip(*(BallMachine().run(net, point) for point in points), strict=True))
             for (low, high), values in zip(found, reached, strict=True):
                 assert all(low < value < high for value in values)
