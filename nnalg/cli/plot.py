@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from nnalg.cli import common
-from nnalg.cli.draw import PictureArgument
+from nnalg.cli.draw import CaptionOption, PictureArgument, TitleOption, WidthOption, presentation
 from nnalg.language import read_formula
 
 
@@ -20,6 +20,9 @@ def command(
             "--target", metavar="FORMULA", help="What to compare with; [f, g] for two outputs."
         ),
     ] = None,
+    title: TitleOption = None,
+    caption: CaptionOption = None,
+    width: WidthOption = None,
 ) -> None:
     """Plot a network's function, and its error if there is a target.
 
@@ -33,5 +36,5 @@ def command(
     ranges = common.read_on(on) or usual_ranges(network)
     symbols = [symbol for symbol, _, _ in ranges]
     formula = None if target is None else read_formula(target, symbols)
-    plot(network, *ranges, target=formula, path=out)
+    plot(network, *ranges, target=formula, path=out, **presentation(title, caption, width))
     print(f"Wrote {out}")

@@ -1,5 +1,6 @@
 """Figures that need no display and no pyplot, and writing them to files."""
 
+import re
 from collections.abc import Callable
 from io import BytesIO
 from threading import Lock
@@ -11,18 +12,21 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from nnalg.algebra.network import Network
+from nnalg.pictures.pgf import pgf_source
+from nnalg.pictures.scene import FONTS
 from nnalg.support.errors import NnalgError, brief
 from nnalg.support.files import read_path, write_atomically
 
 INK, FAINT = "#1d2733", "#5d6b7a"
 BLUE, ORANGE = "#2268b2", "#d9661f"
 #: Keywords that make matplotlib take text as it stands, whatever the user's settings are.
-PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False, "fontfamily": FONTS}
 
 _PNG_DPI = 192  # two pixels for each of a web page's
 # Without dates and random ids, the same picture gives the same file.
 _METADATA: dict[str, Any] = {"svg": {"Date": None}, "png": {}, "pdf": {"CreationDate": None}}
-_FILE_SETTINGS: dict[Any, Any] = {"svg.hashsalt": "nnalg", "pdf.fonttype": 42}
+_FOR_LATEX = ("tex", "pgf", "tikz")
+_FILE_SETTINGS: dict[Any, Any] = {"svg.hashsalt": "nnalg", "pdf.fonttype": 42, "savefig.bbox": None}
 _SAVING = Lock()  # matplotlib keeps its settings for the whole process.
 
 
@@ -36,6 +40,18 @@ class Picture(Figure):
                 data, format=kind, dpi=_PNG_DPI, facecolor="auto", metadata=_METADATA[kind]
             )
         return data.getvalue()
+
+    def save(self, path: PathLike) -> None:
+        """Write the figure as `draw` and `plot` do. The heat maps of LaTeX source go beside it."""
+        if (kind := _kind(path)) not in _FOR_LATEX:
+            return write_atomically(path, self.encoded(kind))
+        file = read_path(path)
+        # TeX must be able to read the images' names, and two names must stay two.
+        stem = re.sub(r"[^A-Za-z0-9_-]", lambda other: f"+{ord(other[0]):x}", file.stem)
+        source, images = pgf_source(self, stem)
+        write_atomically(path, source)
+        for name, image in images.items():
+            write_atomically(file.with_name(name), image)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         return self.encoded("png"), {"width": round(self.get_figwidth() * _PNG_DPI / 2)}
@@ -57,11 +73,17 @@ def produce(net: Any, path: Any, make: Callable[[], Picture]) -> Picture:
         )
     if path is None:
         return make()
-    kind = read_path(path).suffix[1:].lower()
-    if kind not in _METADATA:
-        raise NnalgError(
-            f"A picture's file name must end in .svg, .png or .pdf, unlike {brief(path, 200)}."
-        )
+    _kind(path)
     picture = make()
-    write_atomically(path, picture.encoded(kind))
+    picture.save(path)
     return picture
+
+
+def _kind(path: PathLike) -> str:
+    kind = read_path(path).suffix[1:].lower()
+    if kind not in (*_METADATA, *_FOR_LATEX):
+        raise NnalgError(
+            "A picture's file name must end in .svg, .png or .pdf, or for LaTeX source in .tex, "
+            f".pgf or .tikz, unlike {brief(path, 200)}."
+        )
+    return kind

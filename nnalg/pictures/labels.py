@@ -7,6 +7,7 @@ import sympy as sp
 from sympy.printing.str import StrPrinter
 
 from nnalg.algebra.activations import LayerActivation, kinds_in
+from nnalg.algebra.families.members import Member
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import in_plain_symbols
 from nnalg.passes.text.latex import (
@@ -19,6 +20,7 @@ from nnalg.scalars.formatting import is_long, label_decimal, rounded_text
 from nnalg.support.errors import brief
 
 MINUS = "\N{MINUS SIGN}"
+LONGEST_NAME = 48
 _LONGEST_SCALAR = 26
 _SCRIPT = 0.72  # the size of a subscript, relative to its name
 _FIRST_PRIVATE_CHARACTER = 0xE000
@@ -49,10 +51,15 @@ class Label(NamedTuple):
         return text_width(self.name, size) + max(scripts, default=0)
 
     def texts(self, left: float, y: float, size: float, style: str = "ink") -> list[Text]:
-        after = left + text_width(self.name, size) + 1
+        """The name is aligned where it must stay if LaTeX sets it in a narrower font."""
+        width = text_width(self.name, size)
+        x, align = (left, "left") if style == "title" else (left + width / 2, "center")
+        if self.below or self.above:
+            x, align = left + width, "right"
+        after = left + width + 1
         scripts = [(self.below, y + 0.42 * size), (self.above, y - 0.42 * size)]
         return [
-            Text(left, y, self.name, size, style, "left"),
+            Text(x, y, self.name, size, style, align),
             *(Text(after, at, text, _SCRIPT * size, style, "left") for text, at in scripts if text),
         ]
 
@@ -65,7 +72,16 @@ def printable(value: object, length: int) -> str:
 
 
 def activation_text(layer: LayerActivation) -> str:
-    return printable("/".join(map(str, kinds_in(layer))), 24 if isinstance(layer, tuple) else 16)
+    """Such as "tanh", or "3 relu + 2 tanh" for a layer with several activations."""
+    if not isinstance(layer, tuple):
+        return printable(str(layer), 16)
+    groups = [f"{layer.count(kind):,} {activation_text(kind)}" for kind in kinds_in(layer)]
+    return " + ".join(groups if len(groups) <= 4 else [*groups[:3], "…"])
+
+
+def member_text(node: Member) -> str:
+    given = (a.outline(20, True) if isinstance(a, Network) else a for a in node.arguments)
+    return printable(f"{node.name}({', '.join(map(scalar_text, given))})", LONGEST_NAME)
 
 
 def scalar_text(value: Any, length: int = _LONGEST_SCALAR) -> str:
@@ -115,7 +131,7 @@ def count_text(size: Any, length: int = _LONGEST_SCALAR) -> str:
 def sizes_text(net: Network) -> str:
     """Such as "depth 3 · 8 neurons · 33 parameters". A size with a long formula is left out."""
     forms = {"depth": "depth {}", "neurons": "{} neuron{}", "params": "{} parameter{}"}
-    texts = {name: count_text(size, 36) for name, size in shown_sizes(net).items()}
+    texts = {name: count_text(size, 40) for name, size in shown_sizes(net).items()}
     shown = [
         forms[name].format(text, "" if text == "1" else "s")
         for name, text in texts.items()

@@ -4,13 +4,20 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from matplotlib.font_manager import FontProperties
+from matplotlib.font_manager import FontProperties, get_font_names
 from matplotlib.textpath import text_to_path
 
 PagePoint = tuple[float, float]
 
-#: The font that comes with matplotlib, so that a layout fits on every machine.
-FONT = "DejaVu Sans"
+_EAST_ASIAN = {
+    "Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Micro Hei", "Arial Unicode MS",
+    "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic",
+}  # fmt: skip
+#: The first comes with matplotlib, so that a layout fits on every machine. The others only give
+#: the letters that it lacks.
+FONTS = ["DejaVu Sans", *sorted(_EAST_ASIAN.intersection(get_font_names()))]
+#: One for each activation in a picture of neurons.
+NEURON_STYLES = [f"neuron {index}" for index in range(10)]
 
 
 class Shape(NamedTuple):
@@ -59,6 +66,8 @@ class Scene:
     texts: list[Text] = field(default_factory=list)
     wires: list[Wire] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
+    #: The size of one of its points on paper.
+    scale: float = 1
 
     def include(self, other: "Scene", right: float, down: float) -> None:
         """Add everything in another scene, moved by this much."""
@@ -74,5 +83,5 @@ class Scene:
 
 @lru_cache(maxsize=4096)
 def text_width(text: str, size: float) -> float:
-    font = FontProperties(family=FONT, style="normal", weight="normal", size=size)
+    font = FontProperties(family=FONTS, style="normal", weight="normal", size=size)
     return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0])

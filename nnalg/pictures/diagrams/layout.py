@@ -4,20 +4,22 @@ Each block is laid out around its own axis, y = 0. A box grows as tall as it mus
 of its neighbours to meet it straight.
 """
 
+import math
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
 from nnalg.algebra.parameters import bare
-from nnalg.pictures.diagrams.blocks import BlockRow, DiagramBox, Frame, Gap, Lanes
-from nnalg.pictures.labels import count_text
+from nnalg.pictures.diagrams.blocks import BlockRow, DiagramBox, Frame, Gap, Lanes, Repeat
+from nnalg.pictures.labels import Label, count_text
 from nnalg.pictures.scene import PagePoint, Scene, Shape, Text, Wire, text_width
 from nnalg.scalars.numbers import Size
 
 _NAME, _TITLE, _SMALL = 10.5, 9.5, 7.0  # font sizes
 _HALF_BOX, _BOX_MARGIN = 12.5, 7.0
 _WIRE, _BEND = 22.0, 30.0  # the length of a straight wire, and the extra for a curved one
-_LANE_GAP = 8.0
+_LANE_GAP, _LINE_GAP = 8.0, 14.0
+_CONNECTOR = 44.0  # with its wire
 _FRAME_MARGIN, _FRAME_TITLE = 8.0, 20.0
 
 
@@ -40,21 +42,68 @@ class _Placed:
     hides_outputs: bool = False
 
 
-def lay_out(row: BlockRow) -> Scene:
-    """The diagram with its input and output wires, with its top left corner at (0, 0)."""
-    body = _row(row)
-    before = _Placed(0, 0, 0, [], [port._replace(x=0) for port in body.inputs])
-    after = _Placed(0, 0, 0, [port._replace(x=0) for port in body.outputs], [])
-    whole = _joined([before, body, after])
+def lay_out(row: BlockRow, width: float = math.inf) -> Scene:
+    """The diagram with its input and output wires, with its top left corner at (0, 0).
+
+    A row that is wider than `width` continues on further lines.
+    """
+    whole = _with_ends(_wrapped(row, width - 2 * _WIRE))
     scene = Scene(whole.width, whole.bottom - whole.top)
     scene.include(whole.scene, 0, -whole.top)
     return scene
 
 
+def _with_ends(body: _Placed) -> _Placed:
+    before = _Placed(0, 0, 0, [], [port._replace(x=0) for port in body.inputs])
+    after = _Placed(0, 0, 0, [port._replace(x=0) for port in body.outputs], [])
+    return _joined([before, body, after])
+
+
+def _wrapped(row: BlockRow, width: float) -> _Placed:
+    if len(row) == 1 and isinstance(row[0], Frame):
+        return _frame(row[0], width)
+    if len(row) == 1 and isinstance(row[0], Repeat):
+        return _repeat(row[0], width)
+    lines: list[_Placed] = []
+    start: BlockRow = []
+    while (rest := _row([*start, *row])).width > width and len(row) > 1:
+        count = _line_length(start, row, width)
+        before, after = row[count - 1 : count + 1]
+        if not isinstance(before, Lanes | Frame):
+            size = before.outputs
+        elif not isinstance(after, Lanes | Frame):
+            size = after.inputs
+        elif (end := _row([before])).hides_outputs:
+            break
+        else:
+            size = sum(port.size for port in end.outputs)
+        connector = DiagramBox(Label(chr(ord("a") + len(lines) % 26)), size, size, "connector")
+        lines.append(_row([*start, *row[:count], connector]))
+        start, row = [connector], row[count:]
+    lines.append(rest)
+    first = lines[0]
+    whole = _Placed(max(line.width for line in lines), first.top, first.top - _LINE_GAP, [], [])
+    for line in lines:
+        down = whole.bottom + _LINE_GAP - line.top
+        whole.scene.include(line.scene, 0, down)
+        whole.bottom, whole.outputs = down + line.bottom, _moved(line.outputs, 0, down)
+    whole.inputs = first.inputs
+    whole.hides_inputs, whole.hides_outputs = first.hides_inputs, rest.hides_outputs
+    return whole
+
+
+def _line_length(start: BlockRow, row: BlockRow, width: float) -> int:
+    """How many blocks go on a line. It ends between two boxes, if it can, and not at lanes."""
+    ends = [1]
+    while ends[-1] + 1 < len(row) and _row([*start, *row[: ends[-1] + 1]]).width + _CONNECTOR <= width:
+        ends.append(ends[-1] + 1)
+    return max(ends, key=lambda end: (sum(not isinstance(b, Lanes | Frame) for b in row[end - 1 : end + 1]), end))
+
+
 def _row(row: BlockRow, widths: list[float] | None = None) -> _Placed:
     placed = [_block(block, widths[index] if widths else 0) for index, block in enumerate(row)]
     for index, block in enumerate(row):
-        if not isinstance(block, Lanes | Frame):
+        if isinstance(block, DiagramBox | Gap):
             before = placed[index - 1].outputs if index else []
             after = placed[index + 1].inputs if row[index + 1 :] else []
             levels = [0, *(port.y for port in (*before, *after))]
@@ -62,11 +111,13 @@ def _row(row: BlockRow, widths: list[float] | None = None) -> _Placed:
     return _joined(placed, [isinstance(block, DiagramBox | Gap) for block in row])
 
 
-def _block(block: DiagramBox | Gap | Lanes | Frame, width: float) -> _Placed:
+def _block(block: DiagramBox | Gap | Lanes | Frame | Repeat, width: float) -> _Placed:
     if isinstance(block, Lanes):
         return _lanes(block)
     if isinstance(block, Frame):
         return _frame(block)
+    if isinstance(block, Repeat):
+        return _repeat(block)
     return _flat(block, max(width, _flat_width(block)), 0, 0)
 
 
@@ -138,13 +189,24 @@ def _lane_gap(gap: Gap) -> _Placed:
     return _Placed(width + 2, -6, 6, [], [], Scene(texts=texts), True, True)
 
 
-def _frame(frame: Frame) -> _Placed:
-    inner = _row(frame.row)
-    width = max(inner.width, frame.label.width(_TITLE)) + 2 * _FRAME_MARGIN
+def _repeat(repeat: Repeat, room: float = math.inf) -> _Placed:
+    """The wires inside are those of one part, and the wires outside those of all together."""
+    inner = _with_ends(_wrapped(repeat.row, room - 2 * (_WIRE + _FRAME_MARGIN)))
+    placed = _framed(inner, repeat.label, "repeat")
+    inputs, outputs = [_Port(0, 0, repeat.inputs)], [_Port(placed.width, 0, repeat.outputs)]
+    return _Placed(placed.width, placed.top, placed.bottom, inputs, outputs, placed.scene)
+
+
+def _frame(frame: Frame, room: float = math.inf) -> _Placed:
+    return _framed(_wrapped(frame.row, room - 2 * _FRAME_MARGIN), frame.label, "frame")
+
+
+def _framed(inner: _Placed, label: Label, style: str) -> _Placed:
+    width = max(inner.width, label.width(_TITLE)) + 2 * _FRAME_MARGIN
     left = (width - inner.width) / 2
     top, bottom = inner.top - _FRAME_TITLE - 3, inner.bottom + _FRAME_MARGIN
-    scene = Scene(shapes=[Shape(0, top, width, bottom - top, "frame")])
-    scene.texts += frame.label.texts(_FRAME_MARGIN, top + 11.5, _TITLE, "title")
+    scene = Scene(shapes=[Shape(0, top, width, bottom - top, style)])
+    scene.texts += label.texts(_FRAME_MARGIN, top + 11.5, _TITLE, "title")
     scene.include(inner.scene, left, 0)
     inputs, outputs = _moved(inner.inputs, left, 0), _moved(inner.outputs, left, 0)
     return _Placed(

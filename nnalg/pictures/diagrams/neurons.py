@@ -1,13 +1,14 @@
 """Placing every neuron and every weight of a small network."""
 
 import math
-from itertools import groupby
+from itertools import cycle, groupby
 
+from nnalg.algebra.activations import Activation, LayerActivation, each_neuron, kinds_in
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.pictures.labels import MINUS, activation_text, scalar_text, short_text
-from nnalg.pictures.scene import Edge, PagePoint, Scene, Shape, Text, text_width
+from nnalg.pictures.scene import NEURON_STYLES, Edge, PagePoint, Scene, Shape, Text, text_width
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
 from nnalg.support import limits
@@ -20,16 +21,17 @@ _FAINTEST = 0.25  # A weight that is not zero stays visible, however small it is
 _LEGEND = {"positive": "positive weight", "negative": "negative", "other": "complex or symbolic"}
 
 
-def lay_out_neurons(net: Network) -> Scene:
+def lay_out_neurons(net: Network, page_width: float = _PAGE_WIDTH) -> Scene:
     layers = _layers(net)
     widths = [net.input_dim, *(layer.rows for layer in layers)]
     busiest = max(len(layer.weights) for layer in layers)
     has_numbers = (
         max(widths) <= _NUMBERED_WIDTH
         and net.depth <= _NUMBERED_DEPTH
+        and page_width / net.depth >= 100
         and busiest <= _NUMBERED_WEIGHTS
     )
-    across = 140.0 if has_numbers else min(110.0, max(16.0, _PAGE_WIDTH / net.depth))
+    across = min(140.0 if has_numbers else 110.0, max(16.0, page_width / net.depth))
     down = 58.0 if has_numbers else min(28.0, max(7.0, _PAGE_HEIGHT / max(widths)))
     radius = 14.0 if has_numbers else 0.28 * min(down, across)
     size = 2 * radius
@@ -39,14 +41,21 @@ def lay_out_neurons(net: Network) -> Scene:
         for index, width in enumerate(widths)
     ]
     scene = Scene(32 + net.depth * across, height + 46)
+    kinds = dict.fromkeys(kind for layer in net.activations for kind in kinds_in(layer))
+    styles = dict(zip(kinds, cycle(NEURON_STYLES)))
     for index, column in enumerate(places):
-        style = "neuron" if 0 < index < net.depth else "terminal"
-        scene.shapes += [Shape(x - radius, y - radius, size, size, style) for x, y in column]
+        looks = ["terminal"] * len(column)
+        if 0 < index < net.depth:
+            looks = [styles[kind] for kind in each_neuron(net.activations[index - 1], len(column))]
+        for (x, y), style in zip(column, looks, strict=True):
+            scene.shapes.append(Shape(x - radius, y - radius, size, size, style))
         scene.texts.append(Text(column[0][0], height + 12, str(len(column)), _SMALL))
     for layer, starts, ends in zip(layers, places, places[1:], strict=False):
         _connect(scene, layer, starts, ends, has_numbers)
     _name_layers(scene, net, [column[0][0] for column in places], height + 23)
     _legend(scene, has_numbers)
+    if len(styles) > 1:
+        _activation_legend(scene, styles)
     return scene
 
 
@@ -124,12 +133,26 @@ def _free_place(
 
 def _name_layers(scene: Scene, net: Network, columns: list[float], y: float) -> None:
     """Under the columns: "in", each run of one activation, and "out"."""
-    names = ["in", *map(activation_text, net.activations), "out"]
+    names = ["in", *map(_layer_name, net.activations), "out"]
     for name, run in groupby(zip(names, columns, strict=True), key=lambda pair: pair[0]):
         places = [x for _, x in run]
         is_roomy = columns[1] - columns[0] > text_width(name, _SMALL) + 12
         for x in places if is_roomy else [(places[0] + places[-1]) / 2]:
             scene.texts.append(Text(x, y, name, _SMALL, "faint"))
+
+
+def _layer_name(layer: LayerActivation) -> str:
+    return "mixed" if isinstance(layer, tuple) else activation_text(layer)
+
+
+def _activation_legend(scene: Scene, styles: dict[Activation, str]) -> None:
+    x, y = 6.0, scene.height + 9
+    for kind, style in styles.items():
+        name = activation_text(kind)
+        scene.shapes.append(Shape(x, y - 4, 8, 8, style))
+        scene.texts.append(Text(x + 12, y, name, _SMALL, "faint", "left"))
+        x += 24 + text_width(name, _SMALL)
+    scene.width, scene.height = max(scene.width, x), y + 5
 
 
 def _legend(scene: Scene, has_numbers: bool) -> None:

@@ -13,16 +13,20 @@ from nnalg.pictures.plots.plot_request import PlotRequest
 from nnalg.pictures.plots.plotted_values import PlotData, PlotSamples
 
 _UNDEFINED = "#c9ced4"
+_NARROWEST_PANEL = 2.0  # inches
 
 
-def heat_maps(request: PlotRequest, found: PlotData) -> tuple[Picture, list[str]]:
+def heat_maps(request: PlotRequest, found: PlotData, width: float | None) -> tuple[Picture, list[str]]:
     """The picture, and notes on how to read it."""
     names = output_names(request)
     count = len(names) * (3 if found.errors else 2 if request.is_complex else 1)
     columns = 2 if request.is_complex and not found.errors else min(count, 3)
+    if width and width < _NARROWEST_PANEL * columns:
+        columns = 2 if len(names) == 1 and width >= 2 * _NARROWEST_PANEL else 1
     rows = -(-count // columns)
-    height = 2.65 * rows + (1.1 if found.errors else 0.7)
-    picture = new_picture(max(3.3 * columns, 4.6), height, is_plot=True)
+    side = min(2.65, 0.8 * width / columns) if width else 2.65
+    height = side * rows + (1.1 if found.errors else 0.7)
+    picture = new_picture(width or max(3.3 * columns, 4.6), height, is_plot=True)
     grid = picture.add_gridspec(rows, columns)
     panels = iter([picture.add_subplot(grid[index]) for index in range(count)])
     notes = set()

@@ -21,10 +21,12 @@ _DASHED: dict[str, Any] = {"linewidth": 1, "linestyle": (0, (4, 3))}
 _LOOSEST_BOUND_DRAWN = 8  # times the largest error, past which the lines would flatten the curve
 
 
-def line_plot(request: PlotRequest, found: PlotData) -> tuple[Picture, list[str]]:
+def line_plot(request: PlotRequest, found: PlotData, width: float | None) -> tuple[Picture, list[str]]:
     """The picture, and notes on how to read it."""
     heights = [1.0, 0.85] if found.errors else [1.0]
-    picture = new_picture(6.6, 5.1 if found.errors else 3.4, is_plot=True)
+    width = width or 6.6
+    height = (5.1 if found.errors else 3.4) * max(width / 6.6, 0.72)
+    picture = new_picture(width, height, is_plot=True)
     grid = picture.add_gridspec(len(heights), height_ratios=heights)
     panels = [picture.add_subplot(grid[0])]
     limits = _function_panel(panels[0], request, found)
@@ -116,13 +118,14 @@ def _trace(
 
 
 def _legend(panel: Axes, keys: list[Line2D], names: list[str]) -> None:
+    inches = panel.figure.bbox.width / panel.figure.dpi
     # The names go in afterwards: a legend would drop one that starts with an underscore.
     legend = panel.legend(
         keys,
         ["name"] * len(keys),
         loc="lower right",
         bbox_to_anchor=(1, 0.98),
-        ncols=min(len(keys), 5 if len(names[-1]) < 10 else 3),
+        ncols=min(len(keys), max(1, int(inches / (1.25 if len(names[-1]) < 10 else 2.1)))),
         frameon=False,
         fontsize=8,
         borderpad=0,

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from nnalg.algebra.construction import Construction
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.pictures.canvas import FAINT, Picture, produce
+from nnalg.pictures.canvas import FAINT, INK, Picture, produce
+from nnalg.pictures.captions import Presentation, Wording, broken, read_presentation, worded
 from nnalg.pictures.labels import printable, short_text, sizes_text
 from nnalg.pictures.plots.heat_maps import heat_maps
 from nnalg.pictures.plots.line_plots import line_plot
@@ -19,32 +21,53 @@ _ROUNDING = float(np.finfo(float).eps)
 _LETTERS_IN_AN_INCH = 11  # of the title
 
 
-def plot(net: Network, *ranges: Any, target: Any = None, path: PathLike | None = None) -> Picture:
+def plot(
+    net: Network,
+    *ranges: Any,
+    target: Any = None,
+    path: PathLike | None = None,
+    title: Wording = True,
+    caption: Wording = True,
+    width: float | str | None = None,
+) -> Picture:
     """The network's function, and its error if there is a target, as a matplotlib figure.
 
     One input gives curves; two inputs, or a complex one, give heat maps. A range with equal ends
     holds its input fixed. `target` is a sympy expression, a list of them, a network or a function.
     Ranges and target default to the certificate's; without one, the ranges are the box around an
-    interpolant's samples, or [-1, 1]. `path` ends in .svg, .png or .pdf.
+    interpolant's samples, or [-1, 1]. `path`, `title`, `caption` and `width` are as in `draw`.
     """
-    return produce(net, path, lambda: _picture(read_plot_request(net, ranges, target)))
+    wanted = read_presentation(title, caption, width)
+    return produce(net, path, lambda: _picture(read_plot_request(net, ranges, target), wanted))
 
 
-def _picture(request: PlotRequest) -> Picture:
+def _picture(request: PlotRequest, wanted: Presentation) -> Picture:
     found = measure(request)
-    picture, notes = (line_plot if len(request.axes) == 1 else heat_maps)(request, found)
-    room = round(_LETTERS_IN_AN_INCH * picture.get_figwidth())
-    name = request.net.outline(room)
-    is_unnamed = all(isinstance(part, Leaf) for part in request.net.parts or [request.net])
-    if name.endswith("...") or (is_unnamed and request.net.hidden):
-        name = sizes_text(request.net)
-    title = [name, f"at {request.fixed}"] if request.fixed else [name]
-    picture.suptitle(
-        "\n".join(printable(line, room) for line in title), **TEXT | {"fontsize": 10.5}
-    )
-    if lines := _summary(request, found) + notes:
-        picture.supxlabel("\n".join(lines), **TEXT | {"fontsize": 8, "color": FAINT})
+    paint = line_plot if len(request.axes) == 1 else heat_maps
+    picture, notes = paint(request, found, wanted.width)
+    inches = picture.get_figwidth()
+    title = worded(wanted.title, lambda: _title(request, round(_LETTERS_IN_AN_INCH * inches)))
+    caption = worded(wanted.caption, lambda: _summary(request, found) + notes)
+    for write, lines, size, colour in [
+        (picture.suptitle, title, 10.5, INK),
+        (picture.supxlabel, caption, 8, FAINT),
+    ]:
+        if pieces := broken(lines, size, 72 * inches - 12):
+            write("\n".join(pieces), **TEXT | {"fontsize": size, "color": colour})
+            added = len(pieces) - min(len(lines), 2)  # The panels keep their height.
+            picture.set_figheight(picture.get_figheight() + added * 1.25 * size / 72)
     return picture
+
+
+def _title(request: PlotRequest, room: int) -> list[str]:
+    net = request.net
+    name = net.title or net.outline(room, every_name=True)
+    is_unnamed = not net.has_titles and all(isinstance(p, Leaf) for p in net.parts or [net])
+    if net.title is None and (name.endswith("...") or (is_unnamed and net.hidden)):
+        name = sizes_text(net)
+    elif net.title and not net.prints_title and isinstance(net, Construction):
+        name = printable(f"{name} = {net.outline(room)}", room)
+    return [name, f"at {request.fixed}"] if request.fixed else [name]
 
 
 def _summary(request: PlotRequest, found: PlotData) -> list[str]:
