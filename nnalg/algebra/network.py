@@ -178,7 +178,7 @@ class Network(ABC):
             raise NnalgError(f"A network's name may hold only one kind of quotes: {brief(name)}.")
         return self.titled(name, prints=True)
 
-    def titled(self, title: str, prints: bool = False) -> Self:
+    def titled(self, title: str | None, prints: bool = False) -> Self:
         """The same network with a name for pictures, which `str` shows only if it `prints`."""
         return self._twin(title=title, prints_title=prints, has_titles=True)
 
@@ -358,15 +358,15 @@ class Network(ABC):
     def __str__(self) -> str:
         return late().printing.network_source(self)
 
-    def outline(self, length: int = 50) -> str:
+    def outline(self, length: int = 50, every_name: bool = False) -> str:
         """The expression in one short line, for messages and labels."""
-        return late().printing.outline(self, length)
+        return late().printing.outline(self, length, every_name)
 
     def _sympy_(self) -> sp.Basic:
         raise _NoFormula(self.outline())
 
     def _latex(self, printer: Any) -> str:
-        return late().latex.network_latex(self)
+        return late().latex.network_latex(self, every_name=True)
 
     def _repr_latex_(self) -> str:
         return late().latex.network_display(self)

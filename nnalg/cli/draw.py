@@ -6,7 +6,9 @@ import typer
 
 from nnalg.cli import common
 
-PictureArgument = Annotated[str, typer.Argument(metavar="OUT", help="A .svg, .png or .pdf file, or .tex for LaTeX's input.")]
+PictureArgument = Annotated[
+    str, typer.Argument(metavar="OUT", help="A .svg, .png or .pdf file, or .tex for LaTeX's input.")
+]
 TitleOption = Annotated[
     str | None, typer.Option("--title", metavar="TEXT", help='The title, or "" for none.')
 ]

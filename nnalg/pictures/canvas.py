@@ -15,7 +15,7 @@ from nnalg.algebra.network import Network
 from nnalg.pictures.pgf import pgf_source
 from nnalg.pictures.scene import FONTS
 from nnalg.support.errors import NnalgError, brief
-from nnalg.support.files import read_path, write_atomically
+from nnalg.support.files import PathLike, read_path, write_atomically
 
 INK, FAINT = "#1d2733", "#5d6b7a"
 BLUE, ORANGE = "#2268b2", "#d9661f"

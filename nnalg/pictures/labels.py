@@ -117,6 +117,9 @@ class _LabelPrinter(StrPrinter):
 
     _print_Dummy = _print_Symbol
 
+    def _print_factorial(self, call: sp.Expr) -> str:
+        return ("{}!" if call.args[0].is_Atom else "({})!").format(self._print(call.args[0]))
+
 
 def short_text(value: float | sp.Expr, digits: int = 3) -> str:
     """A real or complex number, rounded."""

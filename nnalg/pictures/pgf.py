@@ -142,7 +142,9 @@ class _PgfRenderer(RendererBase):
     def _scope(self, gc: Any, lines: list[str]) -> None:
         self.lines.append(r"\begin{pgfscope}")
         if (box := gc.get_clip_rectangle()) is not None:
-            corners = "".join(rf"{{\pgfqpoint{{{x:.2f}bp}}{{{y:.2f}bp}}}}" for x, y in box.corners()[::3])
+            corners = "".join(
+                rf"{{\pgfqpoint{{{x:.2f}bp}}{{{y:.2f}bp}}}}" for x, y in box.corners()[::3]
+            )
             self.lines.append(rf"\pgfpathrectanglecorners{corners}\pgfusepathqclip")
         self.lines += [*lines, r"\end{pgfscope}"]
 

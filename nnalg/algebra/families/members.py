@@ -14,6 +14,7 @@ from nnalg.algebra.families.open_network import (
     OpenNetwork,
     bound_name,
     bound_symbol,
+    call_title,
     level_around,
     needs_of,
 )
@@ -168,7 +169,8 @@ class Recurrence:
             net = substituted(self.bases[count - self.least], self.values(count, varying))
         else:
             net = self.step(count, varying)
-        return net if net.title else net.titled(f"{self.name}({count})")
+        shown = Rewriting(self.values(count, varying)).each(self.shown) if varying else self.shown
+        return net if net.title else net.titled(call_title(self.name, (count, *shown)))
 
     def step(self, count: Size, varying: tuple[Any, ...]) -> Network:
         return substituted(self.equation, {**self.values(count, varying), self.itself: self.at})

@@ -75,6 +75,17 @@ class OpenNetwork(Construction, closed_forms=True):
         )
 
 
+def call_title(name: str, arguments: Sequence[Any]) -> str:
+    """Such as "pool(5, 1/2)". Only short numbers are spelt out, since `subs` changes symbols."""
+    shown = [
+        str(a)
+        if isinstance(a, int | sp.Rational) and abs(a.numerator) + a.denominator < 10**9
+        else "…"
+        for a in arguments
+    ]
+    return name if set(shown) == {"…"} else f"{name}({', '.join(shown)})"
+
+
 def bound_symbol(level: int, position: int, like: sp.Expr) -> sp.Symbol:
     """The symbol that a binder uses. Equal networks thus bind equal symbols."""
     facts = {f: True for f in ("integer", "nonnegative", "positive") if getattr(like, f"is_{f}")}

@@ -19,7 +19,7 @@ import sympy as sp
 
 from nnalg.algebra.families.defined_weights import UndefinedWeight, onward, require_defined
 from nnalg.algebra.families.members import Parameter, Recurrence, RecursiveCall, Traits, fresh_like
-from nnalg.algebra.families.open_network import nodes_in
+from nnalg.algebra.families.open_network import call_title, nodes_in
 from nnalg.algebra.families.repetition import Repetition
 from nnalg.algebra.families.unknowns import NetworkSymbol
 from nnalg.algebra.families.unrolling import (
@@ -94,7 +94,7 @@ class Recursive(ABC):
                 f"The family {self.name} has mismatched dimensions at {self.variable} = {count}. "
                 f"{error}"
             ) from None
-        return net if net.title else net.titled(f"{self.name}({count})")
+        return net if net.title else net.titled(call_title(self.name, (count, *arguments)))
 
     @property
     def _placeholder(self) -> UnknownName:

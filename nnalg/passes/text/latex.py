@@ -17,6 +17,7 @@ from nnalg.algebra.certificate import Certificate
 from nnalg.algebra.construction import Construction
 from nnalg.algebra.families.open_network import OpenNetwork
 from nnalg.algebra.families.repetition import Repetition
+from nnalg.algebra.families.sizes_of import SizeOf
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Joined, Scale, Stack, Sum
@@ -113,8 +114,10 @@ def shown_sizes(net: Network) -> dict[str, Size]:
     sizes = {}
     for name in ("depth", "neurons", "params"):
         with suppress(LimitError):
-            size = in_plain_symbols(sp.S(getattr(net, name)))
-            if size.is_Integer or not is_long(size):
+            size = sp.S(getattr(net, name))
+            size = in_plain_symbols(size.doit() if size.has(SizeOf) else size)
+            says_nothing = isinstance(size, SizeOf) and size.net == net
+            if size.is_Integer or not (says_nothing or is_long(size)):
                 sizes[name] = size
     return sizes
 
@@ -176,12 +179,15 @@ def _name_latex(node: Network) -> str:
     return text
 
 
-def network_latex(net: Network, bracketed: bool = False) -> str:
-    """The expression, with dots for what does not fit. A lone name is never `bracketed`."""
+def network_latex(net: Network, bracketed: bool = False, every_name: bool = False) -> str:
+    """The expression, with dots for what does not fit. A lone name is never `bracketed`.
+
+    With `every_name`, it shows the names of bindings and calls too, which may be ambiguous.
+    """
 
     def write(node: Network, names: int, nesting: int, context: int) -> str:
-        if node.prints_title:
-            return escaped(str(node.title))
+        if node.title and (node.prints_title or every_name):
+            return escaped(node.title)
         if isinstance(node, Repetition):
             return repeated(node, names, nesting, context)
         if not node.parts:
@@ -197,10 +203,10 @@ def network_latex(net: Network, bracketed: bool = False) -> str:
             text, binding = f" {sign} ".join(sides), _SCALE
         else:
             sign, binding = _SIGNS[type(node)]
-            every = node.as_written(only_printed=True)[1]
+            every = node.as_written(only_printed=not every_name)[1]
             fits = len(every) <= names
             parts = every if fits else (*every[: min(names - 1, 3)], every[-1])
-            compound = sum(bool(part.parts) for part in parts)
+            compound = sum(bool(part.parts) and not part.prints_title for part in parts)
             share = (names - len(parts) + compound) // max(compound, 1)
             # Two names for each part keep a sum of products from being nothing but dots.
             share = max(share, 2) if nesting == 0 and len(parts) <= 5 else share
@@ -231,7 +237,9 @@ def network_display(net: Network) -> str:
     sizes = [rf"\text{{{name}}}\ {_count_latex(size)}" for name, size in shown_sizes(net).items()]
     if net.kinds - {"relu"}:
         sizes.append(escaped(", ".join(sorted(brief(kind, 30) for kind in net.kinds))))
-    lines = [rf"{network_latex(net)} \;:\; {spaces[0]} \to {spaces[1]}"]
+    named = [escaped(net.title)] if net.title else []
+    formula = " = ".join([*named, network_latex(net.titled(None), every_name=True)])
+    lines = [rf"{formula} \;:\; {spaces[0]} \to {spaces[1]}"]
     lines += sizes if sum(map(len, sizes)) > 160 else [r",\quad ".join(sizes)]
     if net.certificate is not None and not net.certificate.sampled:
         lines.append(_bound_latex(net.certificate))

@@ -183,8 +183,8 @@ def _is_reserved(name: str) -> bool:
     return name in {*_KEYWORDS, *functions, *(kind.__name__ for kind in kinds)}
 
 
-def _printed(node: Network) -> Sequence[Network]:
-    return node.as_written(only_printed=True)[1] if isinstance(node, Joined) else node.parts
+def _printed(node: Network, every_name: bool = False) -> Sequence[Network]:
+    return node.as_written(not every_name)[1] if isinstance(node, Joined) else node.parts
 
 
 def _printed_key(root: Network) -> Callable[[Network], Hashable]:
@@ -208,19 +208,22 @@ def _sizes_in(value: Any) -> set[SizeOf]:
     return set(value.atoms(SizeOf)) if isinstance(value, sp.Expr) else set()
 
 
-def outline(net: Network, length: int) -> str:
-    """The start of the expression, with large weights left out."""
+def outline(net: Network, length: int, every_name: bool = False) -> str:
+    """The start of the expression, with large weights left out.
+
+    With `every_name`, it shows the names of bindings and calls too.
+    """
 
     def shown(value: Any) -> str:
         if isinstance(value, Affine) and value.rows * value.columns > 12:
             return f"<{value.rows} x {value.columns}>"
         if isinstance(value, Network):
-            return outline(value, length // 2)
+            return outline(value, length // 2, every_name)
         value = in_plain_symbols(value) if isinstance(value, sp.Expr) else value
         return _argument(value, names | {size: str(size) for size in _sizes_in(value)})
 
     def write(node: Network, budget: int) -> _Text:
-        if node.prints_title:
+        if node.prints_title or (every_name and node.title):
             return _Text(str(node.title))
         if isinstance(node, Repetition):
             names[node.index] = index = _unused("i", set(names.values()))
@@ -236,10 +239,10 @@ def outline(net: Network, length: int) -> str:
             widths[3:-1] = widths[3:-1] if len(widths) < 8 else ["..."]
             return _Text(f"Leaf<{'-'.join(widths)}>")
         parts, left = [], budget - 2
-        for part in _printed(node)[: length // 4]:
+        for part in _printed(node, every_name)[: length // 4]:
             parts.append(write(part, left) if left > 0 else _Text("..."))
             left -= len(parts[-1].text)
-        return _node_text(node, parts, shown)
+        return _node_text(node, parts, shown, every_name)
 
     names: dict[Any, str] = {s: "i" if is_bound(s) else s.name for s in net.free_symbols}
     text = write(net, length).text
@@ -254,7 +257,9 @@ def _repetition_text(node: Repetition, body: _Text, index: str, ends: Sequence[s
     return _Text(text, _ATOM, body.nesting + 1)
 
 
-def _node_text(node: Network, parts: Sequence[_Text], argument: Callable[[Any], str]) -> _Text:
+def _node_text(
+    node: Network, parts: Sequence[_Text], argument: Callable[[Any], str], every_name: bool = False
+) -> _Text:
     nesting = 1 + max((part.nesting for part in parts), default=0)
     if isinstance(node, Leaf):
         return _Text(_leaf_text(node, argument))
@@ -268,7 +273,7 @@ def _node_text(node: Network, parts: Sequence[_Text], argument: Callable[[Any], 
         return _Text(f"-{scaled}" if factor == "-1" else f"{factor} * {scaled}", _SCALE, nesting)
     assert isinstance(node, Joined)
     # The operator would extend a first part of its own kind, instead of nesting it.
-    extends, (first, *later) = node.as_written(only_printed=True)
+    extends, (first, *later) = node.as_written(only_printed=not every_name)
     if not later or (not extends and (type(first) is type(node) or first.may_splice)):
         listed = ", ".join(part.text for part in parts)
         return _Text(f"{type(node).__name__}({listed})", _ATOM, nesting)

@@ -19,7 +19,15 @@ from nnalg.algebra.nodes import Compose, Joined, Scale, Stack, Sum
 from nnalg.algebra.parameters import bare
 from nnalg.catalog import Act, Id, Phi, Tun
 from nnalg.passes.text.latex import affine_notation, notation
-from nnalg.pictures.labels import LONGEST_NAME, Label, activation_text, count_text, member_text, printable, scalar_text
+from nnalg.pictures.labels import (
+    LONGEST_NAME,
+    Label,
+    activation_text,
+    count_text,
+    member_text,
+    printable,
+    scalar_text,
+)
 from nnalg.scalars.numbers import Size
 from nnalg.support import limits
 from nnalg.support.errors import LimitError, NnalgError
@@ -144,13 +152,17 @@ class Planner:
             raise TooManyBoxes
         if isinstance(link, _Run):
             row = self._chained(link.links, levels, nesting)
-            return [Repeat(Label(f"repeat {_TIMES}{link.times:,}"), row, _inputs(link), _outputs(link))]
+            return [
+                Repeat(Label(f"repeat {_TIMES}{link.times:,}"), row, _inputs(link), _outputs(link))
+            ]
         node = link.node
         if link.is_named:
             return [self._own(node, levels, nesting)]
         if isinstance(node, Scale):
             factor = ("({})" if node.factor.is_Add else "{}").format(scalar_text(node.factor))
-            return [DiagramBox(Label(f"{_TIMES} {factor}"), _inputs(link), _outputs(link), "factor")]
+            return [
+                DiagramBox(Label(f"{_TIMES} {factor}"), _inputs(link), _outputs(link), "factor")
+            ]
         if isinstance(node, Repetition):
             return [self._repeated(node, levels, nesting)]
         if not isinstance(node, Stack | Sum):
@@ -195,7 +207,9 @@ class Planner:
 
     def _own(self, node: Network, levels: int, nesting: int) -> DiagramBox | Frame:
         """A network that the user has named opens into what the name stands for."""
-        box = DiagramBox(Label(printable(node.title, LONGEST_NAME)), node.input_dim, node.output_dim, "own")
+        box = DiagramBox(
+            Label(printable(node.title, LONGEST_NAME)), node.input_dim, node.output_dim, "own"
+        )
         if not levels or not self._may_open(node, node.title, nesting):
             return box
         if isinstance(node, Leaf) and node.depth > 1:
@@ -205,7 +219,9 @@ class Planner:
     def _named(self, node: Network, levels: int, nesting: int) -> DiagramBox | Frame:
         box = _box(node)
         try:
-            inside, case = self._definition(id(node), node, node is self._net) if levels else (None, '')
+            inside, case = (
+                self._definition(id(node), node, node is self._net) if levels else (None, "")
+            )
         except NnalgError as error:
             reason = (
                 "is too large to open" if isinstance(error, LimitError) else "depends on a symbol"
@@ -337,7 +353,8 @@ def _definition(node: Network, is_whole_diagram: bool) -> tuple[Network | None, 
         return None, ""
     recursion = node.recursion()
     if recursion and not (past := sp.S(recursion.count - recursion.start)).is_number:
-        case = f"{notation(node).name} is opened for {scalar_text(recursion.count)} ≥ {recursion.start}"
+        counts_shown = f"{scalar_text(recursion.count)} ≥ {recursion.start}"
+        case = f"{notation(node).name} is opened for {counts_shown}"
         return recursion.step(recursion.count), "" if past.is_nonnegative else case
     inside = node
     # A mere other name, as Pnm is for Xpn, is skipped.

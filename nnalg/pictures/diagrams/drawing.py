@@ -74,7 +74,10 @@ def page(
     title = worded(wanted.title, lambda: [] if is_closed else [net.title or ""])
     caption = worded(wanted.caption, lambda: [sizes_text(net), *remarks])
     if given is None:
-        lines = [*(text_width(t, _TITLE) for t in title), *(text_width(t, _CAPTION) for t in caption)]
+        lines = [
+            *(text_width(t, _TITLE) for t in title),
+            *(text_width(t, _CAPTION) for t in caption),
+        ]
         given = max(body.width, min(max(lines, default=0) + 1, PAPER_WIDTH)) + 2 * _MARGIN
     scale = min(1, given / (body.width + 2 * _MARGIN))
     scene = Scene(given / scale, _MARGIN, scale=scale)

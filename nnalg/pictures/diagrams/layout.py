@@ -95,9 +95,17 @@ def _wrapped(row: BlockRow, width: float) -> _Placed:
 def _line_length(start: BlockRow, row: BlockRow, width: float) -> int:
     """How many blocks go on a line. It ends between two boxes, if it can, and not at lanes."""
     ends = [1]
-    while ends[-1] + 1 < len(row) and _row([*start, *row[: ends[-1] + 1]]).width + _CONNECTOR <= width:
+    while (
+        ends[-1] + 1 < len(row) and _row([*start, *row[: ends[-1] + 1]]).width + _CONNECTOR <= width
+    ):
         ends.append(ends[-1] + 1)
-    return max(ends, key=lambda end: (sum(not isinstance(b, Lanes | Frame) for b in row[end - 1 : end + 1]), end))
+    return max(
+        ends,
+        key=lambda end: (
+            sum(not isinstance(b, Lanes | Frame) for b in row[end - 1 : end + 1]),
+            end,
+        ),
+    )
 
 
 def _row(row: BlockRow, widths: list[float] | None = None) -> _Placed:

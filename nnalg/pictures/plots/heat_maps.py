@@ -16,7 +16,9 @@ _UNDEFINED = "#c9ced4"
 _NARROWEST_PANEL = 2.0  # inches
 
 
-def heat_maps(request: PlotRequest, found: PlotData, width: float | None) -> tuple[Picture, list[str]]:
+def heat_maps(
+    request: PlotRequest, found: PlotData, width: float | None
+) -> tuple[Picture, list[str]]:
     """The picture, and notes on how to read it."""
     names = output_names(request)
     count = len(names) * (3 if found.errors else 2 if request.is_complex else 1)

@@ -21,7 +21,9 @@ _DASHED: dict[str, Any] = {"linewidth": 1, "linestyle": (0, (4, 3))}
 _LOOSEST_BOUND_DRAWN = 8  # times the largest error, past which the lines would flatten the curve
 
 
-def line_plot(request: PlotRequest, found: PlotData, width: float | None) -> tuple[Picture, list[str]]:
+def line_plot(
+    request: PlotRequest, found: PlotData, width: float | None
+) -> tuple[Picture, list[str]]:
     """The picture, and notes on how to read it."""
     heights = [1.0, 0.85] if found.errors else [1.0]
     width = width or 6.6
