@@ -47,7 +47,7 @@ class Picture(Figure):
             return write_atomically(path, self.encoded(kind))
         file = read_path(path)
         # TeX must be able to read the images' names, and two names must stay two.
-        stem = re.sub(r"[^A-Za-z0-9_-]", lambda other: f"+{ord(other[0]):x}", file.stem)
+        stem = re.sub(r"[^A-Za-z0-9_-]", lambda other: f"+{ord(other[0]):x}+", file.stem)
         source, images = pgf_source(self, stem)
         write_atomically(path, source)
         for name, image in images.items():

@@ -10,6 +10,7 @@ from nnalg.algebra.activations import LayerActivation, kinds_in
 from nnalg.algebra.families.members import Member
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import in_plain_symbols
+from nnalg.algebra.traversal import UnknownName
 from nnalg.passes.text.latex import (
     Notation,
     abridged,
@@ -134,7 +135,8 @@ def count_text(size: Any, length: int = _LONGEST_SCALAR) -> str:
 def sizes_text(net: Network) -> str:
     """Such as "depth 3 · 8 neurons · 33 parameters". A size with a long formula is left out."""
     forms = {"depth": "depth {}", "neurons": "{} neuron{}", "params": "{} parameter{}"}
-    texts = {name: count_text(size, 40) for name, size in shown_sizes(net).items()}
+    is_known = not any(isinstance(symbol, UnknownName) for symbol in net.free_symbols)
+    texts = {name: count_text(size, 40) for name, size in shown_sizes(net, is_known).items()}
     shown = [
         forms[name].format(text, "" if text == "1" else "s")
         for name, text in texts.items()

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy as sp
 
+from nnalg.algebra.families.open_network import call_title
 from nnalg.algebra.network import Network
 from nnalg.language.evaluation import comparisons, definitions, library, operations
 from nnalg.language.evaluation.formulas import memo_key
@@ -127,9 +128,8 @@ def _call_def(
             else:
                 value = yield body, names
         waiting.popitem()
-        is_untitled = isinstance(value, Network) and value.title is None
-        if is_untitled and all(isinstance(n, sp.Integer) and abs(n.p) < 10**9 for n in given):
-            value = value.titled(f"{function.name}({', '.join(str(n.p) for n in given)})")
+        if isinstance(value, Network) and value.title is None:
+            value = value.titled(call_title(function.name, given))
         scope.results[key] = value, entries
     value, entries = scope.results[key]
     trace.include(entries)

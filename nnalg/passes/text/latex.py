@@ -109,13 +109,16 @@ def abridged(entries: Sequence[Any], write: Callable[[Any], str], dots: str) -> 
     return [*map(write, entries[:3]), dots, write(entries[-1])]
 
 
-def shown_sizes(net: Network) -> dict[str, Size]:
-    """The depth, neurons and parameters, as far as they are short enough to show."""
+def shown_sizes(net: Network, closed: bool = False) -> dict[str, Size]:
+    """The depth, neurons and parameters, as far as they are short enough to show.
+
+    With `closed`, it looks for the closed forms of a family's sizes, which takes a moment.
+    """
     sizes = {}
     for name in ("depth", "neurons", "params"):
         with suppress(LimitError):
             size = sp.S(getattr(net, name))
-            size = in_plain_symbols(size.doit() if size.has(SizeOf) else size)
+            size = in_plain_symbols(size.doit() if closed and size.has(SizeOf) else size)
             says_nothing = isinstance(size, SizeOf) and size.net == net
             if size.is_Integer or not (says_nothing or is_long(size)):
                 sizes[name] = size

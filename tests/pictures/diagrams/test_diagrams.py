@@ -41,7 +41,7 @@ def boxes(scene):
     return [
         (s.x, s.y, s.x + s.width, s.y + s.height)
         for s in scene.shapes
-        if s.style not in ("frame", "bar")
+        if s.style not in ("frame", "repeat", "bar")
     ]
 
 
@@ -111,7 +111,7 @@ def test_the_exponential_of_degree_ten_shows_every_term():
 def test_what_is_left_out_is_counted():
     for net, name, count in [
         (Xpn(200, 3, 0.1), "Pwr", 201),
-        (reduce(operator.matmul, [Id()] * 500), "Id", 500),
+        (reduce(operator.matmul, [Tun(k) for k in range(2, 502)]), "Tun", 500),
     ]:
         texts = words(page(net))
         (more,) = (int(text.split()[0]) for text in texts if text.endswith(" more"))
@@ -121,7 +121,7 @@ def test_what_is_left_out_is_counted():
 @pytest.mark.parametrize(
     ("net", "levels", "reason"),
     [
-        (Pwr(n), 1, "depends on a symbol"),
+        (Cpy(n, 1), 1, "depends on a symbol"),
         (Xpn(50_000, 3, 0.1), 1, "too large"),
         (Pwr(2000, 3, 0.1), 50, "do not fit"),
         (Pwr(3, 3, 0.01), 4, "opened once"),

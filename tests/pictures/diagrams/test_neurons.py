@@ -76,3 +76,12 @@ def test_a_network_that_does_not_fit_is_refused(net, message):
 def test_neurons_have_no_levels():
     with pytest.raises(NnalgError, match="one or the other"):
         draw(Id(), neurons=True, levels=1)
+
+
+def test_each_neuron_of_a_mixed_layer_shows_its_activation():
+    layers = [([[1], [2], [3]], [0, 1, 0]), ([[1, -1, 1]], [0])]
+    scene = lay_out_neurons(net := Leaf(layers, activation=[("relu", "tanh", "relu")]))
+    _, *hidden, _, relu, tanh = (shape.style for shape in scene.shapes)
+    assert hidden == [relu, tanh, relu] and relu != tanh
+    assert [text.text for text in scene.texts[-2:]] == ["relu", "tanh"]
+    assert "then 2 relu + 1 tanh" in [text.get_text() for text in draw(net).axes[0].texts]
