@@ -114,6 +114,9 @@ class _PgfRenderer(RendererBase):
             if dashes := gc.get_dashes()[1]:
                 lengths = "".join(f"{{{length:.2f}bp}}" for length in dashes)
                 style.append(rf"\pgfsetdash{{{lengths}}}{{0bp}}")
+        elif action and not gc.get_antialiased():  # Else seams show between a colour bar's cells.
+            action.append("stroke")
+            style.append(self._paint("stroke", rgbFace, 1) + r"\pgfsetlinewidth{0.4bp}")
         if action and (segments := self._segments(path, transform, "fill" in action)):
             self._paths += 1
             limits.require(self._paths, limits.PGF_PATHS, "lines for TeX to draw", "Write a .pdf.")

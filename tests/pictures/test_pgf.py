@@ -69,7 +69,8 @@ def test_latex_takes_the_source_at_the_given_width(tmp_path):
         rf"\sbox0{{\input{{figures/{f}}}}}\typeout{{wide \the\wd0}}\usebox0\par" for f in "abc"
     )
     (tmp_path / "paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{pgf}}\begin{{document}}{' '.join(boxes)}\end{{document}}"
+        rf"\documentclass{{article}}\usepackage{{pgf}}"
+        rf"\begin{{document}}{' '.join(boxes)}\end{{document}}"
     )
     log = subprocess.check_output(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, text=True)
     widths = [float(width) for width in re.findall(r"wide ([\d.]+)pt", log)]

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import sympy as sp
 
 from nnalg.algebra.construction import Adder, Construction, Cpy
-from nnalg.algebra.families.members import Member
+from nnalg.algebra.families.members import Member, Recurrence
 from nnalg.algebra.families.open_network import OpenNetwork
 from nnalg.algebra.families.repetition import Repetition
 from nnalg.algebra.families.unknowns import NetworkSymbol
@@ -127,6 +127,9 @@ class Planner:
     def plan(self, room: Room) -> BlockRow:
         self._room, self._boxes = room, 0
         self._opened: set[tuple[Network, str | None]] = set()
+        #: The families whose equation is shown, which says all about their smaller members.
+        self._equations: set[Recurrence] = set()
+        self.has_short_rows = False
         #: Why some definitions stayed closed, though `levels` asks for them.
         self.remarks: set[str] = set()
         return self._row(self._net, self._levels, 0, is_open=not self._is_closed)
@@ -142,6 +145,7 @@ class Planner:
         )
         if not left_out:
             return first
+        self.has_short_rows = True
         between = steps[len(head) : -len(tail)]
         left_out = sum(len(s.links) * s.times if isinstance(s, _Run) else 1 for s in between)
         return [*first, Gap(left_out, _outputs(head[-1]), _inputs(tail[0])), *last]
@@ -218,6 +222,10 @@ class Planner:
 
     def _named(self, node: Network, levels: int, nesting: int) -> DiagramBox | Frame:
         box = _box(node)
+        if isinstance(node, Member) and levels:
+            if node.recurrence in self._equations:
+                return box
+            self._equations.add(node.recurrence)
         try:
             inside, case = (
                 self._definition(id(node), node, node is self._net) if levels else (None, "")
@@ -351,7 +359,7 @@ def _definition(node: Network, is_whole_diagram: bool) -> tuple[Network | None, 
         return node if isinstance(node, Leaf) and node.depth > 1 else None, ""
     if not is_whole_diagram and (node.depth == 1 or type(node) in (Act, Id, Phi, Tun)):
         return None, ""
-    recursion = node.recursion()
+    recursion = node.recursion() if is_whole_diagram or isinstance(node, Member) else None
     if recursion and not (past := sp.S(recursion.count - recursion.start)).is_number:
         counts_shown = f"{scalar_text(recursion.count)} ≥ {recursion.start}"
         case = f"{notation(node).name} is opened for {counts_shown}"

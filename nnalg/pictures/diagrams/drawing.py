@@ -105,7 +105,7 @@ def _fitted(planner: Planner, width: float | None) -> tuple[Scene, list[str]]:
             scene = lay_out(row := planner.plan(room))
         except TooManyBoxes:
             scene = Scene(math.inf, math.inf)
-        if scene.width > paper and not room.folds:
+        if (scene.width > paper or planner.has_short_rows) and not room.folds:
             room = room._replace(folds=True)
             continue
         if scene.width > paper and scene.height * scene.width / paper < PAGE_HEIGHT:

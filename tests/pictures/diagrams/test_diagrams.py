@@ -69,10 +69,16 @@ def assert_clean(scene):
         for (left, start), (right, end) in pairwise(wire.points):
             span = (left, min(start, end) - 0.1, right, max(start, end) + 0.1)
             assert not any(overlap(span, box) for box in solid)
-    for left, top, right, bottom in solid:
-        for edge, end in ((left, -1), (right, 0)):
-            tips = [wire.points[end] for wire in scene.wires]
-            assert any(abs(x - edge) < 1e-6 and top < y < bottom for x, y in tips)
+    loose_ends = [
+        (left, top)
+        for left, top, right, bottom in solid
+        for edge, end in ((left, -1), (right, 0))
+        if not any(
+            abs(x - edge) < 1e-6 and top < y < bottom
+            for x, y in (wire.points[end] for wire in scene.wires)
+        )
+    ]
+    assert loose_ends == [(s.x, s.y) for s in scene.shapes if s.style == "connector"]
 
 
 def test_a_power_opens_into_its_definition_in_the_order_in_which_it_runs():
@@ -150,6 +156,7 @@ def test_a_network_of_leaves_shows_its_layers_by_default():
         MC([0, 1, 2, 3], [0, 1, 0, 2], 2),
         Phi(40),
         Xpn(3),
+        Mxm(n),
         (Mxm(n) | Id(n)) @ (Id(n) | Tun(3, n)),
     ],
     ids=lambda net: net.outline(30),
