@@ -39,6 +39,15 @@ EXPECTED = {
         r"big-M: -1\.18[67]",
         r"pieces: -1\.18[67]\d+, \d binary",
     ],
+    "07-differential-equations": [
+        r"N \+ 1 layers, 12\*N - 2 parameters",
+        "by induction on k",
+        "proved by",
+        "refuted at",
+        "proved",
+        r"2\*M\*d\*\*2 \+ 4\*M\*d \+ 1\nproved",
+        r"21,601 parameters: (7\.[6-9]|8\.[0-3])\d against 7\.98",
+    ],
 }
 
 
