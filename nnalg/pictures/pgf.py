@@ -70,10 +70,11 @@ def _typeset(text: str) -> str | None:
     """LaTeX that prints exactly this text, or None if a standard font lacks one of its letters."""
     pieces = []
     for letter in text:
-        base, *marks = unicodedata.normalize("NFD", letter)
+        spelt = unicodedata.normalize("NFD", letter)
+        base, marks = spelt[0], spelt[1:]
         if letter in _LETTERS:
             pieces.append(_LETTERS[letter])
-        elif base.isascii() and base.isalpha() and (accent := _ACCENTS.get("".join(marks))):
+        elif base.isascii() and base.isalpha() and (accent := _ACCENTS.get(marks)):
             pieces.append(f"\\{accent}{{{base}}}")
         else:
             return None

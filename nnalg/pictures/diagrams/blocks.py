@@ -330,7 +330,8 @@ def _folded(links: list[_Link]) -> list[_Link | _Run]:
 
 def _names_in(net: Network) -> tuple[str | None, ...]:
     """The outermost names, which tell equal networks apart in a picture."""
-    names, pending = [], [net]
+    names: list[str | None] = []
+    pending = [net]
     while pending and len(names) < limits.DIAGRAM_BOXES:
         names.append((node := pending.pop()).title)
         if node.has_titles and node.title is None:

@@ -24,6 +24,7 @@ MOST_OVERFLOW = 1.6  # how much larger it may grow for the sake of the levels th
 PAPER_WIDTH = 550.0
 _LEGIBLE = 0.8  # how far a diagram is shrunk to a given width before it is rearranged
 _MOST_SQUEEZE = 1.35  # how much further, before less is opened
+_NEURON_MARGINS = 32.0
 _USUAL = Presentation()
 _MOST_ROOM = Room(lanes=13, links=11, nesting=16, repeats=True)
 _FEWEST_LANES, _FEWEST_LINKS = 4, 5
@@ -64,8 +65,9 @@ def page(
     given = None if wanted.width is None else 72 * wanted.width
     room = None if given is None else given / _LEGIBLE - 2 * _MARGIN
     is_closed = levels == 0 and net.prints_title
+    remarks: list[str] = []
     if neurons:
-        body, remarks = lay_out_neurons(net, room - 32) if room else lay_out_neurons(net), []
+        body = lay_out_neurons(net, room - _NEURON_MARGINS) if room else lay_out_neurons(net)
     else:
         if levels is None:
             levels = int(all(isinstance(p, Leaf) and p.title is None for p in net.parts))

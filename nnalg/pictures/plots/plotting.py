@@ -9,7 +9,7 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.pictures.canvas import FAINT, INK, Picture, produce
 from nnalg.pictures.captions import Presentation, Wording, broken, read_presentation, worded
-from nnalg.pictures.labels import printable, short_text, sizes_text
+from nnalg.pictures.labels import short_text, sizes_text
 from nnalg.pictures.plots.heat_maps import heat_maps
 from nnalg.pictures.plots.line_plots import line_plot
 from nnalg.pictures.plots.panels import TEXT
@@ -61,12 +61,16 @@ def _picture(request: PlotRequest, wanted: Presentation) -> Picture:
 
 def _title(request: PlotRequest, room: int) -> list[str]:
     net = request.net
-    name = net.title or net.outline(room, every_name=True)
-    is_unnamed = not net.has_titles and all(isinstance(p, Leaf) for p in net.parts or [net])
-    if net.title is None and (name.endswith("...") or (is_unnamed and net.hidden)):
-        name = sizes_text(net)
-    elif net.title and not net.prints_title and isinstance(net, Construction):
-        name = printable(f"{name} = {net.outline(room)}", room)
+    formula = net.titled(None).outline(room, every_name=True)
+    has_only_leaves = all(isinstance(p, Leaf) and not p.title for p in net.parts)
+    is_telling = not formula.endswith("...") and not (
+        net.hidden and has_only_leaves and not isinstance(net, Construction)
+    )
+    if net.title is None:
+        name = formula if is_telling else sizes_text(net)
+    else:
+        name = f"{net.title} = {formula}"
+        name = name if is_telling and not net.prints_title and len(name) <= room else net.title
     return [name, f"at {request.fixed}"] if request.fixed else [name]
 
 

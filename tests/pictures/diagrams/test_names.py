@@ -71,7 +71,7 @@ def test_a_program_names_its_bindings_and_calls():
     )
     assert shown(net) == ["first", "step(1/4)", "step"]
     assert "step" not in str(net)
-    assert plot(net.subs(t=1)).get_suptitle() == "net"
+    assert plot(net.subs(t=1)).get_suptitle() == "net = step @ step(1/4) @ first"
 
 
 def test_a_member_is_named_with_all_its_numbers():
