@@ -105,7 +105,7 @@ class _Link(NamedTuple):
     is_named: bool = False
 
 
-class _Run(NamedTuple):
+class _Cycle(NamedTuple):
     """Links that follow each other several times."""
 
     links: list[_Link]
@@ -137,7 +137,7 @@ class Planner:
     def _row(self, net: Network, levels: int, nesting: int, is_open: bool = False) -> BlockRow:
         return self._chained(self._links(id(net), net, is_open, self._room.folds), levels, nesting)
 
-    def _chained(self, steps: Sequence[_Link | _Run], levels: int, nesting: int) -> BlockRow:
+    def _chained(self, steps: Sequence[_Link | _Cycle], levels: int, nesting: int) -> BlockRow:
         head, left_out, tail = _ends(steps, self._room.links)
         first, last = (
             [block for link in links for block in self._blocks(link, levels, nesting)]
@@ -147,14 +147,14 @@ class Planner:
             return first
         self.has_short_rows = True
         between = steps[len(head) : -len(tail)]
-        left_out = sum(len(s.links) * s.times if isinstance(s, _Run) else 1 for s in between)
+        left_out = sum(len(s.links) * s.times if isinstance(s, _Cycle) else 1 for s in between)
         return [*first, Gap(left_out, _outputs(head[-1]), _inputs(tail[0])), *last]
 
-    def _blocks(self, link: _Link | _Run, levels: int, nesting: int) -> BlockRow:
+    def _blocks(self, link: _Link | _Cycle, levels: int, nesting: int) -> BlockRow:
         self._boxes += 1
         if self._boxes > limits.DIAGRAM_BOXES:
             raise TooManyBoxes
-        if isinstance(link, _Run):
+        if isinstance(link, _Cycle):
             row = self._chained(link.links, levels, nesting)
             return [
                 Repeat(Label(f"repeat {_TIMES}{link.times:,}"), row, _inputs(link), _outputs(link))
@@ -284,7 +284,7 @@ def _parts(node: Network) -> Sequence[Network]:
     return node.as_written()[1] if isinstance(node, Joined) else node.parts
 
 
-def _steps(net: Network, is_open: bool, folds: bool) -> Sequence[_Link | _Run]:
+def _steps(net: Network, is_open: bool, folds: bool) -> Sequence[_Link | _Cycle]:
     """The steps of nested compositions and scalings, in the order in which they run."""
 
     def link_to(part: Network) -> _Link:
@@ -305,7 +305,7 @@ def _steps(net: Network, is_open: bool, folds: bool) -> Sequence[_Link | _Run]:
     return _folded(links) if folds else links
 
 
-def _folded(links: list[_Link]) -> list[_Link | _Run]:
+def _folded(links: list[_Link]) -> list[_Link | _Cycle]:
     """From the left, the longest stretch that repeats a few links becomes a run."""
     kinds: dict[tuple[_Link, tuple[str | None, ...]], int] = {}
     codes = [kinds.setdefault((link, _names_in(link.node)), len(kinds)) for link in links]
@@ -317,12 +317,12 @@ def _folded(links: list[_Link]) -> list[_Link | _Run]:
         times = (end - start) // period
         return times * period if times > 1 else 1
 
-    steps: list[_Link | _Run] = []
+    steps: list[_Link | _Cycle] = []
     start = 0
     while start < len(links):
         period = max(range(1, _LONGEST_PERIOD + 1), key=lambda period: stretch(start, period))
         length = stretch(start, period)
-        run = _Run(links[start : start + period], length // period)
+        run = _Cycle(links[start : start + period], length // period)
         steps.append(run if length > 1 else links[start])
         start += length
     return steps
@@ -339,14 +339,14 @@ def _names_in(net: Network) -> tuple[str | None, ...]:
     return tuple(names)
 
 
-def _inputs(link: _Link | _Run) -> Size:
-    node, is_factor, _ = link.links[0] if isinstance(link, _Run) else link
+def _inputs(link: _Link | _Cycle) -> Size:
+    node, is_factor, _ = link.links[0] if isinstance(link, _Cycle) else link
     scales_output = is_factor and isinstance(node, Scale) and not node.of_input
     return node.output_dim if scales_output else node.input_dim
 
 
-def _outputs(link: _Link | _Run) -> Size:
-    node, is_factor, _ = link.links[-1] if isinstance(link, _Run) else link
+def _outputs(link: _Link | _Cycle) -> Size:
+    node, is_factor, _ = link.links[-1] if isinstance(link, _Cycle) else link
     scales_input = is_factor and isinstance(node, Scale) and node.of_input
     return node.input_dim if scales_input else node.output_dim
 
