@@ -3,9 +3,11 @@
 A real activation is one row of `_ROWS`. Evaluation, the provers, `.nnx` and `.npz` need no more.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -18,12 +20,17 @@ from nnalg.scalars.complex.double_double import DoubleDouble
 from nnalg.scalars.complex.expansions import Offsets, ScaledSeries, power_part
 from nnalg.scalars.exact import Exact
 from nnalg.scalars.floats import float_function
+from nnalg.scalars.numbers import exact_number
 from nnalg.scalars.unevaluated import folded, node
+from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief, suggestion
 from nnalg.support.threads import cached_property
 
 U = sp.Dummy("u", real=True)
 _NEAR_CIRCLE = 2.0**-6
+_MODRELU_NAME = re.compile(
+    r"modrelu\((?:b=)?([-+]?(?:\d{1,40}/[1-9]\d{0,40}|\d{0,40}\.?\d{1,40}(?:e[-+]?\d\d?)?))\)"
+)
 
 
 class Activation(ABC):
@@ -187,42 +194,72 @@ class Gained(Activation):
         """The gain, from Re u and 1/|u|. The latter is given as 0 where u is 0."""
 
 
-class ModRelu(Gained):
-    """u - u/|u| where |u| >= 1, and else 0."""
+class ModReLU(Gained):
+    """(|u| + b) u/|u| where |u| + b >= 0, and else 0, for a rational b < 0."""
 
-    name = "modrelu"
-    point, radius = sp.Integer(2), 2.0
+    def __init__(self, b: Any = -1) -> None:
+        self.b = _read_offset(b)
+        #: The radius -b of the disc on which it is zero.
+        self.threshold: fmpq = exact.from_sympy(-self.b)
+        self.name = "modrelu" if self.b == -1 else f"modrelu({self.b})"
+        self.point, self.radius = -2 * self.b, float(-2 * self.b)
 
     def floats(self, values: np.ndarray) -> np.ndarray:
-        size = np.abs(values)
-        gain = 1 - 1 / np.maximum(size, 1)
-        # Near the unit circle that cancels, so |u|^2 - 1 is taken in double-double arithmetic.
-        if (is_near := np.abs(size - 1) < _NEAR_CIRCLE).any():
+        size, edge = np.abs(values), float(self.threshold)
+        gain = 1 - edge / np.maximum(size, edge)
+        # Near the circle that cancels, so |u|^2 - b^2 is taken in double-double arithmetic.
+        if (is_near := np.abs(size - edge) < _NEAR_CIRCLE * edge).any():
             x, y, near = (
                 DoubleDouble(values.real[is_near]),
                 DoubleDouble(values.imag[is_near]),
                 size[is_near],
             )
-            excess = (x * x + DoubleDouble(-1.0) + y * y).floats()
-            gain[is_near] = np.maximum(excess, 0) / (near * (near + 1))
+            excess = (x * x + _double_double(-(self.threshold**2)) + y * y).floats()
+            gain[is_near] = np.maximum(excess, 0) / (near * (near + edge))
         return values * gain
 
     def ball(self, value: Ball) -> Ball:
-        return acb(value) * (1 - 1 / abs(value).max(1))
+        return acb(value) * (1 - 1 / (abs(value) / self.threshold).max(1))
 
     def formula(self, value: sp.Expr) -> sp.Expr:
-        return value * (1 - 1 / sp.Max(1, sp.Abs(value)))
+        return modrelu_formula(value, self.b)
 
     def gain(self, real: DoubleDouble, inverse_size: DoubleDouble) -> DoubleDouble:
-        gain = DoubleDouble(1.0) + -inverse_size
+        gain = DoubleDouble(1.0) + _double_double(-self.threshold) * inverse_size
         is_active = gain.floats() > 0
         return DoubleDouble(gain.high * is_active, gain.low * is_active)
 
     def expansion(self, center: Exact, offsets: Offsets) -> list[ScaledSeries] | None:
         middle = acb(exact.to_ball(center))
-        if abs(middle) - offsets.reach >= 1:
-            return [power_part(1, 2, 0, middle), power_part(-1, 1, -1, middle)]
-        return [] if abs(middle) + offsets.reach <= 1 else None
+        if abs(middle) - offsets.reach >= self.threshold:
+            return [power_part(1, 2, 0, middle), power_part(-self.threshold, 1, -1, middle)]
+        return [] if abs(middle) + offsets.reach <= self.threshold else None
+
+    def source(self) -> str:
+        return super().source() if self.b == -1 else f"cvnn.ModReLU({self.b})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ModReLU, (self.b,)
+
+
+def modrelu_formula(value: sp.Expr, b: sp.Expr) -> sp.Expr:
+    return value * (1 + b / sp.Max(-b, sp.Abs(value)))
+
+
+def _read_offset(value: Any) -> sp.Rational:
+    b = exact_number(value, "b of modReLU")
+    if not (b.is_Rational and b < 0):
+        raise NnalgError(
+            f"b of modReLU must be a rational number below 0, such as -0.5, not {brief(value)}."
+            + " From 0 up it has no threshold, and is not the paper's." * bool(b.is_nonnegative)
+        )
+    limits.require(max(-b.p, b.q).bit_length(), 64, "bits in b of modReLU")
+    return b
+
+
+def _double_double(number: fmpq) -> DoubleDouble:
+    high = exact.to_float(number)
+    return DoubleDouble(high, exact.to_float(number - exact.from_float(high)))
 
 
 class Cardioid(Gained):
@@ -281,7 +318,7 @@ _ROWS = (
         lambda u: u.exp().log1p(),
         tunnel_scale=sp.S.One,
     ),
-    ModRelu(),
+    ModReLU(),
     Cardioid(),
 )
 BUILT_IN = {activation.name: activation for activation in _ROWS}
@@ -292,6 +329,10 @@ def read_activation(activation: Any) -> Activation:
         return activation
     if isinstance(activation, str) and activation.lower() in BUILT_IN:
         return BUILT_IN[activation.lower()]
+    if isinstance(activation, str) and (
+        named := _MODRELU_NAME.fullmatch(activation.lower().replace(" ", ""))
+    ):
+        return ModReLU(sp.Rational(Fraction(named[1])))
     if callable(activation) or isinstance(activation, sp.Expr):
         raise NnalgError(
             f"An activation is one of {', '.join(BUILT_IN)}, not {brief(activation)}. For a "
@@ -299,5 +340,5 @@ def read_activation(activation: Any) -> Activation:
         )
     raise NnalgError(
         f"Unknown activation {brief(activation)}.{suggestion(str(activation), BUILT_IN)} "
-        f"The built-in ones are {', '.join(BUILT_IN)}."
+        f"The built-in ones are {', '.join(BUILT_IN)}, and modrelu with a number, as modrelu(-1/2)."
     )

@@ -9,6 +9,7 @@ from nnalg.algebra.activations import (
     Activation,
     Activations,
     LayerActivation,
+    ModReLU,
     each_neuron,
     is_complex_layer,
     kinds_in,
@@ -130,10 +131,10 @@ def _require_tunnel(part: Network, activation: Activation, depth: int) -> None:
         )
     if activation.tunnel_scale is not None or not activation.is_complex:
         return
-    if activation == "modrelu":
+    if isinstance(activation, ModReLU):
         raise NnalgError(
             f"{padding} needs a modrelu tunnel, which is exact only up to a bound. Pad it first: "
-            f'cvnn.tunnel({depth - part.depth + 1}, "modrelu", bound=...) @ net.'
+            f"cvnn.tunnel({depth - part.depth + 1}, {activation.source()}, bound=...) @ net."
         )
     raise NnalgError(
         f"{padding} needs a tunnel, and {activation} has no exact one. Use networks of equal depth."

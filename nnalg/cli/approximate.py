@@ -50,7 +50,9 @@ def command(
     activation: Annotated[
         str,
         typer.Option(
-            "--activation", metavar="NAME", help="relu; or modrelu or cardioid, on a rectangle."
+            "--activation",
+            metavar="NAME",
+            help="relu; on a rectangle modrelu, modrelu(B) or cardioid.",
         ),
     ] = "relu",
     neurons: Annotated[

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nnalg.algebra.activations import read_activation
+from nnalg.algebra.activations import ModReLU, read_activation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
@@ -24,16 +24,16 @@ def tunnel(depth: Any, activation: Any, bound: Any = None) -> Network:
         return Leaf([Affine.identity(1)])
     if kind.tunnel_scale is not None:
         split, join = tunnel_maps(exact.from_sympy(kind.tunnel_scale))
-    elif kind != "modrelu":
+    elif not isinstance(kind, ModReLU):
         raise NnalgError(f'{kind} has no exact tunnel. "cardioid" and "modrelu" have one.')
     elif reach is None:
         raise NnalgError(
             "A modrelu tunnel is exact only up to a bound on |z|. "
-            f'Give one, as in tunnel({depth}, "modrelu", bound=10).'
+            f"Give one, as in tunnel({depth}, {kind.source()}, bound=10)."
         )
     else:
-        # Outside the unit disc, f(2u) - f(u) = u. The shift keeps u there.
-        shift = reach + 1
+        # Where |u| >= -b, f(2u) - f(u) = u. The shift keeps u there.
+        shift = reach - kind.b
         split = read_layer([[2], [1]], [2 * shift, shift], "a tunnel")
         join = read_layer([[1, -1]], [-shift], "a tunnel")
     return Leaf([split, *[split.after(join)] * (depth - 2), join], kind)

@@ -9,7 +9,6 @@ from nnalg.algebra.activations import Activation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Construction
 from nnalg.algebra.families.open_network import nodes_in
-from nnalg.algebra.layering import has_mixed_layer
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.formats import versions
@@ -126,7 +125,7 @@ def _bindings(name: str, net: Network) -> list[str]:
 
 def _text(net: Network, bindings: Sequence[str], check: str) -> str:
     is_new = any(map(_SINCE_FORMAT_2.search, bindings))
-    version = versions.needed(is_new, _is_pointwise(net, check), has_mixed_layer(net))
+    version = versions.needed(is_new, _is_pointwise(net, check), versions.has_new_activation(net))
     return "\n".join([f"{versions.HEADER}{version}", *bindings, check])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from nnalg.algebra.activations import ModReLU
 from nnalg.algebra.layering import has_mixed_layer
 from nnalg.algebra.network import Network
 from nnalg.support.errors import NnalgError, brief
@@ -16,9 +17,14 @@ def needed(*are_new: bool) -> int:
     return 2 if any(are_new) else 1
 
 
+def has_new_activation(net: Network) -> bool:
+    """Version 1 has one activation for a layer, and modReLU with b = -1."""
+    return has_mixed_layer(net) or any(isinstance(k, ModReLU) and k.b != -1 for k in net.kinds)
+
+
 def of_weights(net: Network, notes: Mapping[str, str]) -> int:
     """The version of a `.npz` or `.onnx` file."""
-    return needed(has_mixed_layer(net), *(n.startswith(f"{HEADER}2") for n in notes.values()))
+    return needed(has_new_activation(net), *(n.startswith(f"{HEADER}2") for n in notes.values()))
 
 
 def require_readable(version: str) -> None:

@@ -5,7 +5,7 @@ differences of a small step stand in for the derivatives, with one neuron for ea
 """
 
 from collections.abc import Sequence
-from math import ceil, comb, factorial, log2
+from math import ceil, comb, factorial, floor, log2
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +45,9 @@ def stencil_for(
     digits = max(8, tensors.log2(mass.max(1) / error))
     finer = max(0, ceil(log2(_USUAL_RADIUS / activation.radius)))
     step_bits = ceil((digits + 3 * log2(total + 1)) / 2) + finer
-    bits = total * step_bits + ceil(digits) + 32
+    # A wider activation has smaller derivatives, so its differences cancel more digits.
+    wider = max(0, floor(log2(activation.radius / _USUAL_RADIUS)))
+    bits = total * (step_bits + wider) + wider + ceil(digits) + 32
     stored = bits * neuron_count(degrees) * max(1, len(spec.terms))
     limits.require(stored, limits.STORED_BITS, "bits in the output weights", ADVICE)
     return Stencil(degrees, step_bits, bits)

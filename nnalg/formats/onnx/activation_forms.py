@@ -9,6 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from nnalg.algebra.activations import BUILT_IN, Activation, ModReLU
+from nnalg.support.errors import NnalgError
+
 X = "x"
 OnnxForm = Any
 
@@ -46,8 +49,24 @@ COMPOUND = {
 }
 
 
-def form(name: str, dtype: np.dtype) -> OnnxForm:
+def modrelu_form(numerator: OnnxForm, denominator: OnnxForm) -> OnnxForm:
+    """For b = -numerator/denominator. Whole numbers keep b exact, where one float would not."""
+    size = ("Max", ("Mul", _MODULUS, denominator), numerator)
+    return _scaled_pairs(("Sub", _ONE, ("Div", numerator, size)))
+
+
+def form(kind: Activation, dtype: np.dtype) -> OnnxForm:
     """How the activation is written: as one operator wherever that computes it."""
+    name = kind.name
+    if isinstance(kind, ModReLU) and kind.b != -1:
+        parts = -kind.b.p, kind.b.q
+        if any(int(dtype.type(float(part))) != part for part in parts):
+            raise NnalgError(
+                f"The b of {kind} has too many digits for ONNX in {dtype}. Save to .npz or .nnx."
+            )
+        return modrelu_form(*(FormConstant(float(part)) for part in parts))
+    if kind not in BUILT_IN.values():
+        raise NnalgError(f"ONNX has no form for the activation {kind}. Save to .npz or .nnx.")
     if name == "leaky_relu" and dtype == np.float32:
         return ("LeakyRelu", X)
     if name in OPERATORS and (name not in COMPOUND or dtype == np.float32):

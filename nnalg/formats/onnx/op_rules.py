@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from functools import partial, partialmethod, reduce
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper
 
-from nnalg.algebra.activations import BUILT_IN
+from nnalg.algebra.activations import BUILT_IN, ModReLU
 from nnalg.formats.importing.tensor_operations import (
     NO_ACTIVATION,
     NO_JUMP,
@@ -91,6 +92,13 @@ class Operators(TensorOperations):
 
     def LeakyRelu(self, x: Tensor, alpha: float = 0.01) -> Traced:
         return self.leaky(x, alpha)
+
+    def modrelu(self, x: Tensor, numerator: Tensor, denominator: Tensor) -> Traced:
+        parts = [numerator, denominator]
+        if any(isinstance(p, Traced) or p.size != 1 or not 0 < p.item() < np.inf for p in parts):
+            raise NnalgError("the threshold of a modReLU must be one positive constant.")
+        top, bottom = (Fraction(part.item()) for part in parts)
+        return self.activated(self.scaled(traced(x)), ModReLU(-top / bottom))
 
     def Clip(self, x: Tensor, min: Tensor = None, max: Tensor = None) -> Tensor:
         for operator, bound in (("Max", min), ("Min", max)):

@@ -13,7 +13,7 @@ from nnalg.formats.importing.tensor_operations import (
     NO_STATISTICS,
     NO_WINDOWS,
 )
-from nnalg.formats.onnx.activation_forms import COMPOUND, FormConstant, OnnxForm, X
+from nnalg.formats.onnx.activation_forms import COMPOUND, FormConstant, OnnxForm, X, modrelu_form
 from nnalg.formats.onnx.op_rules import Operators
 from nnalg.support.errors import NnalgError, brief, suggestion
 
@@ -22,6 +22,7 @@ _SCALED = ("Mul", X, "beta")
 #: Several nodes that are one method of `TensorOperations`. A string in a form names an argument.
 _IDIOMS: list[tuple[str, OnnxForm, dict[str, str]]] = [
     *(("activation", form, {"name": name}) for name, form in COMPOUND.items()),
+    ("modrelu", modrelu_form("numerator", "denominator"), {}),
     ("softplus", ("Where", ("Greater", X, "threshold"), X, ("Softplus", X)), {}),
     (
         "softplus",

@@ -8,13 +8,13 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from nnalg.algebra.activations import BUILT_IN, LayerActivation, kinds_in
+from nnalg.algebra.activations import LayerActivation, kinds_in
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.formats import pairs, versions
 from nnalg.formats.onnx.activation_forms import FormConstant, OnnxForm, X, form
 from nnalg.support import limits
-from nnalg.support.errors import LimitError, NnalgError
+from nnalg.support.errors import LimitError
 from nnalg.support.version import __version__
 
 OPSET, IR_VERSION = 17, 8
@@ -24,8 +24,7 @@ _BYTES_FOR_A_LAYER = 1024
 def require_fit(net: Network, dtype: np.dtype, notes: Mapping[str, str]) -> None:
     """Refuse, without lowering, what an ONNX file cannot hold."""
     for kind in net.kinds:
-        if kind not in BUILT_IN.values():
-            raise NnalgError(f"ONNX has no form for the activation {kind}. Save to .npz or .nnx.")
+        form(kind, dtype)
     floats = net.params
     if net.is_complex:
         widths = pairs.paired_widths(net.layers, net.activations)
@@ -90,12 +89,12 @@ class _GraphWriter:
     def activated(self, value: str, layer: LayerActivation) -> str:
         """Each activation of the layer runs on all neurons, and `Where` keeps it for its own."""
         first, *others = kinds_in(layer)
-        result = self.emit(form(first.name, self._dtype), {X: value})
+        result = self.emit(form(first, self._dtype), {X: value})
         for kind in others:
             assert isinstance(layer, tuple)
             mask = np.array([own == kind for own in layer])
             chosen = self.constant(f"mask_{len(self._graph.initializer)}", mask)
-            own = self.emit(form(kind.name, self._dtype), {X: value})
+            own = self.emit(form(kind, self._dtype), {X: value})
             result = self.node("Where", [chosen, own, result], None)
         return result
 

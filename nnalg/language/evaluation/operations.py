@@ -49,7 +49,10 @@ _SIZES = (
 _METHODS = ("width", "output", "scale_input", "expand", "iterate", "named")
 _OTHER_ATTRIBUTES = ("subs", "exact", "activations")
 _OF_A_MEASURE = ("lower", "upper", "witness", "method")
-_CVNN = ("Activation", "SpecialActivation", "tunnel", "polynomial", "smooth", "analytic", "special")
+_CVNN = (
+    *("Activation", "ModReLU", "SpecialActivation"),
+    *("tunnel", "polynomial", "smooth", "analytic", "special"),
+)
 
 
 def binary(sign: str, left: Any, right: Any) -> Any:

@@ -65,7 +65,7 @@ class _LinearSeries(WirtingerSeries):
 _LINE = _LinearSeries()
 
 
-def power_part(weight: float, p: int, q: int, center: acb) -> ScaledSeries:
+def power_part(weight: float | fmpq, p: int, q: int, center: acb) -> ScaledSeries:
     """weight * w^(p/2) conj(w)^(q/2) around w = center, for an even p - q >= 0."""
     factor = weight * center ** ((p - q) // 2) * abs(center) ** q
     return ScaledSeries(factor, center, _LINE if (p, q) == (2, 0) else Binomials(p, q))

@@ -11,7 +11,7 @@ import sympy as sp
 from flint import fmpq
 from sympy.logic.boolalg import BooleanFunction
 
-from nnalg.algebra.activations import Activation, Gained
+from nnalg.algebra.activations import Activation, Cardioid, Gained, ModReLU
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.application import Application
 from nnalg.algebra.flow import Machine, Values
@@ -33,7 +33,7 @@ _SPELLED_OUT: dict[type, Callable[..., sp.Expr]] = {
     sp.Heaviside: lambda u, tie: sp.Piecewise((0, u < 0), (1, u > 0), (tie, True)),
 }
 # The tunnels feed one neuron u, and another one of these multiples of u.
-_MULTIPLES = {"cardioid": (-ONE,), "modrelu": (-ONE, fmpq(2), fmpq(1, 2))}
+_MULTIPLES: dict[type, tuple[fmpq, ...]] = {Cardioid: (-ONE,), ModReLU: (-ONE, fmpq(2), fmpq(1, 2))}
 # A neuron is compared with this many others whose inputs seem to be multiples of its own.
 _COMPARED = 16
 
@@ -132,17 +132,18 @@ class TermReader(Machine):
         if self._models is None or (span := self._models.real_span(value)) is None:
             return None
         low, high = span
-        start, end = (ZERO, ZERO) if activation == "cardioid" else (-ONE, ONE)
+        end = activation.threshold if isinstance(activation, ModReLU) else ZERO
+        start = -end
         if low >= end:
             return self.combined([(ONE, value)], -end)
-        if activation == "modrelu" and high <= start:
+        if isinstance(activation, ModReLU) and high <= start:
             return self.combined([(ONE, value)], -start)
         is_idle = high <= end and (activation == "cardioid" or low >= start)
         return self.combined([]) if is_idle else None
 
     def _scales(self, activation: Activation, value: Term) -> Iterator[Exact]:
         """Guesses at an s for which value / s already feeds a neuron."""
-        for scale in _MULTIPLES[activation.name]:
+        for scale in _MULTIPLES[type(activation)]:
             if exact.to_float(value.spread()[0] / scale) in self._biases:
                 yield scale
         for other in self._alike.get(_shape(value), [])[:_COMPARED]:
@@ -154,7 +155,7 @@ class TermReader(Machine):
         """f(value) in terms of a known neuron f(u), where value = s u.
 
         For the cardioid f(s u) = s f(u) if s > 0, and f(-u) = f(u) - u. For modReLU
-        f(s u) = s f(u) if |s| = 1, and f(s u) = f(u) + (s - 1) u if s > 0 and |u|, |s u| >= 1.
+        f(s u) = s f(u) if |s| = 1, and f(s u) = f(u) + (s - 1) u if s > 0 and |u|, |s u| >= -b.
         """
         (u,), (x, y) = known.args, parts_of(scale)
         if known.data == "cardioid":
@@ -164,7 +165,7 @@ class TermReader(Machine):
             return self.combined([(scale, known)])
         if y or x < 0 or self._models is None:
             return None
-        is_active = self._models.stays_outside_unit_disc(u if x > 1 else value)
+        is_active = self._models.stays_outside_disc(u if x > 1 else value, known.data.threshold)
         return self.combined([(ONE, known), (x - 1, u)]) if is_active else None
 
     # Expressions and claims

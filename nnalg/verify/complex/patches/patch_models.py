@@ -9,7 +9,7 @@ from functools import partial
 from math import ceil
 from typing import Any, NamedTuple
 
-from flint import acb, arb
+from flint import acb, arb, fmpq
 
 from nnalg.algebra.activations import Gained
 from nnalg.passes.values.complex.neuron_sums import NeuronSum, WeightedNeuron
@@ -123,17 +123,17 @@ class PatchModels:
         real, imaginary = _spans(term, cell)
         return None if any(imaginary) else real
 
-    def stays_outside_unit_disc(self, term: Term) -> bool:
-        """Whether |term| >= 1 on the whole region is proved."""
+    def stays_outside_disc(self, term: Term, radius: fmpq) -> bool:
+        """Whether |term| >= radius on the whole region is proved."""
         cell = self.region.cell
         if cell is None:
             return False
-        if term.is_affine and _spans(term, cell)[0][0] >= 1:
+        if term.is_affine and _spans(term, cell)[0][0] >= radius:
             return True
 
         def examine(part: Cell) -> Settled | Split[Cell] | Stop[None]:
             model = self.model(term, part)
-            if model.patch.least_size() >= 1:
+            if model.patch.least_size() >= arb(radius):
                 return Settled()
             axis = split_axis(model, part)
             return Stop() if axis is None or part.depth > 30 else Split(part.halves(axis))
