@@ -21,6 +21,7 @@ from nnalg.algebra.traversal import fold
 from nnalg.scalars.arrays import Entry, Maximum
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.numbers import Size
+from nnalg.scalars.sequences import SequenceTerm
 from nnalg.scalars.unevaluated import (
     AndThen,
     NoValue,
@@ -208,6 +209,8 @@ class Obligations:
             yield Obligation(part, "finite", condition)
 
     def _domain(self, part: sp.Basic) -> Boolean:
+        if isinstance(part, SequenceTerm):
+            return part.domain()
         if part.is_Pow:
             return _power_domain(part.base, simplified(part.exp), self._is_complex)
         if (row := FUNCTIONS.get(part.func)) is None:

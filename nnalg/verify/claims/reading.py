@@ -24,6 +24,7 @@ from nnalg.scalars.arrays import OVER_RANGE, Entry, arrays_in, entry_indices
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.numbers import exact_float
 from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
+from nnalg.scalars.sequences import SequenceTerm
 from nnalg.scalars.unevaluated import (
     After,
     AndThen,
@@ -235,7 +236,7 @@ class _Reader:
         if kind is sp.log and len(arguments) == 2:
             value, base = (node(sp.log, argument) for argument in arguments)
             return node(sp.Mul, value, node(sp.Pow, base, -1))
-        if kind in _OPERATIONS or kind in FUNCTIONS:
+        if kind in _OPERATIONS or kind in FUNCTIONS or isinstance(part, SequenceTerm):
             return with_arguments(part, arguments)
         raise _refusal(part)
 

@@ -62,6 +62,7 @@ class Relaxation:
         self._values = {symbol: self._variable(symbol) for symbol in problem.symbols}
         self.translator = Translator(self.exponentials, self.networks, self._values)
         self.theory.on_entries = {array: problem.each_entry(array) for array in problem.arrays}
+        self.theory.functions = {p.func for p in subterms(problem.claim, *problem.hypotheses)}
         # Simple conditions go first: they tell which denominators and bases are positive.
         for hypothesis in sorted(problem.hypotheses, key=lambda h: len(h.atoms(sp.Basic))):
             self.theory.assume(self.translator.holds(hypothesis))
@@ -138,7 +139,7 @@ class Relaxation:
         return {s: exact.to_sympy(poly.at(complete)) for s, poly in self.translator.values.items()}
 
 
-_CALLS = ("network", "range", "entry", "size")
+_CALLS = ("network", "range", "entry", "size", "sequence")
 
 
 @dataclass(eq=False)

@@ -23,6 +23,7 @@ from nnalg.catalog.levels import Levels
 from nnalg.scalars.arrays import Entry, Maximum, arrays_in
 from nnalg.scalars.balls import ball
 from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.sequences import SequenceTerm
 from nnalg.scalars.unevaluated import (
     folded,
     node,
@@ -40,11 +41,13 @@ from nnalg.verify.parametric.exponentials import Exponentials
 from nnalg.verify.parametric.range_facts import RangeFacts
 from nnalg.verify.parametric.sign_conditions import Poly, every, some
 from nnalg.verify.parametric.substitution import sum_parts
+from nnalg.verify.parametric.taylor_sums import remainder_bounds
 from nnalg.verify.parametric.theory import Theory
 
 LISTED_TERMS = 200  # of a Sum that is written out in a relaxation
 _NEARBY, _HIGHEST_SUMMED_DEGREE = 8, 100
-_INDEX = sp.Dummy("index", integer=True)
+_INDEX, _LAST = sp.Dummy("index", integer=True), sp.Dummy("last", integer=True)
+_TOTAL = sp.Dummy("total", real=True)
 
 _RELATIONS: dict[type, Callable[[Poly, Poly], Assertion]] = {
     sp.Ge: Poly.__ge__,
@@ -128,6 +131,8 @@ class Translator:
             return self._over_range(part)
         if isinstance(part, Entry):
             return self._entry(part)
+        if isinstance(part, SequenceTerm):
+            return self._sequence_term(part)
         if part is sp.E:
             return exponentials.exp(Poly.of(1))
         if part.is_Add or part.is_Mul or part.is_Pow or part.func in _RELAXED:
@@ -184,7 +189,23 @@ class Translator:
                 translator = self.where({index: end}, False)
                 step = up_to(end).equals(up_to(end - 1) + translator.term(summand))
                 self.theory.assume(translator.holds(is_defined) >> step)
+        if self._unrolls and first.constant == 0:
+            inner = self.where({_LAST: last, _TOTAL: up_to(last)})
+            for bound in remainder_bounds(summand, index, _LAST, _TOTAL, self.theory.functions):
+                self.theory.note("Taylor's theorem bounds the remainder of a Taylor polynomial.")
+                self.theory.assume((last >= 0) >> inner.holds(bound))
         return up_to(last)
+
+    def _sequence_term(self, term: SequenceTerm) -> Poly:
+        """Its equation brings in the terms before it, but not their equations."""
+        value = self.theory.call(("sequence", term.func), [self.term(a) for a in term.args])
+        if self._unrolls:
+            self.theory.note(f"Each term of {term.rule.name} obeys its definition.")
+            inner = self.where({}, False)
+            for condition, formula in term.equations():
+                if (applies := inner.holds(term.domain()) & inner.holds(condition)) != FALSE:
+                    self.theory.assume(applies >> value.equals(inner.term(formula)))
+        return value
 
     def _entry(self, entry: Entry) -> Poly:
         array, indices = entry.array, [self.term(index) for index in entry.indices]

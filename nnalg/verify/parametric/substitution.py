@@ -27,6 +27,7 @@ from nnalg.scalars import exact
 from nnalg.scalars.arrays import Entry, Maximum, entry_symbol
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.numbers import Size, exact_number
+from nnalg.scalars.sequences import SequenceTerm
 from nnalg.scalars.unevaluated import folded, node, simplified, with_arguments
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, Undecided, brief
@@ -110,6 +111,8 @@ class _Filling:
             base, exponent = arguments
             side = 1 if exponent.is_Integer and exponent >= 0 else _sign(base)
             return side > 0 or (_is_whole(exponent) if side else _sign(exponent) >= 0)
+        if isinstance(part, SequenceTerm):
+            return self.fill(part.domain()) is sp.true
         row = FUNCTIONS.get(part.func)
         return row is None or self.fill(row.real_domain(*arguments)) is not sp.false
 

@@ -53,6 +53,8 @@ class Theory:
         self.divides_integers = False
         #: For each array, the hypotheses that hold with any entry in its place.
         self.on_entries: Mapping[Any, Sequence[Any]] = {}
+        #: The heads of the problem's parts. Facts about other functions would be of no use.
+        self.functions: set[type] = set()
         #: Facts that depend on which other calls there are. Each function looks at the calls when
         #: it is called, and makes new ones only as its result is read.
         self.late_facts: list[Callable[[], Iterable[Assertion]]] = []

@@ -6,7 +6,6 @@ part of that domain that cannot be shown at once stays in the fact, as a premise
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import sympy as sp
@@ -194,9 +193,14 @@ class ProofGoal:
             if None in values.values() or key in self._seen or len(self._seen) >= _MOST_INSTANCES:
                 continue
             self._seen.add(key)
-            with suppress(NoSuchConstruction):
-                if (instance := self._instance(lemma, values)) is not None:
-                    yield instance
+            try:
+                instance = self._instance(lemma, values)
+            except OutOfTime:
+                raise
+            except (NoSuchConstruction, Undecided):  # The proof may not need it.
+                continue
+            if instance is not None:
+                yield instance
 
     def _instance(self, lemma: Lemma, values: Binding) -> _Instance | None:
         theorem, opened = lemma.problem, self._opener.formula
