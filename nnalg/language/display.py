@@ -21,6 +21,9 @@ def shown(value: Any, exactly: bool = False) -> str:
     if isinstance(value, float | complex):
         return float_text(value)
     if isinstance(value, sp.Expr):
+        if integrals := value.atoms(sp.Integral):  # Only a check bounds them.
+            bound = (variable for own in integrals for variable in own.variables)
+            return str(value.xreplace({variable: sp.Symbol(variable.name) for variable in bound}))
         if not value.is_number:
             return _formula_text(value)
         if exactly and value.is_Rational:

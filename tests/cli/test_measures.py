@@ -54,4 +54,8 @@ check 0 <= slope.witness[0] <= 1 and bounds(Phi(3), (x, 0, 1), layer=1)[1][0] ==
 """
     code, output, _ = run("run a.nnx", program)
     assert code == 0 and output.startswith("0.125 [[-1, 2], [0, 2]] 0.12")
+    assert (
+        run("run a.nnx", "print Integral(Id()(t), (t, 0, 1))")[1]
+        == "Integral(Id(1)(t), (t, 0, 1))\n"
+    )
     assert ".lower or .upper" in run("run a.nnx", f"{program}check slope <= 1")[2]

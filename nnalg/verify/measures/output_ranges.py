@@ -5,9 +5,10 @@ Establishes: each value stays within its pair on the whole box. The enclosures a
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
+from functools import partial
 from itertools import islice
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -29,7 +30,7 @@ from nnalg.verify.real.linear.back_substitution import LinearBounds
 from nnalg.verify.real.loops.zonotopes import ZonotopeBounds
 from nnalg.verify.real.problem import Problem
 from nnalg.verify.real.range_bounds import SIDES
-from nnalg.verify.search.boxes import float_above, float_below
+from nnalg.verify.search.boxes import centre, float_above, float_below
 
 #: A spread below this share of the values is rounding.
 _FLAT = 1e-10
@@ -80,7 +81,7 @@ def output_ranges(
 
 
 def _read_layer(net: Network, layer: Any) -> int:
-    if isinstance(layer, bool) or not isinstance(layer, Integral) or not 1 <= layer <= net.hidden:
+    if isinstance(layer, bool) or not isinstance(layer, Integral) or not 0 < int(layer) < net.depth:
         choices = f"a whole number from 1 to {net.hidden}, or " if net.hidden else ""
         raise NnalgError(
             f"{net.outline()} has {plural(net.hidden, 'hidden layer')}, so layer must be "
@@ -117,6 +118,10 @@ def _of_affine(form: Form, problem: Problem) -> OutputRange | None:
     return OutputRange(float_below(low), float_above(high), True)
 
 
+def _score(side: int, form: Form, value: Callable[[Form], Any]) -> Any:
+    return -side * value(form)
+
+
 class _ValueBounds(ErrorBounds):
     """Each end is set against the spread of the samples, and may miss by half a percent of it."""
 
@@ -142,10 +147,11 @@ class _ValueBounds(ErrorBounds):
 
     def _sample(self, error: Form) -> None:
         searches = {
-            side: SampleSearch(self._problem.inputs, [error], lambda at, s=side: -s * at(error))
+            side: SampleSearch(self._problem.inputs, [error], partial(_score, side, error))
             for side in SIDES
         }
         for search in searches.values():
+            search.consider(centre(self._box))
             search.sweep(self._box, effort=0.1)
         self._searches = searches
 

@@ -9,14 +9,16 @@ the method and when to stop.
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
+from nnalg.scalars.unevaluated import node
 from nnalg.support.clock import OutOfTime
 from nnalg.support.errors import LimitError, Undecided
 from nnalg.verify.claims.literal import Literal, settled
@@ -58,15 +60,30 @@ _MANY_NEURONS, _FEW_ATOMS = 80, 20
 # A method is dropped if, after this much work, it is this many times behind another.
 _BEHIND = ((2500, 30), (10_000, 1))
 _LOOKS_EXACT = 1e-30
+_SHARE_FOR_PROVING, _TRIES_AT_PROVING = 0.1, 4
 #: The clock's work for one turn. The method with the best bound gets the longer one.
-_SHORT_TURN, _LONG_TURN = 1.0, 4.0
+_SHORT_TURN, _LONG_TURN = 1.0, 3.0
+#: Past this share of the timeout, doubling a method's work must close this share of its gap.
+_PATIENCE, _LEAST_GAIN = 0.05, 0.1
 
 
-class _Contender(NamedTuple):
+@dataclass
+class _Contender:
     total: Total
     method: str
     #: Whether its boxes are those of the inputs, so that they show where to sample.
     follows_boxes: bool = True
+    #: The clock's work in its turns; and that work and its ratio when it was last reviewed.
+    spent: float = 0.0
+    reviewed: tuple[float, float] = (0.0, math.inf)
+
+    def has_stalled(self, ratio: float, patience: float) -> bool:
+        """Whether doubling its work has gained next to nothing. Regions gain only at their end."""
+        work, earlier = self.reviewed
+        if self.spent < max(2 * work, patience) or self.method == RegionRange.method:
+            return False
+        self.reviewed = self.spent, ratio
+        return math.inf > ratio - 1 > (1 - _LEAST_GAIN) * (earlier - 1)
 
 
 class ErrorBounds:
@@ -161,13 +178,15 @@ class ErrorBounds:
     def _attempts(self, error: Form, values: np.ndarray) -> list[Callable[[Form, Form], None]]:
         if self._problem.is_stepwise:
             return [self._by_pieces, self._by_zonotopes]
+        attempts: list[Callable[[Form, Form], None]]
         attempts = [self._by_pieces, self._by_enclosures, self._by_linear_bounds]
         if len(self._box) > 1 and self._is_coarse(error, values):
             attempts.reverse()
         if len(self._box) > 1 and self._persists:
-            kinds = set(map(type, atoms_under([error])))
-            is_plain = kinds <= {Input, Relu, Product} and len(self._box) <= 3
-            is_first = is_plain and self._tol is None and not self._problem.is_dense
+            is_plain = set(map(type, atoms_under([error]))) <= {Input, Relu, Product}
+            is_first = is_plain and len(self._box) <= 3
+            is_first &= self._tol is None and not self._problem.is_dense
+            attempts += [self._by_proving] * is_plain
             attempts.insert(0 if is_first else 2, self._by_regions)
         return attempts
 
@@ -294,6 +313,26 @@ class ErrorBounds:
         bounder = ZonotopeBounds(self._problem.inputs, self._box, [error], self._problem.clock)
         self._tighten(_Contender(Total([Refinement(bounder, error, self._box)]), bounder.method))
 
+    def _by_proving(self, error: Form, target: Form) -> None:
+        """`prove` has methods that need a bound to aim at. Here it lies just past the samples."""
+        statement, clock = self._problem.statement, self._problem.clock.share(_SHARE_FOR_PROVING)
+        for side in SIDES * _TRIES_AT_PROVING:
+            goal = self._tol or self._aim(side)
+            if not math.isfinite(goal) or self.sides[side][0] <= goal or self._is_decided():
+                continue
+            claim = node(sp.Le, side * (self._output - self._target), sp.Rational(goal))
+            if verdict := decide_concrete(replace(statement, claim=claim), clock):
+                self._note(side, goal, verdict.method)
+            elif (point := verdict.counterexample) is None:
+                return
+            else:
+                place = (rational_bounds(exact.from_sympy(point[s]))[0] for s in statement.symbols)
+                self._searches[side].consider(tuple(place))
+
+    def _aim(self, side: int) -> float:
+        """A bound that would count as tight."""
+        return -self._searches[side].lowest + self._seen * (self.tight - 1) / 2
+
     def _split(self, form: Form, method: str) -> None:
         digits = digits_for((self._tol or self._seen) / self._size)
         bounder = TaylorBounds(self._problem.inputs, self._box, [form], self._problem.clock, digits)
@@ -301,7 +340,8 @@ class ErrorBounds:
 
     def _tighten(self, contender: _Contender) -> None:
         """One turn of a method. It waits for another, unless it is stuck or far behind."""
-        (total, method, follows_boxes), clock = contender, self._problem.clock
+        total, method, follows_boxes = contender.total, contender.method, contender.follows_boxes
+        clock = self._problem.clock
         next_look, started = 4, clock.work
         for step in count():
             for side in SIDES:
@@ -309,9 +349,9 @@ class ErrorBounds:
             side = max(
                 SIDES, key=lambda own: (self._excess(own, self.sides[own][0]), total.bound(own))
             )
-            bound, best = total.bound(side), self.sides[side][0]
+            bound, (best, leader) = total.bound(side), self.sides[side]
             clock.check(f"the bounds are {self._ratio():.3g} times apart")
-            lag = self._excess(side, bound) / self._excess(side, best) if bound > best else 1
+            lag = self._excess(side, bound) / self._excess(side, best) if leader != method else 1
             if self._is_decided() or any(total.work > w and lag > most for w, most in _BEHIND):
                 return
             if self._tol is None:
@@ -324,9 +364,12 @@ class ErrorBounds:
                 is_stuck = bound - total.gap(side) > self._tol and total.gap(side) <= bound / 50
             if not total.gap(side) or (is_stuck and (not follows_boxes or total.work > 20_000)):
                 return
-            turn = _LONG_TURN if bound == best < math.inf else _SHORT_TURN
+            turn = _LONG_TURN if leader == method else _SHORT_TURN
             if self._persists and clock.work - started > turn:
-                self._waiting.append(contender)
+                contender.spent += clock.work - started
+                ratio, patience = self._excess(side, bound), _PATIENCE * clock.timeout
+                if self._tol is not None or not contender.has_stalled(ratio, patience):
+                    self._waiting.append(contender)
                 return
             if follows_boxes and step >= next_look:
                 next_look = step * 3 // 2

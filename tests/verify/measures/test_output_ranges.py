@@ -3,7 +3,7 @@ import math
 import pytest
 import sympy as sp
 
-from nnalg import Act, Aff, Id, NnalgError, Nrm, Phi, Prd, bounds
+from nnalg import Act, Aff, Id, Mxm, NnalgError, Nrm, Phi, Prd, bounds
 from nnalg.support.clock import Clock
 from tests.verify.measures.plain_networks import Plain, least_on
 
@@ -58,6 +58,12 @@ def test_each_layer_against_a_grid(kinds):
         with Clock(work=6):
             found = bounds(plain.net, *plain.ranges, layer=layer)
         assert_tight(found, zip(values.min(axis=0), values.max(axis=0), strict=True), 1e-12, 0.015)
+
+
+def test_what_boxes_cannot_tighten_goes_to_prove():
+    with Clock(work=40):
+        found = bounds(Mxm(12), *((symbol, -1, 1) for symbol in sp.symbols("x:12")))
+    assert_tight(found, [(-1, 1)])
 
 
 def test_with_little_time_each_neuron_still_has_bounds():
