@@ -211,7 +211,7 @@ def certificates() -> Iterator[list[object]]:
         (MC(samples, np.sin(samples.prod(axis=1)), 1), sin(x * y)),
     ):
         ranges = [(symbol, -1, 1) for symbol in (x, y, z)[: net.input_dim]]
-        found, time = timed(partial(certify, net, target, *ranges))
+        found, time = timed(partial(certify, net, target, *ranges, timeout=5))
         yield [net.outline(), target, found.lower, found.upper, found.upper / found.lower, time]
 
 

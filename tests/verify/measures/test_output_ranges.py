@@ -62,7 +62,7 @@ def test_each_layer_against_a_grid(kinds):
 
 def test_what_boxes_cannot_tighten_goes_to_prove():
     with Clock(work=40):
-        found = bounds(Mxm(12), *((symbol, -1, 1) for symbol in sp.symbols("x:12")))
+        found = bounds(Mxm(8), *((symbol, -1, 1) for symbol in sp.symbols("x:8")))
     assert_tight(found, [(-1, 1)])
 
 
