@@ -8,7 +8,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from nnalg.scalars.ranges import Range
-from nnalg.scalars.unevaluated import simplified
+from nnalg.scalars.unevaluated import node, simplified
 from nnalg.support.errors import NnalgError, Undecided
 from nnalg.verify.claims.obligations import Obligation, Obligations, condition_text
 from nnalg.verify.claims.reading import ReadClaim, read_claim
@@ -72,7 +72,8 @@ class Statement:
     def domain_text(self) -> str:
         bounded = (r for r in self.ranges if r[1:] != (-sp.oo, sp.oo))
         sides = [step("{} in [{}, {}]", *own) for own in bounded]
-        return listing(filter(None, [*sides, conditions_text(self.given)]))
+        whole = [node(sp.Contains, s, sp.Integers) for s in self.symbols if s.is_integer]
+        return listing(filter(None, [*sides, conditions_text([*whole, *self.given])]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -134,7 +134,7 @@ def unknown_function(translator: Translator, net: Network) -> tuple[tuple[Any, .
         name, arguments, symbols = type(net), net.arguments, set()
     elif (recursion := net.recursion()) and not isinstance(recursion.count, int):
         name = general = recursion.at(COUNT)
-        arguments, symbols = [recursion.count], general.free_symbols - {COUNT}
+        arguments, symbols = [recursion.count], set(general.free_symbols) - {COUNT}
     values = [translator.term(sp.S(bare(argument))) for argument in arguments]
     values += [translator.values[s] for s in sp.ordered(symbols) if not isinstance(s, UnknownName)]
     return ("network", name, len(values)), values

@@ -190,14 +190,18 @@ def _scale(order: sp.Rel) -> sp.Expr:
 
 def _ratios(step_claim: Boolean, symbol: sp.Symbol) -> list[Fraction]:
     """The factors by which the powers in the step shrink, the slowest first, and 1/2."""
-    found = set()
+    found: set[Fraction] = set()
     for power in subterms(step_claim):
         if (
             power.is_Pow
             and power.base.is_Rational
             and (slope := power.exp.coeff(symbol)).is_Integer
         ):
-            ratio = abs(Fraction(power.base.p, power.base.q)) ** int(slope) if power.base else 1
+            ratio = (
+                abs(Fraction(power.base.p, power.base.q)) ** int(slope)
+                if power.base
+                else Fraction(1)
+            )
             found |= {ratio} if ratio < 1 else set()
     return list(dict.fromkeys([*sorted(found, reverse=True), Fraction(1, 2)]))[:3]
 

@@ -22,6 +22,7 @@ from nnalg.scalars.arrays import Entry, Maximum, entries
 from nnalg.scalars.unevaluated import node, subterms, symbols_in
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, Undecided
+from nnalg.verify.claims.equivalence import Equivalent
 from nnalg.verify.claims.statement import Statement, conditions_text
 from nnalg.verify.parametric.attempts import attempts
 from nnalg.verify.parametric.induction import conjectures
@@ -44,6 +45,7 @@ from nnalg.verify.parametric.turns import Attempt, outcome_of, take_turns
 from nnalg.verify.proof import Proof, proved, unknown
 from nnalg.verify.steps import listing, step
 
+_NOT_SHOWN = "The facts known of the claim's parts are too weak to prove it."
 _MOST_BASE_CASES = 16
 _EXTRA_CASES = (3, 8, 32)
 _HEAD_START = 0.25  # units of work
@@ -126,7 +128,12 @@ class Induction:
             first = [*_lemma_steps("the lemma on Mxm", theorem, shown), *first]
         if not proof:
             return proof
-        is_plain = proof.method.startswith("induction") or not first
+        opened, written = self._problem.claim, self._written.claim
+        if opened.atoms(Held) != written.atoms(Held) or written.has(Equivalent):
+            first = [*first, step("With its networks opened, the claim reads {}.", opened)]
+        is_plain = proof.method.startswith("induction") or not (
+            self._preliminaries or self._opener.has_opened_maximum
+        )
         steps = abbreviated([*first, *proof.steps], self._names)
         return proved(proof.method if is_plain else "induction and lemmas", *steps)
 
@@ -209,13 +216,10 @@ class Induction:
     def _direct(self, goal: ProofGoal) -> Attempt:
         is_thorough = not self._preliminaries and bool(goal.steps or not self.is_recursive)
         proof = yield from self._close(goal, is_thorough)
-        if not proof or (goal.claim == self._written.claim and not goal.steps):
+        if not proof or not goal.steps:
             return proof
         method = "lemmas" if goal.uses_lemmas else proof.method
-        opened = (
-            "With the definitions of its networks and operators, it" if not goal.steps else "It"
-        )
-        remaining = step("{} remains to show {}.", opened, goal.claim)
+        remaining = step("It remains to show {}.", goal.claim)
         return proved(method, *goal.steps, remaining, *proof.steps)
 
     def _induction(
@@ -242,7 +246,7 @@ class Induction:
         argument += [step("It remains to show {}.", goal.claim), *proof.steps]
         bases, computed = [], []
         for count in cases:
-            where = step("{} = {}", symbol, count)
+            where = node(sp.Eq, symbol, count)
             if is_shown:
                 self._open_steps = [step("The base case {} was not shown.", where)]
             case, verdict = self._base_case(problem, symbol, count)
@@ -292,8 +296,9 @@ class Induction:
         return self._in_turns(iter(ways))
 
     def _concretely(self, goal: ProofGoal) -> Attempt:
-        statement = generalised(goal)
-        for work in _CONCRETE_WORK if statement else ():
+        if (statement := generalised(goal)) is None:
+            return unknown(_NOT_SHOWN)
+        for work in _CONCRETE_WORK:
             share = self._clock.share(0.5, work)
             if proof := self._decide_concrete(statement, share):
                 first = "Each unknown value is taken for a real variable that obeys these facts."
@@ -302,7 +307,7 @@ class Induction:
             if proof.status == "refuted" or not share.is_over:
                 break
             yield None
-        return unknown("The bounds known for the claim's parts are too weak to prove it.")
+        return unknown(_NOT_SHOWN)
 
     def _counts(self, problem: ParametricProblem) -> list[sp.Symbol]:
         """The symbols for an induction. If some count a family's members, only those."""
@@ -316,9 +321,8 @@ class Induction:
     def _least(self, problem: ParametricProblem, symbol: sp.Symbol) -> int | None:
         if (low := problem.bounds[symbol].low).is_finite:
             return int(low)
-        if not any(
-            symbol in place_of(t).count.free_symbols for t in _recursive_terms(problem.claim)
-        ):
+        places = filter(None, map(place_of, subterms(problem.claim)))
+        if not any(symbol in place.count.free_symbols for place in places):
             return None
         goal = self._goal(problem)
         return next((low for low in (2, 1, 0) if goal.follows(node(sp.Ge, symbol, low))), None)

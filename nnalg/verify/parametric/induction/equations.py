@@ -54,15 +54,15 @@ def equation_of(term: sp.Expr, opener: Opener, from_other_end: bool = False) -> 
     assert place is not None
     if isinstance(term, ExprWithLimits):
         return _last_term(term, place, opener)
+    recursion = term.net.recursion()
     if isinstance(term, SizeOf):
-        reason = step("By definition, {} is {}.", term.net, term.net.recursion().step(place.count))
+        reason = step("By definition, {} is {}.", term.net, recursion.step(place.count))
         return Equation(simplified(unfolded_size(term)), reason)
     inputs = opener.inputs(term)
 
     def value_of(net: Network) -> sp.Expr:
         return opener.outputs(net, inputs).at(term.index)
 
-    recursion = term.net.recursion()
     defined = _other_end(term.net) if from_other_end else None
     defined = defined or recursion.step(place.count)
     *earlier, (_, value) = ((k, value_of(base)) for k, base in recursion.bases.items())
