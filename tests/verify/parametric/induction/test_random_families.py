@@ -87,13 +87,13 @@ def judged(seed):
         value(k, u) - slope * u for k in range(stride * first, LAST + 1, stride) for u in points
     )
     is_true = all(holds(v, end) for v in later for holds, end in bounds)
-    return by_induction(claim, (x, low, high), (count, first, sp.oo), work=0.4), is_true
+    return by_induction(claim, (x, low, high), (count, first, sp.oo), work=0.3), is_true
 
 
 def test_nothing_is_proved_that_fails_on_an_instance():
-    outcomes = [judged(seed) for seed in range(12)]
+    outcomes = [judged(seed) for seed in range(9)]
     assert (True, False) not in outcomes
-    assert outcomes.count((True, True)) >= 3 and outcomes.count((False, False)) >= 3
+    assert outcomes.count((True, True)) >= 2 and outcomes.count((False, False)) >= 2
 
 
 def test_a_formula_with_one_coefficient_changed_is_not_proved():

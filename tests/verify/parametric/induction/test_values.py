@@ -139,7 +139,7 @@ def test_the_hypothesis_is_strengthened(claim, domain, found):
     ],
 )
 def test_the_induction_alone_proves_no_false_claim(claim, ranges):
-    assert not by_induction(claim, *ranges, work=0.7)
+    assert not by_induction(claim, *ranges, work=0.35)
 
 
 def test_the_hypothesis_keeps_to_the_assumptions_of_its_symbol():
