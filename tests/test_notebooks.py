@@ -45,7 +45,7 @@ EXPECTED = {
         "proved by",
         "refuted at",
         "proved",
-        r"2\*M\*d\*\*2 \+ 4\*M\*d \+ 1\nproved",
+        r"2\*M\*d\*\*2 \+ 4\*M\*d \+ 1\s+proved",
         r"21,601 parameters: (7\.[6-9]|8\.[0-3])\d against 7\.98",
     ],
 }
