@@ -46,6 +46,7 @@ NETWORKS = {
         [2, 3, 3, 3, 3, 2], ["tanh", "sigmoid", "leaky_relu", "softplus"]
     ),
     "mixed": lambda: Id(2) & dense([2, 3, 1], "tanh"),
+    "mixed loop": lambda: (Id(2) + dense([2, 3, 2], "tanh") / 8).iterate(5),
     "tables": lambda: dense([3, 70, 70, 2], "relu"),
     "affine tables": lambda: dense([70, 70], "relu"),
     "mixed tables": lambda: dense([2, 66, 66, 1], "tanh") & Id(2) & dense([2, 2, 2, 1], "tanh"),
@@ -57,7 +58,7 @@ NETWORKS = {
 def test_it_computes_the_network(name, dtype, tolerance, tmp_path):
     net = NETWORKS[name]()
     save(net, path := tmp_path / "net.c", dtype=dtype)
-    needs_math = name in ("every activation", "mixed", "mixed tables")
+    needs_math = name.startswith(("every activation", "mixed"))
     assert ("#include" in path.read_text()) == needs_math
     run = compiled(path, "nnalg_net", dtype, net.output_dim, ["-lm"] * needs_math)
     points = np.random.default_rng(1).uniform(-1, 1, (20, net.input_dim)).astype(dtype)

@@ -15,6 +15,7 @@ NAMES = ["tanh", "relu", "softplus", "tanh", "leaky_relu"]
 NETWORKS = {
     "leaf": random_leaf([NAMES, ["sigmoid", *NAMES[:3]]]),
     "stack": Id(2) & random_leaf("tanh"),
+    "iterated": (Id(2) + Leaf([([[1, -2]], [1]), ([[1], [3]], [0, 1])], "tanh") / 8).iterate(5),
 }
 POINTS = np.random.default_rng(0).uniform(-1, 1, (9, 2))
 

@@ -18,6 +18,8 @@ from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.application import Application, Held
 from nnalg.algebra.existence import existence_conditions
+from nnalg.algebra.families.open_network import nodes_in
+from nnalg.algebra.families.repetition import Repetition
 from nnalg.algebra.families.sizes_of import SizeOf
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import SizeFunction
@@ -54,6 +56,7 @@ _LAST_BITS = 8192
 _LONGEST_RATIONAL_BITS = 2**22
 _LONGEST_ROOT_BITS = 900  # sympy factors a number before it takes a root.
 _MOST_EXACT_SMOOTH_NEURONS = 12
+_MOST_EXACT_STEPS, _LONGEST_EXACT_CHAIN = 60, 300
 _MOST_TERMS = 10**6
 _COMPARISONS = {
     "==": operator.eq, "!=": operator.ne, "<": operator.lt,
@@ -336,7 +339,8 @@ class Literal:
         is_linear = is_piecewise_linear(net)
         if self._exactly and not is_linear:
             self._require_small(held, net.neurons, _MOST_EXACT_SMOOTH_NEURONS)
-        if self._exactly or (is_linear and all(isinstance(value, fmpq) for value in values)):
+        is_rational = is_linear and all(isinstance(value, fmpq) for value in values)
+        if self._exactly or (is_rational and not _is_long_loop(net)):
             return [self._kept(value) for value in ExactMachine().run(net, values)]
         return [self._kept(value) for value in BallMachine().run(net, list(map(_as_ball, values)))]
 
@@ -400,6 +404,12 @@ class Literal:
 
 def _as_ball(value: Value) -> Any:
     return value if isinstance(value, arb | acb) else exact.to_ball(value)
+
+
+def _is_long_loop(net: Network) -> bool:
+    """Each step adds digits to an exact value, so balls go first."""
+    counts = (part.count for part in nodes_in(net) if isinstance(part, Repetition))
+    return net.chain_length > _LONGEST_EXACT_CHAIN or max(counts, default=0) > _MOST_EXACT_STEPS
 
 
 def settled(

@@ -13,7 +13,6 @@ from nnalg.verify.claims.statement import Statement
 from nnalg.verify.proof import Proof, proved, refuted, unknown
 from nnalg.verify.real import methods
 from nnalg.verify.real.loops import loop_methods
-from nnalg.verify.real.loops.repeats import head_start
 from nnalg.verify.real.problem import Problem
 
 _METHODS = (
@@ -29,7 +28,7 @@ _METHODS = (
 )
 _LOOP_METHODS = (loop_methods.by_exact_steps, methods.by_sampling, loop_methods.by_zonotopes)
 #: The work of the other methods counts this many times on a loop.
-_UNROLLED_PRICE = 4
+_UNROLLED_PRICE = 2
 
 
 def decide_concrete(statement: Statement, clock: Clock) -> Proof:
@@ -65,9 +64,9 @@ def _take_turns(
     if any(low is not None and high is not None and low > high for low, high in problem.ends):
         return proved("exact evaluation", "No point satisfies the conditions.")
     # The method that has used the least work goes next.
-    wait = head_start(problem.loop_steps, clock)
+    wait = problem.loop.head_start(clock) if problem.loop else 0.0
     turns = [(wait, rank, method(problem)) for rank, method in enumerate(chosen)]
-    if problem.loop_steps:
+    if problem.loop:
         own = enumerate(_LOOP_METHODS, -len(_LOOP_METHODS))
         turns[:0] = [(0.0, rank, method(problem.stepwise())) for rank, method in own]
     reasons: list[str] = []
@@ -88,8 +87,6 @@ def _take_turns(
             reasons += [str(reason)] if str(reason) and str(reason) not in reasons else []
             continue
         delay = 0 if isinstance(step, str) else min(step, longest_delay)
-        spent = (clock.work - started) * (
-            _UNROLLED_PRICE if problem.loop_steps and rank >= 0 else 1
-        )
-        heapq.heappush(turns, (used + delay + spent, rank, method))
+        price = _UNROLLED_PRICE if problem.loop and rank >= 0 else 1
+        heapq.heappush(turns, (used + delay + price * (clock.work - started), rank, method))
     return unknown(*problem.margin.steps(), *reasons)

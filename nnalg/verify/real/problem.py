@@ -27,7 +27,7 @@ from nnalg.verify.real.circuits.circuit import Circuit
 from nnalg.verify.real.circuits.conditions import Condition, translated
 from nnalg.verify.real.circuits.forms import Input
 from nnalg.verify.real.circuits.rewriting import NormalCircuit
-from nnalg.verify.real.loops.repeats import steps_in
+from nnalg.verify.real.loops.repeats import loop_in
 from nnalg.verify.real.loops.stepwise_circuit import StepwiseCircuit
 from nnalg.verify.real.margin_report import MarginReport
 from nnalg.verify.search.boxes import Box, rational_bounds
@@ -46,8 +46,7 @@ class Problem:
             for symbol, (a, b) in zip(statement.symbols, self.ends, strict=True)
         ]
         self.is_dense = any(map(is_dense, networks_in([statement.claim, *statement.given])))
-        #: The steps of its longest loop, or 0.
-        self.loop_steps = steps_in([statement.claim, *statement.given])
+        self.loop = loop_in([statement.claim, *statement.given])
         self.is_stepwise = False
         self._circuits = cache(lambda kind: kind(self.inputs, clock))
         self.condition = cache(self._condition)

@@ -1,9 +1,10 @@
 """Telling a loop, however it is written. This only chooses methods, and never decides."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache, reduce
 from operator import or_
+from typing import NamedTuple
 
 import sympy as sp
 
@@ -14,7 +15,7 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose
 from nnalg.algebra.traversal import fold
-from nnalg.scalars.unevaluated import folded
+from nnalg.scalars.unevaluated import folded, subterms
 from nnalg.support.clock import Clock
 
 #: How many times in a row each building block is applied.
@@ -22,10 +23,31 @@ _Uses = Counter[Network | Affine | None]
 _FEWEST_STEPS, _MOST_BLOCKS = 4, 200
 # A plain chain repeats its activation, which makes up half of its blocks.
 _REPEATED_SHARE = 0.7
+#: So many networks in a row are taken for steps even if they differ, as with a weight for the time.
+_LONG_CHAIN = 60
+#: For each neuron and each later step.
+_WORK_TO_UNROLL = 1e-4
 
 
-def steps_in(formulas: Iterable[sp.Basic]) -> int:
-    """The number of steps of the longest loop of neurons, or 0 if there is none."""
+class LoopSize(NamedTuple):
+    steps: int
+    #: In all steps together.
+    neurons: int
+
+    def head_start(self, clock: Clock) -> float:
+        """The work that a loop's own methods get first. Unrolling it costs about that much."""
+        work = _WORK_TO_UNROLL * self.steps * self.neurons
+        return min(work, clock.timeout / 2, clock.work_left / 2)
+
+
+def loop_in(formulas: Sequence[sp.Basic]) -> LoopSize | None:
+    """The longest loop, if most of what the networks do is one, or else a very long chain."""
+    applied = (part.net for part in subterms(*formulas) if isinstance(part, Application))
+    long = [n for n in applied if n.chain_length >= _LONG_CHAIN and n.hidden >= _LONG_CHAIN // 4]
+    return _repeated_in(formulas) or max((LoopSize(n.hidden, n.neurons) for n in long), default=None)
+
+
+def _repeated_in(formulas: Sequence[sp.Basic]) -> LoopSize | None:
     of_network = cache(lambda net: fold(net, _in_network, _below))
 
     def in_formula(part: sp.Basic, inner: list[_Uses]) -> _Uses:
@@ -35,13 +57,10 @@ def steps_in(formulas: Iterable[sp.Basic]) -> int:
     uses = _side_by_side([folded(formula, in_formula) for formula in formulas])
     repeated = {b: count for b, count in uses.items() if b is not None and count >= _FEWEST_STEPS}
     if sum(repeated.values()) < _REPEATED_SHARE * uses.total():
-        return 0
-    return max((n for b, n in repeated.items() if isinstance(b, Affine) or b.hidden), default=0)
-
-
-def head_start(steps: int, clock: Clock) -> float:
-    """The work that goes to a loop's own methods first. Unrolling it costs about that much."""
-    return min((steps / 12) ** 2, clock.timeout / 2, clock.work_left / 2)
+        return None
+    sizes = [(n, b.rows if isinstance(b, Affine) else b.neurons) for b, n in repeated.items()]
+    steps = max((count for count, neurons in sizes if neurons), default=0)
+    return LoopSize(steps, sum(count * neurons for count, neurons in sizes)) if steps else None
 
 
 def _below(node: Network) -> Sequence[Network]:

@@ -11,9 +11,10 @@ import sympy as sp
 from sympy import Abs, Rational
 
 from nnalg import Act, Aff, Id, Leaf, Pwr, approximate, bounds, certify, pieces, prove
+from nnalg.language import parse_program
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.support.clock import Clock
-from nnalg.verify.real.loops.repeats import steps_in
+from nnalg.verify.real.loops.repeats import loop_in
 
 a, w, u, x = sp.symbols("a w u x")
 SIDE = Rational(3, 10)
@@ -94,15 +95,46 @@ def test_a_rollout_may_hold_formulas_and_be_bounded_at_every_step():
         assert prove(claim, *START, timeout=PATIENT).status == status
 
 
+def test_a_def_may_build_the_network_or_the_rollout():
+    program = parse_program("""
+        k = Leaf([([[1.5, 0], [0, 1]], [0, 0]), ([[-2, -2]], [0])], activation="tanh")
+        step = Aff([[1, 0.1, 0], [0.1, 1, 0.1]], [0, 0]) @ (Id(2) & k)
+        def loop(1) = step
+        def loop(n) = step @ loop(n - 1)
+        def move(s) = [s[0] + s[1]/10, s[1] + (sin(s[0]) + k(s[0], s[1]))/10]
+        def rollout(0, s) = s
+        def rollout(n, s) = move(rollout(n - 1, s))
+        check abs(loop(20)(a, w)[0]) <= 0.1 for a, w in [-0.3, 0.3]
+        check abs(rollout(20, [a, w])[0]) <= 0.1 for a, w in [-0.3, 0.3]
+    """)
+    for check in program.checks:
+        proof = check.prove(timeout=PATIENT)
+        assert (proof.status, proof.method) == ("proved", "zonotopes")
+
+
+def test_the_steps_may_differ():
+    def step(time):
+        return Id(2) + Leaf([([[1, 1], [-1, 2]], [time / 40, 0]), (-np.eye(2) / 20, [0, 0])], "tanh")
+
+    net = reduce(matmul, map(step, range(40)))
+    assert within(net(a, w), reach(net) * 1.01).method == "zonotopes"
+
+
 def test_loops_are_told_from_other_deep_networks():
     step = Id() - Act(1) / 10
     shared = reduce(
         lambda net, _: net + Leaf([([[1]], [0]), ([[-0.1]], [0])]) @ net, range(9), Id()
     )
     chain = reduce(matmul, [Aff([[k + 2]], [k]) @ Act(1) for k in range(20)])
-    found = [steps_in([net(x)]) for net in (step.iterate(7).iterate(3), shared, chain, step)]
-    assert found == [21, 9, 0, 0]
-    assert steps_in([Pwr(9, 3, 0.01)(x), Aff([[2]], [0]).iterate(9)(x)]) == 0
+    assert [loop_in([net(x)]).steps for net in (step.iterate(7).iterate(3), shared)] == [21, 9]
+    for net in (chain, step, Pwr(9, 3, 0.01), Aff([[2]], [0]).iterate(9)):
+        assert loop_in([net(x)]) is None
+
+
+def test_the_other_methods_still_get_their_turn():
+    tent = Leaf([([[1], [1]], [0, -0.5]), ([[2, -4]], [0])])
+    with Clock(work=4):
+        assert prove(tent.iterate(30)(x) <= 1, (x, 0, 1), timeout=PATIENT).method == "z3"
 
 
 def test_euler_steps_are_certified_tightly():
