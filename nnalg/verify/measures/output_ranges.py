@@ -92,7 +92,7 @@ def _read_layer(net: Network, layer: Any) -> int:
 
 def _all_at_once(problem: Problem, formulas: Sequence[sp.Expr]) -> list[OutputRange]:
     """First bounds, so that each value has some however soon the time ends."""
-    problem = problem.stepwise() if problem.loop_steps else problem
+    problem = problem.stepwise() if problem.loop else problem
     forms = list(map(problem.circuit(problem.usual_circuit).form, formulas))
     found = [_of_affine(form, problem) for form in forms]
     others = [form for form, own in zip(forms, found, strict=True) if own is None]

@@ -43,7 +43,6 @@ from nnalg.verify.real.enclosures.taylor_bounds import TaylorBounds, digits_for
 from nnalg.verify.real.exact_pieces import as_hinges, linear_part
 from nnalg.verify.real.linear.back_substitution import LinearBounds
 from nnalg.verify.real.loops.loop_methods import FEW_PIECES
-from nnalg.verify.real.loops.repeats import head_start
 from nnalg.verify.real.loops.zonotopes import ZonotopeBounds
 from nnalg.verify.real.problem import Problem
 from nnalg.verify.real.range_bounds import SIDES, Refinement, Total
@@ -123,9 +122,9 @@ class ErrorBounds:
     def find(self, samples_only: bool = False) -> None:
         """It returns when the bounds are tight, `tol` is decided, or no method can gain more."""
         whole = self._problem
-        if whole.loop_steps:
+        if whole.loop:
             self._problem = whole.stepwise()
-            self._find(samples_only, head_start(whole.loop_steps, whole.clock))
+            self._find(samples_only, whole.loop.head_start(whole.clock))
             if samples_only or not self._searches or not self.upper or self.is_finished:
                 return
         self._problem = whole

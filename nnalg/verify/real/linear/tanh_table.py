@@ -21,7 +21,9 @@ def sure_tanh(values: np.ndarray) -> np.ndarray:
     nearest = np.rint(np.nan_to_num(sizes) * _PER_UNIT)
     rest, known = sizes - nearest / _PER_UNIT, _table()[nearest.astype(int)]
     small = rest - rest * rest * rest * (1 / 3 - rest * rest * (2 / 15))
-    found: np.ndarray = np.copysign(known + small * (1 - known * known) / (1 + known * small), values)
+    found: np.ndarray = np.copysign(
+        known + small * (1 - known * known) / (1 + known * small), values
+    )
     return found
 
 

@@ -13,18 +13,16 @@ from nnalg.algebra.application import Application
 from nnalg.algebra.families.repetition import Repetition
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.algebra.nodes import Compose
+from nnalg.algebra.nodes import Compose, Stack, Sum
 from nnalg.algebra.traversal import fold
 from nnalg.scalars.unevaluated import folded, subterms
 from nnalg.support.clock import Clock
 
 #: How many times in a row each building block is applied.
 _Uses = Counter[Network | Affine | None]
-_FEWEST_STEPS, _MOST_BLOCKS = 4, 200
+_FEWEST_STEPS, _FEWEST_UNEQUAL_STEPS, _MOST_BLOCKS = 4, 8, 200
 # A plain chain repeats its activation, which makes up half of its blocks.
 _REPEATED_SHARE = 0.7
-#: So many networks in a row are taken for steps even if they differ, as with a weight for the time.
-_LONG_CHAIN = 60
 #: For each neuron and each later step.
 _WORK_TO_UNROLL = 1e-4
 
@@ -41,10 +39,17 @@ class LoopSize(NamedTuple):
 
 
 def loop_in(formulas: Sequence[sp.Basic]) -> LoopSize | None:
-    """The longest loop, if most of what the networks do is one, or else a very long chain."""
-    applied = (part.net for part in subterms(*formulas) if isinstance(part, Application))
-    long = [n for n in applied if n.chain_length >= _LONG_CHAIN and n.hidden >= _LONG_CHAIN // 4]
-    return _repeated_in(formulas) or max((LoopSize(n.hidden, n.neurons) for n in long), default=None)
+    """The longest loop, if most of what the networks do is one, or else a row of like steps."""
+    applied = {part.net for part in subterms(*formulas) if isinstance(part, Application)}
+    return _repeated_in(formulas) or max(filter(None, map(_row_in, applied)), default=None)
+
+
+def _row_in(net: Network) -> LoopSize | None:
+    """Sums or stacks of one shape, whose weights may change with the time."""
+    parts = net.parts if isinstance(net, Compose) else ()
+    joined = (part for part in parts if isinstance(part, Sum | Stack) and part.hidden)
+    steps = max(Counter((p.input_dim, p.depth, p.output_dim) for p in joined).values(), default=0)
+    return LoopSize(steps, net.neurons) if steps >= _FEWEST_UNEQUAL_STEPS else None
 
 
 def _repeated_in(formulas: Sequence[sp.Basic]) -> LoopSize | None:

@@ -114,7 +114,9 @@ def test_a_def_may_build_the_network_or_the_rollout():
 
 def test_the_steps_may_differ():
     def step(time):
-        return Id(2) + Leaf([([[1, 1], [-1, 2]], [time / 40, 0]), (-np.eye(2) / 20, [0, 0])], "tanh")
+        return Id(2) + Leaf(
+            [([[1, 1], [-1, 2]], [time / 40, 0]), (-np.eye(2) / 20, [0, 0])], "tanh"
+        )
 
     net = reduce(matmul, map(step, range(40)))
     assert within(net(a, w), reach(net) * 1.01).method == "zonotopes"
