@@ -43,7 +43,7 @@ from nnalg.verify.real.enclosures.simplifier import Simplifier
 from nnalg.verify.real.exact_pieces import Cells
 from nnalg.verify.real.growth import holds_beyond
 from nnalg.verify.real.linear.branching import LinearSearch
-from nnalg.verify.real.problem import Problem
+from nnalg.verify.real.problem import Problem, networks_in
 from nnalg.verify.real.restating.following import following_circuit
 from nnalg.verify.real.z3_encoding import Z3Encoding
 from nnalg.verify.search.boxes import Box, centre
@@ -53,6 +53,7 @@ Method = Generator[str | float, None, Proof]
 _FIRST_Z3_STEPS = 100_000
 # On high degrees z3 seldom answers.
 _HIGHEST_DEGREE_FOR_Z3, _MOST_LEVELS_FOR_Z3 = 64, 24
+_NEURONS_FOR_Z3 = 32
 _FEW_ATOMS, _MOST_ATOMS_TO_EXPAND = 40, 400
 _REACHES = (1, 16, 1024, 2**30)
 
@@ -109,7 +110,9 @@ def _with_functions(problem: Problem, most_atoms: int) -> Condition:
 
 def by_sampling(problem: Problem) -> Method:
     condition = problem.condition(problem.usual_circuit)
-    for reach in (0, 2):
+    if problem.is_dense and problem.is_bounded and len(problem.inputs) > 1:
+        yield 2.0  # Linear bounds follow gradients, which finds more.
+    for reach in (0, 2)[: 1 if problem.is_bounded else None]:
         if (verdict := problem.refutation(centre(problem.box(reach)), "sampling")) is not None:
             return verdict
     if not signs_in(condition):
@@ -160,7 +163,8 @@ def by_pieces(problem: Problem) -> Method:
 
 def by_solver(problem: Problem, kind: type[Circuit] | None = None) -> Method:
     if problem.is_dense:  # On a box, linear bounds are far likelier to succeed.
-        yield from [10.0] * (5 if problem.is_bounded else 1)
+        neurons = sum(net.neurons for net in networks_in([problem.statement.claim]))
+        yield from [10.0] * (1 if not problem.is_bounded else 5 + neurons // _NEURONS_FOR_Z3)
     condition = problem.condition(kind or problem.usual_circuit)
     if highest_degree(forms_in(condition)) > _HIGHEST_DEGREE_FOR_Z3:
         raise Undecided("")

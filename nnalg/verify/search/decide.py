@@ -61,6 +61,12 @@ class BoxDecision(Generic[B, R]):
         #: What a `Stop` carried.
         self.result: R | None = None
 
+    def add(self, roots: Iterable[B]) -> Self:
+        """More boxes on which the claim must be settled."""
+        for root in roots:
+            heapq.heappush(self._open, (-math.inf, next(self._order), root))
+        return self
+
     @property
     def is_proved(self) -> bool:
         return not self._open

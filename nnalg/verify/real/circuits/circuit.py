@@ -63,10 +63,16 @@ class Circuit(Machine):
         if products > _MATRIX_GAIN * (layer.rows + layer.columns) * (len(atoms) + layer.columns):
             with suppress(TypeError):  # Some weight is irrational.
                 return self._by_matrices(layer, values, atoms)
+        are_atoms = len(atoms) == len(values) and all(
+            value is atom.form for value, atom in zip(values, atoms, strict=True)
+        )
         forms = []
         for row, bias in zip(layer.exact_rows, layer.exact_bias, strict=True):
             self.clock.check()
-            forms.append(Form.combined(((w, values[column]) for column, w in row), bias))
+            if are_atoms:  # As after a layer of ReLUs. There is nothing to multiply or add.
+                forms.append(Form({atoms[column]: w for column, w in row}, bias))
+            else:
+                forms.append(Form.combined(((w, values[column]) for column, w in row), bias))
         return forms
 
     def _by_matrices(self, layer: Affine, values: Values, atoms: list[Atom]) -> list[Form]:

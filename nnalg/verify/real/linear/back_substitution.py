@@ -17,7 +17,7 @@ import numpy as np
 from nnalg.support.clock import Clock
 from nnalg.verify.real.bounder import Estimate
 from nnalg.verify.real.circuits.forms import Form, Input
-from nnalg.verify.real.linear.lines import ROUNDOFF, UNDERFLOW, Lines, lines_around
+from nnalg.verify.real.linear.lines import ROUNDOFF, UNDERFLOW, Lines, lines_around, work_for_lines
 from nnalg.verify.real.linear.matrices import AtomLevels, Rows
 from nnalg.verify.search.boxes import Box, float_above, float_below, halves
 
@@ -54,7 +54,7 @@ class LinearBounds:
         self._from_parent: dict[Box, np.ndarray] = {}
         #: The work on one box for the lines of smooth atoms, in about milliseconds.
         self._smooth_work = sum(
-            len(columns) / (100 if function.name == "tanh" else 8)
+            1000 * len(columns) * work_for_lines(function)
             for functions in levels.functions
             for function, columns in functions.items()
             if function is not None
@@ -102,12 +102,11 @@ class LinearBounds:
             terms = self._absolute[level].at(sizes) + UNDERFLOW
             slack, ends = self._rounding * terms + lost, by_level[level - 1]
             own, slopes = self._relaxed(level, ends, lines, slack)
-            steepest = np.maximum(abs(own.low_slope), abs(own.high_slope))
-            offset = np.maximum(abs(own.low_offset), abs(own.high_offset))
-            sizes.append(steepest * terms + offset + UNDERFLOW)
+            sizes.append(own.size(terms))
             lost = lost + UNDERFLOW * (sizes[-1] + terms).sum(axis=1, keepdims=True)
             lines.append(self._widened(own, sizes[-1]))
             # The gap between the lines is shared among the inputs that move the argument.
+            self._charge(slopes.size / 4e4)
             moves = slopes * widths
             shares = moves / (moves.sum(axis=2, keepdims=True) + UNDERFLOW)
             nearest_zero = np.clip(0, ends[:, 0], -ends[:, 1])

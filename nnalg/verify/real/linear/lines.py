@@ -30,6 +30,12 @@ class Lines(NamedTuple):
     def gap(self, x: np.ndarray) -> np.ndarray:
         return (self.high_slope - self.low_slope) * x + self.high_offset - self.low_offset
 
+    def size(self, reach: np.ndarray) -> np.ndarray:
+        """The most that the terms of either line add up to, for arguments of at most that size."""
+        steepest = np.maximum(abs(self.low_slope), abs(self.high_slope))
+        offset = np.maximum(abs(self.low_offset), abs(self.high_offset))
+        return steepest * reach + offset + UNDERFLOW
+
 
 def lines_around(function: UnaryFunction | None, low: np.ndarray, high: np.ndarray) -> Lines:
     """None stands for ReLU. Where there are no such lines, an offset is not finite."""
@@ -43,13 +49,18 @@ def lines_around(function: UnaryFunction | None, low: np.ndarray, high: np.ndarr
     return Lines(slope, low_offset, slope, high_offset)
 
 
+def work_for_lines(function: UnaryFunction) -> float:
+    """For one interval."""
+    return 1e-5 if function.name == "tanh" else 1.25e-4
+
+
 def _relu_lines(low: np.ndarray, high: np.ndarray) -> Lines:
     is_on, bends = low >= 0, (low < 0) & (high > 0)
     high_slope = np.where(bends, high / (high - low), is_on)
     # Whatever the slope was rounded to, this offset puts the line above both ends.
     offset = np.maximum(-high_slope * low, high * (1 - high_slope)) * (1 + 4 * ROUNDOFF)
     # Below, both 0 and x are valid. The sloping one passes on errors, so it must fit much better.
-    low_slope = (is_on | (high > -2 * low)).astype(float)
+    low_slope = (is_on | (high > -2 * low)).astype(low.dtype)
     return Lines(low_slope, np.zeros_like(low), high_slope, np.where(bends, offset + UNDERFLOW, 0))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from nnalg.verify.real.circuits.forms import Atom, Form, Input, Product, Relu, S
 
 MOST_LEVELS = 80
 MOST_WEIGHTS = 40_000_000
+#: The step of a difference quotient.
+_NUDGE = 1e-7
 
 
 class Rows(NamedTuple):
@@ -31,6 +34,15 @@ class Rows(NamedTuple):
         return Rows(
             {level: abs(block) for level, block in self.blocks.items()}, abs(self.constants)
         )
+
+    def chosen(self, rows: np.ndarray) -> "Rows":
+        blocks = {level: block[rows] for level, block in self.blocks.items()}
+        return Rows(blocks, self.constants[rows])
+
+    def single(self) -> "Rows":
+        """In float32, for guesses."""
+        blocks = {level: block.astype(np.float32) for level, block in self.blocks.items()}
+        return Rows(blocks, self.constants.astype(np.float32))
 
 
 class AtomLevels:
@@ -51,17 +63,53 @@ class AtomLevels:
         self.weights = 0
         self.rows = cache(self._rows)
         self.arguments = [self._rows(tuple(level)) for level in arguments]
+        #: Where the atoms of each level from 1 up are, when all are numbered through.
+        self.spans = [slice(*ends) for ends in pairwise(accumulate(self.widths[1:], initial=0))]
+        self.is_relu = np.zeros(sum(self.widths[1:]), bool)
+        for span, functions in zip(self.spans, self.functions[1:], strict=True):
+            self.is_relu[span][functions.get(None, [])] = True
 
     def values(self, points: np.ndarray, forms: Sequence[Form]) -> np.ndarray:
         """The forms at (points, inputs), in plain floats."""
-        values = [points]
+        return self.rows(tuple(forms)).at(self._forward(points)[0])
+
+    def gradients(
+        self, points: np.ndarray, forms: Sequence[Form], among: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The `values`, and at each point the gradient of the largest form that `among` marks."""
+        (values, arguments), rows = self._forward(points), self.rows(tuple(forms))
+        found = rows.at(values)
+        largest = np.where(among, found, -np.inf).argmax(axis=1)
+        weights = {level: block[largest] for level, block in rows.blocks.items()}
+        self._charge(len(points))
+        for level in range(len(arguments), 0, -1):
+            slopes = (arguments[level - 1] > 0).astype(float)
+            for function, columns in self.functions[level].items():
+                if function is not None:
+                    ahead = function.floats(arguments[level - 1][:, columns] + _NUDGE)
+                    slopes[:, columns] = (ahead - values[level][:, columns]) / _NUDGE
+            slopes *= weights.get(level, 0)
+            for lower, block in self.arguments[level].blocks.items():
+                weights[lower] = weights.get(lower, 0) + slopes @ block
+        return found, weights[0]
+
+    def _forward(self, points: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """The atoms of each level, and the arguments of each level from 1 up."""
+        self._charge(len(points))
+        values, all_arguments = [points], []
         for rows, functions in zip(self.arguments[1:], self.functions[1:], strict=True):
             arguments = rows.at(values)
+            all_arguments.append(arguments)
             values.append(np.maximum(arguments, 0))
             for function, columns in functions.items():
                 if function is not None:
                     values[-1][:, columns] = function.floats(arguments[:, columns])
-        return self.rows(tuple(forms)).at(values)
+        return values, all_arguments
+
+    def _charge(self, points: int) -> None:
+        """For one pass through the levels."""
+        each = 5e-11 * self.weights + 6e-9 * sum(self.widths)
+        self._clock.spend(3e-5 + 1.5e-5 * len(self.widths) + points * each)
 
     def _place(self, atom: Atom, arguments: list[list[Form]]) -> None:
         unary: list[tuple[Form, UnaryFunction | None, float]]

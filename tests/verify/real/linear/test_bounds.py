@@ -1,7 +1,7 @@
 """Linear bounds against exact arithmetic, and their verdicts against z3."""
 
 from fractions import Fraction
-from itertools import pairwise, product
+from itertools import product
 
 import mpmath
 import numpy as np
@@ -23,6 +23,7 @@ from nnalg.verify.real.linear.back_substitution import LinearBounds
 from nnalg.verify.real.linear.lines import lines_around
 from nnalg.verify.real.problem import Problem
 from nnalg.verify.search.boxes import halves
+from tests.verify.real.linear.dense import random_layers, run
 
 x, y = sp.symbols("x y", real=True)
 SQUARE_RANGES = [(x, -1, 1), (y, -1, 1)]
@@ -39,26 +40,6 @@ DEFINITIONS = {
 def many_digits():
     with mpmath.workprec(1200):
         yield
-
-
-def random_layers(widths, seed, spread=0):
-    """`spread` scatters the sizes of the weights over that many powers of ten."""
-    draw = np.random.default_rng(seed)
-
-    def entries(*shape):
-        return draw.normal(size=shape) * 10 ** draw.uniform(-spread, spread, shape)
-
-    return [(entries(b, a) / a**0.5, entries(b) / 2) for a, b in pairwise(widths)]
-
-
-def run(layers, values, activate, number):
-    for index, (W, b) in enumerate(layers):
-        values = [activate(value) for value in values] if index else values
-        values = [
-            sum(number(w) * value for w, value in zip(row, values, strict=True)) + number(bias)
-            for row, bias in zip(W.tolist(), b.tolist(), strict=True)
-        ]
-    return values
 
 
 def bounder_for(*expressions):
