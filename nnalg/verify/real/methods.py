@@ -53,7 +53,8 @@ Method = Generator[str | float, None, Proof]
 _FIRST_Z3_STEPS = 100_000
 # On high degrees z3 seldom answers.
 _HIGHEST_DEGREE_FOR_Z3, _MOST_LEVELS_FOR_Z3 = 64, 24
-_NEURONS_FOR_Z3 = 32
+# The larger a dense network is, the longer z3 leaves it to linear bounds.
+_NEURONS_PER_WAIT = 32
 _FEW_ATOMS, _MOST_ATOMS_TO_EXPAND = 40, 400
 _REACHES = (1, 16, 1024, 2**30)
 
@@ -110,7 +111,12 @@ def _with_functions(problem: Problem, most_atoms: int) -> Condition:
 
 def by_sampling(problem: Problem) -> Method:
     condition = problem.condition(problem.usual_circuit)
-    if problem.is_dense and problem.is_bounded and len(problem.inputs) > 1:
+    if (
+        problem.is_dense
+        and problem.is_bounded
+        and len(problem.inputs) > 1
+        and not problem.is_stepwise
+    ):
         yield 2.0  # Linear bounds follow gradients, which finds more.
     for reach in (0, 2)[: 1 if problem.is_bounded else None]:
         if (verdict := problem.refutation(centre(problem.box(reach)), "sampling")) is not None:
@@ -164,7 +170,8 @@ def by_pieces(problem: Problem) -> Method:
 def by_solver(problem: Problem, kind: type[Circuit] | None = None) -> Method:
     if problem.is_dense:  # On a box, linear bounds are far likelier to succeed.
         neurons = sum(net.neurons for net in networks_in([problem.statement.claim]))
-        yield from [10.0] * (1 if not problem.is_bounded else 5 + neurons // _NEURONS_FOR_Z3)
+        waits = 5 + min(neurons // _NEURONS_PER_WAIT, 15) if problem.is_bounded else 1
+        yield from [10.0] * waits
     condition = problem.condition(kind or problem.usual_circuit)
     if highest_degree(forms_in(condition)) > _HIGHEST_DEGREE_FOR_Z3:
         raise Undecided("")

@@ -12,6 +12,7 @@ from flint import arb
 
 from nnalg.scalars.unary import UnaryFunction
 from nnalg.support.threads import working_precision
+from nnalg.verify.real.linear.tanh_table import sure_tanh
 from nnalg.verify.search.boxes import float_above, float_below
 
 ROUNDOFF = 2.0**-52
@@ -51,7 +52,7 @@ def lines_around(function: UnaryFunction | None, low: np.ndarray, high: np.ndarr
 
 def work_for_lines(function: UnaryFunction) -> float:
     """For one interval."""
-    return 1e-5 if function.name == "tanh" else 1.25e-4
+    return 1e-6 if function.name == "tanh" else 1.25e-4
 
 
 def _relu_lines(low: np.ndarray, high: np.ndarray) -> Lines:
@@ -74,20 +75,13 @@ def _above_tanh(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarr
     slope = np.where(high - low > 1e-7, chord, 1 - np.tanh(low) ** 2).clip(0, 1)
     start = np.minimum(np.maximum(low, 0), high)
     touch = np.clip(np.arctanh(np.sqrt(1 - slope)), start, high)
-    at_low, at_touch, at_high = _sure_tanh(np.stack([low, touch, high]))
+    at_low, at_touch, at_high = sure_tanh(np.stack([low, touch, high]))
     tilt = 1 - at_touch**2 - slope
     peak = at_touch - slope * touch + np.maximum(tilt * (start - touch), tilt * (high - touch))
     offset = np.maximum(at_low - slope * low, peak) + 64 * ROUNDOFF * (1 + abs(low) + abs(high))
     # On a wide interval the sloping line ends far above 1.
     is_close = slope * high + offset - at_high < (at_high - at_low) / 4
     return np.where(is_close, slope, 0), np.where(is_close, offset, at_high + 4 * ROUNDOFF)
-
-
-def _sure_tanh(values: np.ndarray) -> np.ndarray:
-    """Within one ROUNDOFF, which NumPy does not promise."""
-    with working_precision(80):
-        found = [float(arb(x).tanh()) for x in values.clip(-40, 40).ravel().tolist()]
-    return np.reshape(found, values.shape)
 
 
 def _parallel_lines(function: UnaryFunction, low: float, high: float) -> tuple[float, float, float]:

@@ -1,6 +1,6 @@
 """Good multipliers for many cells at once, by projected gradient ascent in float32.
 
-Nothing here needs to be right, since `Relaxation.floors` bounds whatever multipliers it is given.
+Nothing here needs to be right, since `RelaxedNetwork.floors` gives a bound for any multipliers.
 As in alpha,beta-CROWN, an atom's multiplier is its weight times the slope of one of its lines, plus
 a price for a cut in its range. The slope of the line below a ReLU is free between 0 and 1. The
 gradient for both comes from the atom's argument at the point where the relaxation is least.
@@ -13,7 +13,7 @@ import numpy as np
 from nnalg.support.clock import spend
 from nnalg.verify.real.linear.lines import Lines
 from nnalg.verify.real.linear.matrices import Rows
-from nnalg.verify.real.linear.neurons.duality import Multipliers, Relaxation
+from nnalg.verify.real.linear.neurons.duality import Multipliers, RelaxedNetwork
 
 _SINGLE = np.float32
 _TINY, _HUGE = _SINGLE(1e-30), _SINGLE(1e30)
@@ -29,7 +29,7 @@ class Ascent:
 
     def __init__(
         self,
-        relaxation: Relaxation,
+        relaxation: RelaxedNetwork,
         rows: Sequence[Rows],
         state: np.ndarray,
         mix: np.ndarray,

@@ -1,7 +1,7 @@
 """Bounding forms on cells, in batches, and cutting the cells.
 
-Establishes: a cell's floor is one that `Relaxation.floors` gave for it or for a cell around it, and
-its two halves cover it, since they share their cut.
+Establishes: a cell's floor is one that `RelaxedNetwork.floors` gave for it or for a cell around it,
+and its two halves cover it, since they share their cut.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ import numpy as np
 from nnalg.support.clock import spend
 from nnalg.verify.real.linear.matrices import Rows
 from nnalg.verify.real.linear.neurons.ascent import Ascent
-from nnalg.verify.real.linear.neurons.duality import Relaxation
+from nnalg.verify.real.linear.neurons.duality import RelaxedNetwork
 
 _FLOATS_AT_ONCE = 2**15
 #: A cut changes an atom's lower line too, so that line's weight breaks ties.
@@ -41,7 +41,7 @@ class BoundedCell(NamedTuple):
 
 
 class CellBounds:
-    def __init__(self, relaxation: Relaxation, forms: Rows) -> None:
+    def __init__(self, relaxation: RelaxedNetwork, forms: Rows) -> None:
         self.relaxation, self.forms = relaxation, relaxation.restricted(forms)
         self._rows = [rows.single() for rows in (*relaxation.arguments, self.forms)]
         self.batch = int(np.clip(_FLOATS_AT_ONCE // (len(relaxation.atoms) + 1), 64, 256))

@@ -28,7 +28,7 @@ class Multipliers(NamedTuple):
     atoms: np.ndarray
 
 
-class Relaxation:
+class RelaxedNetwork:
     """The first levels of atoms on a box, without the ReLUs that are off on all of it."""
 
     def __init__(

@@ -14,7 +14,7 @@ from nnalg.support.clock import Clock
 from nnalg.verify.real.linear.back_substitution import KEPT_FLOATS
 from nnalg.verify.real.linear.matrices import AtomLevels, Rows
 from nnalg.verify.real.linear.neurons.cells import BoundedCell, CellBounds, NeuronCell
-from nnalg.verify.real.linear.neurons.duality import Relaxation, single_around
+from nnalg.verify.real.linear.neurons.duality import RelaxedNetwork, single_around
 
 #: Steps of ascent from nothing, from a parent's multipliers, and for the price of a single cut.
 _FIRST_STEPS, _LATER_STEPS, _PROBING_STEPS = 16, 3, 8
@@ -34,9 +34,9 @@ class ArgumentRanges:
         self._ends = known * _SIGNS[:, None]
         self._probes: dict[int, tuple[CellBounds, np.ndarray, np.ndarray]] = {}
 
-    def relaxation(self, depth: int | None = None) -> Relaxation:
+    def relaxation(self, depth: int | None = None) -> RelaxedNetwork:
         depth = len(self._levels.spans) if depth is None else depth
-        return Relaxation(self._levels, self._corners, self._ends, depth)
+        return RelaxedNetwork(self._levels, self._corners, self._ends, depth)
 
     def looseness(self) -> float:
         """The gaps between the atoms' lines, weighted by their effect on the forms."""
@@ -85,7 +85,7 @@ class ArgumentRanges:
         return single_around(known * _SIGNS[:, None])
 
     def _narrow(
-        self, relaxation: Relaxation, ends: np.ndarray, atoms: np.ndarray, until: float
+        self, relaxation: RelaxedNetwork, ends: np.ndarray, atoms: np.ndarray, until: float
     ) -> Iterator[None]:
         """Each end has its own cells, and the lowest are cut. All ends share the batches."""
         bounds = CellBounds(relaxation, self._signed(len(relaxation.spans) + 1, ends, atoms))
