@@ -55,7 +55,9 @@ class ZonotopeBounds:
         self._rounds = scheduled(inputs, forms, clock)
         self._counts = [step.weights.shape[1] for step in self._rounds]
         low, high = float_ends(box)
-        self._whole = np.where(high > low, high / 2 - low / 2, np.inf)
+        radii = high / 2 - low / 2
+        # A side that only rounding has opened counts as cut without end.
+        self._whole = np.where(radii > 4 * ROUNDOFF * abs(low) + UNDERFLOW, radii, np.inf)
         widest = max(max(step.weights.shape) for step in self._rounds)
         self.batch = int(np.clip(_FLOATS_AT_ONCE / (widest + len(inputs) + 30) ** 2 / 4, 1, 64))
         self.work = 0.0

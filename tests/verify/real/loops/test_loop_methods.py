@@ -171,6 +171,15 @@ def test_bounds_of_a_loop_are_tight():
         assert most <= max(-low, high) <= 1.03 * most
 
 
+def test_a_start_may_be_fixed_or_have_conditions():
+    angle, _ = pendulum().iterate(20)(a, w)
+    on_a_line = pendulum().iterate(20)(0.3, np.linspace(-0.3, 0.3, 201))[:, 0].max()
+    for limit, status in ((on_a_line + 1e-5, "proved"), (on_a_line - 1e-5, "refuted")):
+        assert prove(angle <= limit, (a, SIDE, SIDE), START[1], timeout=PATIENT).status == status
+    small, disc = Abs(angle) <= reach(pendulum().iterate(20))[0] / 2, a**2 + w**2 <= 0.01
+    assert prove(small, *START, given=[disc], timeout=PATIENT).method == "zonotopes"
+
+
 def test_random_loops_get_the_verdicts_of_their_exact_pieces():
     """A second input that does not matter keeps the prover from using pieces itself."""
     random, verdicts = np.random.default_rng(0), Counter()
