@@ -11,7 +11,7 @@ import numpy as np
 
 from nnalg.scalars.unary import UnaryFunction
 from nnalg.verify.real.circuits.forms import Product, Relu, State
-from nnalg.verify.real.linear.lines import ROUNDOFF, UNDERFLOW, lines_around
+from nnalg.verify.real.linear.lines import ROUNDOFF, UNDERFLOW, lines_around, work_for_lines
 from nnalg.verify.real.loops.schedule import AtomKind
 
 
@@ -33,9 +33,7 @@ def strip_around(operation: AtomKind, low: np.ndarray, high: np.ndarray) -> Stri
 
 def work_for_strip(operation: AtomKind) -> float:
     """For one argument on one box."""
-    if not isinstance(operation, UnaryFunction):
-        return 5e-8
-    return 1e-6 if operation.name == "tanh" else 1.25e-4
+    return work_for_lines(operation) if isinstance(operation, UnaryFunction) else 5e-8
 
 
 def _same(low: np.ndarray, high: np.ndarray) -> Strip:

@@ -59,6 +59,32 @@ def test_random_loops_stay_inside_and_nearly_fill_small_boxes(seed):
                     assert high - low < 1.05 * np.ptp(list(map(float, values))) + 1e-9
 
 
+@pytest.mark.parametrize("count", [3, 40])
+def test_each_box_of_a_batch_gets_its_own_bounds_at_every_step(count):
+    random = np.random.default_rng(count)
+    step = residual(random, 2, "relu")
+    symbols = sp.symbols("p q", real=True)
+    inputs = [Input((), symbol) for symbol in symbols]
+    corners = random.integers(-64, 64, (count, 2))
+    boxes = [tuple((fmpq(int(k), 64), fmpq(int(k) + 4, 64)) for k in own) for own in corners]
+    state, formulas, expected = symbols, [], []
+    points = (corners[:, None] + random.uniform(0, 4, (count, 200, 2))) / 64
+    for _ in range(8):
+        (p, q), points = step(*state), step(points)
+        state = p - p * q / 8, q - sp.sin(p, evaluate=False) / 8
+        p, q = points[..., 0], points[..., 1]
+        points = np.stack([p - p * q / 8, q - np.sin(p) / 8], axis=-1)
+        formulas.append(state[0])
+        expected.append(points[..., 0])
+    forms = list(map(StepwiseCircuit(inputs, Clock()).form, formulas))
+    whole = ((fmpq(-1), fmpq(2)),) * 2
+    estimates = ZonotopeBounds(inputs, whole, forms, Clock()).estimate(boxes, forms)
+    low, high = np.array([[own.bounds[form] for form in forms] for own in estimates]).T
+    least, most = np.min(expected, axis=2), np.max(expected, axis=2)
+    assert (low <= least).all() and (most <= high).all()
+    assert np.median((high - low) / (most - least)) < 1.3
+
+
 def test_rounding_is_paid_for_where_floats_cancel():
     huge = 10**17
     step = Leaf([([[1], [1]], [huge + 1, huge]), ([[1, -1]], [0])]) + Id()
