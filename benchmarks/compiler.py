@@ -33,6 +33,7 @@ COMPARED: list[tuple[sp.Expr, Ranges, Family | None]] = [
 
 def main() -> None:
     table(["Target", "tol", "Depth", "Neurons", "Parameters", "Certified error", "CPU s"], sizes())
+    table(["Target", "Ranges", "Asked", "Depth", "Neurons", "CPU s"], engineering_terms())
     columns = ["Target", "tol", "Type", "Neurons", "Certified error", "Proved rounding"]
     table([*columns, "Rounding seen", "CPU s"], roundings())
     measures = ["Depth", "Neurons", "Parameters", "Error at least", "Certified error"]
@@ -66,6 +67,60 @@ def sizes() -> Iterator[list[object]]:
         assert net.certificate is not None
         row = [net.depth, net.neurons, net.params, net.certificate.upper, spent]
         yield [f"`{names.get(target, target)}`", tol, *row]
+
+
+def engineering_terms() -> Iterator[list[object]]:
+    a, b, c, z, T = sp.symbols("a b c z T", real=True)
+
+    def each(low: Any, high: Any, *symbols: sp.Symbol) -> Ranges:
+        return [(symbol, low, high) for symbol in symbols]
+
+    def softmax(*values: sp.Symbol) -> list[sp.Expr]:
+        return [sp.exp(value) / sum(map(sp.exp, values)) for value in values]
+
+    centred = [value - (a + b + c) / 3 for value in (a, b, c)]
+    deviation = sp.sqrt(sum(value**2 for value in centred) / 3 + 1e-5)
+    srgb = sp.Piecewise((12.92 * x, x <= 0.0031308), (1.055 * x ** (1 / 2.4) - 0.055, True))
+    rate, hot = 7.2e10 * sp.exp(-8750 / T), (T, 300, 500)
+    governor = [y, z**2 * sp.sin(2 * x) / 2 - sp.sin(x) - 3 * y, 1 - sp.cos(x)]
+    single = {"tol": 3e-4, "dtype": "float32"}
+    cases: list[tuple[str, Any, Ranges, dict[str, Any]]] = [
+        ("", sp.sin(x) / x, each(-10, 10, x), {"tol": 1e-5}),
+        ("", sp.log((x + 3) / 4) / (x - 1), [X], {"tol": 1e-6}),
+        ("", sp.sqrt(sp.sin(x)), each(0, sp.pi, x), {"tol": 1e-3}),
+        ("", (a - b) / sp.log(a / b), each(20, 100, a, b), {"tol": 1e-2}),
+        ("", sp.sign(x) * sp.Abs(x) ** 1.852, [X], {"tol": 1e-4}),
+        ("sRGB", srgb, each(0, 1, x), {"tol": 1e-4}),
+        ("", sp.atan2(y, x), [(x, 0.5, 2), Y], {"tol": 1e-4}),
+        ("", sp.erfinv(x), each(-0.99, 0.99, x), {"tol": 1e-4}),
+        ("", sp.besselj(0, x), each(0, 10, x), {"tol": 1e-4}),
+        ("", sp.loggamma(x), each(0.5, 10, x), {"tol": 1e-4}),
+        ("", sp.log(1 + 3.9999996 * (x**2 - x)), each(0, 1, x), {"tol": 1e-4}),
+        ("", sp.sqrt((x - 0.3) ** 2 + (y - 0.2) ** 2), [X, Y], single),
+        ("", a / sp.sqrt(a**2 + b**2 + 1e-5), each(-3, 3, a, b), {"tol": 1e-2}),
+        ("layer norm of 3", [v / deviation for v in centred], each(-3, 3, a, b, c), {"tol": 1e-2}),
+        ("", 1 / sp.sqrt(x**2 + y**2 + 1e-4), [X, Y], {"rtol": 0.01}),
+        ("softmax of 3", softmax(a, b, c), each(-5, 5, a, b, c), {"tol": 1e-2}),
+        ("softmax of 8", softmax(*EIGHT), each(-5, 5, *EIGHT), {"tol": 1e-2}),
+        ("Arrhenius rate", rate, [hot], {"rtol": 0.01}),
+        ("Arrhenius rate times c", rate * c, [hot, (c, 0.1, 2)], {"rtol": 0.01}),
+        ("", sp.log(x), each(1, 2, x), {"rtol": 1e-6}),
+        ("steam governor", governor, each(-1, 1, x, y, z), {"tol": 0.105}),
+    ]
+    for name, target, ranges, asked in cases:
+        start = time.process_time()
+        net = approximate(target, *ranges, **asked)
+        spent = time.process_time() - start
+        sides = ", ".join(dict.fromkeys(f"[{low}, {high}]" for _, low, high in ranges))
+        options = ", ".join(f"{key}={value}" for key, value in asked.items())
+        yield [
+            name or f"`{sp.sstr(target, full_prec=False)}`",
+            sides,
+            options,
+            net.depth,
+            net.neurons,
+            spent,
+        ]
 
 
 def roundings() -> Iterator[list[object]]:

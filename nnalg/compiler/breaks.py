@@ -38,7 +38,8 @@ def _switches(expression: sp.Expr) -> Iterator[sp.Expr]:
 
 
 def find_jumps(expression: sp.Expr, variable: sp.Expr, points: np.ndarray) -> list[CurveJump]:
-    curve, found = in_floats(expression, variable), {}
+    curve = in_floats(expression, variable)
+    found: dict[sp.Rational, CurveJump] = {}
     for switch in _switches(expression):
         for before, after in zip(*_sign_changes(in_floats(switch, variable), points), strict=True):
             beyond = min(after + max(np.spacing(abs(after)), after - before), points.max())

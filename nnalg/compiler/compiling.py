@@ -63,6 +63,7 @@ def approximate(
     neurons = _read_neurons(neurons, tolerance)
     goal = Goal(
         minimize if neurons is None else "neurons",
+        has_one_input=len(known) == 1,
         dtype=DOUBLE if dtype is None else read_dtype(dtype),
     )
     try:

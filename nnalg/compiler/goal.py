@@ -70,6 +70,8 @@ class Goal:
     minimize: str = "neurons"
     #: A function that takes more neurons than this is of no use.
     most_neurons: float = math.inf
+    #: The proof visits each cell of a nested spline, and is quicker at that in one variable.
+    has_one_input: bool = True
     dtype: np.dtype = DOUBLE
     #: Whether the room for rounding is a proved bound, or else a measurement.
     proves_rounding: bool = True

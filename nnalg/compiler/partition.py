@@ -1,5 +1,6 @@
 """Cutting a range into as few cells as a polynomial of a given degree on each allows."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -19,6 +20,7 @@ _WORK_FOR_A_SAMPLE = 5e-8
 _TRIALS = 12
 _BALANCING_ROUNDS = 6
 _MOST_REFITS = 8
+_MOST_WASTE = 2
 _MOST_CUSPS, _ZOOMS = 200, 14
 # The peak of the error can lie between the samples of a cell.
 _BETWEEN_SAMPLES = 1.004
@@ -47,6 +49,8 @@ class PiecewisePolynomial:
     strictest: int | None = None
     #: The exact places of the knots at which it must be exactly zero.
     zeros: Mapping[float, Exact] = field(default_factory=dict)
+    #: The cells come in runs of this many that are equally long.
+    run: int = 1
 
     @property
     def count(self) -> int:
@@ -86,7 +90,7 @@ def fit_cells(
         if cells is None:
             return None
         if degree > 1 and len(stops) == 1:
-            cells = fit.balanced(cells)
+            cells = min(cells, fit.balanced(cells.knots), key=lambda option: option.error)
         misses = np.abs(cells(probes) - curve(probes)) / (weight(probes) if weight else 1)
         if misses.max() <= tol * 1.01:
             strictest = weight and min(int(weight(cells.knots).argmin()), cells.count - 1)
@@ -95,6 +99,29 @@ def fit_cells(
         # A narrow feature slipped between the samples of a cell. A knot on it cannot miss it.
         peaks = (misses > tol) & (misses >= np.roll(misses, 1)) & (misses >= np.roll(misses, -1))
         stops = sorted({*stops, *probes[peaks].tolist()} - {low})
+    return None
+
+
+def fit_runs(
+    curve: ScalarCurve,
+    cells: PiecewisePolynomial,
+    runs: int,
+    tol: float,
+    weighting: Weighting | None = None,
+) -> PiecewisePolynomial | None:
+    """A fit like this one, whose cells come in that many runs. None if it takes far more cells."""
+    weight = weighting and weighting.weight
+    fit = _CellFitter(curve, cells.coefficients.shape[1] - 1, tol, weight)
+    ends = np.interp(np.linspace(0, cells.count, runs + 1), np.arange(cells.count + 1), cells.knots)
+    run = math.ceil(cells.count / runs)
+    while run * runs <= _MOST_WASTE * cells.count:
+        found = fit.balanced(ends, run)
+        if found.error <= tol:
+            probes = np.union1d(np.linspace(ends[0], ends[-1], _PROBES), cells.knots)
+            misses = np.abs(found(probes) - curve(probes)) / (weight(probes) if weight else 1)
+            return found if misses.max() <= found.error * 1.01 else None
+        ends = found.knots[::run]
+        run = max(run + 1, int(run * (found.error / tol) ** (1 / (fit.degree + 1))))
     return None
 
 
@@ -184,18 +211,20 @@ class _CellFitter:
         coefficients[:, 0] += nodes[:, 0]
         return PiecewisePolynomial(knots, coefficients, float(worst.max())), worst
 
-    def balanced(self, cells: PiecewisePolynomial) -> PiecewisePolynomial:
-        """As many cells, with the room that the last one had spread over all."""
-        knots, lifts = cells.knots, np.zeros(cells.count + 1)
-        for _ in range(_BALANCING_ROUNDS if cells.count > 1 else 0):
-            moved, worst = self.cells(knots, lifts)
-            cells = min(cells, moved, key=lambda option: option.error)
-            load = np.cumsum(np.append(0, (worst / self.tol + 1e-30) ** (1 / (self.degree + 1))))
-            inner = np.interp(np.linspace(0, load[-1], len(knots))[1:-1], load, knots)
-            knots = np.concatenate([knots[:1], inner, knots[-1:]])
-            if not (np.diff(knots) > 0).all():
+    def balanced(self, ends: np.ndarray, run: int = 1) -> PiecewisePolynomial:
+        """Runs of equal cells between these ends, which move until all runs err alike."""
+        options, numbers = [], np.arange(len(ends))
+        for _ in range(_BALANCING_ROUNDS if len(ends) > 2 else 1):
+            knots = np.interp(np.arange(numbers[-1] * run + 1) / run, numbers, ends)
+            cells, worst = self.cells(knots, np.zeros(len(knots)))
+            options.append(replace(cells, run=run))
+            shares = worst.reshape(-1, run).max(axis=1) / self.tol + 1e-30
+            load = np.cumsum(np.append(0, shares ** (1 / (self.degree + 1))))
+            inner = np.interp(np.linspace(0, load[-1], len(ends))[1:-1], load, ends)
+            ends = np.concatenate([ends[:1], inner, ends[-1:]])
+            if not (np.diff(ends) > run * np.spacing(np.abs(ends[1:])) * (run > 1)).all():
                 break
-        return cells
+        return min(options, key=lambda option: option.error)
 
 
 def _weighted(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:

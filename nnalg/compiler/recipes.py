@@ -32,7 +32,7 @@ def recipes(
     """Groups of recipes. A later group is only for when none of the earlier ones gets a proof."""
     rewriter = _Rewriter(ranges)
     plain = Recipe(tuple(map(rewriter.without_cases, targets)))
-    usual, reserve = [plain], []
+    usual, reserve = [plain], list[Recipe]()
     pivots = {pivot_of(part) for part in subterms(*plain.targets) if isinstance(part, sp.Expr)}
     if any(pivot.is_Add and as_squares(pivot, ranges) for pivot in pivots):
         usual.insert(0, plain._replace(uses_norms=True))
@@ -79,7 +79,7 @@ class _Rewriter:
         pivot, is_choice = pivot_of(part), isinstance(part, sp.Piecewise | sp.sign | sp.Heaviside)
         if isinstance(part, sp.Piecewise) and (split := joined_cases(part)):
             jumps = [found for border in split[1] if (found := self._jump(*border))]
-            joined = simplified(split[0])
+            joined = simplified(split[0]).replace(_is_extreme_number, lambda p: p.func(*p.args))
             if not jumps and (pivot == part or is_piecewise_linear(joined, pivot)):
                 return self.without_cases(joined)
             if pivot == part:
@@ -108,6 +108,10 @@ class _Rewriter:
         ).argmax()
         point = zip(self._symbols, points[:, worst], strict=True)
         return f"jumps by {sizes[worst]:.3g} at " + ", ".join(f"{s} = {x:.4g}" for s, x in point)
+
+
+def _is_extreme_number(part: sp.Basic) -> bool:
+    return isinstance(part, sp.Max | sp.Min) and bool(part.is_number)
 
 
 def _mapped(part: sp.Expr, change: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:

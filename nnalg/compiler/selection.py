@@ -45,9 +45,10 @@ class Selection:
         self._least_proved = math.inf
 
     def smallest(self, tolerance: Tolerance) -> Network:
-        band, obstacles, tried = Band.of(tolerance), [], set()
+        band, tried = Band.of(tolerance), set()
+        obstacles: list[tuple[OutOfReach, Recipe]] = []
         for group in self._recipes(band):
-            drafts = []
+            drafts: list[Draft] = []
             for recipe in group:
                 if not recipe.fuses and any(own.shortfall > 1 for own, _ in obstacles):
                     continue
@@ -190,7 +191,7 @@ class Selection:
     def _fitted_option(
         self, neurons: int, rival: float
     ) -> list[tuple[float, Callable[[Tolerance], Draft]]]:
-        if self._is_one_curve and rival < math.inf:
+        if self._is_one_curve and rival < math.inf and neurons > 1:  # A spline with a knot has 2.
             return []
         regressor = self._regressor(Band(1, 0, 0), self._clock)
         if not regressor.difficulty < min(10 * _FITTED_DIFFICULTY * rival, limits.COMPILED_VALUE):

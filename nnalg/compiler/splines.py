@@ -1,5 +1,6 @@
 """Piecewise polynomials as signals. Each starts with one layer that has a neuron per knot."""
 
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from nnalg.compiler.goal import Goal
 from nnalg.compiler.partition import PiecewisePolynomial
 from nnalg.compiler.wiring import ReluNode, Signal
 from nnalg.scalars import exact
+from nnalg.scalars.exact import Exact
 
 SignalTerms = list[tuple[Signal | ReluNode, float]]
 
@@ -24,13 +26,19 @@ _LOOSEST_FACTOR = 1 / 32
 class KnotLayer:
     """One layer of neurons, from which any broken line with these knots can be read."""
 
-    def __init__(self, argument: Signal, cells: PiecewisePolynomial) -> None:
-        self.argument, lengths = argument, np.diff(cells.knots)
-        self.knots = [cells.zeros.get(k, exact.from_float(k)) for k in cells.knots.tolist()]
+    def __init__(
+        self,
+        argument: Signal,
+        knots: np.ndarray,
+        strictest: int | None = None,
+        zeros: Mapping[float, Exact] | None = None,
+    ) -> None:
+        self.argument, lengths = argument, np.diff(knots)
+        self.knots = [(zeros or {}).get(knot, exact.from_float(knot)) for knot in knots.tolist()]
         # Short cells have large weights. Facing their end, those neurons are off everywhere else.
-        far_from_short = cells.count - 1 if lengths[0] < lengths[-1] / 4 else 0
+        far_from_short = len(lengths) - 1 if lengths[0] < lengths[-1] / 4 else 0
         #: The cell on which all neurons are off, so that it has the least rounding.
-        self.quiet = far_from_short if cells.strictest is None else cells.strictest
+        self.quiet = far_from_short if strictest is None else strictest
         inner = enumerate(self.knots[1:-1])
         self.neurons = [ReluNode(argument, knot, i < self.quiet) for i, knot in inner]
 
@@ -44,8 +52,68 @@ class KnotLayer:
         return Signal(terms, height - slope * place, (heights.min(), heights.max()))
 
 
+class Gates:
+    """Gives each cell of a layer its own function of a zigzag t, which is 0 and 1 at the knots.
+
+    At each knot, one neuron switches on the change D from one cell's function to the next. D is
+    zero there. So for a steep ramp s through the knot, relu(D + s) - relu(s) is D after it, else 0.
+    """
+
+    def __init__(self, layer: KnotLayer) -> None:
+        self._layer, self._numbers = layer, np.arange(len(layer.knots), dtype=float)
+        self._ramp = layer.line(self._numbers)
+
+    def joined(
+        self,
+        heights: np.ndarray,
+        deviations: np.ndarray,
+        signal_of: Callable[[np.ndarray], Signal],
+        places: np.ndarray,
+        samples: np.ndarray,
+    ) -> Signal:
+        """The broken line through the heights, plus on each cell the signal of its deviation.
+
+        Such a signal is zero at both ends. At the `places` of t, it is `samples @ deviation`.
+        """
+        terms: SignalTerms = [(signal_of(deviations[0]), 1)]
+        for knot, change in enumerate(np.diff(deviations, axis=0), start=1):
+            slopes = np.abs(samples @ change) / np.abs(places - knot % 2)
+            if steepness := short_above(_GATE_STEEPNESS * slopes.max()):
+                # With alternate signs the ramps cancel each other, and sums stay small.
+                sign = 1 if knot % 2 else -1
+                gate = Signal([(signal_of(sign * change), 1), (self._ramp, steepness)])
+                terms.append((ReluNode(gate, steepness * knot), sign))
+                heights = heights - sign * steepness * np.maximum(self._numbers - knot, 0)
+        return Signal([*terms, (self._layer.line(heights), 1)])
+
+
+class NestedKnots:
+    """Three layers that give any broken line on r runs of m equal cells, with about m + 2r neurons.
+
+    The first folds all runs onto one, the second has that one's knots, and gates tell them apart.
+    """
+
+    def __init__(self, argument: Signal, cells: PiecewisePolynomial) -> None:
+        outer = KnotLayer(argument, cells.knots[:: cells.run])
+        self._gates, self._places = Gates(outer), np.linspace(0, 1, cells.run + 1)
+        self._inner = KnotLayer(outer.line(np.arange(len(outer.knots)) % 2.0), self._places)
+
+    def line(self, heights: np.ndarray) -> Signal:
+        run, places = len(self._places) - 1, self._places
+        runs = np.lib.stride_tricks.sliding_window_view(heights, run + 1)[::run].copy()
+        runs[1::2] = runs[1::2, ::-1]
+        deviations = runs - runs[:, :1] * (1 - places) - runs[:, -1:] * places
+        inside = places[1:-1], np.eye(run + 1)[1:-1]
+        signal = self._gates.joined(heights[::run], deviations, self._inner.line, *inside)
+        return Signal([(signal, 1)], bounds=(heights.min(), heights.max()))
+
+
+def knots_of(argument: Signal, cells: PiecewisePolynomial) -> KnotLayer:
+    return KnotLayer(argument, cells.knots, cells.strictest, cells.zeros)
+
+
 def broken_line(argument: Signal, cells: PiecewisePolynomial) -> Approximant:
-    signal = KnotLayer(argument, cells).line(cells.heights)
+    signal = knots_of(argument, cells).line(cells.heights)
     return Approximant(signal, cells.error, cells.count / 2)
 
 
@@ -57,7 +125,8 @@ def quadratic_spline(
     On each cell, the slope of a zigzag gives its square the cell's curvature. So one square serves
     all convex cells, and one all concave ones; and as the zigzags stay small, both can be rough.
     """
-    layer, heights, error = KnotLayer(argument, cells), cells.heights, cells.error
+    layer = NestedKnots(argument, cells) if cells.run > 1 else knots_of(argument, cells)
+    heights, error = cells.heights, cells.error
     zigzags = {}
     for sign in (1, -1):
         deviations = np.maximum(sign * cells.coefficients[:, 2], 0)
@@ -66,7 +135,7 @@ def quadratic_spline(
         else:
             zigzags[sign] = _zigzag(np.sqrt(8 * deviations))
     terms: SignalTerms = []
-    marginal_cost = (cells.count - 1) / 3
+    marginal_cost = (cells.run if cells.run > 1 else cells.count - 1) / 3
     for sign, path in sorted(zigzags.items(), key=lambda item: np.ptp(item[1])):
         root, weight = layer.line(path), 1.0
         if cells.count == 1:  # The argument itself will do, and may be carried anyway.
@@ -99,11 +168,10 @@ def gated_spline(
 ) -> Approximant:
     """Polynomials of high degree that share their squares.
 
-    A zigzag t runs over [-1, 1] on every cell, and squares make the Chebyshev polynomials of t. At
-    each knot, one neuron switches on the change D from one cell's polynomial to the next: D is zero
-    there, so with a steep ramp s through the knot, relu(D + s) - relu(s) is D after it, else 0.
+    A zigzag t runs over [-1, 1] on every cell, and squares make the Chebyshev polynomials of t.
+    Gates give each cell its own sum of those.
     """
-    layer, numbers = KnotLayer(argument, cells), np.arange(cells.count + 1)
+    layer, numbers = knots_of(argument, cells), np.arange(cells.count + 1)
     degrees = np.arange(cells.coefficients.shape[1])
     # What each polynomial adds to its chord, in T_k(t) - 1 for even k and T_k(t) - t for odd k.
     deviations = (cells.coefficients * (-1.0) ** np.outer(numbers[:-1], degrees))[:, 2:]
@@ -119,22 +187,15 @@ def gated_spline(
     )
     shapes = [Signal([(basis[k], 1), (basis[k % 2], -1)]) for k in range(2, len(basis))]
 
-    ramp, heights = layer.line(numbers.astype(float)), cells.heights
-    terms: SignalTerms = list(zip(shapes, deviations[0], strict=False))
     places = chebyshev.chebpts1(16 * len(degrees))
     samples = chebyshev.chebvander(places, degrees[-1])
     samples = samples[:, 2:] - samples[:, degrees[2:] % 2]
-    for knot, change in enumerate(np.diff(deviations, axis=0), start=1):
-        distances = np.abs(places - turns[knot]) / 2
-        steepness = short_above(_GATE_STEEPNESS * (np.abs(samples @ change) / distances).max())
-        if steepness:
-            # With alternate signs the ramps cancel each other, and sums stay small.
-            sign = turns[knot]
-            gate = Signal([*zip(shapes, sign * change, strict=True), (ramp, steepness)])
-            terms.append((ReluNode(gate, steepness * knot), sign))
-            heights = heights - sign * steepness * np.maximum(numbers - knot, 0)
-    marginal_cost += 2 * (cells.count - 1) / len(degrees)
-    return Approximant(Signal([*terms, (layer.line(heights), 1)]), error + spent, marginal_cost)
+
+    def deviation(weights: np.ndarray) -> Signal:
+        return Signal(zip(shapes, weights, strict=True))
+
+    signal = Gates(layer).joined(cells.heights, deviations, deviation, (places + 1) / 2, samples)
+    return Approximant(signal, error + spent, marginal_cost + 2 * (cells.count - 1) / len(degrees))
 
 
 def _chebyshev_basis(

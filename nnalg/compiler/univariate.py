@@ -8,7 +8,13 @@ import sympy as sp
 
 from nnalg.compiler.folding import Approximant, short_above
 from nnalg.compiler.goal import WIDEST_BANK, Goal
-from nnalg.compiler.partition import PiecewisePolynomial, ScalarCurve, Weighting, fit_cells
+from nnalg.compiler.partition import (
+    PiecewisePolynomial,
+    ScalarCurve,
+    Weighting,
+    fit_cells,
+    fit_runs,
+)
 from nnalg.compiler.scheduling import Schedule
 from nnalg.compiler.splines import SignalTerms, broken_line, gated_spline, quadratic_spline
 from nnalg.compiler.symmetry import Symmetry, find_symmetry
@@ -18,6 +24,8 @@ from nnalg.support.clock import Clock
 
 #: The most cells of a piecewise polynomial of degree 2 or more.
 MOST_CELLS = 500
+# Runs of cells pay only against a rival of this size. The proof must visit each of their cells.
+_FEWEST_FOR_RUNS, _BESIDE_RUNS, _MOST_CELLS_IN_STAGES = 32, 12, 80
 _GATED_DEGREES = (4, 6, 8, 12, 16)
 # The part of the tolerance that may go to a symmetry's defect.
 _ASYMMETRY = 1 / 16
@@ -110,6 +118,21 @@ class UnivariateSearch:
             self._curved_splines(tol)
         if cells := self._fit(1, tol):
             self._offer(broken_line(self.argument, cells), tol)
+        if self.goal.minimize == "neurons" and self._best:
+            self._nested_splines(tol)
+
+    def _nested_splines(self, tol: float) -> None:
+        """n quadratic cells take about 2 sqrt(3 n) neurons when they come in runs."""
+        limit = MOST_CELLS if self.goal.has_one_input else _MOST_CELLS_IN_STAGES
+        most = min((self._rank[0] - _BESIDE_RUNS) ** 2 / 12, limit / self._copies)
+        if self._rank[0] < _FEWEST_FOR_RUNS or tol < _FEWEST_ULPS * self._ulp:
+            return
+        ends, allowed = (self.argument.low, self.argument.high), 0.85 * tol
+        if cells := fit_cells(self.curve, *ends, 2, allowed, int(most), self._weighting):
+            fewest = max(2, math.isqrt(cells.count // 3))
+            for runs in (fewest, fewest + 1, fewest + 2):
+                if nested := fit_runs(self.curve, cells, runs, allowed, self._weighting):
+                    self._offer(quadratic_spline(self.argument, nested, tol, self.goal), tol)
 
     def _curved_splines(self, tol: float) -> None:
         # High degrees have few cells, so they are quick to try, and then cut the others short.

@@ -35,10 +35,10 @@ def float_error(net, formula, ranges):
     ("formula", "ranges", "tol", "most_neurons"),
     [
         (exp(x), [X], 1e-3, 10),
-        (exp(x), [X], 1e-6, 60),
+        (exp(x), [X], 1e-6, 40),
         (exp(x), [X], 1e-12, 270),
-        (sin(pi * x), [X], 1e-6, 70),
-        (1 / (1 + 25 * x**2), [X], 1e-6, 100),
+        (sin(pi * x), [X], 1e-6, 58),
+        (1 / (1 + 25 * x**2), [X], 1e-6, 66),
         (x * y, [X, Y], 1e-6, 46),
         (sqrt(x), [(x, 0, 1)], 1e-4, 32),
         (log(x), [(x, 0.01, 100)], 1e-4, 70),

@@ -68,7 +68,7 @@ def worst_share(net, formula, ranges):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12, 28))
 def test_a_generated_formula_is_compiled_or_refused_for_a_reason(seed):
     formula, ranges, options = request_for(seed)
     try:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import sympy as sp
@@ -127,15 +128,16 @@ def networks_in(expressions: Iterable[sp.Basic]) -> set[Network]:
 def is_dense(net: Network) -> bool:
     """Whether some layer mixes many neurons into many, as trained layers do."""
 
-    def mixes_many(layer: Affine) -> bool:
-        is_large = len(layer.weights) >= _DENSE_WEIGHTS
-        return is_large and bool(np.median(layer.row_lengths) >= _DENSE_FAN_IN)
+    def mixes_many(layer: Affine, before: Affine | None) -> bool:
+        if len(layer.weights) < _DENSE_WEIGHTS or np.median(layer.row_lengths) < _DENSE_FAN_IN:
+            return False
+        return before is None or not _is_mostly_knots(before)
 
     def find(node: Network, below: list[tuple[bool, bool]]) -> tuple[bool, bool]:
         """Whether such a map feeds neurons, and whether one feeds the outputs."""
         if isinstance(node, Leaf):
-            *hidden, last = node.maps
-            return any(map(mixes_many, hidden)), last.rows >= _DENSE_FAN_IN and mixes_many(last)
+            *hidden, last = map(mixes_many, node.maps, (None, *node.maps))
+            return any(hidden), node.maps[-1].rows >= _DENSE_FAN_IN and last
         found, is_last = any(own for own, _ in below), any(ends for _, ends in below)
         if isinstance(node, Compose):  # An import keeps a map apart from the offsets after it.
             is_last = False
@@ -145,6 +147,13 @@ def is_dense(net: Network) -> bool:
         return found, is_last
 
     return fold(net, find)[0]
+
+
+def _is_mostly_knots(layer: Affine) -> bool:
+    """Whether its neurons read few values, as those of a spline do."""
+    spans = pairwise(layer.starts.tolist())
+    values = {(*layer.indices[a:b][:8], *abs(layer.weights[a:b][:8])) for a, b in spans}
+    return 2 * len(values) <= layer.rows
 
 
 def _ends_and_conditions(statement: Statement) -> tuple[Ends, list[sp.Basic]]:

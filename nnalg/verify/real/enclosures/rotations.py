@@ -8,7 +8,7 @@ The first value of such a pair lies between sqrt(g) r / sqrt(1 + s^2) and sqrt(g
 starts with u = p + q, v = q - p for values p, q >= 0, where r^2 = p^2 + q^2, g = 2 and s = 1.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from flint import arb, fmpq
@@ -18,9 +18,10 @@ from nnalg.scalars.balls import rational_end
 from nnalg.scalars.exact import ONE, ZERO, Exact
 from nnalg.scalars.unary import power
 from nnalg.verify.real.circuits.circuit import Circuit
-from nnalg.verify.real.circuits.forms import Atom, Form, Input, Noise, Product, Relu
+from nnalg.verify.real.circuits.forms import Atom, Form, Input, Noise, Product, Relu, atoms_under
 
 _ROOT = power(exact.to_sympy(fmpq(1, 2)))
+_ROUNDING = fmpq(1, 2**20)
 
 
 class _Length(NamedTuple):
@@ -49,10 +50,16 @@ class RotationReader:
         self, circuit: Circuit, linear_range: Callable[[Form], tuple[Exact, Exact]]
     ) -> None:
         self._circuit, self._linear_range = circuit, linear_range
+        #: The affine values that the target squares.
+        self._squared: list[Form] = []
         #: Each pair, under the base and knot of the neuron that reflects it.
         self._pairs: dict[tuple[Form, Exact], _Pair] = {}
         #: For the noise of each norm that was found: the norm, and its length.
         self._norms: dict[Atom, tuple[Form, _Length]] = {}
+
+    def follow(self, targets: Sequence[Form]) -> None:
+        products = (atom.arguments for atom in atoms_under(targets) if isinstance(atom, Product))
+        self._squared = [a for a, b in products if a == b and _is_affine(a)]
 
     @property
     def count(self) -> int:
@@ -118,9 +125,15 @@ class RotationReader:
         low, high = self._linear_range(root)
         if not all(isinstance(n, fmpq) for n in (low, high, root.constant, *root.terms.values())):
             return None
+        size, blur = max(-low, high), ZERO
         scale, base, knot = root.normalised()
+        # A root would magnify the little by which rounded weights miss the target's own square.
+        for own in self._squared:
+            miss = max(map(abs, self._linear_range(root - own * scale)))
+            if isinstance(miss, fmpq) and miss < size * _ROUNDING:
+                base, knot, blur = own, ZERO, miss
         square = self._circuit.atom(Product, (base - knot,) * 2) * scale**2
-        return _Length(square, max(low * low, high * high))
+        return _Length(square, (size + blur) ** 2, blur)
 
     def _as_norm(self, pair: _Pair) -> Form:
         square, most, blur = pair.length

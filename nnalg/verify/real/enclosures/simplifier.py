@@ -13,7 +13,7 @@ import numpy as np
 
 from nnalg.scalars.exact import Exact
 from nnalg.support.clock import Clock
-from nnalg.support.errors import Undecided
+from nnalg.support.errors import LimitError, Undecided
 from nnalg.verify.real.circuits.circuit import Circuit
 from nnalg.verify.real.circuits.forms import (
     Atom,
@@ -24,6 +24,7 @@ from nnalg.verify.real.circuits.forms import (
     Relu,
     Smooth,
     atoms_under,
+    has_irrational_weights,
 )
 from nnalg.verify.real.circuits.rewriting import NormalCircuit
 from nnalg.verify.real.circuits.sampling import FloatSamples, points_near_poles, random_points
@@ -33,10 +34,12 @@ from nnalg.verify.real.enclosures.narrowing import NarrowingBounds
 from nnalg.verify.real.enclosures.rotations import RotationReader
 from nnalg.verify.real.enclosures.staged_bounds import Stages
 from nnalg.verify.real.enclosures.taylor_bounds import MOST_DIGITS, TaylorBounds, digits_for
+from nnalg.verify.real.exact_pieces import as_hinges, linear_part
 from nnalg.verify.real.range_bounds import SIDES, Refinement, Total
 from nnalg.verify.search.boxes import Box, float_below
 
 _SAMPLES = 900
+_MANY_NEURONS, _MOST_PIECES = 25, 1000
 # Neurons that only just never switch are rarely worth a long proof, but the root of a square is.
 _WORK_FOR_A_NEURON, _WORK_FOR_A_ROOT = 400, 8000
 
@@ -69,6 +72,7 @@ class Simplifier:
         self._images: dict[Atom, Form] = {atom: atom.form for atom in inputs}
         self._without_stable = cache(lambda form: form.replaced(self._images.__getitem__))
         self._normalised = cache(Form.normalised)
+        self._exact_range = cache(self._find_exact_range)
         self._sampled_range = cache(self._find_sampled_range)
         reading = Circuit(inputs, clock)
         self._reader = FoldReader(reading, self._samples, self._stays_within)
@@ -82,6 +86,7 @@ class Simplifier:
         shared = TaylorBounds(inputs, box, [], clock, 3 if inputs[1:] else MOST_DIGITS)
         self._direct = cache(lambda form: Total([Refinement(shared, form, box)]))
         self.stable_neurons = 0
+        self._rotations.follow(targets)
         self.stages.follow([self.simplified(target) for target in targets])
 
     def steps(self) -> list[str]:
@@ -157,12 +162,26 @@ class Simplifier:
         values = self._samples(self._curves.gathered(form))
         return values.min(), values.max()
 
+    def _find_exact_range(self, form: Form) -> tuple[Exact, Exact] | None:
+        """In one variable, many neurons are quicker to sweep than to enclose."""
+        atoms = [] if self._inputs[1:] else atoms_under([form])
+        is_plain = all(isinstance(atom, Input | Relu) for atom in atoms)
+        if len(atoms) < _MANY_NEURONS or not is_plain or has_irrational_weights([form]):
+            return None
+        try:
+            functions = as_hinges([form], *self._box[0], _MOST_PIECES, self._clock)
+        except LimitError:
+            return None
+        return linear_part(form, functions).extremes(*self._box[0])
+
     def _stays_within(self, form: Form, interval: Interval, is_root: bool) -> bool:
         goals = {
             side: end for side, end in zip(SIDES[::-1], interval, strict=True) if end is not None
         }
         if all(isinstance(atom, Input) for atom in form.terms):
             return not _unmet(goals, self.stages.linear_range(form))
+        if span := self._exact_range(form):
+            return not _unmet(goals, span)
         form = self._curves.gathered(form)
         values = self._samples(form)
         room = min(float_below(side * end) - (side * values).max() for side, end in goals.items())
