@@ -11,6 +11,8 @@ from typing import Any
 import sympy as sp
 from sympy.core.sympify import converter
 
+from nnalg.scalars.unevaluated import LARGEST_TREE, subterms, tree_size
+
 
 def _stop_rewriting(function: Any, where: Callable[..., bool]) -> None:
     """Leave a call of the function as it is, if `where(*arguments)`."""
@@ -33,6 +35,11 @@ def _has_symbols(*arguments: sp.Expr) -> bool:
     return not all(argument.is_number for argument in arguments)
 
 
+def _is_mostly_repeats(formula: sp.Expr) -> bool:
+    size = tree_size(formula)
+    return size > LARGEST_TREE and not formula.is_Matrix and size > 10 * len([*subterms(formula)])
+
+
 def _has_even_factor(product: sp.Mul) -> bool:
     return any(f.p % 2 == 0 if f.is_Rational else f.is_even for f in product.args)
 
@@ -46,6 +53,10 @@ _stop_rewriting(sp.acot, _has_symbols)
 _stop_rewriting(sp.besselj, _has_symbols)
 # Take n to be odd in sinc(pi*n/2).
 _stop_rewriting(sp.sinc, _has_symbols)
+# Write atan2 of two constants as a complex logarithm, if it cannot tell their signs.
+_stop_rewriting(sp.atan2, lambda *both: any(c.is_number and c.is_positive is None for c in both))
+# Take minutes over Abs of a long rollout, in which it walks each shared part at every use.
+_stop_rewriting(sp.Abs, _is_mostly_repeats)
 # Take x to be no integer in binomial(-3, x).
 _stop_rewriting(sp.binomial, lambda n, k: n.is_negative and k.is_integer is None)
 # Hold that even/odd is never whole, and hence that Max(2*m, 2*n)/3 is never 0.

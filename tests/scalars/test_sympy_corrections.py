@@ -74,3 +74,17 @@ def test_what_sympy_concludes_about_a_function_of_the_table_is_true(head):
             assert float(formula.subs(symbol, at)) == pytest.approx(float(value))
             for fact in ("is_zero", "is_positive", "is_negative", "is_integer"):
                 assert {getattr(formula, fact), getattr(value, fact)} != {True, False}, fact
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_atan2_of_a_constant_too_near_zero_for_sympy_stays_real(sign):
+    x, tiny = sp.Symbol("x"), sp.pi - sp.floor(sp.pi.evalf(400) * 10**300) / 10**300
+    assert prove(sign * sp.atan2(sign * tiny, -1) >= Id()(x), (x, 0, 3))
+    assert prove(sp.atan2(1, sign * tiny) >= Id()(x), (x, 0, 2)).status == "refuted"
+
+
+def test_abs_of_a_long_rollout_is_left_as_it_is():
+    x = angle = speed = sp.Symbol("x")
+    for _ in range(30):
+        angle, speed = angle + speed / 10, speed + Id()(angle) / 10
+    assert abs(angle).args[0] is angle
