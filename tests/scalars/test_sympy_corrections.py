@@ -84,7 +84,7 @@ def test_atan2_of_a_constant_too_near_zero_for_sympy_stays_real(sign):
 
 
 def test_abs_of_a_long_rollout_is_left_as_it_is():
-    x = angle = speed = sp.Symbol("x")
+    angle = speed = sp.Symbol("x")
     for _ in range(30):
         angle, speed = angle + speed / 10, speed + Id()(angle) / 10
     assert abs(angle).args[0] is angle

@@ -5,7 +5,7 @@ arguments have values there, so its obligation is false there. Hence the claim h
 all obligations hold, whatever a prover takes a function to be outside its domain.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -117,7 +117,7 @@ class Obligations:
                 return frozenset.intersection(*inner)
             return own.union(*inner)
 
-        found = {c for part in _operands(read.claim) for c in folded(part, needed, self._inner)}
+        found = set(_of_outermost(read.claim, lambda part: folded(part, needed, self._inner)))
         for symbol, low, high in read.ranges:
             if symbol in OMITTED and (low, high) == (-sp.oo, sp.oo):
                 found |= self._needed_at_each_use(symbol, read)
@@ -275,14 +275,28 @@ def _inner_parts(part: sp.Basic) -> Sequence[sp.Basic]:
     return () if isinstance(part, sp.Lambda | sp.Set | NoValue) else part.args
 
 
-def _operands(claim: Boolean, joints: tuple[type, ...] = (sp.And, sp.Or)) -> list[Boolean]:
-    """The parts that Python has evaluated to join them by an outermost & or |."""
+def _of_outermost(
+    claim: Boolean,
+    needs_of: Callable[[Boolean], frozenset[Boolean]],
+    joints: tuple[type, ...] = (sp.And, sp.Or),
+) -> frozenset[Boolean]:
+    """The needs of a claim, with those of each side of an outermost & or |.
+
+    Python has evaluated all sides, and keeps no order among them. A side that tests a symbol and
+    asks nothing of it, as k > 0 does, is a guard: the others may then only make that symbol whole.
+    """
     if isinstance(claim, AndThen | OrElse):
         first = next((part for part in claim.args if not only_evaluates(part)), sp.true)
-        return [claim, *_operands(first, joints)]
-    if isinstance(claim, sp.And) and sp.And in joints:
-        return [operand for part in claim.args for operand in _operands(part, (sp.And,))]
-    return list(claim.args) if claim.func in joints else [claim]
+        return needs_of(claim) | _of_outermost(first, needs_of, joints)
+    if claim.func not in joints:
+        return needs_of(claim)
+    inner = (sp.And,) if isinstance(claim, sp.And) else ()
+    sides = {side: _of_outermost(side, needs_of, inner) for side in claim.args}
+    tested = {s for side, own in sides.items() for s in symbols_in(side) - symbols_in(*own)}
+    needs = (need for own in sides.values() for need in own)
+    return frozenset(
+        need for need in needs if isinstance(need, sp.Contains) or not tested & symbols_in(need)
+    )
 
 
 def _takes_reals(part: sp.Basic) -> bool:

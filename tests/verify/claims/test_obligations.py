@@ -42,6 +42,30 @@ def test_a_count_in_a_branch_that_is_not_declared_an_integer():
         prove(Abs(value - x**2) <= Rational(1, 4), (a, 0, 3), UNIT)
 
 
+@pytest.mark.parametrize("count", [k, a])
+@pytest.mark.parametrize(
+    "join",
+    [
+        lambda test, claim: test & claim,
+        lambda test, claim: test & claim & (x <= 1),
+        lambda test, claim: ~Implies(test, ~claim),
+        lambda test, claim: sp.Nor(~test, ~claim),
+        lambda test, claim: sp.ITE(test, claim, x > 5),
+    ],
+)
+def test_a_side_that_tests_a_count_keeps_its_other_values(join, count):
+    claim = join(count > 0, Phi(count)(x) >= 0)
+    assert prove(claim, (count, 0, 3), UNIT).counterexample[count] == 0
+    assert prove(claim, (count, 1, 3), UNIT, given=[sp.Contains(count, sp.Integers)])
+
+
+def test_a_test_that_lets_a_missing_construction_through_is_an_error():
+    assert undefined_point((k > 0) | (Phi(k)(x) >= 0), (k, 0, 3), UNIT)[k] == 0
+    assert undefined_point(Implies(k >= 0, Phi(k)(x) >= 0), UNIT)[k] == 0
+    assert prove(Implies(a >= 2, Eq(Tun(a).params, 6 * a - 5)))
+    assert prove(Eq(k, 0) | (Phi(k)(x) >= 0), (k, 0, 0), UNIT)
+
+
 def test_a_construction_behind_an_implication_narrows_nothing():
     claim = Implies(n >= 1, Eq(Tun(n).depth, n)) & Implies(Eq(n, 0), x > 5)
     assert prove(claim, (n, 0, 3), UNIT).counterexample[n] == 0
@@ -60,7 +84,8 @@ def test_a_construction_must_exist_where_its_branch_is_taken():
         (Phi(n) + Phi(n + 1)).depth >= 3,
         (Tun(n + 5) | Tun(n)).depth >= 6,
         Piecewise((Tun(n).depth, x > 0), (2 * Tun(n).depth, True)) > x / 2,
-        (Tun(n).depth >= x) & (n >= 1),
+        (Tun(n).depth >= x) & (x <= 1),
+        (Tun(n).depth >= x) & (Tun(n + 1).depth >= 2),
         (Tun(n).depth >= x) | (x > 7),
         after(n >= 1, Held(Tun(n))),
     ],
