@@ -60,7 +60,7 @@ def command(
     if out is not None:
         storage.save(net, out, *samples.ranges(), dtype=dtype)
     if as_json:
-        facts = {"samples": len(samples.values), "L": exact.to_float(exact.from_sympy(slope))}
+        facts = {"samples": len(samples.values), "L": exact.nearest_float(slope)}
         columns = {"inputs": list(map(_record, input_columns)), "value": _record(value_column)}
         common.print_json({**facts, **columns, "path": out, **common.sizes(net)})
         return

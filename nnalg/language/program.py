@@ -73,7 +73,7 @@ def _are_floats(value: Any) -> bool:
         return all(map(_are_floats, value))
     if not (isinstance(value, sp.Expr) and value.is_number and value.is_finite):
         return False
-    return bool(value == 0 or fits_floats(exact.to_float(exact.from_sympy(value))))
+    return bool(value == 0 or fits_floats(exact.nearest_float(value)))
 
 
 class Program:

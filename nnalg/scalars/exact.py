@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -183,6 +184,31 @@ def floor(value: Exact) -> int:
             nearest = int((rational_end(enclosure.mid()) + fmpq(1, 2)).floor())
             return nearest if value >= nearest else nearest - 1
     raise Undecided(f"Could not find the integer part of {brief(value)}.")
+
+
+def sign_of(number: sp.Expr) -> int:
+    """`sign` of a sympy constant."""
+    return sign(from_sympy(number))
+
+
+def floor_of(number: sp.Expr) -> sp.Integer:
+    return sp.Integer(floor(from_sympy(number)))
+
+
+#: These functions of a real constant, which sympy would find from floats.
+BY_EXACT_SIGNS: dict[Any, Callable[..., sp.Expr]] = {
+    sp.floor: floor_of,
+    sp.ceiling: lambda x: -floor_of(-x),
+    sp.frac: lambda x: x - floor_of(x),
+    sp.Abs: lambda x: x * sign_of(x),
+    sp.sign: lambda x: sp.Integer(sign_of(x)),
+    sp.Heaviside: lambda x, at_zero=sp.S.Half: (sp.S.Zero, at_zero, sp.S.One)[1 + sign_of(x)],
+}
+
+
+def nearest_fraction(value: fmpq, largest_denominator: int) -> fmpq:
+    nearest = Fraction(int(value.p), int(value.q)).limit_denominator(largest_denominator)
+    return fmpq(nearest.numerator, nearest.denominator)
 
 
 def _sharper_balls(value: Combination) -> Iterator[tuple[int, Ball]]:

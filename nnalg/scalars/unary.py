@@ -152,7 +152,7 @@ def power(exponent: sp.Expr) -> UnaryFunction:
         lambda x: np.maximum(x, 0) ** nearest,
         _in_balls(formula),
         lambda series: (series.log() * ball(exponent)).exp(),
-        direction=exact.sign(exact.from_sympy(exponent)),
+        direction=exact.sign_of(exponent),
         domain=(0, None),
     )
 

@@ -46,7 +46,7 @@ def binary(sign: str, left: sp.Expr, right: sp.Expr) -> sp.Expr:
 
 
 def require_divisor(dividend: Any, divisor: sp.Expr) -> None:
-    if is_real_constant(divisor) and not _sign(divisor):
+    if is_real_constant(divisor) and not exact.sign_of(divisor):
         raise UndefinedValue(f"{brief(dividend)} cannot be divided by zero.")
 
 
@@ -93,8 +93,8 @@ def applied(head: Any, *arguments: sp.Expr) -> sp.Expr:
         return _extreme(head, arguments)
     if head is sp.Mod:
         return _remainder(*arguments)
-    if head in _BY_EXACT_SIGNS and is_real_constant(arguments[0]):
-        return _BY_EXACT_SIGNS[head](*arguments)
+    if head in exact.BY_EXACT_SIGNS and is_real_constant(arguments[0]):
+        return exact.BY_EXACT_SIGNS[head](*arguments)
     return _by_sympy(head, *arguments)
 
 
@@ -136,21 +136,6 @@ def _remainder(dividend: sp.Expr, divisor: sp.Expr) -> sp.Expr:
     return _by_sympy(sp.Mod, dividend, divisor)
 
 
-def _floor(constant: sp.Expr) -> sp.Expr:
-    return sp.Integer(exact.floor(exact.from_sympy(constant)))
-
-
-#: These functions of a real constant, which sympy would find from floats.
-_BY_EXACT_SIGNS: dict[Any, Callable[..., sp.Expr]] = {
-    sp.floor: _floor,
-    sp.ceiling: lambda x: -_floor(-x),
-    sp.frac: lambda x: x - _floor(x),
-    sp.Abs: lambda x: x * _sign(x),
-    sp.sign: lambda x: sp.Integer(_sign(x)),
-    sp.Heaviside: lambda x, *at_zero: _by_sympy(sp.Heaviside, _sign(x), *at_zero),
-}
-
-
 def _extreme(kind: Any, values: Sequence[sp.Expr]) -> sp.Expr:
     """`sp.Max` or `sp.Min`. Formulas are not compared, which can take sympy minutes."""
     constants = [value for value in values if is_real_constant(value)]
@@ -178,10 +163,6 @@ def is_real_constant(value: sp.Expr) -> bool:
     if value.is_Rational:
         return True
     return bool(value.is_number) and not is_infinite(value) and not is_complex(value)
-
-
-def _sign(value: sp.Expr) -> int:
-    return exact.sign(exact.from_sympy(value))
 
 
 def _defined(value: sp.Expr, spelling: Callable[[], str]) -> sp.Expr:

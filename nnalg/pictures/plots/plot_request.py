@@ -133,7 +133,7 @@ def _axes(net: Network, ranges: Sequence[Range]) -> tuple[tuple[Axis, ...], np.n
 
 
 def _end(given: Range, end: sp.Expr) -> complex:
-    value = exact.to_float(exact.from_sympy(end)) if end.is_number and end.is_finite else np.inf
+    value = exact.nearest_float(end) if end.is_number and end.is_finite else np.inf
     if not abs(value) <= limits.PLOT_END:
         raise NnalgError(
             f"A plot needs a range between two numbers of size at most {limits.PLOT_END:g}, "

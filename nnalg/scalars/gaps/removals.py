@@ -186,7 +186,7 @@ def _flat_end(call: sp.Expr, positive: Sequence[sp.Expr]) -> Iterator[Removal]:
     value = -bottom / top
     products = [*positive, *(a * b for a in positive for b in positive)]
     ratios = (sp.cancel(value / own) for own in products if own != 0 and is_modest(own))
-    is_positive = any(r.is_number and exact.sign(exact.from_sympy(r)) > 0 for r in ratios)
+    is_positive = any(r.is_number and exact.sign_of(r) > 0 for r in ratios)
     core = bottom.as_coeff_Mul()[1]
     base = core.base if core.is_Pow and core.exp.is_Rational else core
     yield Removal([call], (ONE_SIDED_FLAT if is_positive else FLAT)(value), [locus_of(base)])

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cache
 
 import sympy as sp
@@ -223,7 +222,8 @@ class _Failure:
                 is_below = at.sign(at.value(left) - at.value(right)) < 0
                 below, above = (middle, above) if is_below else (below, middle)
             if all(isinstance(x, fmpq) for x in above.values()):
-                self.refuse_point({s: _simple(x) for s, x in above.items()})
+                near = {s: exact.nearest_fraction(x, _SIMPLE_DENOMINATOR) for s, x in above.items()}
+                self.refuse_point({s: exact.to_sympy(x) for s, x in near.items()})
             # The conditions must hold all through the last step, and the divisor must not jump.
             step = {s: exact.to_ball(below[s]).union(exact.to_ball(above[s])) for s in below}
             at = Literal(step, False, self.clock)
@@ -231,7 +231,3 @@ class _Failure:
             if is_reached and abs(arb(at.value(left) - at.value(right))) < 1e-6:
                 near = {s: sp.Float(exact.to_float(x), 10) for s, x in above.items()}
                 raise undefined(self.obligation.part, near)
-
-
-def _simple(value: fmpq) -> sp.Rational:
-    return sp.Rational(Fraction(int(value.p), int(value.q)).limit_denominator(_SIMPLE_DENOMINATOR))

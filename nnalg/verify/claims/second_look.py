@@ -222,16 +222,18 @@ class _Sampler:
         start = low if low.is_finite else high - 8 if high.is_finite else sp.S(-4)
         end = high if high.is_finite else start + 8
         if is_whole:
-            start, end = _floor(-start) * -1, _floor(end)
+            start, end = exact.floor_of(-start) * -1, exact.floor_of(end)
         seeded = start + (end - start) * sp.Rational(self._chance.randint(1, 63), 64)
         if number < _CORNER_ROUNDS:
             first = (start, end)[number if number < 2 else self._chance.getrandbits(1)]
         elif number < _LEAST_ROUNDS:
             first = (
-                -_floor(-start) + number - _CORNER_ROUNDS if low.is_finite else _SIMPLE[number % 3]
+                -exact.floor_of(-start) + number - _CORNER_ROUNDS
+                if low.is_finite
+                else _SIMPLE[number % 3]
             )
         else:
-            first = _floor(seeded) if is_whole else seeded
+            first = exact.floor_of(seeded) if is_whole else seeded
         others = [*named, *_SIMPLE]
         # Where a range has no end, a number in the conditions is likely to be one.
         ends = (
@@ -243,10 +245,6 @@ class _Sampler:
             with suppress(Undecided):
                 if not _is_below(value, low) and not _is_below(high, value):
                     yield value
-
-
-def _floor(value: sp.Expr) -> sp.Integer:
-    return sp.Integer(exact.floor(exact.from_sympy(value)))
 
 
 def _is_below(first: sp.Expr, second: sp.Expr) -> bool:

@@ -6,15 +6,14 @@ cancel.
 """
 
 from collections.abc import Sequence
-from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
 import sympy as sp
-from flint import fmpq
 
 from nnalg.algebra.application import Application
 from nnalg.scalars.balls import Ball
+from nnalg.scalars.exact import nearest_fraction
 from nnalg.scalars.ranges import Range
 from nnalg.scalars.unevaluated import formula_text, node, simplified, with_arguments
 from nnalg.support.clock import Clock
@@ -126,7 +125,7 @@ class _ValueCheck:
         axis = cell.widest(axes)
         if axis is not None and cell.depth <= _HALVINGS * len(cell.axes & axes):
             return Split(cell.halves(axis))
-        self._refuse_failure(tuple(_simple(center) for center, _ in cell.box))
+        self._refuse_failure(tuple(nearest_fraction(x, _SIMPLE_DENOMINATOR) for x, _ in cell.box))
         self._refuse_pole(cell)
         return Stop()
 
@@ -168,8 +167,3 @@ class _ValueCheck:
                 f"{self._region.near(cell.place([0] * len(cell.box)))}. "
                 "Choose ranges that leave that point out."
             )
-
-
-def _simple(value: fmpq) -> fmpq:
-    nearby = Fraction(int(value.p), int(value.q)).limit_denominator(_SIMPLE_DENOMINATOR)
-    return fmpq(nearby.numerator, nearby.denominator)

@@ -81,7 +81,7 @@ def outputs_of(net: Network, ranges: Sequence[Range]) -> list[sp.Expr]:
 
 
 def is_single_point(given: Range) -> bool:
-    return not exact.sign(exact.from_sympy(given[2] - given[1]))
+    return not exact.sign_of(given[2] - given[1])
 
 
 def volume_of(problem: Problem) -> Exact:

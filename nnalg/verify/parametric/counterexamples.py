@@ -180,7 +180,7 @@ def _candidates(bounds: SymbolBounds, integer: bool) -> list[sp.Expr]:
     def is_inside(value: sp.Expr) -> bool:
         if bounds.excludes_low and value == bounds.low:
             return False
-        return all(exact.sign(exact.from_sympy(way * (value - end))) >= 0 for end, way in ends)
+        return all(exact.sign_of(way * (value - end)) >= 0 for end, way in ends)
 
     return list(filter(is_inside, dict.fromkeys(values)))
 
@@ -206,4 +206,4 @@ def _failure(claim: sp.Basic, point: SymbolValues, clock: Clock) -> list[str]:
 def _number_text(value: sp.Expr) -> str:
     if value.is_Rational and max(abs(value.p), value.q) < 10**15:
         return str(value)
-    return f"about {exact.to_float(exact.from_sympy(value)):.12g}"
+    return f"about {exact.nearest_float(value):.12g}"

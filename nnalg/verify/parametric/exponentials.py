@@ -7,12 +7,12 @@ exp whose constants are rounded outward.
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from fractions import Fraction
 from itertools import combinations, permutations, product
 
 import sympy as sp
 from flint import arb, fmpq
 
+from nnalg.scalars.exact import nearest_fraction
 from nnalg.support.threads import working_precision
 from nnalg.verify.claims.logic import Assertion, leaves
 from nnalg.verify.parametric.sign_conditions import (
@@ -313,8 +313,7 @@ class Exponentials:
                 continue
             for near in (place, bounds(true_place)[0]):
                 near = max(min(near, fmpq(_LARGEST_EXPONENT)), fmpq(-_LARGEST_EXPONENT))
-                short = Fraction(int(near.numerator), int(near.denominator)).limit_denominator(256)
-                yield from self._anchored(variable, fmpq(short.numerator, short.denominator))
+                yield from self._anchored(variable, nearest_fraction(near, 256))
 
     def _anchored(self, variable: Variable, place: fmpq) -> Iterator[Assertion]:
         anchors = self._anchors.setdefault(variable, [])

@@ -76,7 +76,7 @@ class ParametricProblem:
                     end, is_strict = sp.Integer(direction * least), False
                 old = found[symbol]
                 known = old.low if is_low else old.high
-                order = None if known.is_infinite else exact.sign(exact.from_sympy(end - known))
+                order = None if known.is_infinite else exact.sign_of(end - known)
                 if is_low and (order in (None, 1) or (order == 0 and is_strict)):
                     found[symbol] = SymbolBounds(end, old.high, is_strict)
                 elif not is_low and order in (None, -1):

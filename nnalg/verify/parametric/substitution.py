@@ -109,8 +109,8 @@ class _Filling:
     def _is_defined(self, part: sp.Basic, arguments: list[sp.Basic]) -> bool:
         if part.is_Pow:
             base, exponent = arguments
-            side = 1 if exponent.is_Integer and exponent >= 0 else _sign(base)
-            return side > 0 or (_is_whole(exponent) if side else _sign(exponent) >= 0)
+            side = 1 if exponent.is_Integer and exponent >= 0 else exact.sign_of(base)
+            return side > 0 or (_is_whole(exponent) if side else exact.sign_of(exponent) >= 0)
         if isinstance(part, SequenceTerm):
             return self.fill(part.domain()) is sp.true
         row = FUNCTIONS.get(part.func)
@@ -214,20 +214,15 @@ def sum_parts(total: ExprWithLimits) -> tuple[sp.Expr, sp.Symbol, sp.Expr, sp.Ex
 def _of_numbers(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
     kind, first = type(part), arguments[0]
     if kind in _SIGNS:
-        return sp.S(_sign(first - arguments[1]) in _SIGNS[kind])
+        return sp.S(exact.sign_of(first - arguments[1]) in _SIGNS[kind])
     if kind in (sp.Max, sp.Min):
         return (max if kind is sp.Max else min)(arguments, key=exact.from_sympy)
     if kind is sp.Contains and arguments[1] == sp.S.Integers:
         return sp.S(_is_whole(first))
-    if kind in (sp.floor, sp.ceiling):
-        return _floor(first) if kind is sp.floor else -_floor(-first)
-    if kind in (sp.Abs, sp.sign):
-        return _sign(first) * (first if kind is sp.Abs else sp.S.One)
-    if kind is sp.Heaviside:
-        return (sp.S.Zero, arguments[1], sp.S.One)[1 + _sign(first)]
-    if kind in (sp.Mod, sp.frac):
-        divisor = arguments[1] if kind is sp.Mod else 1
-        return first - divisor * _floor(first / divisor)
+    if kind in exact.BY_EXACT_SIGNS:
+        return exact.BY_EXACT_SIGNS[kind](*arguments)
+    if kind is sp.Mod:
+        return first - arguments[1] * exact.floor_of(first / arguments[1])
     if _bits(kind, arguments) > NUMBER_BITS or (kind is sp.Pow and _is_hard_root(*arguments)):
         raise Undecided(f"{brief(part)} is too large to compute exactly.")
     value = part.func(*arguments)
@@ -262,16 +257,8 @@ def _bits(kind: type, arguments: list[sp.Expr]) -> float:
 
 
 def _size(value: sp.Expr) -> float:
-    return float(abs(exact.to_float(exact.from_sympy(value))))
+    return float(abs(exact.nearest_float(value)))
 
 
 def _is_whole(value: sp.Expr) -> bool:
-    return _sign(value - _floor(value)) == 0
-
-
-def _sign(value: sp.Expr) -> int:
-    return exact.sign(exact.from_sympy(value))
-
-
-def _floor(value: sp.Expr) -> sp.Integer:
-    return sp.Integer(exact.floor(exact.from_sympy(value)))
+    return exact.sign_of(value - exact.floor_of(value)) == 0

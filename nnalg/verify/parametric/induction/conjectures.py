@@ -142,7 +142,7 @@ def _samples(
 def _fraction(value: sp.Expr) -> Fraction:
     if value.is_Rational:
         return Fraction(value.p, value.q)
-    if value.free_symbols or not math.isfinite(near := exact.to_float(exact.from_sympy(value))):
+    if value.free_symbols or not math.isfinite(near := exact.nearest_float(value)):
         raise Undecided("a sample has no value")
     return Fraction(near)
 

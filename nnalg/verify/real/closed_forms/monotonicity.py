@@ -7,7 +7,6 @@ intervals, or from the same test. Forms are piecewise analytic, so a kink does n
 """
 
 from collections.abc import Callable, Generator, Iterator
-from fractions import Fraction
 from functools import cache, lru_cache
 from itertools import count
 from typing import NamedTuple
@@ -213,6 +212,5 @@ def _simple_cut(low: Exact | None, high: Exact | None) -> Exact:
 
 
 def _simplest_fraction(low: fmpq, high: fmpq) -> fmpq:
-    centre = Fraction(int(((low + high) / 2).p), int(((low + high) / 2).q))
-    nearest = (fmpq(*centre.limit_denominator(2**bits).as_integer_ratio()) for bits in count())
+    nearest = (exact.nearest_fraction((low + high) / 2, 2**bits) for bits in count())
     return ZERO if low <= 0 <= high else next(x for x in nearest if low <= x <= high)
