@@ -209,9 +209,14 @@ class Application(sp.Expr):
         return f"{printer._print(self.args[0])}({inputs})"
 
 
+def applications_in(*formulas: sp.Basic) -> list[Application]:
+    """Each call of a network, after those in its inputs."""
+    return [part for part in subterms(*formulas) if isinstance(part, Application)]
+
+
 def _refusing_networks(evaluate: Callable[..., Any]) -> Callable[..., Any]:
     def guarded(expression: sp.Expr, *options: Any) -> Any:
-        if any(isinstance(part, Application) for part in subterms(expression)):
+        if applications_in(expression):
             raise NotImplementedError  # This tells sympy that there is no numerical value.
         return evaluate(expression, *options)
 

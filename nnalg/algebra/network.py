@@ -378,6 +378,11 @@ class Network(ABC):
         return f"<{self.outline(100)}: {sizes}>"
 
 
+def require_network(net: Any, function: str) -> None:
+    if not isinstance(net, Network):
+        raise NnalgError(f"{function} takes a network, not {brief(net)}.")
+
+
 def union(sets: list[frozenset[Any]]) -> frozenset[Any]:
     """The union. It reuses the largest set where it can, as long chains would else copy it."""
     largest = max(sets, key=len)

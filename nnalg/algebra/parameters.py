@@ -345,6 +345,21 @@ def read_real(value: Scalar, name: str, above: int | None = None) -> sp.Expr:
     return number
 
 
+def read_known_count(value: Scalar, name: str, least: int) -> int:
+    count = read_count(value, name, least)
+    if not isinstance(count, int):
+        raise NnalgError(f"{name} must be a known whole number, not {brief(value)}.")
+    return count
+
+
+def read_positive(value: Scalar, name: str) -> sp.Expr:
+    """An exact number above 0, with no symbols."""
+    number = read_real(value, name, above=0)
+    if not number.is_number:
+        raise NnalgError(f"{name} must be a number, not {brief(value)}.")
+    return number
+
+
 def read_accuracy(name: str, given_q: Scalar, given_eps: Scalar) -> tuple[sp.Expr, sp.Expr]:
     """The (q, eps) of the construction `name`; None is an omitted argument."""
     own_q = omitted(q) if given_q is None else read_real(given_q, f"q of {name}", above=2)

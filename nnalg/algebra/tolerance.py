@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from nnalg.algebra.parameters import read_real
+from nnalg.algebra.parameters import read_positive
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import exact_number
 from nnalg.support.errors import NnalgError, brief
@@ -60,16 +60,10 @@ def read_tolerance(tol: Any, rtol: Any, side: Any) -> Tolerance:
             rtol = None
         elif exact_number(tol, "tol") == 0:
             tol = None
-    tolerance = Tolerance(_read_size(tol, "tol"), _read_size(rtol, "rtol"), side)
+    tol = None if tol is None else read_positive(tol, "tol")
+    tolerance = Tolerance(tol, None if rtol is None else read_positive(rtol, "rtol"), side)
     if tolerance.rtol is not None and exact.from_sympy(tolerance.rtol) >= 1:
         raise NnalgError(
             f"rtol must be below 1, not {brief(rtol)}. It is a share of the value: 0.01 is 1%."
         )
     return tolerance
-
-
-def _read_size(value: Any, name: str) -> sp.Expr | None:
-    size = None if value is None else read_real(value, name, above=0)
-    if size is not None and size.free_symbols:
-        raise NnalgError(f"{name} must be a number, not {brief(value)}.")
-    return size

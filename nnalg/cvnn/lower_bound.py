@@ -15,7 +15,7 @@ from flint import acb, acb_mat, arb, fmpq, fmpz_poly
 
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.network import Network
-from nnalg.cvnn.constructions.specification import read_size
+from nnalg.algebra.parameters import read_known_count
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars import exact
 from nnalg.scalars.balls import rational_end
@@ -52,7 +52,7 @@ class HardTarget:
 
 def hard_target(net: Network, k: Any) -> HardTarget:
     """A C^k target on the unit square that defeats every output layer on this first layer."""
-    k = read_size(k, "k", 0)
+    k = read_known_count(k, "k", 0)
     limits.require(k, limits.WITNESS_SMOOTHNESS, "derivatives")
     neurons = _distinct_neurons(net)
     axes = 2 * net.input_dim

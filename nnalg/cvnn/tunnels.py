@@ -6,9 +6,8 @@ from nnalg.algebra.activations import ModReLU, read_activation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.algebra.parameters import read_real
+from nnalg.algebra.parameters import read_known_count, read_real
 from nnalg.algebra.written_arrays import read_layer
-from nnalg.cvnn.constructions.specification import read_size
 from nnalg.passes.lowering.layers import tunnel_maps
 from nnalg.scalars import exact
 from nnalg.support import limits
@@ -17,7 +16,7 @@ from nnalg.support.errors import NnalgError
 
 def tunnel(depth: Any, activation: Any, bound: Any = None) -> Network:
     """z -> z in this many layers: everywhere for the cardioid, for modReLU if |z| <= bound."""
-    depth, kind = read_size(depth, "The depth of a tunnel", 1), read_activation(activation)
+    depth, kind = read_known_count(depth, "The depth of a tunnel", 1), read_activation(activation)
     limits.require(depth, limits.LISTED_LAYERS, "layers in a tunnel")
     reach = None if bound is None else read_real(bound, "The bound of a tunnel", above=0)
     if depth == 1:

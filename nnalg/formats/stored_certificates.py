@@ -21,6 +21,7 @@ from nnalg.language.checks.error_claims import ErrorClaim, read_error_claim
 from nnalg.language.evaluation.library import NAMES
 from nnalg.passes.lowering.float_layers import rounded
 from nnalg.passes.text.scalar_text import scalar_source, symbol_source
+from nnalg.passes.values.piecewise import has_only_rectifiers
 from nnalg.scalars.float_types import DOUBLE, SINGLE
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError
@@ -28,7 +29,6 @@ from nnalg.verify.certifying import Accuracy, certify_accuracy
 from nnalg.verify.rounding.guarantee import (
     certify_rounded,
     exact_layers,
-    is_piecewise_linear,
 )
 
 #: The name of the network from which `net` was rounded. A proof about `net` starts from it.
@@ -133,7 +133,7 @@ def _proved_again(
                 source = source if weights == exact_layers(net) else net
             if weights is None or (dtype is None and list(weights) == exact_layers(source)):
                 found = certify_accuracy(net, accuracy, clock)
-            elif is_piecewise_linear(net) and all(layer.in_floats for layer in weights):
+            elif has_only_rectifiers(net) and all(layer.in_floats for layer in weights):
                 is_typed = dtype is not None and all(rounded(m, dtype) == m for m in weights)
                 found = certify_rounded(
                     source, weights, accuracy, dtype if is_typed else None, clock

@@ -12,11 +12,11 @@ from dataclasses import replace
 
 import sympy as sp
 
-from nnalg.algebra.application import Application
+from nnalg.algebra.application import Application, applications_in
 from nnalg.algebra.certificate import Certificate
 from nnalg.algebra.targets import written_formulas
 from nnalg.scalars.ranges import is_rectangle
-from nnalg.scalars.unevaluated import folded, node, simplified, substitute, subterms, with_arguments
+from nnalg.scalars.unevaluated import folded, node, simplified, substitute, with_arguments
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, Undecided
 from nnalg.verify.claims.definedness import require_defined
@@ -30,7 +30,7 @@ _WORK, _WORK_FIRST = 4.0, 0.3
 
 def decide_by_certificates(statement: Statement, clock: Clock) -> Proof:
     """For concrete real networks. It assumes that the claim is defined on the whole domain."""
-    calls = (part for part in subterms(statement.claim) if isinstance(part, Application))
+    calls = applications_in(statement.claim)
     found = {call: own for call in calls if (own := call.net.certificate) and _fits(own, call)}
     if any(certificate.is_pending for certificate in found.values()):
         verdict = decide_concrete(statement, clock.share(0.1, _WORK_FIRST))

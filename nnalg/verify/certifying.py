@@ -15,7 +15,7 @@ import sympy as sp
 
 from nnalg.algebra.certificate import Certificate, issued
 from nnalg.algebra.network import Network
-from nnalg.algebra.parameters import read_real
+from nnalg.algebra.parameters import read_positive
 from nnalg.algebra.targets import read_target, written_formulas
 from nnalg.algebra.tolerance import Tolerance
 from nnalg.scalars import exact
@@ -84,7 +84,7 @@ def _certify(
     net: Network, target: Any, ranges: Sequence[Any], timeout: float, tol: Any, effort: _Effort
 ) -> Certificate:
     known = read_box(net, ranges, "certify")
-    limit = None if tol is None else read_real(tol, "tol", above=0)
+    limit = None if tol is None else read_positive(tol, "tol")
     target = read_target(target, [symbol for symbol, _, _ in known], net)
     if effort.norm is not sp.oo:
         require_real(net, known, f"norm={effort.norm}")

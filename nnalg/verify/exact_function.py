@@ -5,14 +5,14 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.algebra.network import Network
+from nnalg.algebra.network import Network, require_network
 from nnalg.passes.values.piecewise import network_hinges
 from nnalg.passes.values.sympy_form import formulas
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import exact_number
 from nnalg.scalars.ranges import read_ranges
 from nnalg.support.clock import Clock, OutOfTime, charged
-from nnalg.support.errors import NnalgError, brief
+from nnalg.support.errors import NnalgError
 
 Piece = tuple[sp.Expr, sp.Expr, sp.Expr, sp.Expr]
 
@@ -63,8 +63,3 @@ def to_sympy(net: Network, *symbols: Any) -> Any:
         )
     outputs = formulas(net, [exact_number(symbol, "An input") for symbol in symbols])
     return outputs[0] if len(outputs) == 1 else outputs
-
-
-def require_network(net: Any, function: str) -> None:
-    if not isinstance(net, Network):
-        raise NnalgError(f"{function} takes a network, not {brief(net)}.")

@@ -14,13 +14,13 @@ from itertools import count
 
 import sympy as sp
 
-from nnalg.algebra.application import Application
+from nnalg.algebra.application import applications_in
 from nnalg.scalars import exact
 from nnalg.scalars.balls import ball
 from nnalg.scalars.formatting import exact_or_about
 from nnalg.scalars.gaps.filling import filled
 from nnalg.scalars.ranges import Range
-from nnalg.scalars.unevaluated import no_value, substitute, subterms, with_arguments
+from nnalg.scalars.unevaluated import no_value, substitute, with_arguments
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, Undecided
 from nnalg.support.threads import working_precision
@@ -123,7 +123,7 @@ class _Enclosure:
 
 def _without_gaps(integrand: sp.Expr, ranges: Sequence[Range]) -> sp.Expr:
     """Removable gaps have measure zero. Those of the parts that hold no network are filled."""
-    if not any(isinstance(part, Application) for part in subterms(integrand)):
+    if not applications_in(integrand):
         return filled(integrand, ranges)
     if not isinstance(integrand, sp.Add | sp.Mul | sp.Pow | sp.Abs):
         return integrand

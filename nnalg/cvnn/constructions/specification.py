@@ -13,7 +13,7 @@ from nnalg.algebra.activations import Activation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.certificate import issued
 from nnalg.algebra.leaf import Leaf
-from nnalg.algebra.parameters import read_count, read_real
+from nnalg.algebra.parameters import read_known_count, read_positive
 from nnalg.algebra.targets import finite_samples, read_target, written_formulas
 from nnalg.scalars import exact
 from nnalg.scalars.complex import tensors
@@ -45,7 +45,7 @@ class Specification:
     ) -> None:
         self.clock, self.ranges = clock, read_ranges(ranges)
         self.tol = None if tol is None else _read_tolerance(tol)
-        self.neurons = None if neurons is None else read_size(neurons, "neurons", 1)
+        self.neurons = None if neurons is None else read_known_count(neurons, "neurons", 1)
         limits.require(self.neurons or 0, limits.COMPLEX_NEURONS, "neurons", "Ask for fewer.")
         region = Region(self.ranges)
         if region.cell is None or not self.ranges:
@@ -177,17 +177,8 @@ def largest(outputs: Sequence[np.ndarray]) -> arb:
     return max(value.abs_lower() for output in outputs for value in output.flat)
 
 
-def read_size(value: Any, name: str, least: int) -> int:
-    count = read_count(value, name, least)
-    if not isinstance(count, int):
-        raise NnalgError(f"{name} must be a known whole number, not {brief(value)}.")
-    return count
-
-
 def _read_tolerance(tol: Any) -> sp.Expr:
-    tolerance = read_real(tol, "tol", above=0)
-    if not tolerance.is_number:
-        raise NnalgError(f"tol must be a number, not {brief(tol)}.")
+    tolerance = read_positive(tol, "tol")
     if tolerance < limits.SMALLEST_TOLERANCE / 1.001:
         raise LimitError(f"tol must be at least {limits.SMALLEST_TOLERANCE}.")
     return sp.Min(tolerance, 10**300)

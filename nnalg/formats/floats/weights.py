@@ -7,18 +7,19 @@ import numpy as np
 
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.certificate import Certificate
-from nnalg.algebra.network import Network
+from nnalg.algebra.network import Network, require_network
 from nnalg.formats.floats.domains import boxes_text, boxes_to_check
 from nnalg.formats.floats.sampled_check import sampled_rounding
 from nnalg.passes.lowering.float_layers import rounded
 from nnalg.passes.lowering.layers import affine_layers
+from nnalg.passes.values.piecewise import has_only_rectifiers
 from nnalg.scalars.float_types import DOUBLE, SINGLE, element_type
 from nnalg.scalars.formatting import bound_text
 from nnalg.scalars.ranges import Range, contains
 from nnalg.support.clock import Clock, OutOfTime
-from nnalg.support.errors import LimitError, NnalgError, brief
+from nnalg.support.errors import LimitError, NnalgError
 from nnalg.verify.certifying import Accuracy, allowed_range
-from nnalg.verify.rounding.guarantee import certify_rounded, is_piecewise_linear
+from nnalg.verify.rounding.guarantee import certify_rounded
 
 #: For the proof about a file's weights, when it is written and when it is read.
 PROOF_SECONDS = 120
@@ -33,8 +34,7 @@ class RoundingError(NnalgError):
 
 
 def require_exportable(net: Any, purpose: str) -> None:
-    if not isinstance(net, Network):
-        raise NnalgError(f"{purpose} takes a network first, not {brief(net)}.")
+    require_network(net, purpose)
     if net.free_symbols:
         names = ", ".join(sorted({symbol.name for symbol in net.free_symbols}))
         raise NnalgError(
@@ -46,7 +46,7 @@ def require_exportable(net: Any, purpose: str) -> None:
 def needs_proof(net: Network) -> bool:
     """Whether its rounding must be proved. No runtime promises an accuracy for tanh or a root."""
     certificate = net.certificate
-    if certificate is None or certificate.sampled or not is_piecewise_linear(net):
+    if certificate is None or certificate.sampled or not has_only_rectifiers(net):
         return False
     return certificate.tolerance.has_size
 

@@ -1,7 +1,6 @@
 """The exact linear pieces of a network with one input."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from nnalg.algebra.activations import Activation
 from nnalg.algebra.affine import Affine
@@ -71,5 +70,10 @@ def network_hinges(net: Network, low: Exact | None, high: Exact | None) -> Value
         return HingeMachine(low, high, limits.PIECES, clock).run(net, [Hinges(ONE, ZERO)])
 
 
-def is_piecewise_linear(net: Any) -> bool:
-    return all(kind.leak is not None for kind in net.kinds) and not net.is_complex
+def has_only_rectifiers(net: Network) -> bool:
+    """Its weights may still be complex, where no activation follows them."""
+    return all(kind.leak is not None for kind in net.kinds)
+
+
+def is_piecewise_linear(net: Network) -> bool:
+    return has_only_rectifiers(net) and not net.is_complex

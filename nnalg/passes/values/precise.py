@@ -11,6 +11,7 @@ from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Construction
 from nnalg.algebra.flow import Machine, Values
 from nnalg.algebra.network import Network
+from nnalg.passes.values.piecewise import has_only_rectifiers
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball
 from nnalg.scalars.exact import Exact
@@ -55,7 +56,7 @@ class PreciseValues:
         self._bits = 128
 
     def __call__(self, point: Sequence[Exact]) -> list[complex]:
-        if all(kind.leak is not None for kind in self._net.kinds):
+        if has_only_rectifiers(self._net):
             return self._exactly(point)
         while True:
             with working_precision(self._bits):

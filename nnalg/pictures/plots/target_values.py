@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 from flint import acb, arb, ctx
 
-from nnalg.algebra.application import Application
+from nnalg.algebra.application import Application, applications_in
 from nnalg.algebra.network import Network
 from nnalg.algebra.targets import require_outputs, sampled
 from nnalg.pictures.labels import printable, scalar_text
@@ -18,7 +18,7 @@ from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball, ball, no_enclosure, rational_end
 from nnalg.scalars.floats import FloatCall, float_function, narrowed
 from nnalg.scalars.scalar_function import real_or_nan
-from nnalg.scalars.unevaluated import subterms, symbols_in
+from nnalg.scalars.unevaluated import symbols_in
 from nnalg.scalars.walk import Steps, values_of
 from nnalg.support.errors import NnalgError, Undecided, brief
 
@@ -51,7 +51,7 @@ class Formulas(TargetValues):
         self.name = printable(
             ", ".join(scalar_text(f, _LONGEST_NAME) for f in formulas), _LONGEST_NAME
         )
-        calls = [part for part in subterms(*formulas) if isinstance(part, Application)]
+        calls = applications_in(*formulas)
         self.networks = [call.net for call in calls if tuple(call.inputs) == tuple(symbols)]
 
     def floats(self, inputs: np.ndarray) -> np.ndarray:

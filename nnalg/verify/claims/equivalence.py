@@ -8,14 +8,13 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.application import Application, Held, held_with_symbols
-from nnalg.algebra.network import Network
+from nnalg.algebra.network import Network, require_network
 from nnalg.algebra.parameters import OMITTED, bare
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars.ranges import Range
 from nnalg.scalars.unevaluated import AndThen, OrElse, node, subterms, symbols_in
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, Undecided
-from nnalg.verify.exact_function import require_network
 
 #: A `ReadClaim` or a `Statement`.
 Whole = TypeVar("Whole", bound=Any)

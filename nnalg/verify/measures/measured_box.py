@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import sympy as sp
 
-from nnalg.algebra.network import Network
+from nnalg.algebra.network import Network, require_network
 from nnalg.algebra.targets import Target, written_formulas
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
@@ -19,7 +19,6 @@ from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import NnalgError, Undecided, brief
 from nnalg.verify.claims.definedness import require_defined
 from nnalg.verify.claims.statement import read_statement
-from nnalg.verify.exact_function import require_network
 from nnalg.verify.real.problem import Problem
 
 #: The ratio upper / lower that is good enough, once this much work has been done.

@@ -59,10 +59,6 @@ class RoundingBound(NamedTuple):
         return _sum_above(*self)
 
 
-def is_piecewise_linear(net: Network) -> bool:
-    return all(kind.leak is not None for kind in net.kinds)
-
-
 def exact_layers(net: Network) -> list[Affine]:
     return list(net.maps if type(net) is Leaf else affine_layers(net))
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import sympy as sp
 
 from nnalg.algebra.affine import Affine
-from nnalg.algebra.application import Application
+from nnalg.algebra.application import Application, applications_in
 from nnalg.algebra.families.repetition import Repetition
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Stack, Sum
 from nnalg.algebra.traversal import fold
-from nnalg.scalars.unevaluated import folded, subterms
+from nnalg.scalars.unevaluated import folded
 from nnalg.support.clock import Clock
 
 #: How many times in a row each building block is applied.
@@ -40,7 +40,7 @@ class LoopSize(NamedTuple):
 
 def loop_in(formulas: Sequence[sp.Basic]) -> LoopSize | None:
     """The longest loop, if most of what the networks do is one, or else a row of like steps."""
-    applied = {part.net for part in subterms(*formulas) if isinstance(part, Application)}
+    applied = {call.net for call in applications_in(*formulas)}
     return _repeated_in(formulas) or max(filter(None, map(_row_in, applied)), default=None)
 
 

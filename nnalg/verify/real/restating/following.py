@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from nnalg.algebra.application import Application
+from nnalg.algebra.application import Application, applications_in
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
 from nnalg.scalars.gaps.filling import without_gaps
 from nnalg.scalars.ranges import Range
-from nnalg.scalars.unevaluated import simplified, subterms, symbols_in
+from nnalg.scalars.unevaluated import simplified, symbols_in
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import Undecided
 from nnalg.verify.real.circuits.forms import Form, Input, Relu, atoms_under
@@ -130,7 +130,7 @@ class _Follower:
     def _is_followed(self, part: sp.Expr, restatement: Restatement) -> bool:
         """Whether neurons read the last value of the restatement, rather than those of the part."""
         samples = FloatSamples(self._problem.inputs, self._points)
-        calls = (p for p in subterms(self._problem.statement.claim) if isinstance(p, Application))
+        calls = applications_in(self._problem.statement.claim)
         atoms = atoms_under(map(self._circuit.form, calls))
         read = dict.fromkeys(atom.arguments[0] for atom in atoms if isinstance(atom, Relu))
         if not read:
