@@ -37,7 +37,8 @@ def _inches(width: Any) -> float:
     if isinstance(width, str) and (length := _LENGTH.fullmatch(width)):
         inches = float(length[1]) / _IN_AN_INCH[length[2]]
     least, most = limits.FIGURE_INCHES
-    if not isinstance(inches, Real) or not least <= inches <= most:
+    is_number = isinstance(inches, Real)
+    if not (is_number and least <= inches <= most):
         raise NnalgError(
             f"A figure's width is from {least} to {most} inches, not {brief(width)}. Give a number "
             "of inches, or a length such as 12cm or 345pt, which LaTeX prints for \\the\\textwidth."

@@ -96,4 +96,4 @@ class SequenceTerm(sp.Function):
 @cache
 def term_of(rule: SequenceRule) -> Any:
     """The function that gives its terms. Equal rules share one."""
-    return type(SequenceTerm)(rule.name, (SequenceTerm,), {"rule": rule})
+    return sp.FunctionClass(rule.name, (SequenceTerm,), {"rule": rule})

@@ -120,3 +120,8 @@ def test_bounds_that_are_not_tight_say_why():
     with Clock(work=0.5):
         found = certify(Xpn(10, 3, 1e-6), exp(x), (x, -1, 1))
     assert found.upper > 1.02 * found.lower and "not tight: time ran out" in str(found)
+
+
+def test_a_tolerance_must_be_a_number():
+    with pytest.raises(NnalgError, match="tol must be a number, not y"):
+        certify(Phi(2), x**2, (x, 0, 1), tol=y)

@@ -1,4 +1,9 @@
-"""Proving a statement's obligations, or finding a point where its claim has no value."""
+"""Proving a statement's obligations, or finding a point where its claim has no value.
+
+Establishes: each obligation's condition holds wherever its guards do. It is proved as a claim of
+its own, or through a stronger condition, such as u > 0 for u != 0. A failure is reported only once
+it is confirmed: at a point, or between two points at which a continuous divisor differs in sign.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress

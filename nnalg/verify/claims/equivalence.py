@@ -1,4 +1,8 @@
-"""The claim that two networks compute the same function."""
+"""The claim that two networks compute the same function.
+
+It holds if their weights and activations are equal. Otherwise it becomes one equation for each
+output, on inputs that occur nowhere else in the claim, and the provers decide those.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""`lipschitz`: rigorous bounds on how fast a network, or its error, can change on a box."""
+"""`lipschitz`: rigorous bounds on how fast a network, or its error, can change on a box.
+
+Establishes: lower <= L <= upper. `lower` comes from a difference quotient at two points of the box.
+`upper` bounds the dual norm of each output's gradient almost everywhere. The function is continuous
+and the box convex, so integrating along a segment shows that this bounds every quotient.
+"""
 
 import math
 from collections.abc import Sequence

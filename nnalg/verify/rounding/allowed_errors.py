@@ -1,4 +1,8 @@
-"""Bounds on the allowed error tol + rtol*|f| over boxes, from Taylor models of the formula."""
+"""Bounds on the allowed error tol + rtol*|f| over boxes, from Taylor models of the formula.
+
+Establishes: on each box, the lower bound is at most the allowed error at every point. The model
+gives low <= f <= high, so |f| >= max(low, -high, 0), and the result is rounded down.
+"""
 
 import numpy as np
 import sympy as sp
