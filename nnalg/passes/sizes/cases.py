@@ -1,4 +1,9 @@
-"""Running an integer computation on symbols, by splitting it into cases at each comparison."""
+"""Running an integer computation on symbols, by splitting it into cases at each comparison.
+
+A `Case` gives the sizes of a network that is written out. They keep their `whole` and `omitted`
+parts, so that `subs` still checks and fills them. The sizes of families need plain whole symbols
+and stronger reasoning about signs, which the subclass `Measuring` takes from a `CountRegion`.
+"""
 
 from collections.abc import Callable
 from typing import Any
