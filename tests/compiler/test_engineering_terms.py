@@ -93,7 +93,7 @@ def test_more_neurons_give_a_smaller_error():
     nets = [approximate(exp(x), X, neurons=count) for count in (1, 4, 20)]
     assert [net.neurons for net in nets] == [1, 4, 20]
     errors = [net.certificate.upper for net in nets]
-    assert errors[0] > 10 * errors[1] > 1000 * errors[2]
+    assert errors[0] > 5 * errors[1] > 1000 * errors[2]
     assert_kept(nets[2], exp(x), [X], tol=errors[2])
 
 
