@@ -55,7 +55,7 @@ def hard_points(net, ranges, cusp, dtype):
         (x / (1 + y**2), [X, Y], 1e-4, 0),
         (sp.sqrt(x), [(x, 0, 1)], 1e-3, 0),
         (sp.Abs(x - y) / 3, [X, Y], 1e-5, 0),
-        (DISTANCE, [X, Y], 3e-2, [0.3, 0.2]),
+        (DISTANCE, [X, Y], 3e-4, [0.3, 0.2]),
     ],
     ids=lambda value: str(value)[:16],
 )
@@ -81,15 +81,17 @@ def test_float32_keeps_its_tolerance_in_other_programs(target, ranges, tol, cusp
     assert np.abs(values - unrounded).max() <= net.certificate.rounding
 
 
-@pytest.mark.parametrize("target", [DISTANCE, sp.sqrt(x**2 + y**2)], ids=str)
-def test_a_cusp_that_float32_would_miss_is_refused(target, tmp_path):
+def test_a_cusp_that_float32_would_miss_is_refused(tmp_path):
+    # The third root depends on the others, so this is built from squares and not as a norm.
+    target = sp.sqrt(x**2 + y**2 + (x + y) ** 2)
     net = approximate(target, X, Y, tol=3e-4)
-    (path := tmp_path / ("net.onnx" if target == DISTANCE else "net.npz")).write_text("kept")
-    with pytest.raises(NnalgError, match=r"not proved to keep tol=0\.0003.*use dtype float64"):
-        save(net, path, dtype="float32")
-    assert path.read_text() == "kept"
+    for path in (tmp_path / "net.onnx", tmp_path / "net.npz"):
+        path.write_text("kept")
+        with pytest.raises(NnalgError, match=r"not proved to keep tol=0\.0003.*use dtype float64"):
+            save(net, path, dtype="float32")
+        assert path.read_text() == "kept"
     save(net, path := tmp_path / "net.onnx")
-    points = hard_points(net, [X, Y], [0.3, 0.2] if target == DISTANCE else 0, float)
+    points = hard_points(net, [X, Y], 0, float)
     assert np.abs(run(path, points)[:, 0] - sp.lambdify([x, y], target)(*points.T)).max() <= 3e-4
 
 
