@@ -1,16 +1,20 @@
 """The decorator for a recursive family in Python."""
 
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import update_wrapper
 from inspect import Parameter, signature
 from typing import Any
 
 import sympy as sp
 
-from nnalg.algebra.families.python_branches import comparisons_of
+from nnalg.algebra.families.python_branches import branches_on, symbols_held
+from nnalg.algebra.families.repetition import ReservedIndex, reserving
 from nnalg.algebra.families.traced_equation import Recursive
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import read_count
+from nnalg.algebra.traversal import Rewriting, substituted
 from nnalg.scalars.numbers import exact_number, is_scalar
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
@@ -80,14 +84,34 @@ class Family(Recursive):
         return str(self._body.__qualname__)  # By name, as a function is.
 
     def written(self, count: sp.Expr, arguments: tuple[Any, ...]) -> Network:
+        held = symbols_held(arguments)
+        try:
+            with reserving(held):
+                return self._case(count, arguments, held)
+        except ReservedIndex as clash:
+            (index,) = clash.args
+        # The same stand-in each time, so that the recursion finds the members that it has built.
+        stand_ins = (
+            sp.Dummy(index.name, hash((index, k)), **index.assumptions0) for k in itertools.count()
+        )
+        apart = next(symbol for symbol in stand_ins if symbol not in held)
+        net = self.written(count, _renamed(arguments, Rewriting({index: apart})))
+        return substituted(net, {apart: index})
+
+    def _case(self, count: sp.Expr, arguments: tuple[Any, ...], held: set[sp.Symbol]) -> Network:
         split = len(arguments) - len(self._by_name)
         given, named = arguments[:split], dict(zip(self._by_name, arguments[split:], strict=True))
         base = self._bases.get(count.p) if count.is_Integer else None
         if isinstance(base, Network):
             return base
-        if base is not None:
+        if base is None:
+            with self._on_symbols(f"The body of {self.name}", held | count.free_symbols):
+                net = self._body(count, *given, **named)
+        else:
             self._require_fitting(base, count, given, named)
-        net = self._body(count, *given, **named) if base is None else base(*given, **named)
+            subject = f"The base case {count} of {self.name}"
+            with self._on_symbols(subject, held), self._without_branches(subject, held):
+                net = base(*given, **named)
         if not isinstance(net, Network):
             raise NnalgError(f"{self.name}({count}) must be a network, not {brief(net)}.")
         return net
@@ -103,22 +127,49 @@ class Family(Recursive):
             ) from None
 
     def traced(self, count: sp.Symbol, arguments: tuple[Any, ...]) -> Network:
-        symbols = {count}.union(*(a.free_symbols for a in arguments if isinstance(a, sp.Expr)))
-        n = self.variable
-        branching = (
-            f"The body of {self.name} branches on {n}, or on a parameter that is a symbol here, so "
-            f"it is not one equation for every {n}. Make each special count a base case."
-        )
+        with self._without_branches(f"The body of {self.name}", symbols_held([count, arguments])):
+            return self.written(count, arguments)
+
+    @contextmanager
+    def _on_symbols(self, subject: str, symbols: set[sp.Symbol]) -> Iterator[None]:
+        """Explain the errors of code that was written for numbers."""
         try:
-            with comparisons_of(symbols) as lines:
-                net = self.written(count, arguments)
-        except (TypeError, LookupError) as error:
-            if "truth value" in str(error) or isinstance(error, LookupError):
-                raise NnalgError(branching) from error
+            yield
+        except (TypeError, ValueError) as error:
+            if not symbols:
+                raise
+            if "truth value" in str(error):
+                raise NnalgError(self._branching(subject)) from error
+            n = self.variable
             raise NnalgError(
-                f"The body of {self.name} needs a number where it has a symbol ({error}). Use "
-                f"sympy's functions, such as ceiling({n}/2), and Sum(f, (i, 1, {n})) for a loop."
+                f"{subject} needs a number where it has a symbol ({error}). Use sympy's "
+                f"functions, such as ceiling({n}/2), and Sum(f, (i, 1, {n})) for a loop."
             ) from error
-        if lines:
-            raise NnalgError(f"{branching} The comparison is on line {lines[0]}.")
-        return net
+
+    @contextmanager
+    def _without_branches(self, subject: str, symbols: set[sp.Symbol]) -> Iterator[None]:
+        if not symbols:
+            yield
+            return
+        try:
+            with branches_on(symbols) as found:
+                yield
+        except LookupError as error:
+            raise NnalgError(self._branching(subject)) from error
+        if found:
+            raise NnalgError(f"{self._branching(subject)} {found[0]}")
+
+    def _branching(self, subject: str) -> str:
+        return (
+            f"{subject} branches on {self.variable}, or on a parameter that is a symbol here, so "
+            "it is not one equation for all their values. Make each special count a base case, "
+            "or choose a weight with Piecewise."
+        )
+
+
+def _renamed(value: Any, rewriting: Rewriting) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(_renamed(entry, rewriting) for entry in value)
+    if isinstance(value, Network):
+        return rewriting.network(value)
+    return rewriting(value) if isinstance(value, sp.Expr) else value

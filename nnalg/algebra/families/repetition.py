@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import sympy as sp
@@ -31,6 +33,22 @@ from nnalg.algebra.traversal import Rewriting, substituted
 from nnalg.scalars.numbers import Scalar, Size, exact_number, plain
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief
+
+_RESERVED: ContextVar[frozenset[sp.Symbol]] = ContextVar("reserved", default=frozenset())
+
+
+class ReservedIndex(BaseException):
+    """A range was about to bind this symbol, which is reserved."""
+
+
+@contextmanager
+def reserving(symbols: set[sp.Symbol]) -> Iterator[None]:
+    """While a family's body runs, its ranges must not capture the symbols in its arguments."""
+    token = _RESERVED.set(frozenset(symbols))
+    try:
+        yield
+    finally:
+        _RESERVED.reset(token)
 
 
 class Repetition(OpenNetwork, closed_forms=True):
@@ -224,6 +242,8 @@ def over_range(kind: type[Joined], body: Network, limits_given: Sequence[Any]) -
             f"{name}(f, (i, a, b)) takes a sympy symbol and two ends, not {brief(limits_given)}."
         )
     index, *ends = limits_given
+    if index in _RESERVED.get():
+        raise ReservedIndex(index)
     first, last = (plain(exact_number(end, f"An end of the range of {name}")) for end in ends)
     for end in map(sp.S, (first, last)):
         if end.has(index):

@@ -5,7 +5,23 @@ from functools import cache
 import pytest
 import sympy as sp
 
-from nnalg import Act, Aff, Cpy, Id, Leaf, Mxm, NnalgError, Prd, Pwr, Sum, Tun, family, parse, prove
+from nnalg import (
+    Act,
+    Aff,
+    Cpy,
+    Id,
+    Leaf,
+    Mxm,
+    NetworkSymbol,
+    NnalgError,
+    Prd,
+    Pwr,
+    Sum,
+    Tun,
+    family,
+    parse,
+    prove,
+)
 from nnalg.algebra.parameters import bare
 
 n, d, h, i = sp.symbols("n d h i")
@@ -131,6 +147,10 @@ REFUSED = {
     "a dict": (lambda f, k: {4321: Id()}.get(k, tent) @ f(k - 1), BRANCHES),
     "a truth value": (lambda f, k: (tent if k % 2 else Id()) @ f(k - 1), BRANCHES),
     "its type": (lambda f, k: (tent if k.is_number else Id()) @ f(k - 1), BRANCHES),
+    "an assumption": (lambda f, k: Id() if (k - 4321).is_positive else f(k - 1), BRANCHES),
+    "a common divisor": (lambda f, k: sp.gcd(k, 37) * f(k - 1), "calls gcd"),
+    "a denominator": (lambda f, k: sp.denom(k / 37) * f(k - 1), "calls denom"),
+    "a prime": (lambda f, k: Id() if sp.isprime(k) else f(k - 1), "needs a number"),
     "a loop": (lambda f, k: sum(f(j) for j in range(k)), "needs a number"),
     "math": (lambda f, k: f(math.floor(k / 2)), "needs a number"),
     "a pole": (lambda f, k: f(k - 1) / (k - 50), "not known to be defined"),
@@ -143,6 +163,43 @@ REFUSED = {
 def test_a_body_that_is_no_equation_is_refused(body, message):
     with pytest.raises(NnalgError, match=message):
         of(body)(n)
+
+
+@pytest.mark.parametrize(
+    ("base", "argument"),
+    [
+        (lambda s: 2 * tent if s == 3 else tent, h),
+        (lambda s: 2 * tent if s > 3 else tent, h),
+        (lambda s: 2 * tent if s.is_negative else tent, h),
+        (lambda net: 2 * tent if net.depth == 3 else tent, NetworkSymbol("F", 1, 1)),
+        (lambda net: 2 * tent if net == Act(1) else tent, NetworkSymbol("F", 1, 1)),
+    ],
+)
+@pytest.mark.parametrize("count", [n, 3])
+def test_a_base_case_may_not_branch_on_a_symbol(base, argument, count):
+    f = family({0: base})(lambda n, s: Id() @ f(n - 1, s))
+    with pytest.raises(NnalgError, match="The base case 0 of f branches"):
+        f(count, argument)
+
+
+def test_a_known_assumption_is_no_branch():
+    f = of(lambda f, k: (tent if k.is_positive else Id()) @ f(k - 1))
+    assert f(n).subs(n=2) == f(2)
+
+
+def test_a_range_in_the_body_does_not_capture_an_argument():
+    @family({0: lambda s: Aff(0, 0)})
+    def f(n, s):
+        return Sum(Aff(s * i, 0), (i, 1, n)) + f(n - 1, s)
+
+    @family({0: lambda s: Aff(s, 0)})
+    def g(n, s):
+        return Sum(g(n - 1, s + i), (i, 1, 2))
+
+    for count in (3, n):
+        assert f(count, i).subs({n: 3, i: 2}).exact(1) == 2 * (1 + 3 + 6)
+        assert Sum(f(count, i), (i, 1, d)).subs({n: 3, d: 2}).exact(1) == 30
+        assert g(count, i).subs({n: 3, i: 5}).exact(1) == 8 * 5 + 3 * 4 * (1 + 2)
 
 
 def test_adding_zero_at_some_count_is_no_branch():
