@@ -40,6 +40,7 @@ from nnalg.passes.sizes.widths import total
 from nnalg.scalars.numbers import Size, plain
 from nnalg.scalars.unevaluated import subterms
 from nnalg.support import limits
+from nnalg.support.clock import Clock
 from nnalg.support.errors import LimitError
 
 #: How many members each guess is made from, in turn.
@@ -48,6 +49,11 @@ _MEMBERS_FOR_RUNS = (8, 16)
 _POWERS_OF_TWO = 10
 _FRESH_STARTS = 3
 _FARTHEST_FROM_AN_END = 64
+_WORK_PER_SIZE = 6.0
+
+
+class _SearchTooLong(Exception):
+    """The work for one size is spent."""
 
 
 class Quantity(NamedTuple):
@@ -96,6 +102,7 @@ class ClosedForms:
         #: The lemmas whose proofs are running, which must not use themselves.
         self._begun: set[Hashable] = set()
         self._circles = 0
+        self._clock = Clock()
         #: The lemmas that have been used, as keys.
         self.used: dict[SizeLemma, None] = {}
         #: The user's symbol for each whole one that stands in for it.
@@ -109,8 +116,13 @@ class ClosedForms:
         self.originals |= {twin: symbol for symbol, twin in twins.items()}
         size = Rewriting(twins)(size)
         region = CountRegion().where_defined(size_needs(size))
-        found = split(lambda part: compute(_Using(self, part), size), region)
+        with Clock(task="Looking for a closed form") as self._clock:
+            found = split(lambda part: compute(_Using(self, part), size), region)
         return plain(Rewriting(self.originals)(sp.S(piecewise(found, region))))
+
+    @property
+    def is_spent(self) -> bool:
+        return self._clock.work > _WORK_PER_SIZE
 
     def lemma(self, node: Network, quantity: Quantity) -> SizeLemma | None:
         recursion = recursion_of(node)
@@ -118,7 +130,7 @@ class ClosedForms:
         if key in self._begun:
             self._circles += 1
             return None
-        if not (memory := _memory(key)):
+        if not (memory := _memory(key)) and (self._begun or not self.is_spent):
             circles, outer, self.used = self._circles, self.used, {}
             self._begun.add(key)
             try:
@@ -129,6 +141,10 @@ class ClosedForms:
                 memory.append(lemma)
             except (NoFormula, LimitError):
                 memory += [None] * (circles == self._circles or len(self._begun) == 1)
+            except _SearchTooLong:
+                if len(self._begun) > 1:  # On its own, this one may well be found.
+                    raise
+                memory.append(None)
             finally:
                 self._begun.remove(key)
                 self.used = outer
@@ -202,8 +218,7 @@ class _Members:
     """A family with symbols for its count and its varying arguments, and its first members."""
 
     def __init__(self, recursion: Recursion[Network]) -> None:
-        is_named = isinstance(recursion.count, sp.Symbol)
-        self.variable = sp.Dummy(recursion.count.name if is_named else "k", integer=True)
+        self.variable = sp.Dummy("k", integer=True)
         member = recursion.general().at(self.variable)
         varying = set(_varying_symbols(member))
         twins = {s: twin for s, twin in whole_twins(member.size_functions).items() if s in varying}
@@ -217,7 +232,14 @@ class _Members:
         self.halves = any(count.has(sp.floor, sp.ceiling) for count in counts)
         needs = size_needs(sp.Tuple(*self.member.size_functions))
         self.region = CountRegion().where_defined(f for f in needs if not f.has(self.variable))
+        self._unknowns = {node for node in nodes_in(self.member) if isinstance(node, NetworkSymbol)}
         self._built: dict[int, Network] = {}
+
+    def is_of_one_count(self, size: sp.Expr) -> bool:
+        """Whether it holds a size of an unknown A[3] that only the A[i] of some count has given."""
+        nets = (term.net for term in size.atoms(SizeOf) if isinstance(term.net, NetworkSymbol))
+        numbered = (net for net in nets if any(isinstance(i, int) for i in net.indices))
+        return not self._unknowns.issuperset(numbered)
 
     def at(self, count: int) -> Network:
         if count not in self._built:
@@ -233,9 +255,14 @@ class _OfOneMember(_Using):
         self.members = members
 
     def undecided(self, value: sp.Expr) -> bool:
-        if value.free_symbols & self.members.varying:
+        if value.free_symbols & self.members.varying or self.members.is_of_one_count(value):
             raise NoFormula(value)
         return super().undecided(value)
+
+    def value(self, size: Size) -> Size:
+        if self.forms.is_spent:
+            raise _SearchTooLong
+        return super().value(size)
 
 
 class _InStep(_OfOneMember):

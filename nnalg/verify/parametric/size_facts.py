@@ -42,7 +42,8 @@ def with_closed_forms(problem: ParametricProblem) -> tuple[ParametricProblem, li
     claim, *hypotheses = (folded(part, opened) for part in (problem.claim, *problem.hypotheses))
     if all(size == formula for size, formula in formulas.items()):
         return problem, []
-    steps = [_lemma_step(lemma, forms) for lemma in forms.used]
+    counts = [symbol.name for symbol in problem.integers]
+    steps = [_lemma_step(lemma, forms, counts) for lemma in forms.used]
     in_claim = set(subterms(problem.claim))
     steps += [
         step("So {}." if steps else "Layer by layer, {}.", node(sp.Eq, size, formula))
@@ -151,9 +152,10 @@ def _if(premise: Boolean, *conclusions: Boolean) -> Boolean:
     return node(sp.Or, node(sp.Not, premise), _all(*conclusions))
 
 
-def _lemma_step(lemma: SizeLemma, forms: ClosedForms) -> str:
+def _lemma_step(lemma: SizeLemma, forms: ClosedForms, counts: list[str]) -> str:
+    """Its count is named like one of the claim's, whichever claim first needed the lemma."""
     others = {symbol.name for symbol in lemma.member.free_symbols - {lemma.variable}}
-    count = sp.Symbol(next(n for n in (lemma.variable.name, *"kjlt", "count") if n not in others))
+    count = sp.Symbol(next(n for n in (*counts, *"kjlt", "count") if n not in others))
     plain = {s: sp.Symbol(s.name) for s in lemma.member.free_symbols if s.is_Dummy}
     shown = Rewriting({**plain, **forms.originals, lemma.variable: count})
     member, least = shown.network(lemma.member), recursion_of(lemma.member).least

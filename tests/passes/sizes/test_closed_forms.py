@@ -25,6 +25,7 @@ from nnalg import (
 from nnalg.passes.sizes import closed_forms
 from nnalg.passes.sizes.halvings import halvings
 from nnalg.passes.sizes.power_sums import guessed
+from nnalg.support.clock import Clock
 
 n, k, m, d, N, i = sp.symbols("n k m d N i")
 P = Prd(3, sp.Rational(1, 1000))
@@ -182,3 +183,19 @@ def test_a_guess_that_fits_the_first_members_is_not_believed(monkeypatch):
     monkeypatch.setattr(closed_forms, "guessed", nearly)
     size = Compose(Phi(i), (i, 3, n)).params
     assert size.doit().subs(n, 40) == Compose(Phi(i), (i, 3, 40)).params
+
+
+def test_a_range_of_different_unknown_networks_is_given_up_at_once():
+    F = NetworkSymbol("F", d, d)
+    size = Compose(Id(d) + F[i] / 2, (i, 1, N)).neurons
+    with Clock() as clock:
+        assert size.doit() == size
+    assert clock.work < 0.5
+
+
+def test_the_search_for_a_closed_form_is_bounded_by_work(monkeypatch):
+    monkeypatch.setattr(closed_forms, "_WORK_PER_SIZE", 0.1)
+    size = Sum(Compose(NetworkSymbol("G", 1, 1) + Tun(k), (k, 1, i)), (i, 1, n)).params
+    with Clock() as clock:
+        assert size.doit() == size
+    assert 0.1 < clock.work < 0.5

@@ -152,3 +152,8 @@ def test_the_hypothesis_keeps_to_the_assumptions_of_its_symbol():
 def test_a_late_failure_is_found_and_confirmed():
     proof = prove(Aff(1, R(1, 100)).iterate(k)(x) <= x + R(1, 2), UNIT, timeout=600)
     assert proof.status == "refuted" and proof.counterexample[k] > 50
+
+
+def test_the_proof_of_a_size_names_the_count_as_its_own_claim_does():
+    saw(j).neurons.doit()
+    assert "By induction on m, saw(m).neurons = 2*m" in prove(saw(m).neurons >= m).explain()
