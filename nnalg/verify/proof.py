@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from html import escape
+from itertools import groupby
 from typing import Any, Literal
 
 import sympy as sp
@@ -92,7 +93,14 @@ def unknown(*reasons: str) -> Proof:
 
 
 def point_text(point: Mapping[sp.Symbol, sp.Expr]) -> str:
-    return ", ".join(f"{symbol} = {brief(value, 90)}" for symbol, value in point.items())
+    """A long run of an array's entries with one value is given by its ends."""
+    parts = []
+    for _, group in groupby(point, lambda symbol: (str(symbol).split("[")[0], point[symbol])):
+        run = list(group)
+        for symbol in run if len(run) <= 3 else run[-1:]:
+            lead = f"{run[0]} = ... = " * (len(run) > 3)
+            parts.append(f"{lead}{symbol} = {brief(point[symbol], 90)}")
+    return ", ".join(parts)
 
 
 def _html(sentence: str) -> str:

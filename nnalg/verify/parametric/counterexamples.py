@@ -32,7 +32,7 @@ from nnalg.verify.parametric.substitution import SymbolValues, filled
 from nnalg.verify.proof import Proof, refuted
 
 _REALS = "1 1/3 0 3 -1 16 1/10 4 -4/3 2 1/2 1/100 100 -10 7/10 1/1000000 1000000 -1000"
-_STEPS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 24, 33, 64, 101, 1000, 10**6)
+_STEPS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 24, 33, 64, 101, 1000, 10**4, 10**6)
 _WORK_PER_POINT = 2.0
 _SIMPLE_VALUES = 6
 _EARLY_COUNT = 12
@@ -93,7 +93,10 @@ class CounterexampleSearch:
         whole = node(sp.Tuple, self.problem.claim, *self.problem.hypotheses)
         parts = subterms(*(filled(part, others, clock) for part in whole))
         chance, listed = random.Random(len(self._seen)), {}
-        for entry in sp.ordered(part for part in parts if isinstance(part, Entry)):
+        read = list(sp.ordered({part for part in parts if isinstance(part, Entry)}))
+        if len(read) > _EARLY_COUNT:  # Many random values average out, and equal ones add up.
+            return {**point, **{entry_symbol(e.array, e.indices): point[e.array] for e in read}}
+        for entry in read:
             array = entry.array
             options = _candidates(self.problem.bounds[array], array in self.problem.integers)
             value = chance.choice(options[: 2 * _SIMPLE_VALUES] or [point[array]])

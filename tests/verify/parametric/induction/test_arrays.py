@@ -130,3 +130,10 @@ def test_a_range_of_an_array_holds_for_each_entry_that_is_named():
 def test_misuse_is_explained(build, message):
     with pytest.raises(NnalgError, match=message):
         build()
+
+
+def test_a_claim_that_fails_only_for_many_equal_entries_is_refuted():
+    proof = prove(Nrm(d)(X) <= 90, (X, -1, 1), timeout=600)
+    length = proof.counterexample[d]
+    assert sum(abs(proof.counterexample[X[k]]) for k in range(length)) > 90
+    assert f"X[0] = ... = X[{length - 1}] = " in str(proof)
