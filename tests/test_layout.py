@@ -56,6 +56,13 @@ def test_a_folder_imports_only_earlier_ones(folder):
     assert upward == []
 
 
+def test_every_import_names_a_file():
+    """An import inside a function would otherwise fail only when that runs."""
+    imports = (node for tree in TREES.values() for node in ast.walk(tree))
+    named = {node.module for node in imports if isinstance(node, ast.ImportFrom)}
+    assert {module for module in named if module.startswith("nnalg")} <= set(FILES)
+
+
 def test_nothing_imports_from_the_package_root():
     assert [module for module in FILES if "nnalg" in IMPORTS[module]] == []
 

@@ -121,8 +121,8 @@ def test_exact_values_proofs_and_pictures(written_out, tmp_path):
     assert prove(net(x) <= 1.57, (x, -1, 1)).status == "refuted"
     assert prove(equivalent(net, Leaf(net.lower(), "tanh")), (x, -1, 1)).status == "refuted"
     draw(net, tmp_path / "blocks.svg")
-    draw(net, tmp_path / "neurons.svg", neurons=True)
-    assert "relu/tanh" in (tmp_path / "neurons.svg").read_text()
+    texts = draw(net, tmp_path / "neurons.svg", neurons=True).axes[0].texts
+    assert {"mixed", "relu", "tanh"} <= {text.get_text() for text in texts}
 
 
 def test_optimize_reduces_each_activation():

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from sympy import S, Symbol
 
 from nnalg import (
     MC,
@@ -15,6 +16,7 @@ from nnalg import (
     Id,
     Leaf,
     Mxm,
+    NetworkSymbol,
     Nrm,
     Phi,
     Pnm,
@@ -26,9 +28,13 @@ from nnalg import (
     Trp,
     Tun,
     Xpn,
+    family,
     pieces,
 )
 from nnalg.algebra.construction import Construction
+from nnalg.algebra.families.members import RecursiveCall
+from nnalg.algebra.families.open_network import OpenNetwork
+from nnalg.algebra.traversal import Rewriting
 from nnalg.catalog.series import Series
 from nnalg.passes.lowering.layers import affine_layers
 from tests.trees import as_tuple, fraction
@@ -41,6 +47,20 @@ INSTANCES = [
     *(Pwr(0, 3, 4), Pwr(2, 3, 4), Pnm([1, 0, 2], 3, 4), Xpn(2, 3, 4), Csn(1, 3, 4), Sne(1, 3, 4)),
     E(1, 2, 0.5, 3, 4),
 ]
+n = Symbol("n", integer=True, positive=True)
+
+
+@family({0: Id()})
+def doubling(k):
+    return Act(2**k) @ (doubling(k - 1) | doubling(k - 1))
+
+
+#: Networks that have no definition until their symbols are filled, with values for those.
+OPEN_INSTANCES = [
+    (doubling(n), {"n": 3}),
+    (Tun(3, 2).iterate(n), {"n": 4}),
+    (NetworkSymbol("F", 2, 1), {"F": Nrm(2)}),
+]
 
 
 def subclasses(kind):
@@ -49,7 +69,18 @@ def subclasses(kind):
 
 def test_every_class_with_closed_forms_has_an_instance_here():
     trusted = {kind for kind in subclasses(Construction) if kind.has_closed_forms}
-    assert trusted - {Series} == set(map(type, INSTANCES))
+    instances = [*INSTANCES, *(net for net, _ in OPEN_INSTANCES)]
+    # Two are base classes, and a recursive call stands only inside the equation of `doubling`.
+    assert trusted - {Series, OpenNetwork, RecursiveCall} == set(map(type, instances))
+
+
+@pytest.mark.parametrize(("net", "values"), OPEN_INSTANCES)
+def test_the_sizes_of_an_open_network_agree_with_the_weights(net, values):
+    weights = Leaf(affine_layers(net.subs(**values)))
+    point = {symbol: values[symbol.name] for symbol in net.free_symbols}
+    assert net.kinds == weights.kinds
+    for name in ("input_dim", "output_dim", "depth", "neurons", "params"):
+        assert Rewriting(point)(S(getattr(net, name)).doit()) == getattr(weights, name)
 
 
 @pytest.mark.parametrize("net", INSTANCES, ids=str)
