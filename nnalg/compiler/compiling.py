@@ -3,7 +3,7 @@
 from typing import Any
 
 from nnalg.algebra.network import Network
-from nnalg.algebra.parameters import read_count
+from nnalg.algebra.parameters import read_known_count
 from nnalg.algebra.tolerance import Tolerance, read_tolerance
 from nnalg.compiler.drafts import Drafter
 from nnalg.compiler.goal import MEASURES, Goal
@@ -92,6 +92,4 @@ def _read_neurons(neurons: Any, tolerance: Tolerance) -> int | None:
             "Give a tolerance or neurons, not both: a tolerance asks for the smallest network, "
             "and neurons for the smallest error."
         )
-    if not isinstance(count := read_count(neurons, "neurons", 1), int):
-        raise NnalgError(f"neurons must be a number, not {brief(neurons)}.")
-    return count
+    return read_known_count(neurons, "neurons", 1)

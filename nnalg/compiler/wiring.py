@@ -7,6 +7,7 @@ from typing import Any
 
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
+from nnalg.support.graphs import in_postorder
 
 
 class Signal:
@@ -54,17 +55,12 @@ def scaled_bounds(source: Any, weight: Exact) -> tuple[float, float]:
 
 def signals_in_order(outputs: Sequence[Signal], inputs: Sequence[Signal]) -> list[Signal]:
     """The signals from the inputs to the outputs, each after all that it depends on."""
-    ordered = dict.fromkeys(inputs)
-    pending = [(signal, False) for signal in reversed(outputs)]
-    while pending:
-        signal, expanded = pending.pop()
-        if expanded:
-            ordered[signal] = None
-        elif signal not in ordered:
-            pending.append((signal, True))
-            below = (s.source if isinstance(s, ReluNode) else s for s, _ in reversed(signal.terms))
-            pending.extend((source, False) for source in dict.fromkeys(below))
-    return list(ordered)
+
+    def sources(signal: Signal) -> list[Signal]:
+        read = (s.source if isinstance(s, ReluNode) else s for s, _ in reversed(signal.terms))
+        return list(dict.fromkeys(read))[::-1]
+
+    return list(in_postorder([*inputs, *outputs], sources))
 
 
 def _exact(value: Any) -> Exact:

@@ -16,6 +16,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import Boolean
 
 from nnalg.support.errors import brief
+from nnalg.support.graphs import in_postorder
 
 T = TypeVar("T")
 
@@ -129,16 +130,7 @@ def subterms(
     *roots: sp.Basic, below: Callable[[sp.Basic], Sequence[sp.Basic]] = lambda part: part.args
 ) -> Iterator[sp.Basic]:
     """Each part once, after the parts inside it."""
-    seen: dict[int, sp.Basic] = {}
-    pending = [(root, False) for root in reversed(roots)]
-    while pending:
-        part, is_ready = pending.pop()
-        if is_ready:
-            yield part
-        elif id(part) not in seen:
-            seen[id(part)] = part
-            pending.append((part, True))
-            pending.extend((inner, False) for inner in reversed(below(part)))
+    return in_postorder(roots, below)
 
 
 def folded(

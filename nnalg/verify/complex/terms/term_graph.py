@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from nnalg.scalars.exact import ONE, ZERO, Exact
+from nnalg.support.graphs import in_postorder
 
 
 class Term:
@@ -55,14 +56,5 @@ def weighted_sum(constant: Exact, weights: dict[Term, Exact]) -> Term:
 def postorder(
     roots: Iterable[Term], below: Callable[[Term], Sequence[Term]] = lambda term: term.args
 ) -> Iterator[Term]:
-    """Each term once, after those below it."""
-    seen = set()
-    pending = [(root, False) for root in roots]
-    while pending:
-        term, is_ready = pending.pop()
-        if is_ready:
-            yield term
-        elif term not in seen:
-            seen.add(term)
-            pending.append((term, True))
-            pending.extend((part, False) for part in below(term))
+    """Each term once, after those below it. The last argument goes first."""
+    return in_postorder([*roots][::-1], lambda term: below(term)[::-1])
