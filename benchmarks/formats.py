@@ -1,4 +1,4 @@
-"""Files at their usual size and at ten times that, and VNN-LIB properties that need box splits."""
+"""Files at their usual size and at ten times that."""
 
 import tempfile
 from collections.abc import Iterator
@@ -9,12 +9,11 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from benchmarks.measure import seconds, table, timed
-from nnalg import Mxm, Network, load, random_network, save
+from benchmarks.measure import seconds, table
+from nnalg import Mxm, load, random_network, save
 from nnalg.catalog.interpolation import interpolant
 from nnalg.formats.csv.samples import read_samples
 from nnalg.formats.csv.tables import read_table
-from nnalg.formats.vnnlib import properties
 
 Row = tuple[object, ...]
 
@@ -80,40 +79,11 @@ def tables(folder: Path) -> Iterator[Row]:
         yield f"interpolate {count:,} samples, evaluate 1,000 points", own, "", "", ""
 
 
-def bound_property(net: Network, radius: float, slack: float) -> str:
-    """The first output stays below its largest sample, plus a share of the samples' spread."""
-    points = np.random.default_rng(0).uniform(-1.2, 1.2, (20_000, net.input_dim)).clip(-1, 1)
-    values = net(radius * points)[:, 0]
-    inputs = [f"X_{i}" for i in range(net.input_dim)]
-    names = inputs + [f"Y_{i}" for i in range(net.output_dim)]
-    return "\n".join(
-        [
-            *(f"(declare-const {name} Real)" for name in names),
-            *(f"(assert (<= {-radius} {name} {radius}))" for name in inputs),
-            f"(assert (>= Y_0 {values.max() + slack * np.ptp(values)}))",
-        ]
-    )
-
-
-def verification(folder: Path) -> Iterator[Row]:
-    for widths, radius, slack in [
-        ([5, *[50] * 6, 5], 0.2, 0.05),
-        ([5, *[50] * 6, 5], 0.35, 0.05),
-        ([5, *[50] * 6, 5], 0.5, -0.001),
-        ([784, 256, 256, 10], 0.002, 20),
-    ]:
-        net, path = random_network(widths, seed=0), folder / "p.vnnlib"
-        path.write_text(bound_property(net, radius, slack))
-        verdict, took = timed(partial(properties.check, net, path))
-        yield "-".join(map(str, widths)), radius, slack, verdict.result, took
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         header = ["Job", "nnalg (s)", "Compared with", "That (s)", "Times as long"]
         table(header, [*weight_files(folder), *residual_files(folder), *tables(folder)])
-        table(["Network", "Radius", "Slack", "Verdict", "nnalg check (s)"], verification(folder))
 
 
 if __name__ == "__main__":

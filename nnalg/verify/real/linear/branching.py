@@ -114,8 +114,8 @@ class LinearSearch:
             raise Undecided(INSEPARABLE)
         return [
             "Each neuron was bounded by two lines, and those were substituted back to the inputs.",
-            f"These bounds, rounded outward, confirm the claim on each of {boxes.examined:,} "
-            "box(es) or on its halves, and so on the ranges.",
+            "These bounds, rounded outward, confirm the claim on parts that cover the ranges. "
+            f"That took {boxes.examined:,} box(es).",
         ]
 
     def _examine(self, batch: list[_FloatBox]) -> Iterator[Settled | Split[_FloatBox] | Stop[None]]:
@@ -124,7 +124,7 @@ class LinearSearch:
         self._first = self._first or found
         margins, slopes, gains = self._deciding(found)
         low, high = self._doubtful(self._condition, found, boxes[:, 0], boxes[:, 1])
-        is_open, middle = (low <= high).all(axis=1), low / 2 + high / 2
+        is_open, middle = (low <= high)[:, 0], low / 2 + high / 2
         corners = np.where(slopes > 0, low, high)
         self._descent.suspect(np.vstack([middle[is_open], corners[is_open]]))
         can_cut = (low < middle) & (middle < high)
@@ -145,7 +145,10 @@ class LinearSearch:
     def _doubtful(
         self, condition: Condition, found: Survey, low: np.ndarray, high: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """In each box, the corners of a box outside which the condition holds. It may be empty."""
+        """In each box, the corners of a box outside which the condition holds.
+
+        An empty one has all its lower ends at infinity, and its upper ends at minus infinity.
+        """
         if isinstance(condition, Sign):
             floors, slopes = (part[0, :, self._columns[condition.form]] for part in found[:2])
             reach = -floors[:, None] / abs(slopes) * (1 + 4 * ROUNDOFF) + UNDERFLOW

@@ -122,10 +122,14 @@ class Descent:
             clauses[:, column] = True
             return values[:, column], clauses
         parts = (self._weakest_clauses(part, values) for part in condition.parts)
-        margins, clauses = map(np.array, zip(*parts, strict=True))
-        if condition.every:
-            return margins.min(axis=0), clauses[margins.argmin(axis=0), np.arange(len(values))]
-        return margins.max(axis=0), clauses.any(axis=0)
+        margins, clauses = next(parts)
+        for own_margins, own in parts:
+            if condition.every:
+                clauses = np.where((own_margins < margins)[:, None], own, clauses)
+                margins = np.minimum(margins, own_margins)
+            else:
+                margins, clauses = np.maximum(margins, own_margins), clauses | own
+        return margins, clauses
 
     def _as_single(self, point: np.ndarray) -> np.ndarray:
         """Most programs that run networks take float32, so the nearest such point in the box."""

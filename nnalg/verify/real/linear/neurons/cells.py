@@ -46,7 +46,7 @@ class CellBounds:
         self._rows = [rows.single() for rows in (*relaxation.arguments, self.forms)]
         self.batch = int(np.clip(_FLOATS_AT_ONCE // (len(relaxation.atoms) + 1), 64, 256))
         #: For each cell of the latest batch, a point near which the relaxation is least.
-        self.points = np.empty((0, relaxation.corners.shape[1]))
+        self.points: np.ndarray = np.empty((0, relaxation.corners.shape[1]))
 
     def whole(self, mix: np.ndarray) -> NeuronCell:
         low, high = self.relaxation.ends

@@ -55,7 +55,7 @@ class NeuronSplitting:
         self._ranges = ArgumentRanges(levels, self._rows, corners, known, self._clock)
         self._implied: dict[tuple[int, int], np.ndarray] = {}
         self._probing_left, self._programs_left = 0.0, -_FIRST_PROGRAM
-        self._settled = 0
+        self._examined = 0
 
     def run(self) -> Generator[str, None, list[str]]:
         """It returns the steps of a proof."""
@@ -74,7 +74,7 @@ class NeuronSplitting:
                 cells.step()
                 left -= self._clock.work - started
                 if cells.is_proved:
-                    return self._steps(self._settled + cells.settled)
+                    return self._steps(self._examined + cells.examined)
                 self._problem.margin.bounded(cells, "cuts in neurons")
                 yield f"cutting neurons: {cells.progress}"
                 if cells.is_finished:
@@ -88,7 +88,7 @@ class NeuronSplitting:
         if old is not None:
             open_mixes = {(cell.mix != 0).tobytes() for cell in old.open_boxes}
             self._mixes = [mix for mix in self._mixes if mix.tobytes() in open_mixes]
-            self._settled += old.settled
+            self._examined += old.examined
         self._bounds = bounds = CellBounds(self._ranges.relaxation(), self._rows)
         roots = list(map(bounds.whole, self._mixes))
         most_open = 2 * KEPT_FLOATS // (roots[0].state.size + len(self._forms) + 100)
@@ -143,11 +143,12 @@ class NeuronSplitting:
             if not (low > high).any():
                 yield cell._replace(cuts=tuple(waiting))
 
-    def _steps(self, settled: int) -> list[str]:
+    def _steps(self, examined: int) -> list[str]:
         return [
             "The box was cut into cells by the ranges of neurons' arguments, such as their signs.",
             "Lagrange multipliers were sought in floats. The bounds that they give, rounded "
-            f"outward, confirm the claim on all cells ({settled:,} were bounded last).",
+            "outward, confirm the claim on cells that cover the ranges. "
+            f"That took {examined:,} cell(s).",
         ]
 
 
