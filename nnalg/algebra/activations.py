@@ -253,7 +253,7 @@ def _read_offset(value: Any) -> sp.Rational:
             f"b of modReLU must be a rational number below 0, such as -0.5, not {brief(value)}."
             + " From 0 up it has no threshold, and is not the paper's." * bool(b.is_nonnegative)
         )
-    limits.require(max(-b.p, b.q).bit_length(), 64, "bits in b of modReLU")
+    limits.require(max(-b.p, b.q).bit_length(), limits.MODRELU_BITS, "bits in b of modReLU")
     return b
 
 

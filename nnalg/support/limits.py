@@ -86,6 +86,7 @@ OPTIMIZED_NEURONS = 250_000
 
 # Complex constructions
 COMPLEX_INPUTS = 4
+MODRELU_BITS = 64  # of the numerator and of the denominator of its b
 COMPLEX_NEURONS = 100_000
 FITTED_NEURONS = 2_000  # of a least-squares fit
 DIRECTIONS = 500  # neurons of the special activation's construction

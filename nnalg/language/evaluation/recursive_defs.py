@@ -14,6 +14,7 @@ from nnalg.algebra.parameters import whole
 from nnalg.language.evaluation import comparisons, definitions
 from nnalg.language.evaluation.failures import NeedsNumber
 from nnalg.language.evaluation.formulas import normal, symbols_of
+from nnalg.language.evaluation.number_sequences import as_sequence
 from nnalg.language.evaluation.numerals import numeral
 from nnalg.language.evaluation.rules import RuleRunner
 from nnalg.language.evaluation.trace import Entries, flattened
@@ -32,7 +33,7 @@ class _Recurs(BaseException):
 
 
 def as_family(runner: RuleRunner, function: Definition, arguments: tuple[Any, ...]) -> Any:
-    """The family's member, or None if this call is evaluated like any other."""
+    """A family's member, a sequence's term, or None if the call is evaluated like any other."""
     if not function.clauses[1:] and not function.clauses[0].body.recurs:
         return None
     symbolic = [i for i, a in enumerate(arguments) if is_number_or_formula(a) and symbols_of(a)]
@@ -41,6 +42,8 @@ def as_family(runner: RuleRunner, function: Definition, arguments: tuple[Any, ..
     position = next((i for i in symbolic if _decides(function, i)), None)
     if position is None or is_taken_in_turn(normal(arguments[position]), runner.scope.whole_ranges):
         return None
+    if (term := as_sequence(runner, function, arguments, position)) is not None:
+        return term
     family = _DefFamily(runner, function, position)
     count, others = family.split(arguments)
     if not family.find_base_cases(others, is_whole=bool(count.is_integer)):

@@ -1,11 +1,14 @@
 """The reader's rules for arrays, and for comparisons of whole vectors."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from nnalg.algebra.application import Application, Held
 from nnalg.algebra.parameters import bare
+from nnalg.algebra.traversal import Rewriting
 from nnalg.scalars.arrays import (
     Entry,
     arrays_in,
@@ -16,9 +19,17 @@ from nnalg.scalars.arrays import (
     vectors_in,
 )
 from nnalg.scalars.ranges import Range
-from nnalg.scalars.unevaluated import folded, formula_text, node, substitute, with_arguments
-from nnalg.support.errors import NnalgError
+from nnalg.scalars.unevaluated import (
+    folded,
+    formula_text,
+    node,
+    substitute,
+    subterms,
+    with_arguments,
+)
+from nnalg.support.errors import NnalgError, Undecided
 
+ArrayNames = Mapping[sp.IndexedBase, sp.Symbol]
 ArrayClaim = tuple[Boolean, list[Range], list[Boolean]]
 
 
@@ -38,6 +49,45 @@ def with_vectors_compared(condition: Boolean) -> Boolean:
         return for_each_entry(part.func, lambda index: entry_of(gap, index), length)
 
     return folded(condition, rewritten) if vectors_in(condition) else condition
+
+
+class _IntoEntries(Rewriting):
+    """Each X[i] among a network's weights becomes an `Entry` of the symbol for X."""
+
+    def __init__(self, changes: Mapping[sp.Expr, Any], names: ArrayNames) -> None:
+        super().__init__(changes)
+        self._names, self._only_omitted = names, False
+        self.symbols |= {array.label for array in names}
+
+    def __call__(self, formula: sp.Expr) -> sp.Expr:
+        formula = super().__call__(formula)
+        indexed = (part for part in formula.atoms(sp.Indexed) if part.base in self._names)
+        return formula.xreplace({p: node(Entry, self._names[p.base], *p.indices) for p in indexed})
+
+    def also(self, changes: Mapping[sp.Expr, Any]) -> Rewriting:
+        return _IntoEntries({**self._given, **changes}, self._names)
+
+
+def arrays_in_weights(*conditions: Boolean) -> set[sp.IndexedBase]:
+    """Those that some network reads at an index that is no number."""
+    held = (part for part in subterms(*conditions) if isinstance(part, Held))
+    entries = (s for own in held for s in own.net.free_symbols if isinstance(s, sp.Indexed))
+    return {entry.base for entry in entries if not all(i.is_number for i in entry.indices)}
+
+
+def with_entries_in_weights(condition: Boolean, names: ArrayNames) -> Boolean:
+    rewriting = _IntoEntries({}, names)
+
+    def rewritten(part: sp.Basic, arguments: list[Any]) -> sp.Basic:
+        if isinstance(part, Held):
+            return Held(rewriting.network(part.net))
+        if isinstance(part, Application) and arguments[0] != part.args[0]:
+            if list(part.args[3]) != list(sp.ordered(part.net.free_symbols)):
+                raise Undecided(f"the weights of {formula_text(part)} could not be read")
+            arguments[3] = sp.Tuple(*sp.ordered(arguments[0].net.free_symbols))
+        return with_arguments(part, arguments)
+
+    return folded(condition, rewritten) if names else condition
 
 
 def with_one_form_of_entries(

@@ -13,13 +13,14 @@ from typing import Any
 import sympy as sp
 
 from nnalg.algebra.application import Held
-from nnalg.algebra.families.open_network import nodes_in
+from nnalg.algebra.families.open_network import nodes_in, scalars_of
 from nnalg.algebra.families.sizes_of import SizeOf, opaque_size, size_of
 from nnalg.algebra.families.unknowns import NetworkSymbol
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import NoSuchConstruction, eps, q
 from nnalg.algebra.traversal import UnknownName, substituted, with_pair
+from nnalg.scalars.arrays import Entry, entry_symbol
 from nnalg.scalars.unevaluated import subterms
 from nnalg.support.errors import NnalgError, Undecided
 
@@ -81,10 +82,21 @@ def with_networks(point: Point, formulas: Iterable[sp.Basic]) -> dict[Any, Any]:
 
 
 def _with_numbers(net: Network, point: Point) -> Network:
-    numbers = {
-        s: point[s] for s in net.free_symbols & point.keys() if not isinstance(s, UnknownName)
+    """The counts go first, since they say which entries of an array are weights."""
+    symbols = net.free_symbols & point.keys() - {entry.array for entry in entries_in_weights(net)}
+    numbers = {s: point[s] for s in symbols if not isinstance(s, UnknownName)}
+    net = substituted(net, numbers) if numbers else net
+    entries = {
+        entry: point.get(entry_symbol(entry.array, entry.indices), point[entry.array])
+        for entry in entries_in_weights(net)
+        if entry.array in point and all(index.is_Integer for index in entry.indices)
     }
-    return substituted(net, numbers) if numbers else net
+    return substituted(net, entries) if entries else net
+
+
+def entries_in_weights(net: Network) -> set[Entry]:
+    nodes = nodes_in(net) if net.free_symbols else ()
+    return {entry for node in nodes for own in scalars_of(node) for entry in own.atoms(Entry)}
 
 
 def _examples(nets: Iterable[Network], point: Point) -> dict[sp.Symbol, Any]:

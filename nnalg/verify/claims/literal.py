@@ -29,6 +29,7 @@ from nnalg.scalars import exact
 from nnalg.scalars.arrays import Entry, entry_symbol
 from nnalg.scalars.balls import ball, no_enclosure, rational_end
 from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.sequences import SequenceTerm, earlier, parameter
 from nnalg.scalars.unevaluated import (
     LARGEST_TREE,
     After,
@@ -186,6 +187,8 @@ class Literal:
             return self.value(listed if listed in self._point else part.array)
         if isinstance(part, SizeFunction):
             return self._size(part)
+        if isinstance(part, SequenceTerm):
+            return self._sequence_term(part)
         if isinstance(part, ExprWithLimits):
             return self._over_range(part)
         values = [self.value(argument) for argument in part.args]
@@ -296,6 +299,21 @@ class Literal:
             self.passed_over_a_part |= inner.passed_over_a_part
         return values
 
+    def _sequence_term(self, part: SequenceTerm) -> Value:
+        rule, last = part.rule, self._whole(part.index, part)
+        if last < rule.least:
+            raise Undefined(part)
+        self._require_small(part, last - rule.least, _MOST_TERMS)
+        point = {parameter(i): self.value(argument) for i, argument in enumerate(part.args)}
+        terms: list[Value] = []
+        for index in range(rule.least, last + 1):
+            point[parameter(rule.position)] = fmpq(index)
+            point |= {earlier(back): term for back, term in enumerate(reversed(terms), start=1)}
+            inner = Literal(point, self._is_complex, self._clock, self._exactly)
+            formula = rule.bases[len(terms)] if index < rule.start else rule.step
+            terms = [*terms, inner.value(formula)][-len(rule.bases) :]
+        return terms[-1]
+
     def _whole(self, formula: sp.Expr, user: sp.Basic) -> int:
         if not self.holds(node(sp.Contains, formula, sp.Integers)):
             raise Undefined(user)
@@ -325,7 +343,7 @@ class Literal:
         values = {symbol: self._point[symbol] for symbol in held.net.free_symbols}
         if not all(isinstance(value, sp.Expr) for value in values.values()):
             raise Undecided("the weights of a network need exact values")
-        return network_at(held.net, values)
+        return network_at(held.net, {**self._point, **values})
 
     def _outputs(self, call: tuple[Held, Any]) -> list[Value]:
         held, inputs = call

@@ -43,7 +43,12 @@ from nnalg.scalars.unevaluated import (
 )
 from nnalg.support.clock import spend
 from nnalg.support.errors import LimitError, NnalgError, Undecided, brief
-from nnalg.verify.claims.array_reading import with_one_form_of_entries, with_vectors_compared
+from nnalg.verify.claims.array_reading import (
+    arrays_in_weights,
+    with_entries_in_weights,
+    with_one_form_of_entries,
+    with_vectors_compared,
+)
 from nnalg.verify.claims.connectives import CONNECTIVES, compared, connected, membership
 from nnalg.verify.claims.equivalence import Equivalent
 
@@ -110,13 +115,17 @@ def read_claim(
             raise Undecided("an Integral cannot be the end of a range: write a condition in given")
         known.append((symbol, *map(simplified, ends)))
         of_ends += [after(sp.true, end) for end in ends if not end.is_Atom]
-    read, *read_given = map(reader.read, map(with_vectors_compared, [claim, *conditions]))
+    names = {array: reader.alias(array) for array in arrays_in_weights(claim, *conditions)}
+    parts = (with_entries_in_weights(with_vectors_compared(c), names) for c in [claim, *conditions])
+    read, *read_given = map(reader.read, parts)
     read_inputs = None if inputs is None else tuple(map(reader.read, inputs))
     arrays = [s for s, written in reader.originals.items() if isinstance(written, sp.IndexedBase)]
     read, known, read_given = with_one_form_of_entries(
         (read, known, [*of_ends, *read_given]), arrays, list(reader.originals)
     )
     indexed = arrays_in(read, *read_given, *(end for own in known for end in own[1:]))
+    if any(reader.symbol(array) not in indexed for array in names):
+        raise Undecided("an array among the weights must also stand, with an index, in a formula")
     plain = {s for s in reader.originals if s not in arrays}
     plain -= {s for s in plain for array in indexed if entry_indices(s, array)}
     others = sp.ordered((plain | indexed) - {symbol for symbol, _, _ in known})
@@ -274,6 +283,11 @@ class _Reader:
         self._stand_ins[entry], self.originals[symbol] = symbol, entry
         return symbol
 
+    def alias(self, array: sp.IndexedBase) -> sp.Symbol:
+        """A new symbol that is read as this array."""
+        self._stand_ins[alias := sp.Dummy(array.name)] = self.symbol(array)
+        return alias
+
     def _whole(self, part: Any) -> Any:
         if isinstance(part, NoValue):
             return part
@@ -292,12 +306,13 @@ class _Reader:
         return self._repeated(part)
 
     def _integral(self, part: sp.Integral) -> sp.Expr:
-        body, limits = part, []
+        body, limits = part.function, list(part.limits)
         while isinstance(body, sp.Integral):
             body, limits = body.function, [*body.limits, *limits]
         if any(len(limit) != 3 for limit in limits):
             raise NnalgError(f"{formula_text(part)} needs both ends, as in Integral(f, (x, 0, 1)).")
-        ranges, sign, written_ends = [], 1, []
+        ranges, sign = [], 1
+        written_ends: list[sp.Expr] = []
         for position, (variable, *ends) in enumerate(limits):  # The innermost comes first.
             written_ends += map(self.read, ends)
             low, high = map(simplified, written_ends[-2:])

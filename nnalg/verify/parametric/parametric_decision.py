@@ -21,6 +21,7 @@ from nnalg.verify.parametric.attempts import settle
 from nnalg.verify.parametric.counterexamples import CounterexampleSearch, points
 from nnalg.verify.parametric.equal_weights import by_equal_weights
 from nnalg.verify.parametric.induction.driver import Induction
+from nnalg.verify.parametric.induction.opening import with_weights_opened
 from nnalg.verify.parametric.instances import as_statement, bounded_integers, instance, listed
 from nnalg.verify.parametric.lemmas import CatalogLemmas
 from nnalg.verify.parametric.network_values import Abstraction
@@ -43,7 +44,7 @@ _WORK_PER_CASE = 0.1
 def decide_parametric(statement: Statement, clock: Clock, decide_concrete: Decide) -> Proof:
     """The verdict for all values of the parameters. `decide_concrete` settles single instances."""
     try:
-        problem, size_steps = with_closed_forms(read_problem(statement))
+        problem, size_steps = with_closed_forms(with_weights_opened(read_problem(statement)))
         decision = _ParametricDecision(problem, CatalogLemmas(clock), decide_concrete)
         proof = by_equal_weights(problem) or decision.run(clock)
     except (Undecided, LimitError) as reason:

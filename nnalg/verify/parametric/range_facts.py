@@ -46,6 +46,8 @@ class RangeFacts:
             return
         theory.note(_NOTES[self._kind])
         witness = theory.call("witness", [value], integer=True)
+        if self._kind is Maximum:
+            theory.calls["largest"][(value,)] = witness
         earlier = set(self._entries())
         chosen, is_inside = self._at(witness), self._is_inside(witness)
         own = set(self._entries()) - earlier
@@ -98,7 +100,8 @@ class RangeFacts:
         if not lines:
             whole = [value for value in at_zero.values.values() if value.is_integer]
             return [*whole, *self._theory.calls["witness"].values()]
-        return [
+        largest = self._theory.calls["largest"].values() if self._kind is Maximum else ()
+        return [*largest] + [
             self._theory.floor((place - at_zero.term(line)) * at_zero.term(1 / line.coeff(index)))
             for other, places in self._entries()
             if (other, places) not in skipped

@@ -23,7 +23,7 @@ from nnalg.catalog.levels import Levels
 from nnalg.scalars.arrays import Entry, Maximum, arrays_in
 from nnalg.scalars.balls import ball
 from nnalg.scalars.functions import FUNCTIONS
-from nnalg.scalars.sequences import SequenceTerm
+from nnalg.scalars.sequences import SequenceRule, SequenceTerm, earlier, parameter
 from nnalg.scalars.unevaluated import (
     folded,
     node,
@@ -198,7 +198,11 @@ class Translator:
 
     def _sequence_term(self, term: SequenceTerm) -> Poly:
         """Its equation brings in the terms before it, but not their equations."""
-        value = self.theory.call(("sequence", term.func), [self.term(a) for a in term.args])
+        arguments = [self.term(argument) for argument in term.args]
+        function = ("sequence", term.func)
+        is_new = tuple(arguments) not in self.theory.calls[function]
+        is_positive = is_new and self._stays_positive(term.rule, arguments)
+        value = self.theory.call(function, arguments, positive=is_positive)
         if self._unrolls:
             self.theory.note(f"Each term of {term.rule.name} obeys its definition.")
             inner = self.where({}, False)
@@ -206,6 +210,17 @@ class Translator:
                 if (applies := inner.holds(term.domain()) & inner.holds(condition)) != FALSE:
                     self.theory.assume(applies >> value.equals(inner.term(formula)))
         return value
+
+    def _stays_positive(self, rule: SequenceRule, arguments: list[Poly]) -> bool:
+        """By induction, from the signs of the terms in its polynomials."""
+        theory = self.theory
+        positive = {parameter(i): own.is_positive for i, own in enumerate(arguments)}
+        positive[parameter(rule.position)] = False
+        positive |= {earlier(back): True for back in range(1, len(rule.bases) + 1)}
+        values = {
+            s: theory.call(("any", s, sign), [], positive=sign) for s, sign in positive.items()
+        }
+        return all(self.where(values).term(own).is_positive for own in (*rule.bases, rule.step))
 
     def _entry(self, entry: Entry) -> Poly:
         array, indices = entry.array, [self.term(index) for index in entry.indices]
@@ -253,7 +268,7 @@ def _first_terms(values: list[Poly], count: Poly) -> Poly:
     for order in range(len(values)):
         binomial *= (count - order) * fmpq(1, order + 1)
         total += binomial * values[0]
-        values = [later - earlier for earlier, later in pairwise(values)]
+        values = [later - former for former, later in pairwise(values)]
     return total
 
 

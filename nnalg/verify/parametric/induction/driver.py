@@ -31,7 +31,7 @@ from nnalg.verify.parametric.induction.concrete_goals import generalised
 from nnalg.verify.parametric.induction.equations import equation_of, has_two_ends, place_of
 from nnalg.verify.parametric.induction.goals import Lemma, ProofGoal, is_large, is_variable
 from nnalg.verify.parametric.induction.matching import Matcher, terms_in
-from nnalg.verify.parametric.induction.opening import Opener, over_range
+from nnalg.verify.parametric.induction.opening import Opener, over_range, with_weights_opened
 from nnalg.verify.parametric.instances import instance
 from nnalg.verify.parametric.network_values import Abstraction, Lemmas
 from nnalg.verify.parametric.parametric_problem import (
@@ -65,7 +65,7 @@ class Induction:
         self._catalog, self._clock = catalog, clock
         self._decide_case, self._decide_concrete = decide_case, decide_concrete
         theorems = [
-            (with_closed_forms(read_problem(t.statement))[0], t.text)
+            (with_closed_forms(with_weights_opened(read_problem(t.statement)))[0], t.text)
             for t in problem.lemmas
             if not t.statement.is_complex
         ]
@@ -102,9 +102,18 @@ class Induction:
     def from_lemmas(self) -> Attempt:
         goal = self._goal(self._problem)
         goal.use(self._lemmas)
-        if not goal.steps:
+        plans = [*self._from_lemmas_as_named(), *([self._direct(goal)] if goal.steps else [])]
+        if not plans:
             return unknown("No lemma applies.")
-        return self._written_up((yield from self._direct(goal)))
+        return self._written_up((yield from self._in_turns(iter(plans))))
+
+    def _from_lemmas_as_named(self) -> Iterator[Attempt]:
+        """Matching finds more instances of a lemma, and those that do not help slow z3 down."""
+        if self._lemmas and not self._preliminaries:
+            goal = self._goal(self._problem)
+            goal.use_as_named(self._lemmas)
+            if goal.steps:
+                yield self._direct(goal)
 
     @property
     def open_steps(self) -> list[str]:
@@ -143,6 +152,7 @@ class Induction:
     def _plans(self) -> Iterator[Attempt]:
         """A plan that proves a guess ends the turns, as one that proves the claim does."""
         problem, symbols = self._problem, self._counts(self._problem)
+        yield from self._from_lemmas_as_named()
         goal = self._goal(problem)
         goal.use(self._lemmas)
         is_direct_first = bool(goal.steps) or not self.is_recursive

@@ -143,6 +143,13 @@ class ProofGoal:
             if not self.follows(node(sp.Or, *map(denied, premises))):
                 self._add(replace(instance, premises=premises))
 
+    def use_as_named(self, lemmas: Sequence[Lemma]) -> None:
+        """Add each lemma only at the symbols that have the names of its own."""
+        for instance in [own for lemma in lemmas for own in self._instances(lemma, None)]:
+            premises = tuple(p for p in instance.premises if not self.follows(p))
+            if not self.follows(node(sp.Or, *map(denied, premises))):
+                self._add(replace(instance, premises=premises))
+
     def _definition(self, term: sp.Expr, from_other_end: bool = False) -> sp.Expr:
         """Without the base cases, if they cannot occur."""
         value, reason = equation_of(term, self._opener, from_other_end)
@@ -172,11 +179,13 @@ class ProofGoal:
                 needs = [need for need in conditions_of(term) if not self.follows(need)]
                 self._assume(needs, node(sp.Eq, term, self._definition(term)))
 
-    def _instances(self, lemma: Lemma, targets: Sequence[sp.Expr]) -> Iterator[_Instance]:
+    def _instances(self, lemma: Lemma, targets: Sequence[sp.Expr] | None) -> Iterator[_Instance]:
         theorem = lemma.problem
         terms = terms_in(theorem.claim)
         matcher = Matcher([s for s in theorem.symbols if is_variable(s)])
-        if (symbol := lemma.descends) is None:
+        if targets is None:
+            bindings: list[Binding] = [{}]
+        elif (symbol := lemma.descends) is None:
             bindings = matcher.bindings(leading_terms(terms), terms, targets)
             if not any(isinstance(term, Application | SizeOf) for term in terms):
                 bindings.insert(0, {})  # A lemma on formulas also applies as it stands.

@@ -14,6 +14,7 @@ from typing import Any
 import sympy as sp
 from sympy.concrete.expr_with_limits import ExprWithLimits
 
+from nnalg.algebra.activations import RELU
 from nnalg.algebra.application import Application, Held
 from nnalg.algebra.construction import Adder, Construction, Cpy
 from nnalg.algebra.families.repetition import Repetition
@@ -24,13 +25,15 @@ from nnalg.algebra.parameters import bare
 from nnalg.algebra.traversal import substituted
 from nnalg.catalog.basic import Act, Id, Tun
 from nnalg.catalog.maxima import Mxm
+from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars import exact
 from nnalg.scalars.arrays import Entry, Maximum, bound, entries
 from nnalg.scalars.numbers import Size
 from nnalg.scalars.unevaluated import node, simplified, subterms, symbols_in, with_arguments
 from nnalg.support.clock import spend
-from nnalg.support.errors import NnalgError
+from nnalg.support.errors import NnalgError, Undecided
 from nnalg.verify.claims.equivalence import Equivalent
+from nnalg.verify.claims.example_networks import entries_in_weights
 from nnalg.verify.parametric.induction.vectors import BlockVector
 from nnalg.verify.parametric.parametric_problem import ParametricProblem, is_symbolic, nodes_of
 from nnalg.verify.parametric.substitution import replaced, sum_parts
@@ -40,7 +43,7 @@ Replacements = Mapping[sp.Symbol, Any]
 TermRule = Callable[[sp.Expr], sp.Expr]
 
 _WORK_PER_NODE = 1e-4
-_WRITTEN_OUT_COUNT = 16
+_WRITTEN_OUT_COUNT, _WRITTEN_OUT_NEURONS = 16, 4
 
 
 class Opener:
@@ -209,10 +212,37 @@ class Opener:
 
         def entry(j: sp.Expr) -> sp.Expr:
             block = _quotient(j, given)
-            own = inputs.part(block * taken, taken)
+            own = inputs.block(block, taken)
             return self.outputs(net.part(first + block), own).at(j - block * given)
 
         return BlockVector.of(net.output_dim, entry)
+
+
+def with_weights_opened(problem: ParametricProblem) -> ParametricProblem:
+    """The methods take a network's symbols for numbers, so none may hold an array."""
+
+    def holds_array(own: ParametricProblem) -> bool:
+        parts = subterms(own.claim, *own.hypotheses)
+        return any(entries_in_weights(part.net) for part in parts if isinstance(part, Held))
+
+    if holds_array(problem):
+        opener = Opener(lambda net: False, opens_maxima=False)
+        problem = opener.problem(problem)
+        problem = replace(problem, claim=opener.formula(problem.claim, rule=_in_absolute_values))
+    if holds_array(problem):
+        raise Undecided("There is no method here for an array in the weights of this network.")
+    return problem
+
+
+def _in_absolute_values(term: sp.Expr) -> sp.Expr:
+    """A few neurons as a formula, with (u + |u|)/2 for relu(u). Under a sum, only forms compare."""
+    if not isinstance(term, Application) or (net := term.net).free_symbols:
+        return term
+    if net.activations != (RELU,) or net.neurons > _WRITTEN_OUT_NEURONS:
+        return term
+    first, last = (Leaf([layer]) for layer in affine_layers(net))
+    hidden = [(u + abs(u)) / 2 for u in _affine(first, BlockVector.listed(term.inputs))]
+    return _affine(last, BlockVector.listed(hidden))[term.index]
 
 
 def as_terms(net: Network, inputs: BlockVector) -> BlockVector:
@@ -268,7 +298,8 @@ def _copies(net: Cpy, inputs: BlockVector) -> BlockVector:
     count, size = map(bare, net.arguments)
     if isinstance(count, int):
         return BlockVector.joined([inputs] * count)
-    return BlockVector.of(net.output_dim, lambda j: inputs.at(j - size * _quotient(j, size)))
+    copies = BlockVector.of(net.output_dim, lambda j: inputs.at(j - size * _quotient(j, size)))
+    return replace(copies, copied=(size, inputs))
 
 
 def _added(net: Adder, inputs: BlockVector) -> BlockVector:

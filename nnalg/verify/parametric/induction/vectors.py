@@ -20,6 +20,8 @@ class BlockVector:
     """Blocks one after another. Each has a length, and a formula for its entry at an index."""
 
     blocks: tuple[tuple[Size, EntryRule], ...]
+    #: If it is made of copies of one vector, that vector's length and that vector.
+    copied: tuple[Size, BlockVector] | None = None
 
     @staticmethod
     def of(length: Size, entry: EntryRule) -> BlockVector:
@@ -52,6 +54,12 @@ class BlockVector:
 
     def values(self, count: int) -> list[sp.Expr]:
         return [self.at(index) for index in range(count)]
+
+    def block(self, number: sp.Expr, length: Size) -> BlockVector:
+        """The part of this length that follows so many others."""
+        if self.copied is not None and self.copied[0] == length:
+            return self.copied[1]
+        return self.part(number * length, length)
 
     def part(self, start: Size, length: Size) -> BlockVector:
         offsets = [0]
