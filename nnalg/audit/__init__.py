@@ -1,6 +1,6 @@
-"""The numbered claims of the first paper, each with a verdict that is computed on request.
+"""The numbered claims of the two papers, each with a verdict that is computed on request.
 
-items(wanted, path)         the claims, in the paper's order
+items(wanted, path)         the claims, in the papers' order
 item.examine(timeout)       a `Finding`
 """
 

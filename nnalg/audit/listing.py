@@ -6,25 +6,30 @@ from pathlib import Path
 
 from nnalg.audit.asymptotics import RATES, Rate
 from nnalg.audit.findings import Checked
+from nnalg.audit.second_paper import SECOND_PAPER, Admissibility, DerivativeFormula
 from nnalg.language import read_program
 from nnalg.support.errors import NnalgError, brief, suggestion
 from nnalg.support.files import PathLike
 
 CLAIMS = Path(__file__).with_name("claims.nnx")
 
-Item = Checked | Rate
+_STEP = "step:"
+
+Item = Checked | Rate | DerivativeFormula | Admissibility
 
 
 def items(wanted: Sequence[str] = (), path: PathLike | None = None) -> list[Item]:
-    """The claims in the paper's order, or else the checks of another file in theirs.
+    """The claims in the papers' order, or else the checks of another file in theirs.
 
     A name in `wanted` is an id, or the start of several: A.7 stands for A.7(1), A.7(3) and so on.
     """
-    listed: list[Item] = list(map(Checked, read_program(path or CLAIMS).checks))
+    checks = read_program(path or CLAIMS).checks
+    listed: list[Item] = [Checked(c) for c in checks if not (c.label or "").startswith(_STEP)]
     if not listed:
         raise NnalgError(f'{path} has no claim. Write each as check "label": a <= b.')
     for rate in RATES if path is None else ():
         listed.insert([item.id for item in listed].index(f"{rate.id} corrected"), rate)
+    listed += SECOND_PAPER if path is None else ()
     for name in wanted:
         if not any(_selects(name, item) for item in listed):
             raise NnalgError(

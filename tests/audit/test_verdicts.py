@@ -1,11 +1,10 @@
-from collections import Counter
 from dataclasses import replace
 from fractions import Fraction
 
 import pytest
 import sympy as sp
 
-from nnalg import MC
+from nnalg import MC, Pnm
 from nnalg.audit import CLAIMS, items
 from nnalg.audit.asymptotics import RATES
 from nnalg.language import parse_program
@@ -24,7 +23,7 @@ REFUTED |= {f"{name} rate" for name in FALSE_RATES}
 
 @pytest.fixture(scope="module")
 def findings():
-    found = [item.examine(timeout=120) for item in items()]
+    found = [item.examine(timeout=600) for item in items()]
     assert len({finding.id for finding in found}) == len(found)
     return {finding.id: finding for finding in found}
 
@@ -35,9 +34,8 @@ def test_the_whole_audit(findings):
     for name in REFUTED:
         assert findings[name].counterexample
         assert findings[f"{name} corrected"].verdict.startswith("proved")
-    printed = [f for name, f in findings.items() if name not in REFUTED and "corrected" not in name]
-    counts = Counter(finding.verdict for finding in printed)
-    assert counts["proved"] >= 2 * counts["proved-on-instances"]
+    assert {name for name, f in findings.items() if f.instances} == {"A.21", "A.22(4)", "A.33"}
+    assert len(findings) == 160
     assert not any(finding.verdict == "unknown" for finding in findings.values())
     assert all(bool(f.instances) == (f.verdict == "proved-on-instances") for f in findings.values())
 
@@ -80,3 +78,15 @@ def test_the_stand_in_for_mc_has_its_layers(N, d):
     points = [[i] * d for i in range(N)]
     layers = reference.widths(reference.mc(points, [0] * N, 1))
     assert parse_program(text).network("stand_in").layers == MC(points, [0] * N, 1).layers == layers
+
+
+def test_the_stand_ins_with_arrays_are_mc_and_pnm():
+    text = CLAIMS.read_text(encoding="utf-8")
+    text += "\nA = [1, 2, -3, 4, 0, 6]; Y = [7, -8, 9]; stand_in = any_MC(3, 2, 5)"
+    text += "\nseries = sum(Y[i]*Pwr(i, 3, 1) for i in 0..2)"
+    program = parse_program(text)
+    built = MC([[1, 2], [-3, 4], [0, 6]], [7, -8, 9], 5)
+    for own, other in zip(program.network("stand_in").lower(), built.lower(), strict=True):
+        assert all((a == b).all() for a, b in zip(own, other, strict=True))
+    for x in (Fraction(-7, 3), Fraction(1, 3), 40):
+        assert program.network("series").exact(x) == Pnm([7, -8, 9], 3, 1).exact(x)

@@ -16,12 +16,13 @@ def test_a_refuted_claim_stands_beside_its_correction_and_the_status_is_0(run):
 
 
 def test_json_has_one_object_for_each_item(run):
-    status, output, _ = run("audit 2.36 A.11 --json")
+    status, output, _ = run("audit 2.36 '2.7(2)' A.11 A.33 --json")
     found = {item["id"]: item for item in json.loads(output)}
     assert status == 0
     assert all(item["statement"] and item["evidence"] for item in found.values())
-    assert found["2.36(3)"]["verdict"] == "proved-on-instances"
-    assert found["2.36(3)"]["instances"] == {"d": "1..8"}
+    assert found["A.33"]["verdict"] == "proved-on-instances"
+    assert found["A.33"]["instances"]["N"] == "2..6"
+    assert "Leaf" in found["2.7(2)"]["counterexample"]["F"]
     assert found["2.36(5)"]["counterexample"] == {"d": 1}
     assert "j" in found["A.11"]["counterexample"]["eps"]
 
