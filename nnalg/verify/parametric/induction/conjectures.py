@@ -15,6 +15,7 @@ from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.application import Application, Held
 from nnalg.scalars import exact
+from nnalg.scalars.arrays import Entry
 from nnalg.scalars.unevaluated import folded, node, simplified, subterms, symbols_in, with_arguments
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, Undecided
@@ -22,8 +23,9 @@ from nnalg.verify.claims.statement import conjuncts
 from nnalg.verify.parametric.counterexamples import points, restricted
 from nnalg.verify.parametric.induction.equations import place_of
 from nnalg.verify.parametric.induction.goals import conditions_of
+from nnalg.verify.parametric.induction.matching import terms_in
 from nnalg.verify.parametric.parametric_problem import ParametricProblem
-from nnalg.verify.parametric.substitution import filled
+from nnalg.verify.parametric.substitution import filled, replaced, sum_parts
 
 _POINTS, _COUNTS = 14, 5
 _WORK_FOR_SAMPLES = 1.0
@@ -36,7 +38,39 @@ Sample = tuple[int, list[Fraction]]
 def invariants(
     problem: ParametricProblem, call: Application, clock: Clock
 ) -> Iterator[ParametricProblem]:
-    """Bounds on the outputs of the call's family, for all counts: tight ones first."""
+    """What may hold of the call's family for all counts."""
+    with suppress(Undecided):
+        yield from _with_geometric_sums_closed(problem, call)
+    yield from _output_bounds(problem, call, clock)
+
+
+def _with_geometric_sums_closed(
+    problem: ParametricProblem, call: Application
+) -> Iterator[ParametricProblem]:
+    """The claim with a formula for each geometric sum, and that the sum equals its formula."""
+    place, formulas = place_of(call), {}
+    for whole in (term for term in terms_in(problem.claim) if isinstance(term, sp.Sum)):
+        term, index, first, last = sum_parts(whole)
+        term = simplified(term)
+        if term.has(Application, Entry, sp.Sum) or not term.has(index):
+            continue
+        ratio = sp.powsimp(term.xreplace({index: index + 1}) / term)
+        if not ratio.has(index) and ratio != 1:
+            low, high = (term.xreplace({index: end}) for end in (first, last + 1))
+            formulas[whole] = (low - high) / (1 - ratio)
+    if formulas and place and (count := place.count) in problem.integers:
+        equations = (node(sp.Eq, whole, formula) for whole, formula in formulas.items())
+        claim = simplified(node(sp.And, replaced(problem.claim, formulas), *equations))
+        needs = conditions_of(node(sp.Tuple, *formulas.values()))
+        symbols = tuple(dict.fromkeys((count, *problem.symbols)))
+        hypotheses = conjuncts([*problem.hypotheses, *needs])
+        yield replace(problem, claim=claim, symbols=symbols, hypotheses=hypotheses)
+
+
+def _output_bounds(
+    problem: ParametricProblem, call: Application, clock: Clock
+) -> Iterator[ParametricProblem]:
+    """Tight ones first."""
     recursion, width = call.net.recursion(), call.net.output_dim
     if not recursion or call.vector or not isinstance(width, int) or width > _MOST_OUTPUTS:
         return

@@ -157,3 +157,8 @@ def test_a_late_failure_is_found_and_confirmed():
 def test_the_proof_of_a_size_names_the_count_as_its_own_claim_does():
     saw(j).neurons.doit()
     assert "By induction on m, saw(m).neurons = 2*m" in prove(saw(m).neurons >= m).explain()
+
+
+def test_a_geometric_sum_is_replaced_by_its_formula():
+    error = Abs(horner(n)(x) - Sum(x**i, (i, 0, n)))
+    assert by_induction(error <= R(1, 50), (x, 0, R(1, 2)), work=8.0)
