@@ -1,14 +1,16 @@
 """Piecewise polynomials as signals. Each starts with one layer that has a neuron per knot."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
 from nnalg.compiler.folding import Approximant, short_above, square
 from nnalg.compiler.goal import Goal
-from nnalg.compiler.partition import PiecewisePolynomial
+from nnalg.compiler.partition import PiecewisePolynomial, ScalarCurve, Weighting
 from nnalg.compiler.wiring import ReluNode, Signal
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
@@ -21,6 +23,10 @@ _GATE_STEEPNESS = 4
 _BESIDE_GATES = 0.4
 # A Chebyshev polynomial that is squared again must stay close to [-1, 1].
 _LOOSEST_FACTOR = 1 / 32
+# 1 - t^2 at the inner nodes of a cubic cell.
+_OFF_NODE = 2 * 2**0.5 - 2
+# The root has two squares of the three.
+_ROOT_ROUNDS, _ROOT_SHARE = 12, 2 / 3
 
 
 class KnotLayer:
@@ -125,15 +131,35 @@ def quadratic_spline(
     On each cell, the slope of a zigzag gives its square the cell's curvature. So one square serves
     all convex cells, and one all concave ones; and as the zigzags stay small, both can be rough.
     """
-    layer = NestedKnots(argument, cells) if cells.run > 1 else knots_of(argument, cells)
+    return _quadratic_on(_lines_of(argument, cells), argument, cells, tol, goal, carried=1)
+
+
+def _lines_of(argument: Signal, cells: PiecewisePolynomial) -> KnotLayer | NestedKnots:
+    return NestedKnots(argument, cells) if cells.run > 1 else knots_of(argument, cells)
+
+
+def _quadratic_on(
+    layer: KnotLayer | NestedKnots,
+    argument: Signal,
+    cells: PiecewisePolynomial,
+    tol: float,
+    goal: Goal,
+    carried: int,
+) -> Approximant:
     heights, error = cells.heights, cells.error
-    zigzags = {}
+    bends = {}
     for sign in (1, -1):
         deviations = np.maximum(sign * cells.coefficients[:, 2], 0)
         if 2 * deviations.max() <= (tol - error) / 8:
             error += 2 * deviations.max()
         else:
-            zigzags[sign] = _zigzag(np.sqrt(8 * deviations))
+            bends[sign] = deviations
+    if cells.run > 1 and len(bends) == 2:
+        # A zigzag with equal steps needs no gates. The other one takes back what is too much.
+        sign = min(bends, key=lambda own: bends[own].max())
+        even = np.full(cells.count, bends[sign].max())
+        bends = {sign: even, -sign: bends[-sign] + (even - bends[sign])}
+    zigzags = {sign: _zigzag(np.sqrt(8 * deviations)) for sign, deviations in bends.items()}
     terms: SignalTerms = []
     marginal_cost = (cells.run if cells.run > 1 else cells.count - 1) / 3
     for sign, path in sorted(zigzags.items(), key=lambda item: np.ptp(item[1])):
@@ -142,11 +168,63 @@ def quadratic_spline(
             root, weight = argument, (np.ptp(path) / np.ptp(cells.knots)) ** 2
             path = cells.knots
         waiting = len(zigzags) - len(terms)
-        squared = square(root, (tol - error) / waiting / weight, goal, carried=1 / len(zigzags))
+        squared = square(root, (tol - error) / waiting / weight, goal, carried / len(zigzags))
         terms.append((squared.signal, sign * weight))
         heights = heights - sign * weight * path**2
         error, marginal_cost = error + weight * squared.error, marginal_cost + squared.marginal_cost
     return Approximant(Signal([*terms, (layer.line(heights), 1)]), error, marginal_cost)
+
+
+class CubicCells(NamedTuple):
+    """A broken line through the heights, plus `sign` times the square of a quadratic spline."""
+
+    heights: np.ndarray
+    sign: float
+    root: PiecewisePolynomial
+    error: float
+
+
+def as_a_square(
+    curve: ScalarCurve, cells: PiecewisePolynomial, weighting: Weighting | None
+) -> CubicCells | None:
+    """Cubic cells that all bend one way, restated. The square has a quartic term of its own.
+
+    The square of m + b t + a (t^2 - 1) is its chord plus (t^2 - 1) times
+    b^2 + 2 a m + 2 a b t + a^2 (t^2 - 1). So b gives a cell its curvature, and a its cubic term.
+    """
+    sign = float(np.sign(cells.coefficients[0, 2]))
+    even, odd = 2 * sign * cells.coefficients[:, 2], 4 * sign * cells.coefficients[:, 3]
+    if not (even > 2 * np.abs(odd)).all():
+        return None
+    path = _zigzag(2 * np.sqrt(even))
+    b = np.diff(path) / 2
+    for _ in range(_ROOT_ROUNDS):
+        a, m = odd / (2 * b), path[:-1] + b
+        b = np.sign(b) * np.sqrt(np.maximum(even - 2 * a * m + _OFF_NODE * a**2, even / 4))
+        path = np.append(0, np.cumsum(2 * b))
+        path -= (path.min() + path.max()) / 2
+    a, m = odd / (2 * b), path[:-1] + b
+    root = replace(cells, coefficients=np.column_stack([m - a / 2, b, a / 2]), error=0.0)
+    heights = cells.heights - sign * root.heights**2
+    numbers = np.arange(cells.count + 1)
+    points = np.interp(np.arange(cells.count * 32) / 32, numbers, cells.knots)
+    misses = np.interp(points, cells.knots, heights) + sign * root(points) ** 2 - curve(points)
+    error = np.abs(misses / (weighting.weight(points) if weighting else 1)).max()
+    return CubicCells(heights, sign, root, 1.02 * float(error))
+
+
+def cubic_spline(argument: Signal, cells: CubicCells, tol: float, goal: Goal) -> Approximant:
+    """The root zigzags, so it stays small, and its own squares can be rougher still."""
+    layer, path = _lines_of(argument, cells.root), cells.root.heights
+    # A proof bounds the root's broken line and its squares apart.
+    reach = np.abs(path).max() + 24 * np.abs(cells.root.coefficients[:, 2]).max()
+    allowed = (tol - cells.error) * _ROOT_SHARE / (2 * reach)
+    root = _quadratic_on(layer, argument, cells.root, allowed, goal, carried=2)
+    bounded = Signal([(root.signal, 1)], bounds=(-reach - root.error, reach + root.error))
+    error = cells.error + (2 * reach + root.error) * root.error
+    squared = square(bounded, tol - error, goal)
+    signal = Signal([(squared.signal, cells.sign), (layer.line(cells.heights), 1)])
+    return Approximant(signal, error + squared.error, root.marginal_cost + squared.marginal_cost)
 
 
 def _zigzag(steps: np.ndarray) -> np.ndarray:

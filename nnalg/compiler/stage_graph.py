@@ -31,7 +31,7 @@ from nnalg.support import limits
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import Undecided
 from nnalg.verify.real.circuits.circuit import factor_halves
-from nnalg.verify.real.restating.following import formula_range
+from nnalg.verify.real.restating.following import FormulaRanges
 from nnalg.verify.real.restating.restatements import Intermediate, pivot_of, without_factor
 from nnalg.verify.search.boxes import float_above, float_below
 
@@ -54,6 +54,7 @@ class StageGraph:
 
     def __init__(self, recipe: Recipe, ranges: Sequence[Range], band: Band, clock: Clock) -> None:
         self._recipe, self._ranges, self._clock = recipe, ranges, clock
+        self._proved_ranges = FormulaRanges(ranges, clock)
         self._range, self._norm = cache(self._find_range), cache(self._find_norm)
         self.inputs = [InputStage(x, _outward(*map(exact.from_sympy, ends))) for x, *ends in ranges]
         self._made: dict[sp.Expr, Stage] = {stage.expression: stage for stage in self.inputs}
@@ -222,7 +223,7 @@ class StageGraph:
 
     def _find_range(self, expression: sp.Expr) -> tuple[float, float]:
         try:
-            return _outward(*formula_range(expression, self._ranges, self._clock))
+            return _outward(*self._proved_ranges.of(expression))
         except OutOfTime:
             raise
         except Undecided:

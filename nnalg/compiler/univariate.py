@@ -2,6 +2,7 @@
 
 import math
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -16,7 +17,14 @@ from nnalg.compiler.partition import (
     fit_runs,
 )
 from nnalg.compiler.scheduling import Schedule
-from nnalg.compiler.splines import SignalTerms, broken_line, gated_spline, quadratic_spline
+from nnalg.compiler.splines import (
+    SignalTerms,
+    as_a_square,
+    broken_line,
+    cubic_spline,
+    gated_spline,
+    quadratic_spline,
+)
 from nnalg.compiler.symmetry import Symmetry, find_symmetry
 from nnalg.compiler.wiring import ReluNode, Signal
 from nnalg.support import limits
@@ -24,8 +32,8 @@ from nnalg.support.clock import Clock
 
 #: The most cells of a piecewise polynomial of degree 2 or more.
 MOST_CELLS = 500
-# Runs of cells pay only against a rival of this size. The proof must visit each of their cells.
-_FEWEST_FOR_RUNS, _BESIDE_RUNS, _MOST_CELLS_IN_STAGES = 32, 12, 80
+# The proof must visit each cell of each run.
+_MOST_CELLS_IN_STAGES = 80
 _GATED_DEGREES = (4, 6, 8, 12, 16)
 # The part of the tolerance that may go to a symmetry's defect.
 _ASYMMETRY = 1 / 16
@@ -35,6 +43,21 @@ _DELICATE_ULPS, _FEWEST_ULPS = 4.5e7, 300
 _SMALL = 100
 # Nothing beats a broken line with so few cells, and at such a tolerance anything looks symmetric.
 _FEW_CELLS = 3
+
+
+class _Nesting(NamedTuple):
+    """In runs, n cells take about `beside + 2 sqrt(per_run * n)` neurons."""
+
+    degree: int
+    #: The part of the tolerance that goes to the cells.
+    share: float
+    per_run: int
+    beside: int
+    #: It is only tried against a rival with this many neurons.
+    fewest: int
+
+
+_CUBIC, _QUADRATIC = _Nesting(3, 0.8, 4, 36, 64), _Nesting(2, 0.85, 3, 12, 32)
 
 
 class UnivariateSearch:
@@ -81,10 +104,11 @@ class UnivariateSearch:
             self._splines(tol)
         return self._best or self._fallback[1]
 
-    def _offer(self, candidate: Approximant, tol: float) -> None:
+    def _offer(self, candidate: Approximant, tol: float, most_params: float = math.inf) -> None:
         schedule = Schedule([self.argument], [candidate.signal])
         rank = self.goal.rank(schedule.size)
-        if rank >= self._rank or schedule.size.neurons > self.goal.most_neurons:
+        is_too_large = rank[1] > self.goal.most_neurons or rank[2] > most_params
+        if rank >= self._rank or is_too_large:
             return
         # A broken line rounds least where a weighting allows least.
         if tol < _DELICATE_ULPS * self._ulp and not (self._weighting and schedule.size.depth == 2):
@@ -118,21 +142,37 @@ class UnivariateSearch:
             self._curved_splines(tol)
         if cells := self._fit(1, tol):
             self._offer(broken_line(self.argument, cells), tol)
-        if self.goal.minimize == "neurons" and self._best:
+        if self.goal.minimize != "depth" and tol >= _FEWEST_ULPS * self._ulp:
             self._nested_splines(tol)
 
     def _nested_splines(self, tol: float) -> None:
-        """n quadratic cells take about 2 sqrt(3 n) neurons when they come in runs."""
+        """Wide layers follow each other here, so neurons may not be saved by adding parameters."""
+        most_params = self._rank[2]
+        ends = self.argument.low, self.argument.high
+        # Only in one variable can a proof find the range of a cubic spline's root.
+        nestings = (_CUBIC, _QUADRATIC) if self.goal.has_one_input else (_QUADRATIC,)
         limit = MOST_CELLS if self.goal.has_one_input else _MOST_CELLS_IN_STAGES
-        most = min((self._rank[0] - _BESIDE_RUNS) ** 2 / 12, limit / self._copies)
-        if self._rank[0] < _FEWEST_FOR_RUNS or tol < _FEWEST_ULPS * self._ulp:
-            return
-        ends, allowed = (self.argument.low, self.argument.high), 0.85 * tol
-        if cells := fit_cells(self.curve, *ends, 2, allowed, int(most), self._weighting):
-            fewest = max(2, math.isqrt(cells.count // 3))
-            for runs in (fewest, fewest + 1, fewest + 2):
-                if nested := fit_runs(self.curve, cells, runs, allowed, self._weighting):
-                    self._offer(quadratic_spline(self.argument, nested, tol, self.goal), tol)
+        for degree, share, per_run, beside, fewest in nestings:
+            rival, allowed = min(self._rank[1], self.goal.most_neurons + 1), share * tol
+            if not fewest <= rival < math.inf:
+                continue
+            most = int(min((rival - beside) ** 2 / (4 * per_run), limit / self._copies))
+            if cells := fit_cells(self.curve, *ends, degree, allowed, most, self._weighting):
+                least = max(2, math.isqrt(cells.count // per_run))
+                for runs in range(least, least + 3):
+                    nested = fit_runs(self.curve, cells, runs, allowed, self._weighting)
+                    if nested and (spline := self._nested_spline(nested, degree, tol)):
+                        self._offer(spline, tol, most_params)
+
+    def _nested_spline(
+        self, cells: PiecewisePolynomial, degree: int, tol: float
+    ) -> Approximant | None:
+        if degree == 2:
+            return quadratic_spline(self.argument, cells, tol, self.goal)
+        cubic = as_a_square(self.curve, cells, self._weighting)
+        if cubic is None or not cubic.error < tol:
+            return None
+        return cubic_spline(self.argument, cubic, tol, self.goal)
 
     def _curved_splines(self, tol: float) -> None:
         # High degrees have few cells, so they are quick to try, and then cut the others short.

@@ -38,7 +38,7 @@ from nnalg.verify.measures.measured_box import (
 from nnalg.verify.real.decision import decide_by_enclosures
 from nnalg.verify.real.error_bounds import TIGHT, ErrorBounds
 from nnalg.verify.real.problem import Problem
-from nnalg.verify.real.restating.following import formula_range
+from nnalg.verify.real.restating.following import FormulaRanges
 from nnalg.verify.search.boxes import float_above, float_below
 from nnalg.verify.search.sampled_error import sampled_certificate
 
@@ -193,7 +193,7 @@ def value_range(expression: sp.Expr, ranges: Sequence[Range], clock: Clock) -> t
     """Rigorous rational bounds on an expression over a box."""
     statement = read_statement(sp.Le(expression, 0, evaluate=False), ranges)
     require_defined(statement, clock)
-    return formula_range(statement.claim.lhs, statement.ranges, clock)
+    return FormulaRanges(statement.ranges, clock).of(statement.claim.lhs)
 
 
 def _pairs(net: Network, target: Any, ranges: Sequence[Range]) -> list[tuple[sp.Expr, sp.Expr]]:

@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from nnalg.scalars.exact import Exact
+from nnalg.scalars.exact import ZERO, Exact
 from nnalg.support.clock import Clock
 from nnalg.support.errors import LimitError, Undecided
 from nnalg.verify.real.circuits.circuit import Circuit
@@ -20,6 +20,7 @@ from nnalg.verify.real.circuits.forms import (
     Chord,
     Form,
     Input,
+    Noise,
     Product,
     Relu,
     Smooth,
@@ -163,10 +164,8 @@ class Simplifier:
         return values.min(), values.max()
 
     def _find_exact_range(self, form: Form) -> tuple[Exact, Exact] | None:
-        """In one variable, many neurons are quicker to sweep than to enclose."""
-        atoms = [] if self._inputs[1:] else atoms_under([form])
-        is_plain = all(isinstance(atom, Input | Relu) for atom in atoms)
-        if len(atoms) < _MANY_NEURONS or not is_plain or has_irrational_weights([form]):
+        is_plain = all(isinstance(atom, Input | Relu) for atom in atoms_under([form]))
+        if not is_plain or has_irrational_weights([form]):
             return None
         try:
             functions = as_hinges([form], *self._box[0], _MOST_PIECES, self._clock)
@@ -174,14 +173,35 @@ class Simplifier:
             return None
         return linear_part(form, functions).extremes(*self._box[0])
 
+    def _range_with_squares(self, form: Form) -> tuple[Exact, Exact] | None:
+        """Each square v^2 is its tangent at the middle c of v's exact range, plus (v - c)^2."""
+        low = high = ZERO
+        for atom, weight in list(form.terms.items()):
+            if isinstance(atom, Noise):
+                form, ends = form - atom.form * weight, (atom.low, atom.high)
+            elif isinstance(atom, Product) and atom.arguments[0] == (root := atom.arguments[1]):
+                if not (span := self._exact_range(root)):
+                    return None
+                middle, ends = (span[0] + span[1]) / 2, (ZERO, (span[1] - span[0]) ** 2 / 4)
+                form += (root * (2 * middle) - middle**2 - atom.form) * weight
+            else:
+                continue
+            low, high = low + weight * ends[weight < 0], high + weight * ends[weight > 0]
+        span = self._exact_range(form)
+        return span and (span[0] + low, span[1] + high)
+
     def _stays_within(self, form: Form, interval: Interval, is_root: bool) -> bool:
         goals = {
             side: end for side, end in zip(SIDES[::-1], interval, strict=True) if end is not None
         }
         if all(isinstance(atom, Input) for atom in form.terms):
             return not _unmet(goals, self.stages.linear_range(form))
-        if span := self._exact_range(form):
-            return not _unmet(goals, span)
+        # In one variable, many neurons are quicker to sweep than to enclose.
+        if not self._inputs[1:] and len(atoms_under([form])) >= _MANY_NEURONS:
+            if span := self._exact_range(form):
+                return not _unmet(goals, span)
+            if (span := self._range_with_squares(form)) and not _unmet(goals, span):
+                return True
         form = self._curves.gathered(form)
         values = self._samples(form)
         room = min(float_below(side * end) - (side * values).max() for side, end in goals.items())

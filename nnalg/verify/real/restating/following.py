@@ -7,7 +7,7 @@ proved their conditions. Samples guess which of them to apply, and that affects 
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -73,16 +73,29 @@ def box_of(ranges: Sequence[Range]) -> Box:
     return tuple((rational_bounds(low)[0], rational_bounds(high)[1]) for low, high in ends)
 
 
-def formula_range(formula: sp.Expr, ranges: Sequence[Range], clock: Clock) -> tuple[Exact, Exact]:
-    """Rigorous rational bounds on a formula that is defined all over the ranges."""
-    own = [given for given in ranges if given[0] in formula.free_symbols]
-    if not own:
-        return rational_bounds(exact.from_sympy(formula))
-    inputs = [Input((), symbol, (low, high)) for symbol, low, high in own]
-    simplifier = Simplifier(inputs, box_of(own), clock, 1e-6)
-    form = RestatingCircuit(inputs, clock).form(formula)
-    span: tuple[Exact, Exact] = simplifier.stages.range(simplifier.simplified(form))
-    return span
+class FormulaRanges:
+    """Rigorous rational bounds on formulas that are defined all over the ranges.
+
+    Formulas in the same variables share the bounds on their common parts.
+    """
+
+    def __init__(self, ranges: Sequence[Range], clock: Clock) -> None:
+        self._ranges, self._clock = ranges, clock
+        self._readers = cache(self._new_readers)
+
+    def of(self, formula: sp.Expr) -> tuple[Exact, Exact]:
+        own = tuple(given for given in self._ranges if given[0] in formula.free_symbols)
+        if not own:
+            return rational_bounds(exact.from_sympy(formula))
+        circuit, simplifier = self._readers(own)
+        span: tuple[Exact, Exact] = simplifier.stages.range(
+            simplifier.simplified(circuit.form(formula))
+        )
+        return span
+
+    def _new_readers(self, own: Sequence[Range]) -> tuple[RestatingCircuit, Simplifier]:
+        inputs, clock = [Input((), symbol, (low, high)) for symbol, low, high in own], self._clock
+        return RestatingCircuit(inputs, clock), Simplifier(inputs, box_of(own), clock, 1e-6)
 
 
 def following_circuit(problem: Problem) -> Any:
@@ -107,6 +120,7 @@ class _Follower:
         self._points = random_points(problem.box(), _SAMPLES, np.random.default_rng(0))
         self._restater = Restater(problem.statement.symbols, self._points)
         self._circuit = problem.circuit(NormalCircuit)
+        self._ranges = FormulaRanges(self._circuit.ranges, problem.clock)
 
     def restated(self, claim: sp.Basic) -> Iterator[tuple[sp.Expr, sp.Expr]]:
         """The parts whose restatement the networks follow."""
@@ -147,9 +161,12 @@ class _Follower:
         return bool(new < min(misses.min(), _WORST_MATCH))
 
     def _holds(self, restatement: Restatement) -> bool:
-        unknown = (formula for formula in restatement.positive if not isinstance(formula, sp.exp))
-        ranges, clock = self._circuit.ranges, self._problem.clock
-        return all(formula_range(formula, ranges, clock)[0] > 0 for formula in unknown)
+        unknown = (
+            formula
+            for formula in restatement.positive
+            if not all(isinstance(term, sp.exp) for term in sp.Add.make_args(formula))
+        )
+        return all(self._ranges.of(formula)[0] > 0 for formula in unknown)
 
 
 @np.errstate(all="ignore")
