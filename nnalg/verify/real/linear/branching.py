@@ -23,7 +23,7 @@ from nnalg.verify.search.boxes import Box
 from nnalg.verify.search.decide import BoxDecision, Settled, Split, Stop
 
 #: A search that pauses with a line of progress, and returns the steps of a proof.
-Turns = Generator[str, None, list[str]]
+PausingSearch = Generator[str, None, list[str]]
 
 #: With this many inputs that matter, cuts in inputs and cuts in neurons get equal work.
 _EVEN_INPUTS = 8
@@ -76,7 +76,7 @@ class LinearSearch:
                     used = dict.fromkeys(shares, used[inputs])
             yield f"{method}: {progress}"
 
-    def _shares(self, inputs: Turns) -> dict[Turns, float]:
+    def _shares(self, inputs: PausingSearch) -> dict[PausingSearch, float]:
         """Cutting the box suits few inputs, and the first bounds show how many matter."""
         assert self._first is not None
         gains = self._deciding(self._first)[2][0]
@@ -93,12 +93,12 @@ class LinearSearch:
         )
         return {self._descend(): _DESCENT_SHARE, inputs: share, neurons.run(): 1 - share}
 
-    def _descend(self) -> Turns:
+    def _descend(self) -> PausingSearch:
         while True:
             self._descent.descend()
             yield "following gradients"
 
-    def _cut_inputs(self) -> Turns:
+    def _cut_inputs(self) -> PausingSearch:
         boxes: BoxDecision[_FloatBox, None] = BoxDecision(
             _FloatBox(self._whole, self._bounds.nothing_known()),
             self._examine,
