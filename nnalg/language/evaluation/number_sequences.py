@@ -31,7 +31,7 @@ def as_sequence(
     if not (runner.trace.is_check and is_plain and normal(arguments[position]).is_integer):
         return None
     *lines, general = function.clauses
-    numbers = [line.pattern[position] for line in lines]
+    numbers: list[Any] = [line.pattern[position] for line in lines]
     is_one_index = all(line.pattern.count(None) == len(arguments) - 1 for line in lines)
     if not (lines and is_one_index and general.body.recurs and set(general.pattern) == {None}):
         return None
@@ -51,7 +51,7 @@ def as_sequence(
         raise NeedsNumber(f"{function.name} needs a number to recur on.")
 
     try:
-        ordered = sorted(lines, key=lambda line: line.pattern[position])
+        ordered = [lines[numbers.index(index)] for index in sorted(numbers)]
         bases = [_polynomial(runner, function, line, partial(call, reach=0)) for line in ordered]
         step = _polynomial(runner, function, general, partial(call, reach=len(lines)))
     except NnalgError:
