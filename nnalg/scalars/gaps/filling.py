@@ -79,10 +79,26 @@ def filled(formula: sp.Expr, ranges: Sequence[Range]) -> sp.Expr:
         cases = [(value, node(sp.Eq, *locus)) for value, locus in zip(values, loci, strict=True)]
         return _piecewise([*cases, (part, sp.true)])
 
+    def with_limits(part: sp.Expr) -> sp.Expr:
+        return rewritten(part, points, (), with_cases)
+
+    def through_logarithm(part: sp.Basic, inner: list[sp.Basic]) -> sp.Basic:
+        """b**e is exp(e*log(b)) wherever that has a value, and there the gap of x**x shows."""
+        if not inner:
+            return part
+        part = with_arguments(part, inner)
+        is_power = part.is_Pow and all(map(symbols_in, inner)) and is_modest(part)
+        if is_power and with_limits(part) == part:
+            exponent = part.exp * sp.log(part.base)
+            if with_limits(exponent) != exponent and _samples(part.base, box).min() >= 0:
+                return node(sp.exp, exponent)
+        return part
+
     if tree_size(formula) > 100 * LARGEST_PART or not is_plain(formula):
         return formula
     own = _renamed(formula, real)
-    result = rewritten(own, _zeros_of_divisors(own, box), (), with_cases)
+    points = _zeros_of_divisors(own, box)
+    result = with_limits(folded(own, through_logarithm, lambda p: () if p.is_Piecewise else p.args))
     return formula if result == own else _renamed(result, originals)
 
 

@@ -26,6 +26,7 @@ from nnalg.scalars.gaps.continuations import (
 )
 from nnalg.scalars.unary import Filled
 from nnalg.scalars.unevaluated import (
+    node,
     subterms,
     symbols_in,
     tree_size,
@@ -103,7 +104,7 @@ def _by_cancelling(factors: Sequence[sp.Expr]) -> Iterator[Removal]:
 
 def _powers(factor: sp.Expr) -> Counter[Any]:
     """The factor as a product of powers, with its zeros in bases of their own."""
-    base, exponent = factor.args if factor.is_Pow else (factor, sp.S.One)
+    base, exponent = _as_power(factor)
     if not exponent.is_Integer:
         return Counter({base: exponent} if exponent.is_Rational else {factor: 1})
     powers: Counter[Any] = Counter()
@@ -166,16 +167,35 @@ def _as_one_call(formula: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
 
 
 def _entropy(factors: Sequence[sp.Expr]) -> Iterator[Removal]:
-    """u^p log(u) is v log(v)/p at v = u^p."""
-    for logarithm in (factor for factor in factors if isinstance(factor, sp.log)):
-        (value,) = logarithm.args
-        for factor in factors:
-            base, p = factor.args if factor.is_Pow else (factor, sp.S.One)
-            ratio = sp.cancel(base / value) if base.is_rational_function() else base / value
-            is_multiple = not symbols_in(ratio) & symbols_in(base) and p.is_Rational and p > 0
-            if is_multiple and (p == 1 or ratio == 1):
-                result = ratio * ENTROPY(value**p) / p
-                yield Removal([logarithm, factor], result, [locus_of(base)])
+    """u^p log(u)^k is (v log(v) k/p)^k at v = u^(p/k).
+
+    And u log|u| is v log(v) at v = max(u, 0), less the same at v = max(-u, 0).
+    """
+    for logarithm, factor in product(factors, factors):
+        (call, k), (base, p) = _as_power(logarithm), _as_power(factor)
+        if not (isinstance(call, sp.log) and k.is_Integer and k > 0 and p.is_Rational and p > 0):
+            continue
+        (value,) = call.args
+        inner, m = (value.args[0], sp.S.One) if isinstance(value, sp.Abs) else _as_power(value)
+        is_size = inner != value and (isinstance(value, sp.Abs) or (m.is_Integer and m.is_even))
+        if (ratio := _multiple(base, value)) and (p == 1 or ratio == 1):
+            result = ratio * (ENTROPY(value ** (p / k)) * k / p) ** k
+        elif is_size and k == 1 and p.is_Integer and (ratio := _multiple(base, inner)):
+            odd = ENTROPY(node(sp.Max, 0, inner)) - ENTROPY(node(sp.Max, 0, -inner))
+            result = m * ratio * base ** (p - 1) * odd
+        else:
+            continue
+        yield Removal([logarithm, factor], result, [locus_of(base)])
+
+
+def _as_power(formula: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    return formula.args if formula.is_Pow else (formula, sp.S.One)
+
+
+def _multiple(formula: sp.Expr, unit: sp.Expr) -> sp.Expr | None:
+    """Their ratio, if it has none of the formula's symbols."""
+    ratio = sp.cancel(formula / unit) if formula.is_rational_function() else formula / unit
+    return None if symbols_in(ratio) & symbols_in(formula) else ratio
 
 
 def _flat_end(call: sp.Expr, positive: Sequence[sp.Expr]) -> Iterator[Removal]:

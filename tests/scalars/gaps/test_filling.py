@@ -80,6 +80,38 @@ def test_a_gap_along_a_line(formula):
 
 
 @pytest.mark.parametrize(
+    ("formula", "low", "limit"),
+    [
+        (x**x, 0, 1),
+        (x ** (-sqrt(x)) + Piecewise((x, x < 1), (1, True)), 0, 1),
+        ((1 + x) ** (1 / x), Rational(-1, 2), sp.E),
+        (((2**x + 1) / 2) ** (1 / x), -2, sqrt(2)),
+        (x * log(2 * x) ** 2, 0, 0),
+        (x**2 * log(x) ** 3, 0, 0),
+        (x * log(abs(x)), -2, 0),
+        (x**3 * log(x**2), -2, 0),
+        (x**2 * log(x**-2), -2, 0),
+    ],
+    ids=str,
+)
+def test_powers_and_logarithms_keep_their_values_and_gain_their_limits(formula, low, limit):
+    ranges = box((x, low, 2))
+    target = filled(formula, ranges)
+    assert target != formula and sp.simplify(target.subs(x, 0) - limit) == 0
+    points = [p for p in (-2, -0.3, -1e-9, 1e-9, 0.2, 1.5) if p >= low]
+    reference = sp.lambdify(x, formula, "mpmath")
+    with mpmath.workdps(50):
+        wanted = [float(limit), *(float(reference(mpmath.mpf(p))) for p in points)]
+    found = float_function(without_gaps(target, ranges), x)(np.array([0, *points]))
+    np.testing.assert_allclose(found, wanted, rtol=1e-12)
+
+
+@pytest.mark.parametrize("formula", [x**x, (2 + x) ** (1 / x)])
+def test_a_power_of_a_negative_base_or_with_no_limit_stays_as_written(formula):
+    assert filled(formula, box((x, -1, 1))) == formula
+
+
+@pytest.mark.parametrize(
     "formula", [sin(x) / x**2, sin(x) / abs(x), exp(-1 / x), cos(x) / x, sin(x) / (x - 2)], ids=str
 )
 def test_poles_and_jumps_are_not_filled(formula):
