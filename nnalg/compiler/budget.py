@@ -70,9 +70,8 @@ class _Budget:
                 raise OutOfReach(stage.expression, TOO_FINE, finest / max(allowed, 1e-300))
             built = stage.build([signals[s] for s in stage.arguments], allowed, goal, clock)
             if built is None:
-                raise OutOfReach(
-                    stage.expression, "would need too many pieces, or too large weights"
-                )
+                reason = f"would need too many pieces, or more digits than {goal.dtype} has"
+                raise OutOfReach(stage.expression, reason)
             if not stage.is_exact:
                 del waiting[stage]
                 self.own[stage], self.marginal_costs[stage] = (

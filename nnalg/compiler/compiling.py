@@ -74,8 +74,10 @@ def approximate(
                 return selection.smallest(tolerance)
             return selection.most_accurate(neurons, tolerance.side)
     except OutOfTime as reason:
+        size = "tol" if tolerance.rtol is None else "rtol"
+        advice = f"a larger {size} or" if neurons is None else "fewer neurons, or a larger"
         raise NnalgError(
-            f"No network for {brief(expr)} was certified: {reason}. Try a larger tol or timeout."
+            f"No network for {brief(expr)} was certified: {reason}. Try {advice} timeout."
         ) from None
 
 

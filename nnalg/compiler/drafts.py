@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
 from nnalg.algebra.network import Network
 from nnalg.algebra.tolerance import Tolerance
 from nnalg.compiler.budget import smallest_build
@@ -96,6 +98,8 @@ class Drafter:
         reason = f"would need more digits than {goal.dtype} has: rounding may reach {size}"
         if math.isinf(rounding):
             reason, rounding = f"may overflow in {goal.dtype}", 1
+            if widest.magnitude > float(np.finfo(goal.dtype).max):
+                raise OutOfReach(widest.expression, reason, 2, "dtype float64, or narrower ranges")
         raise TooMuchRounding(widest.expression, reason, max(1, rounding))
 
     def _rounding(self, net: Network, tolerance: Tolerance, goal: Goal) -> float:

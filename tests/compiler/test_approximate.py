@@ -147,7 +147,8 @@ def test_an_activation_gives_a_complex_network():
 @pytest.mark.parametrize(
     ("formula", "ranges", "options", "message"),
     [
-        (exp(x) + 1 / x, [X], {}, "1/x is undefined at x = 0"),
+        (exp(x) + 1 / x, [X], {}, r"1/x is undefined at x = 0\. Choose .* point\.$"),
+        (x**x, [X], {}, r"x\*\*x (is undefined|can be bounded only)"),
         (tan(2 * x), [X], {}, r"tan\(2\*x\) is undefined"),
         (log(x + y), [(x, 0, 1), (y, 0, 1)], {}, r"log\(x \+ y\) is undefined"),
         (sqrt(x), [X], {}, r"sqrt\(x\) is undefined"),
@@ -173,12 +174,32 @@ def test_an_activation_gives_a_complex_network():
         (exp(x), [X], {"minimize": "param"}, '"params" or "depth", not .param.'),
         (exp(x), [X], {"neurons": 5}, "not both"),
         (exp(x), [X], {"timeout": 1e-9}, "time ran out"),
+        (exp(x), [X], {"tol": None, "rtol": 0.1, "timeout": 1e-9}, "Try a larger rtol"),
+        (exp(x), [X], {"tol": None, "neurons": 9, "timeout": 1e-9}, "Try fewer neurons"),
+        (
+            exp(x),
+            [(x, 80, 95)],
+            {"rtol": 0.05, "dtype": "float32"},
+            "may overflow in float32. Try dtype float64, or narrower ranges",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_bad_input_is_refused_with_its_cause(formula, ranges, options, message):
     with pytest.raises(NnalgError, match=message):
         approximate(formula, *ranges, **{"tol": 1e-3, **options})
+
+
+@pytest.mark.parametrize(
+    ("formula", "low", "limit"),
+    [(x**x, 0, 1), ((1 + x) ** (1 / x), -0.5, sp.E), (x * log(abs(x)), -1, 0)],
+    ids=str,
+)
+def test_gaps_of_powers_and_logarithms_are_filled(formula, low, limit):
+    net = approximate(formula, (x, low, 1), tol=0.01)
+    assert abs(net(0.0) - float(limit)) <= 0.01
+    for point in (low or 1e-9, 1e-6, 1e-3, 0.05, 0.37, 1.0):
+        assert abs(net(point) - float(formula.subs(x, point))) <= 0.01
 
 
 def test_a_tolerance_out_of_reach_is_refused_with_one_that_is_met():

@@ -46,6 +46,12 @@ _SIMPLE_DENOMINATOR = 10**6
 _SIGNS = {sp.Gt: "is_positive", sp.Ge: "is_nonnegative", sp.Ne: "is_nonzero"}
 
 
+class UndefinedTarget(UndefinedPoint):
+    """A formula that is bounded over a whole box takes no conditions."""
+
+    advice = "Choose a range without that point."
+
+
 def discharge(statement: Statement, clock: Clock, search: Search) -> str:
     """Raises `UndefinedPoint`, or says why an obligation stays open. It is "" if none does."""
     of_values = [
@@ -70,18 +76,25 @@ def require_defined(statement: Statement, clock: Clock) -> None:
     """For a real target that is to be bounded. Raises `UndefinedPoint`, or else `Undecided`."""
     if statement.is_complex:
         raise Undecided("it has a complex part")
-    for obligation in statement.obligations:
-        part = obligation.part
-        if part.is_Pow and symbols_in(simplified(part.exp)):
-            # The bounds go through the logarithm of the base.
-            positive = obligation._replace(condition=node(sp.Gt, part.base, 0))
-            try:
-                _require(positive, statement, clock, decide_concrete)
-            except Undecided:
-                message = f"{formula_text(part)} can be bounded only where its base is positive"
-                raise Undecided(message) from None
-        else:
-            _require(obligation, statement, clock, decide_concrete)
+    try:
+        for obligation in statement.obligations:
+            _require_bounded(obligation, statement, clock)
+    except UndefinedPoint as error:
+        raise UndefinedTarget(*error.args) from None
+
+
+def _require_bounded(obligation: Obligation, statement: Statement, clock: Clock) -> None:
+    part = obligation.part
+    if part.is_Pow and symbols_in(simplified(part.exp)):
+        # The bounds go through the logarithm of the base.
+        positive = obligation._replace(condition=node(sp.Gt, part.base, 0))
+        try:
+            _require(positive, statement, clock, decide_concrete)
+        except Undecided:
+            message = f"{formula_text(part)} can be bounded only where its base is positive"
+            raise Undecided(message) from None
+    else:
+        _require(obligation, statement, clock, decide_concrete)
 
 
 def undefined(part: sp.Basic, point: ExactPoint) -> UndefinedPoint:

@@ -26,6 +26,8 @@ class UndefinedPoint(NnalgError):
     `counts` are the variables that a construction needs whole, and that are not whole there.
     """
 
+    advice = "Choose a range without that point, or add a condition with given."
+
     def __init__(
         self, reason: str, point: Mapping[Any, sp.Expr], counts: Sequence[sp.Expr] = ()
     ) -> None:
@@ -36,7 +38,7 @@ class UndefinedPoint(NnalgError):
         if not self.point:
             return f"{self.reason}."
         about = "about " * any(value.has(sp.Float) for value in self.point.values())
-        advice = "Choose a range without that point, or add a condition with given."
+        advice = self.advice
         if self.counts:
             advice = f"Declare it as Symbol('{self.counts[0]}', integer=True)."
         return f"{self.reason} at {about}{point_text(self.point)}. {advice}"
