@@ -36,6 +36,15 @@ def fold(
     return results[key(root)]
 
 
+def nodes_of(
+    root: Network, below: Callable[[Any], Sequence[Network]] = lambda node: node.subtrees
+) -> list[Network]:
+    """Each distinct node, after its parts."""
+    nodes: list[Network] = []
+    fold(root, lambda node, _: nodes.append(node), below)
+    return nodes
+
+
 def through_definitions(node: Network) -> Sequence[Network]:
     """A `below` for `fold` that goes on into the definitions of constructions."""
     definition = node.unfolded()

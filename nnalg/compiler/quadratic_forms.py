@@ -8,6 +8,7 @@ import sympy as sp
 
 from nnalg.scalars.exact import nearest_float
 from nnalg.scalars.ranges import Range
+from nnalg.scalars.unevaluated import written_degree
 from nnalg.verify.real.restating.restatements import without_factor
 
 
@@ -22,7 +23,7 @@ class Squares(NamedTuple):
 def as_squares(total: sp.Expr, ranges: Sequence[Range]) -> Squares | None:
     """If the roots are independent and each is zero somewhere, so that all angles occur."""
     symbols = [symbol for symbol, _, _ in ranges]
-    if not total.is_Add or _degree(total) != 2:
+    if not total.is_Add or written_degree(total, total.free_symbols) != 2:
         return None
     constant, rest = total.as_independent(*symbols, as_Add=True)
     terms = sp.Add.make_args(rest)
@@ -42,15 +43,6 @@ def as_squares(total: sp.Expr, ranges: Sequence[Range]) -> Squares | None:
     sign = signs.pop()
     roots = (sp.sqrt(sign * factor) * base for factor, base in zip(factors, bases, strict=True))
     return Squares(constant, sign, tuple(roots))
-
-
-def _degree(part: sp.Expr) -> float:
-    """As written, and infinite for what is no polynomial."""
-    if part.is_Symbol or not part.free_symbols:
-        return int(part.is_Symbol)
-    if part.is_Add or part.is_Mul:
-        return (max if part.is_Add else sum)(map(_degree, part.args))
-    return 2 * _degree(part.base) if part.is_Pow and part.exp == 2 else np.inf
 
 
 def _is_square(term: sp.Expr) -> bool:

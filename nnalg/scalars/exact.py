@@ -195,6 +195,10 @@ def floor_of(number: sp.Expr) -> sp.Integer:
     return sp.Integer(floor(from_sympy(number)))
 
 
+def _heaviside(number: sp.Expr, at_zero: sp.Expr = sp.S.Half) -> sp.Expr:
+    return (sp.S.Zero, at_zero, sp.S.One)[1 + sign_of(number)]
+
+
 #: These functions of a real constant, which sympy would find from floats.
 BY_EXACT_SIGNS: dict[Any, Callable[..., sp.Expr]] = {
     sp.floor: floor_of,
@@ -202,7 +206,7 @@ BY_EXACT_SIGNS: dict[Any, Callable[..., sp.Expr]] = {
     sp.frac: lambda x: x - floor_of(x),
     sp.Abs: lambda x: x * sign_of(x),
     sp.sign: lambda x: sp.Integer(sign_of(x)),
-    sp.Heaviside: lambda x, at_zero=sp.S.Half: (sp.S.Zero, at_zero, sp.S.One)[1 + sign_of(x)],
+    sp.Heaviside: _heaviside,
 }
 
 

@@ -4,7 +4,8 @@ sympy's constructors, `subs` and `xreplace` turn x/x into 1 and settle compariso
 `free_symbols`, `has`, `atoms` and `str` walk a graph as a tree. The functions here do neither.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -175,9 +176,27 @@ def substitute(root: sp.Basic, values: Mapping[Any, Any]) -> Any:
     return folded(root, replaced, _unbound_arguments)
 
 
+def replaced(formula: sp.Basic, parts: Mapping[sp.Basic, sp.Basic]) -> Any:
+    """The formula with other parts in the place of some, and nothing simplified."""
+    return folded(formula, lambda part, inner: parts.get(part, with_arguments(part, inner)))
+
+
 def tree_size(root: sp.Basic) -> int:
     """The number of nodes, with a shared part counted each time that it is used."""
     return folded(root, lambda _, sizes: 1 + sum(sizes))
+
+
+def written_degree(root: sp.Expr, variables: Container[sp.Basic]) -> float:
+    """At least the degree in the variables. It is infinite unless the form is a polynomial's."""
+
+    def combine(part: sp.Basic, inner: list[float]) -> float:
+        if not any(inner):
+            return int(part in variables)
+        if part.is_Pow and part.exp.is_Integer and part.exp > 0:
+            return inner[0] * int(part.exp)
+        return max(inner) if part.is_Add else sum(inner) if part.is_Mul else math.inf
+
+    return folded(root, combine)
 
 
 def simplified(root: sp.Basic) -> Any:

@@ -13,7 +13,7 @@ from nnalg.algebra.families.sizes_of import SizeOf
 from nnalg.algebra.layer_runs import Run
 from nnalg.algebra.network import Change, Network, union
 from nnalg.algebra.parameters import omitted
-from nnalg.algebra.traversal import Rewriting, fold
+from nnalg.algebra.traversal import Rewriting, nodes_of
 from nnalg.support.errors import NnalgError
 
 _BOUND = "bound "  # No program can spell a name with a space.
@@ -142,9 +142,7 @@ def directly_inside(node: Network) -> list[Network]:
 
 def nodes_in(root: Network) -> list[Network]:
     """Every node, also those that open nodes and their sizes hold."""
-    nodes: list[Network] = []
-    fold(root, lambda node, _: nodes.append(node), directly_inside)
-    return nodes
+    return nodes_of(root, directly_inside)
 
 
 def _free_parts(formula: sp.Basic) -> Iterator[sp.Expr]:

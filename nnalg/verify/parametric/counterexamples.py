@@ -16,6 +16,7 @@ from sympy.core.assumptions import check_assumptions
 
 from nnalg.algebra.application import Held
 from nnalg.algebra.families.sizes_of import SizeOf
+from nnalg.algebra.traversal import nodes_of
 from nnalg.scalars import exact
 from nnalg.scalars.arrays import Entry, entry_symbol
 from nnalg.scalars.unevaluated import node, subterms
@@ -26,7 +27,6 @@ from nnalg.verify.parametric.parametric_problem import (
     ParametricProblem,
     SymbolBounds,
     is_symbolic,
-    nodes_of,
 )
 from nnalg.verify.parametric.substitution import SymbolValues, filled
 from nnalg.verify.proof import Proof, refuted

@@ -20,14 +20,14 @@ from nnalg.algebra.families.sizes_of import SizeOf, summands
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Joined, Scale, Sum
 from nnalg.algebra.parameters import in_plain_symbols
-from nnalg.algebra.traversal import fold, substituted
+from nnalg.algebra.traversal import fold, nodes_of, substituted
 from nnalg.passes.sizes.closed_forms import ClosedForms
 from nnalg.passes.sizes.power_sums import normal
 from nnalg.scalars.unevaluated import node
 from nnalg.support.clock import OutOfTime, spend
 from nnalg.support.errors import NnalgError
 from nnalg.verify.claims.equivalence import Equivalent
-from nnalg.verify.parametric.parametric_problem import ParametricProblem, nodes_of
+from nnalg.verify.parametric.parametric_problem import ParametricProblem
 from nnalg.verify.proof import Proof, proved
 from nnalg.verify.steps import listing, step
 

@@ -8,13 +8,13 @@ from itertools import product
 import sympy as sp
 
 from nnalg.scalars.arrays import Entry, entry_symbol
-from nnalg.scalars.unevaluated import substitute, subterms
+from nnalg.scalars.unevaluated import replaced, substitute, subterms
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.verify.claims.statement import Statement
 from nnalg.verify.parametric.counterexamples import restricted
 from nnalg.verify.parametric.parametric_problem import ParametricProblem, is_plain_bound
-from nnalg.verify.parametric.substitution import SymbolValues, filled, replaced
+from nnalg.verify.parametric.substitution import SymbolValues, filled
 
 
 def instance(

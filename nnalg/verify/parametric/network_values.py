@@ -20,7 +20,7 @@ from nnalg.algebra.families.unknowns import NetworkSymbol
 from nnalg.algebra.flow import Machine, Values
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import bare
-from nnalg.algebra.traversal import UnknownName
+from nnalg.algebra.traversal import UnknownName, nodes_of
 from nnalg.catalog.basic import Tun
 from nnalg.catalog.series import Pnm, Series
 from nnalg.catalog.squares import Phi, Prd, Sqr
@@ -30,7 +30,7 @@ from nnalg.scalars.unevaluated import symbols_in
 from nnalg.support.errors import LimitError, NnalgError, Undecided
 from nnalg.verify.claims.logic import Assertion
 from nnalg.verify.claims.obligations import Obligations
-from nnalg.verify.parametric.parametric_problem import is_symbolic, nodes_of
+from nnalg.verify.parametric.parametric_problem import is_symbolic
 from nnalg.verify.parametric.relaxation import Translator
 from nnalg.verify.parametric.sign_conditions import Poly, every
 from nnalg.verify.parametric.theory import Theory

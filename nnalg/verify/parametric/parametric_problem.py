@@ -10,7 +10,6 @@ from nnalg.algebra.application import Held
 from nnalg.algebra.families.open_network import OpenNetwork
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import SizeFunction
-from nnalg.algebra.traversal import fold
 from nnalg.catalog.series import Series
 from nnalg.scalars import exact
 from nnalg.scalars.arrays import arrays_in, is_about_each_entry
@@ -103,12 +102,6 @@ def read_problem(statement: Statement) -> ParametricProblem:
             written.append(sp.Eq(parity, int(bool(symbol.is_odd)), evaluate=False))
     hypotheses = tuple(dict.fromkeys(written))
     return ParametricProblem(statement.claim, statement.symbols, hypotheses, statement.lemmas)
-
-
-def nodes_of(net: Network) -> list[Network]:
-    nodes: list[Network] = []
-    fold(net, lambda node, _: nodes.append(node))
-    return nodes
 
 
 def is_symbolic(net: Network) -> bool:

@@ -31,6 +31,7 @@ from nnalg.scalars.unevaluated import (
     substitute,
     symbols_in,
     with_arguments,
+    written_degree,
 )
 from nnalg.support.errors import Undecided, brief
 from nnalg.support.threads import working_precision
@@ -165,7 +166,7 @@ class Translator:
         if count is not None and 0 <= count <= LISTED_TERMS:
             terms = (self.where({index: first + i}).term(summand) for i in range(int(count)))
             return sum(terms, Poly.of(0))
-        if (degree := _degree(summand, index)) <= _HIGHEST_SUMMED_DEGREE:
+        if (degree := written_degree(summand, {index})) <= _HIGHEST_SUMMED_DEGREE:
             self.theory.note("A sum of polynomial terms is put in closed form.")
             values = [self.where({index: Poly.of(i)}).term(summand) for i in range(int(degree) + 1)]
             return _first_terms(values, last + 1) - _first_terms(values, first)
@@ -247,19 +248,6 @@ class Translator:
 
 def _without_counts(part: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
     return arguments[0] if isinstance(part, whole) else with_arguments(part, arguments)
-
-
-def _degree(summand: sp.Expr, index: sp.Symbol) -> float:
-    """At least the degree in the index. It is infinite unless the form is a polynomial's."""
-
-    def combine(part: sp.Basic, inner: list[float]) -> float:
-        if not any(inner):
-            return int(part == index)
-        if part.is_Pow and part.exp.is_Integer and part.exp > 0:
-            return inner[0] * int(part.exp)
-        return max(inner) if part.is_Add else sum(inner) if part.is_Mul else math.inf
-
-    return folded(summand, combine)
 
 
 def _first_terms(values: list[Poly], count: Poly) -> Poly:

@@ -28,7 +28,7 @@ from nnalg.scalars.arrays import Entry, Maximum, entry_symbol
 from nnalg.scalars.functions import FUNCTIONS
 from nnalg.scalars.numbers import Size, exact_number
 from nnalg.scalars.sequences import SequenceTerm
-from nnalg.scalars.unevaluated import folded, node, simplified, with_arguments
+from nnalg.scalars.unevaluated import node, simplified, with_arguments
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, Undecided, brief
 from nnalg.verify.claims.equivalence import Equivalent
@@ -198,11 +198,6 @@ class _Filling:
         if length > _LISTED_INPUTS:
             raise Undecided(f"{length:,} inputs are too many to try.")
         return [filled(vector.expr, {**outer, index: sp.S(i)}, self._clock) for i in range(length)]
-
-
-def replaced(formula: sp.Basic, parts: Mapping[sp.Basic, sp.Basic]) -> Any:
-    """The formula with other parts in the place of some, and nothing simplified."""
-    return folded(formula, lambda part, inner: parts.get(part, with_arguments(part, inner)))
 
 
 def sum_parts(total: ExprWithLimits) -> tuple[sp.Expr, sp.Symbol, sp.Expr, sp.Expr]:

@@ -7,7 +7,7 @@ import numpy as np
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.algebra.traversal import fold
+from nnalg.algebra.traversal import nodes_of
 from nnalg.passes.values.measured_rounding import measure_rounding, seeded_points
 from nnalg.scalars.float_types import DOUBLE
 from nnalg.scalars.ranges import Range
@@ -53,9 +53,7 @@ def _noise_and_room(net: Network, layers: Sequence[Affine]) -> tuple[float, floa
     noise, size = _rounding(net, layers, certificate.ranges if certificate else ())
     if (room := tolerance_left(net)) is not None:
         return noise, room
-    nodes: list[Network] = []
-    fold(net, lambda node, parts: nodes.append(node))
-    shallow = [n for n in nodes if isinstance(n, Leaf) and n.depth == 2 and n.is_complex]
+    shallow = [n for n in nodes_of(net) if isinstance(n, Leaf) and n.depth == 2 and n.is_complex]
     # A fit beside it, or a small factor, must not hide a part that needs more bits.
     for leaf in (leaf for leaf in shallow if leaf is not net and not _is_fit(leaf)):
         own, own_size = _rounding(leaf, leaf.maps, ())

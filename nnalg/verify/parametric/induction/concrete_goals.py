@@ -13,12 +13,11 @@ from sympy.logic.boolalg import Boolean
 from nnalg.algebra.application import Application
 from nnalg.algebra.parameters import SizeFunction
 from nnalg.scalars.arrays import Entry
-from nnalg.scalars.unevaluated import node, simplified, substitute, subterms, symbols_in
+from nnalg.scalars.unevaluated import node, replaced, simplified, substitute, subterms, symbols_in
 from nnalg.verify.claims.statement import Statement, conjuncts
 from nnalg.verify.parametric.induction.goals import ProofGoal
 from nnalg.verify.parametric.instances import as_statement
 from nnalg.verify.parametric.parametric_problem import ParametricProblem
-from nnalg.verify.parametric.substitution import replaced
 
 _NOT_CONCRETE = (Entry, ExprWithLimits, SizeFunction, sp.floor, sp.ceiling, sp.factorial)
 

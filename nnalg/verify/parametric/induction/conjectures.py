@@ -16,7 +16,15 @@ from sympy.logic.boolalg import Boolean
 from nnalg.algebra.application import Application, Held
 from nnalg.scalars import exact
 from nnalg.scalars.arrays import Entry
-from nnalg.scalars.unevaluated import folded, node, simplified, subterms, symbols_in, with_arguments
+from nnalg.scalars.unevaluated import (
+    folded,
+    node,
+    replaced,
+    simplified,
+    subterms,
+    symbols_in,
+    with_arguments,
+)
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, Undecided
 from nnalg.verify.claims.statement import conjuncts
@@ -25,7 +33,7 @@ from nnalg.verify.parametric.induction.equations import place_of
 from nnalg.verify.parametric.induction.goals import conditions_of
 from nnalg.verify.parametric.induction.matching import terms_in
 from nnalg.verify.parametric.parametric_problem import ParametricProblem
-from nnalg.verify.parametric.substitution import filled, replaced, sum_parts
+from nnalg.verify.parametric.substitution import filled, sum_parts
 
 _POINTS, _COUNTS = 14, 5
 _WORK_FOR_SAMPLES = 1.0

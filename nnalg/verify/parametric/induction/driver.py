@@ -17,6 +17,7 @@ import sympy as sp
 
 from nnalg.algebra.application import Application, Held
 from nnalg.algebra.network import Network
+from nnalg.algebra.traversal import nodes_of
 from nnalg.catalog.maxima import Mxm
 from nnalg.scalars.arrays import Entry, Maximum, entries
 from nnalg.scalars.unevaluated import node, subterms, symbols_in
@@ -37,7 +38,6 @@ from nnalg.verify.parametric.network_values import Abstraction, Lemmas
 from nnalg.verify.parametric.parametric_problem import (
     ParametricProblem,
     is_symbolic,
-    nodes_of,
     read_problem,
 )
 from nnalg.verify.parametric.size_facts import with_closed_forms

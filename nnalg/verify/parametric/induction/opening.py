@@ -22,21 +22,28 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Joined, Scale, Stack, Sum
 from nnalg.algebra.parameters import bare
-from nnalg.algebra.traversal import substituted
+from nnalg.algebra.traversal import nodes_of, substituted
 from nnalg.catalog.basic import Act, Id, Tun
 from nnalg.catalog.maxima import Mxm
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars import exact
 from nnalg.scalars.arrays import Entry, Maximum, bound, entries
 from nnalg.scalars.numbers import Size
-from nnalg.scalars.unevaluated import node, simplified, subterms, symbols_in, with_arguments
+from nnalg.scalars.unevaluated import (
+    node,
+    replaced,
+    simplified,
+    subterms,
+    symbols_in,
+    with_arguments,
+)
 from nnalg.support.clock import spend
 from nnalg.support.errors import NnalgError, Undecided
 from nnalg.verify.claims.equivalence import Equivalent
 from nnalg.verify.claims.example_networks import entries_in_weights
 from nnalg.verify.parametric.induction.vectors import BlockVector
-from nnalg.verify.parametric.parametric_problem import ParametricProblem, is_symbolic, nodes_of
-from nnalg.verify.parametric.substitution import replaced, sum_parts
+from nnalg.verify.parametric.parametric_problem import ParametricProblem, is_symbolic
+from nnalg.verify.parametric.substitution import sum_parts
 
 #: A formula for each symbol, and for an array either another array or a `Lambda`.
 Replacements = Mapping[sp.Symbol, Any]

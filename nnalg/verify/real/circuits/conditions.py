@@ -16,11 +16,10 @@ from nnalg.scalars.exact import sign
 from nnalg.scalars.gaps.filling import without_gaps
 from nnalg.scalars.unevaluated import (
     denied,
-    folded,
+    replaced,
     simplified,
     subterms,
     symbols_in,
-    with_arguments,
 )
 from nnalg.verify.claims.logic import FALSE, TRUE, Junction, junction, leaves, lowered, mapped
 from nnalg.verify.real.circuits.circuit import Circuit
@@ -120,7 +119,7 @@ def _outermost_choice(gap: sp.Expr) -> sp.Piecewise | None:
 
 def _by_cases(gap: sp.Expr, choice: sp.Piecewise, strict: bool, circuit: Circuit) -> Condition:
     def taking(value: sp.Expr) -> sp.Expr:
-        return simplified(folded(gap, lambda p, a: value if p == choice else with_arguments(p, a)))
+        return simplified(replaced(gap, {choice: value}))
 
     cases: list[Condition] = []
     earlier: list[Condition] = []
