@@ -32,9 +32,19 @@ NO_PRODUCT = "a product or quotient of two values that depend on the input has n
 NO_ACTIVATION = (
     "that is neither piecewise linear nor one of nnalg's activations: tanh, sigmoid and softplus."
 )
-NO_JUMP = "a comparison or a rounding makes a jump, and networks are continuous."
+NO_JUMP = (
+    "a comparison or a rounding can make a jump, which no network has. If the model is continuous "
+    "all the same, write that step with relu, clamp, min or max."
+)
 NO_STATISTICS = "that divides by a function of the input, which has no exact network."
 NO_WINDOWS = "only fully connected networks import."
+
+
+def require_plain_padding(mode: str, sizes: Sequence[int]) -> None:
+    if mode != "constant":
+        raise NnalgError(f"it pads in the mode {mode!r}. Only padding by a constant imports.")
+    if min(sizes) < 0:
+        raise NnalgError("it crops by a negative padding. Use a slice for that.")
 
 
 class TensorOperations(Tracer):

@@ -18,6 +18,7 @@ from nnalg.formats.importing.tensor_operations import (
     TensorOperations,
     constant,
     exactly,
+    require_plain_padding,
     traced,
     weights,
 )
@@ -302,8 +303,7 @@ class Operators(TensorOperations):
         mode: bytes = b"constant",
     ) -> Traced:
         sizes, margins = _axes(pads), [(0, 0)] * len(traced(x).shape)
-        if mode != b"constant" or min(sizes) < 0:
-            raise NnalgError("it mirrors, repeats or crops. Only padding by a constant imports.")
+        require_plain_padding(mode.decode(errors="replace"), sizes)
         for place, axis in enumerate(range(len(margins)) if axes is None else _axes(axes)):
             margins[axis] = sizes[place], sizes[place + len(sizes) // 2]
         return self.padded(x, margins, 0.0 if value is None else value)

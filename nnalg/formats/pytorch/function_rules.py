@@ -19,6 +19,7 @@ from nnalg.formats.importing.tensor_operations import (
     Tensor,
     TensorOperations,
     constant,
+    require_plain_padding,
     traced,
 )
 from nnalg.formats.importing.tracing import Traced
@@ -144,8 +145,7 @@ def _stack(ops: TensorOperations, tensors: Sequence[Tensor], dim: int = 0) -> Tr
 def _pad(
     ops: TensorOperations, x: Traced, pad: Sequence[int], mode: str = "constant", value: Any = None
 ) -> Traced:
-    if mode != "constant" or min(pad) < 0:
-        raise NnalgError("it mirrors, repeats or crops. Only padding by a constant imports.")
+    require_plain_padding(mode, pad)
     margins = [*zip(pad[::2], pad[1::2], strict=True)][::-1]
     return ops.padded(x, [(0, 0)] * (len(x.shape) - len(margins)) + margins, value or 0.0)
 
