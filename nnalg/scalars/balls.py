@@ -2,11 +2,12 @@
 
 import operator
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import lru_cache, reduce
+from itertools import count
 from typing import Any
 
 import sympy as sp
-from flint import acb, arb, fmpq
+from flint import acb, arb, ctx, fmpq
 
 from nnalg.scalars.cuts import Ball, on_both_sides
 from nnalg.scalars.functions import FUNCTIONS
@@ -20,6 +21,35 @@ _CONSTANTS: dict[sp.Basic, Callable[[], Ball]] = {
     sp.EulerGamma: arb.const_euler,
     sp.I: lambda: acb(0, 1),
 }
+
+
+class SealedConstant(sp.AtomicExpr):
+    """A real constant that sympy takes as one unknown number. Only `ball` looks inside.
+
+    Functions of sums of functions share their parts, and sympy would walk them as a tree.
+    """
+
+    is_number = is_commutative = is_real = True
+    _serials = count()
+
+    def __init__(self, value: sp.Expr) -> None:
+        self.value, self._serial = value, next(self._serials)
+        #: For each precision.
+        self.balls: dict[int, Ball] = {}
+
+    def __new__(cls, value: sp.Expr) -> "SealedConstant":
+        constant: SealedConstant = super().__new__(cls)
+        return constant
+
+    def _hashable_content(self) -> tuple[int]:
+        return (self._serial,)
+
+    def _sympystr(self, printer: Any) -> str:
+        return "(a long constant)"
+
+
+#: Equal values get the same constant, so that they still cancel.
+sealed = lru_cache(maxsize=4096)(SealedConstant)
 
 
 def ball(
@@ -38,6 +68,10 @@ def ball(
             return arb(fmpq(part.p, part.q))
         if part in _CONSTANTS:
             return _CONSTANTS[part]()
+        if isinstance(part, SealedConstant):
+            if ctx.prec not in part.balls:
+                (part.balls[ctx.prec],) = yield from values_of([part.value])
+            return part.balls[ctx.prec]
         if part.is_Add or part.is_Mul or part.is_Pow or part.func in FUNCTIONS:
             return _applied(part, (yield from values_of(part.args)))
         if other is None:

@@ -10,15 +10,17 @@ import sympy as sp
 from flint import acb, arb, arb_series
 
 from nnalg.scalars import exact
-from nnalg.scalars.balls import ball
+from nnalg.scalars.balls import ball, sealed
 from nnalg.scalars.cuts import NEGATIVE_AXIS, Ball, Cut
 from nnalg.scalars.functions import FUNCTIONS
-from nnalg.scalars.unevaluated import node
+from nnalg.scalars.unevaluated import node, tree_size
 from nnalg.support.errors import Undecided, brief
 from nnalg.support.threads import series_length
 
 _X = sp.Dummy("x", real=True)
 WHOLE_LINE = (arb("-inf"), arb("inf"))
+#: In nodes. Each smooth layer multiplies the length of a constant by its width.
+_LONGEST_OPEN_CONSTANT = 100
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,14 @@ class UnaryFunction:
 
     def at(self, value: sp.Expr) -> sp.Expr:
         return self.formula.xreplace({_X: value})
+
+    def at_constant(self, value: exact.Exact) -> sp.Expr:
+        """At a real number. sympy would find its sign from floats, and walk it as a tree."""
+        if self is STEP:
+            return sp.S.One if exact.sign(value) > 0 else sp.S.Zero
+        argument = exact.to_sympy(value)
+        is_long = tree_size(argument) > _LONGEST_OPEN_CONSTANT
+        return self.at(sealed(argument) if is_long else argument)
 
     def ball(self, value: arb) -> arb:
         """Not finite where the function is undefined or complex."""

@@ -95,12 +95,16 @@ def lipschitz(
         try:
             with refusing_targets(clock, "bounded"):
                 problem, formulas = box_problem(formulas, known, clock)
-                _require_no_jump(problem, formulas if target is not None else [])
-            reason = search.run(problem, formulas)
+                has_room = not all(map(is_single_point, known))
+                _require_no_jump(problem, formulas if has_room and target is not None else [])
+            reason = search.run(problem, formulas) if has_room else None
         except (Undecided, LimitError) as error:
             reason = str(error).rstrip(".")
     lower, (upper, method) = search.lower, search.upper()
-    reason = None if upper <= lower * good_enough(math.inf) else reason
+    if math.isinf(2 * lower) and math.isinf(upper):
+        reason = "the slope is too large for a float"
+    elif upper <= lower * good_enough(math.inf):
+        reason = None
     return LipschitzBounds(lower, upper, search.witness(), target, known, norm, method, reason)
 
 
@@ -139,8 +143,6 @@ class _Search:
 
     def run(self, problem: Problem, formulas: Sequence[sp.Expr]) -> str | None:
         """Why the bounds stay apart, if they do."""
-        if not problem.inputs:
-            return None
         seen = self._seen = SteepestSeen(problem, self._norm)
         forms, in_floats = coverings(problem, formulas)
         self._outputs = [

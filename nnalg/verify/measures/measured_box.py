@@ -91,8 +91,12 @@ def volume_of(problem: Problem) -> Exact:
 def box_problem(
     formulas: Sequence[sp.Expr], ranges: Sequence[Range], clock: Clock
 ) -> tuple[Problem, list[sp.Expr]]:
-    """The formulas as read and proved defined, in the variables whose ranges have some length."""
-    fixed = {given[0]: given[1] for given in ranges if is_single_point(given)}
+    """The formulas as read and proved defined, in the variables whose ranges have some length.
+
+    If none has, all stay: a smooth network's exact value can be too long to write out.
+    """
+    points = list(filter(is_single_point, ranges))
+    fixed = {symbol: low for symbol, low, _ in points} if len(points) < len(ranges) else {}
     free = [given for given in ranges if given[0] not in fixed]
     # Against a constant that is not rational, the reader settles no comparison.
     parts = [node(sp.Le, substitute(formula, fixed), sp.pi) for formula in formulas]

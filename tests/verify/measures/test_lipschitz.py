@@ -135,3 +135,8 @@ def test_an_unbounded_slope_is_named():
 def test_bad_input(net, ranges, options, message):
     with pytest.raises(NnalgError, match=message):
         lipschitz(net, *ranges, **options)
+
+
+def test_a_slope_past_the_floats_has_its_reason():
+    found = lipschitz(Aff(10**400, 0), UNIT)
+    assert found.upper == math.inf and "too large" in found.reason

@@ -3,7 +3,7 @@ import math
 import pytest
 import sympy as sp
 
-from nnalg import Act, Aff, Id, Mxm, NnalgError, Nrm, Phi, Prd, bounds
+from nnalg import Act, Aff, Id, Leaf, Mxm, NnalgError, Nrm, Phi, Prd, bounds, lipschitz
 from nnalg.support.clock import Clock
 from tests.verify.measures.plain_networks import Plain, least_on
 
@@ -89,3 +89,21 @@ def test_with_little_time_each_neuron_still_has_bounds():
 def test_bad_input(net, ranges, layer, message):
     with pytest.raises(NnalgError, match=message):
         bounds(net, *ranges, layer=layer)
+
+
+@pytest.mark.parametrize(
+    ("activation", "function"),
+    [("softplus", lambda u: math.log1p(math.exp(u))), ("tanh", math.tanh)],
+)
+def test_a_fixed_input_passes_many_smooth_layers(activation, function):
+    layers = [([[1], [-2], [2]], [0, 1, -1]), ([[1, -1, -2]], [0])]
+    loop, value = (Id() + Leaf(layers, activation) / 4).iterate(12), 2.0
+    for _ in range(12):
+        value += (function(value) - function(1 - 2 * value) - 2 * function(2 * value - 1)) / 4
+    for found in (
+        bounds(loop, (x, 2, 2)),
+        bounds(Id() | loop, X, (y, 2, 2))[1:],
+        bounds(loop @ Aff(0, 2), X),
+    ):
+        assert found == [pytest.approx((value, value), rel=1e-9)]
+    assert lipschitz(Id() | loop, X, (y, 2, 2)).upper == 1

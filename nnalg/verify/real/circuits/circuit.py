@@ -119,7 +119,7 @@ class Circuit(Machine):
 
     def smooth(self, function: UnaryFunction, value: Form) -> Form:
         if not value.terms:
-            return self._constant(function.at(exact.to_sympy(value.constant)))
+            return self._constant(function.at_constant(value.constant))
         return self.atom(Smooth, (value,), function)
 
     # Expressions

@@ -207,7 +207,7 @@ def _value_at(function: UnaryFunction, end: End, side: int) -> End:
         rounded = _outward(function.ball(ball), side)
         return limit if side * _order(rounded, limit) >= 0 and limit.is_finite else rounded
     spend(5e-4)
-    value = function.at(exact.to_sympy(end.value) if end.is_finite else end.sign * sp.oo)
+    value = function.at_constant(end.value) if end.is_finite else function.at(end.sign * sp.oo)
     if not value.has(sp.oo, -sp.oo, sp.zoo, sp.nan, sp.AccumBounds):
         number = exact.from_sympy(value)
         if isinstance(ball := exact.to_ball(number), arb) and ball.is_finite():

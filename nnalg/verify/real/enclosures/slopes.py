@@ -61,7 +61,7 @@ class SlopeBounds:
             slope = first.slope * self._range(second) + exact.to_ball(first.value) * second.slope
             return _Sloped(first.value * second.value, slope)
         if isinstance(atom, Smooth) and (series := atom.function.series(self._range(first), 2)):
-            value = exact.from_sympy(atom.function.at(exact.to_sympy(first.value)))
+            value = exact.from_sympy(atom.function.at_constant(first.value))
             return _Sloped(value, series[1] * first.slope)
         raise Undecided("")
 

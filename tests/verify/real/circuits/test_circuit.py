@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import sympy as sp
 
-from nnalg import Aff
+from nnalg import Act, Aff, certify, prove
 from nnalg.scalars.exact import ZERO, to_float
 from nnalg.support.clock import Clock
 from nnalg.verify.real.circuits.circuit import Circuit
@@ -21,3 +21,14 @@ def test_dense_maps_in_a_row_give_their_exact_product(factor):
     found = [[to_float(form.terms.get(atom, ZERO)) for atom in inputs] for form in forms]
     np.testing.assert_allclose(found, scaled @ B, atol=1e-12)
     np.testing.assert_allclose([to_float(f.constant) for f in forms], scaled @ b + a, atol=1e-12)
+
+
+@pytest.mark.parametrize("zero", [Aff(0, 0), Act(1) @ Aff(1, -2)], ids=["constant", "switched off"])
+def test_a_case_on_a_constant_is_chosen_by_its_exact_sign(zero):
+    x, tiny = sp.Symbol("x"), sp.Rational(1, 10**90)
+    negative = sp.log(sp.cos(tiny)) + tiny**2 / 10**20  # sympy's floats make it positive.
+    five = sp.Piecewise((1, zero(x) + negative > 0), (5, True))
+    assert prove(sp.Integral(five, (x, 0, 1)) <= 2).status == "refuted"
+    for norm in (1, sp.oo):
+        found = certify(Aff(0, 0), five, (x, 0, 1), norm=norm)
+        assert 4.9 <= found.lower <= 5 <= found.upper <= 5.1
