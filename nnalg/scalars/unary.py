@@ -13,6 +13,7 @@ from nnalg.scalars import exact
 from nnalg.scalars.balls import ball, sealed
 from nnalg.scalars.cuts import NEGATIVE_AXIS, Ball, Cut
 from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.special import tanh_series
 from nnalg.scalars.unevaluated import node, tree_size
 from nnalg.support.errors import Undecided, brief
 from nnalg.support.threads import series_length
@@ -187,3 +188,22 @@ STEP = UnaryFunction(
 )
 SQUARE = UnaryFunction("power", _X**2, np.square, _in_balls(_X**2), lambda series: series * series)
 EXP, LOG = unary(sp.exp), unary(sp.log)
+
+
+def _softplus_series(variable: arb_series) -> arb_series:
+    """By its derivative, the sigmoid, which stays tight on wide balls."""
+    terms = tanh_series(arb_series([variable[0] / 2], prec=variable.prec))
+    higher = (((n == 0) + terms[n]) / (2 ** (n + 1) * (n + 1)) for n in range(variable.prec - 1))
+    ends = (end.exp().log1p() for end in (variable[0].lower(), variable[0].upper()))
+    return arb_series([arb.union(*ends), *higher], prec=variable.prec)
+
+
+#: As one function it encloses more tightly than its two parts, and does not overflow.
+SOFTPLUS = UnaryFunction(
+    "softplus",
+    sp.log(1 + sp.exp(_X)),
+    partial(np.logaddexp, 0),
+    lambda u: u.exp().log1p(),
+    _softplus_series,
+    direction=1,
+)

@@ -14,19 +14,18 @@ from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
-from flint import arb, arb_series
+from flint import arb
 
-from nnalg.algebra.activations import Activation, U
+from nnalg.algebra.activations import Activation
 from nnalg.algebra.flow import Values
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ZERO, Exact
-from nnalg.scalars.special import tanh_series
-from nnalg.scalars.unary import UnaryFunction
+from nnalg.scalars.unary import SOFTPLUS, UnaryFunction
 from nnalg.support.clock import Clock, spend
 from nnalg.support.threads import cached_property, working_precision
 from nnalg.verify.measures.layer_norms import gradient_lengths
 from nnalg.verify.real.circuits.circuit import Circuit
-from nnalg.verify.real.circuits.forms import Atom, Form, Input, Smooth
+from nnalg.verify.real.circuits.forms import Atom, Form, Input
 from nnalg.verify.real.linear.lines import ROUNDOFF, UNDERFLOW, lines_around
 from nnalg.verify.real.linear.matrices import AtomLevels
 from nnalg.verify.real.problem import Problem
@@ -263,24 +262,6 @@ def _tangents(function: UnaryFunction, key: int) -> np.ndarray:
     )
 
 
-def _softplus_series(variable: arb_series) -> arb_series:
-    """By its derivative, the sigmoid, which stays tight on wide balls."""
-    terms = tanh_series(arb_series([variable[0] / 2], prec=variable.prec))
-    higher = (((n == 0) + terms[n]) / (2 ** (n + 1) * (n + 1)) for n in range(variable.prec - 1))
-    ends = (end.exp().log1p() for end in (variable[0].lower(), variable[0].upper()))
-    return arb_series([arb.union(*ends), *higher], prec=variable.prec)
-
-
-_SOFTPLUS = UnaryFunction(
-    "softplus",
-    sp.log(1 + sp.exp(U)),
-    partial(np.logaddexp, 0),
-    lambda u: u.exp().log1p(),
-    _softplus_series,
-    direction=1,
-)
-
-
 class _FewKinksCircuit(Circuit):
     """Rounded bounds cannot show that two kinks coincide, or that one lies on a face of the box."""
 
@@ -292,8 +273,8 @@ class _FewKinksCircuit(Circuit):
         self._relus: dict[Form, Form] = {}
 
     def activate(self, activation: Activation, values: Values) -> Sequence[Form]:
-        if activation == "softplus" and all(value.terms for value in values):
-            return [self.atom(Smooth, (value,), _SOFTPLUS) for value in values]
+        if activation == "softplus":
+            return [self.smooth(SOFTPLUS, value) for value in values]
         return super().activate(activation, values)
 
     def relu(self, value: Form) -> Form:

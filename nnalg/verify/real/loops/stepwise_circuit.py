@@ -7,9 +7,11 @@ starts. Such an atom equals its argument, so every form keeps its value.
 
 from collections.abc import Sequence
 
+from nnalg.algebra.activations import Activation
 from nnalg.algebra.affine import Affine
 from nnalg.algebra.flow import Values
 from nnalg.scalars.exact import ONE, Exact
+from nnalg.scalars.unary import SOFTPLUS
 from nnalg.support.clock import Clock
 from nnalg.verify.real.circuits.circuit import Circuit
 from nnalg.verify.real.circuits.forms import Form, Input, Relu, State
@@ -31,6 +33,11 @@ class StepwiseCircuit(Circuit):
         if len({atom for form in forms for atom in form.terms}) <= len(forms) + _SPARE_ATOMS:
             return forms
         return [self._state(form) if len(form.terms) > 1 else form for form in forms]
+
+    def activate(self, activation: Activation, values: Values) -> Sequence[Form]:
+        if activation == "softplus":
+            return [self.smooth(SOFTPLUS, value) for value in values]
+        return super().activate(activation, values)
 
     def relu(self, value: Form) -> Form:
         if not value.terms:

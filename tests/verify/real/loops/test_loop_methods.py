@@ -196,3 +196,16 @@ def test_random_loops_get_the_verdicts_of_their_exact_pieces():
             assert status != ("refuted" if room > 0 else "proved")
             verdicts[status] += 1
     assert verdicts == {"proved": 12, "refuted": 12}
+
+
+def test_a_softplus_loop_is_bounded_where_exp_overflows():
+    layers = [([[1, 2], [-2, 1]], [0, 1]), ([[1, -1], [1, 1]], [0, 0])]
+    loop = (Id(2) + Leaf(layers, "softplus") / 2).iterate(12)
+    states = np.array(list(product(np.linspace(1, 2, 41), repeat=2)))
+    for _ in range(12):
+        hidden = np.logaddexp(0, states @ np.transpose(layers[0][0]) + layers[0][1])
+        states = states + hidden @ np.transpose(layers[1][0]) / 2
+    found = bounds(loop, (a, 1, 2), (w, 1, 2), timeout=PATIENT)
+    for (low, high), least, most in zip(found, states.min(0), states.max(0), strict=True):
+        assert low <= least and most <= high and high - low <= 1.02 * (most - least)
+    assert states.max() > 1000
