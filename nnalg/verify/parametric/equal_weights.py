@@ -47,7 +47,7 @@ def by_equal_weights(problem: ParametricProblem) -> Proof | None:
         return None
     counts = (r.count for net in nets for part in nodes_of(net) if (r := part.recursion()))
     symbols = sp.Tuple(*counts).free_symbols
-    for symbol in (s for s in problem.integers if s in symbols):
+    for symbol in (s for s in problem.scalar_integers if s in symbols):
         if (low := problem.bounds[symbol].low).is_finite:
             try:
                 if proof := _by_induction(nets, symbol, int(low)):

@@ -55,7 +55,7 @@ def with_entries_listed(problem: ParametricProblem) -> ParametricProblem:
 
 def bounded_integers(problem: ParametricProblem) -> dict[sp.Symbol, range]:
     """The integer symbols that take few enough values to list."""
-    ends = {symbol: problem.bounds[symbol] for symbol in problem.integers}
+    ends = {symbol: problem.bounds[symbol] for symbol in problem.scalar_integers}
     finite = {s: b for s, b in ends.items() if b.low.is_finite and b.high.is_finite}
     if math.prod(bounds.high - bounds.low + 1 for bounds in finite.values()) > limits.INSTANCES:
         return {}

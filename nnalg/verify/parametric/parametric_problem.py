@@ -64,6 +64,11 @@ class ParametricProblem:
         return tuple(symbol for symbol in self.symbols if symbol in whole)
 
     @cached_property
+    def scalar_integers(self) -> tuple[sp.Symbol, ...]:
+        """Those to list or run an induction on. One value for an array makes its entries equal."""
+        return tuple(symbol for symbol in self.integers if symbol not in self.arrays)
+
+    @cached_property
     def bounds(self) -> dict[sp.Symbol, SymbolBounds]:
         found = dict.fromkeys(self.symbols, SymbolBounds())
         for hypothesis in self.hypotheses:

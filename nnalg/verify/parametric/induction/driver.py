@@ -326,7 +326,9 @@ class Induction:
         used = (
             symbols_in(*counts) & set(problem.symbols) or symbols_in(problem.claim) - problem.arrays
         )
-        return [s for s in problem.integers if s in used and self._least(problem, s) is not None]
+        return [
+            s for s in problem.scalar_integers if s in used and self._least(problem, s) is not None
+        ]
 
     def _least(self, problem: ParametricProblem, symbol: sp.Symbol) -> int | None:
         if (low := problem.bounds[symbol].low).is_finite:

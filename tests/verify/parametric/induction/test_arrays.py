@@ -137,3 +137,9 @@ def test_a_claim_that_fails_only_for_many_equal_entries_is_refuted():
     length = proof.counterexample[d]
     assert sum(abs(proof.counterexample[X[k]]) for k in range(length)) > 90
     assert f"X[0] = ... = X[{length - 1}] = " in str(proof)
+
+
+def test_an_array_of_integers_is_not_listed_as_one_integer():
+    bits = sp.IndexedBase("B", integer=True)
+    assert prove(Nrm(d)(bits) <= d, (bits, 0, 1)).method == "induction on d"
+    assert prove(sp.Eq(Nrm(d)(bits), d * bits[0]), (bits, 0, 1)).status == "refuted"
