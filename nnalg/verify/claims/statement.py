@@ -26,7 +26,7 @@ class UndefinedPoint(NnalgError):
     `counts` are the variables that a construction needs whole, and that are not whole there.
     """
 
-    advice = "Choose a range without that point, or add a condition with given."
+    advice = "Choose a range without that point. A claim can also exclude it with given."
 
     def __init__(
         self, reason: str, point: Mapping[Any, sp.Expr], counts: Sequence[sp.Expr] = ()
