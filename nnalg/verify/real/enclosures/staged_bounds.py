@@ -44,6 +44,8 @@ _FEW_VARIABLES = 2
 # The precision and the work for each kind of bound.
 _FOR_A_GAP, _FOR_A_RANGE = (0.03, 40_000), (1e-6, 1500)
 _FOR_AN_UNMATCHED_PART, _FOR_ONE_ATOM = (0.2, 60), (1.0, 1)
+# Many parts are seldom at their extremes together, so their last digits would be wasted.
+_FOR_A_LONG_SUM = (3e-4, 1500)
 _RANGE_DIGITS = 6
 _MOST_CASES = 3
 
@@ -356,7 +358,8 @@ class Stages:
 
     def _staged_range(self, form: Form) -> tuple[float, float]:
         self._in_target.update(atoms_under([self._curves.scattered(form)]))
-        return self.total(form).settle(*_FOR_A_RANGE)
+        total = self.total(form)
+        return total.settle(*(_FOR_A_LONG_SUM if total.parts[_FEW_VARIABLES:] else _FOR_A_RANGE))
 
 
 def _cancelling(form: Form, values: Sequence[Form], pivot: Callable[[Form], Atom]) -> list[Exact]:

@@ -76,7 +76,7 @@ def box_of(ranges: Sequence[Range]) -> Box:
 class FormulaRanges:
     """Rigorous rational bounds on formulas that are defined all over the ranges.
 
-    Formulas in the same variables share the bounds on their common parts.
+    Formulas in several variables share the bounds on their common parts.
     """
 
     def __init__(self, ranges: Sequence[Range], clock: Clock) -> None:
@@ -87,7 +87,7 @@ class FormulaRanges:
         own = tuple(given for given in self._ranges if given[0] in formula.free_symbols)
         if not own:
             return rational_bounds(exact.from_sympy(formula))
-        circuit, simplifier = self._readers(own)
+        circuit, simplifier = self._readers(tuple(self._ranges) if own[1:] else own)
         span: tuple[Exact, Exact] = simplifier.stages.range(
             simplifier.simplified(circuit.form(formula))
         )
