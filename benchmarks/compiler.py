@@ -17,7 +17,7 @@ x, y = sp.symbols("x y", real=True)
 X, Y = (x, -1, 1), (y, -1, 1)
 EIGHT = sp.symbols("x1:9", real=True)
 TOL = 1e-6
-TRAINING_SECONDS = 60
+TRAINING_SECONDS = 15
 
 Ranges = Sequence[tuple[Any, ...]]
 Family = Callable[[int, int, float], Network]

@@ -103,10 +103,21 @@ def test_a_fit_is_the_same_each_time():
     assert_kept(first, x * y, [X, Y], tol=float(first.certificate.tol), side="above")
 
 
-def test_a_nested_spline_is_certified_again_from_its_bare_layers():
-    net = approximate(exp(x), X, tol=1e-8)
-    assert net.neurons <= 75
-    assert certify(Leaf(net.lower()), exp(x), X, tol=1e-8).upper <= 1e-8
+@pytest.mark.parametrize(
+    ("formula", "tol", "neurons", "params"),
+    [(exp(x), 1e-6, 40, 313), (exp(x), 1e-9, 95, 1000), (log(x + 2), 1e-9, 95, 1000)],
+    ids=["quadratic", "convex cubic", "concave cubic"],
+)
+def test_a_nested_spline_is_certified_again_from_its_bare_layers(formula, tol, neurons, params):
+    net = approximate(formula, X, tol=tol)
+    assert net.neurons <= neurons
+    assert net.params <= params
+    assert_kept(net, formula, [X], tol=tol)
+    assert certify(Leaf(net.lower()), formula, X, tol=tol).upper <= tol
+
+
+def test_a_fixed_size_may_be_a_nested_spline():
+    assert approximate(exp(x), X, neurons=40).certificate.upper < 1e-6
 
 
 @pytest.mark.parametrize(
