@@ -147,7 +147,6 @@ class UnivariateSearch:
 
     def _nested_splines(self, tol: float) -> None:
         """Wide layers follow each other here, so neurons may not be saved by adding parameters."""
-        most_params = self._rank[2]
         ends = self.argument.low, self.argument.high
         # Only in one variable can a proof find the range of a cubic spline's root.
         nestings = (_CUBIC, _QUADRATIC) if self.goal.has_one_input else (_QUADRATIC,)
@@ -158,7 +157,7 @@ class UnivariateSearch:
                 continue
             most = int(min((rival - beside) ** 2 / (4 * per_run), limit / self._copies))
             if cells := fit_cells(self.curve, *ends, degree, allowed, most, self._weighting):
-                least = max(2, math.isqrt(cells.count // per_run))
+                least, most_params = max(2, math.isqrt(cells.count // per_run)), self._rank[2]
                 for runs in range(least, least + 3):
                     nested = fit_runs(self.curve, cells, runs, allowed, self._weighting)
                     if nested and (spline := self._nested_spline(nested, degree, tol)):

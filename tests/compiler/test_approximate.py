@@ -36,7 +36,7 @@ def float_error(net, formula, ranges):
     [
         (exp(x), [X], 1e-3, 10),
         (exp(x), [X], 1e-6, 40),
-        (exp(x), [X], 1e-12, 270),
+        (exp(x), [X], 1e-12, 150),
         (sin(pi * x), [X], 1e-6, 58),
         (1 / (1 + 25 * x**2), [X], 1e-6, 66),
         (x * y, [X, Y], 1e-6, 46),
@@ -47,7 +47,7 @@ def float_error(net, formula, ranges):
         (exp(-(x**2) - y**2), [X, Y], 1e-4, 52),
         (sin(x * y) + Abs(x - y), [X, Y], 1e-4, 70),
         (sp.Mul(*EIGHT), [(symbol, -1, 1) for symbol in EIGHT], 1e-4, 260),
-        (black_scholes(x, y), [(x, 80, 120), (y, 0.1, 0.5)], 1e-4, 520),
+        (black_scholes(x, y), [(x, 80, 120), (y, 0.1, 0.5)], 1e-4, 420),
         (tan(x), [X], 1e-3, 20),
         (x**y, [(x, 1, 2), (y, 0, 2)], 1e-2, 50),
         (x ** sp.Rational(3, 2), [(x, 0, 2)], 1e-3, 20),
