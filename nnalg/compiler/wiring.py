@@ -58,7 +58,7 @@ def signals_in_order(outputs: Sequence[Signal], inputs: Sequence[Signal]) -> lis
 
     def sources(signal: Signal) -> list[Signal]:
         read = (s.source if isinstance(s, ReluNode) else s for s, _ in reversed(signal.terms))
-        return list(dict.fromkeys(read))[::-1]
+        return [] if signal in inputs else list(dict.fromkeys(read))[::-1]
 
     return list(in_postorder([*inputs, *outputs], sources))
 
