@@ -142,14 +142,17 @@ class UnivariateSearch:
             self._curved_splines(tol)
         if cells := self._fit(1, tol):
             self._offer(broken_line(self.argument, cells), tol)
-        if self.goal.minimize != "depth" and tol >= _FEWEST_ULPS * self._ulp:
+        # Beside other stages, wide layers cost more parameters than they do alone.
+        measures = ("neurons", "params") if self.goal.has_one_input else ("neurons",)
+        if self.goal.minimize in measures and tol >= _FEWEST_ULPS * self._ulp:
             self._nested_splines(tol)
 
     def _nested_splines(self, tol: float) -> None:
         """Wide layers follow each other here, so neurons may not be saved by adding parameters."""
         ends = self.argument.low, self.argument.high
-        # Only in one variable can a proof find the range of a cubic spline's root.
-        nestings = (_CUBIC, _QUADRATIC) if self.goal.has_one_input else (_QUADRATIC,)
+        # A proof finds the range of a cubic spline's root by sweeping over one input.
+        reads_one = self.goal.has_one_input or not self.argument.terms
+        nestings = (_CUBIC, _QUADRATIC) if reads_one else (_QUADRATIC,)
         limit = MOST_CELLS if self.goal.has_one_input else _MOST_CELLS_IN_STAGES
         for degree, share, per_run, beside, fewest in nestings:
             rival, allowed = min(self._rank[1], self.goal.most_neurons + 1), share * tol

@@ -164,14 +164,15 @@ class Simplifier:
         return values.min(), values.max()
 
     def _find_exact_range(self, form: Form) -> tuple[Exact, Exact] | None:
-        is_plain = all(isinstance(atom, Input | Relu) for atom in atoms_under([form]))
-        if not is_plain or has_irrational_weights([form]):
+        others = [atom for atom in atoms_under([form]) if not isinstance(atom, Relu)]
+        if len(others) != 1 or others[0] not in self._inputs or has_irrational_weights([form]):
             return None
+        ends = self._box[self._inputs.index(others[0])]
         try:
-            functions = as_hinges([form], *self._box[0], _MOST_PIECES, self._clock)
+            functions = as_hinges([form], *ends, _MOST_PIECES, self._clock)
         except LimitError:
             return None
-        return linear_part(form, functions).extremes(*self._box[0])
+        return linear_part(form, functions).extremes(*ends)
 
     def _range_with_squares(self, form: Form) -> tuple[Exact, Exact] | None:
         """Each square v^2 is its tangent at the middle c of v's exact range, plus (v - c)^2."""
@@ -197,7 +198,7 @@ class Simplifier:
         if all(isinstance(atom, Input) for atom in form.terms):
             return not _unmet(goals, self.stages.linear_range(form))
         # In one variable, many neurons are quicker to sweep than to enclose.
-        if not self._inputs[1:] and len(atoms_under([form])) >= _MANY_NEURONS:
+        if len(atoms_under([form])) >= _MANY_NEURONS:
             if span := self._exact_range(form):
                 return not _unmet(goals, span)
             if (span := self._range_with_squares(form)) and not _unmet(goals, span):
