@@ -42,6 +42,7 @@ from nnalg.verify.real.decision import decide_by_enclosures, decide_concrete
 Search = Callable[[Statement, Clock], Proof]
 
 _BISECTIONS = 64
+_WORK_UNAIDED = 0.2
 _SIMPLE_DENOMINATOR = 10**6
 _SIGNS = {sp.Gt: "is_positive", sp.Ge: "is_nonnegative", sp.Ne: "is_nonzero"}
 
@@ -114,6 +115,9 @@ def _require(obligation: Obligation, whole: Statement, clock: Clock, search: Sea
         return
     statement, rest = _separated(replace(whole, claim=condition, given=given))
     if _is_zero_only_where_excluded(statement, clock):
+        return
+    # The lemmas are meant for the claim, and opening them takes longer than most obligations do.
+    if whole.lemmas and search(replace(statement, lemmas=()), clock.share(0.1, _WORK_UNAIDED)):
         return
     # The part is at fault only if the other guards can hold too.
     reached = cache(lambda: search(rest, clock.share(0.5)) if rest.ranges else refuted("", {}))

@@ -35,11 +35,12 @@ Assignment = Mapping[Variable, fmpq]
 class Poly:
     """An immutable polynomial. `<`, `<=`, `>`, `>=` and `equals` build formulas."""
 
-    __slots__ = ("_hash", "terms")
+    __slots__ = ("_cleared", "_hash", "terms")
 
     def __init__(self, terms: Mapping[Monomial, fmpq]) -> None:
         self.terms = {monomial: weight for monomial, weight in terms.items() if weight}
         self._hash: int | None = None
+        self._cleared: Poly | None = None
 
     @staticmethod
     def of(value: Operand | Variable) -> Poly:
@@ -115,7 +116,9 @@ class Poly:
 
     def without_denominators(self) -> Poly:
         """A polynomial of the same sign, with no negative exponent and no positive factor."""
-        return self * self.positive_factor**-1
+        if self._cleared is None:  # Each question to z3 asks this of every fact.
+            self._cleared = self * self.positive_factor**-1
+        return self._cleared
 
     def __add__(self, other: Operand) -> Poly:
         terms = dict(self.terms)

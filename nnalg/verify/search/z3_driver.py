@@ -33,6 +33,9 @@ _SPARE_SECONDS, _SLOWEST_STEPS_PER_SECOND = 0.2, 150_000
 _MOST_STEPS = 2**32 - 1
 _POLL_SECONDS = 0.05
 _WORK_PER_QUESTION, _WORK_PER_CHARACTER, _WORK_PER_STEP = 5e-3, 5e-7, 1e-6
+# z3 takes many megabytes for each question. If glibc hands them back in between, getting them
+# again costs as much as a typical answer. Other allocators ignore these settings.
+_KEPT_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 
 
 class ModelValue(NamedTuple):
@@ -84,6 +87,7 @@ class _Worker:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             encoding="utf-8",
+            env={**_KEPT_MEMORY, **os.environ},
             start_new_session=True,  # A terminal's Ctrl-C is for this process to act on.
         )
         self._replies: SimpleQueue[Any] = SimpleQueue()

@@ -308,6 +308,7 @@ class Induction:
     def _concretely(self, goal: ProofGoal) -> Attempt:
         if (statement := generalised(goal)) is None:
             return unknown(_NOT_SHOWN)
+        yield None  # The first step counts as setting up, and the next must be charged in full.
         for work in _CONCRETE_WORK:
             share = self._clock.share(0.5, work)
             if proof := self._decide_concrete(statement, share):
