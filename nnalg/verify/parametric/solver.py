@@ -21,13 +21,17 @@ from nnalg.verify.parametric.sign_conditions import (
     is_nonnegative,
     is_positive,
 )
-from nnalg.verify.search.z3_driver import ask_z3
+from nnalg.verify.search.z3_driver import Engine, Z3Answer, ask_z3
 from nnalg.verify.search.z3_terms import numeral
 
 #: "linear" takes each product as a variable of its own, and keeps integers. "products" learns
 #: about products step by step, and "cells" decomposes real space. Both take integers as real.
 #: "integers" is "products" with integers kept, which is slower unless divisibility matters.
 Strategy = Literal["linear", "products", "cells", "integers"]
+
+_MOST_REMEMBERED = 1000
+#: Answers and their work. Plans, lemmas and neighbouring claims often ask the same question.
+_answers: dict[tuple[str, Engine, int], tuple[Z3Answer, float]] = {}
 
 
 @dataclass(frozen=True)
@@ -43,8 +47,23 @@ def solve(
     script = _Script(strategy)
     text = script.text(formulas)
     variables = {name: monomial[0][0] for monomial, name in script.plain_names()}
-    answer = ask_z3(text, "nlsat" if strategy == "cells" else "smt", steps, clock, list(variables))
+    answer = _answer(text, "nlsat" if strategy == "cells" else "smt", steps, clock, list(variables))
     return SolverAnswer(answer.status, {variables[n]: v.rational for n, v in answer.values.items()})
+
+
+def _answer(text: str, engine: Engine, steps: int, clock: Clock, wanted: list[str]) -> Z3Answer:
+    """A remembered answer is charged again, so that the turns do not depend on earlier proofs."""
+    key, before = (f"{wanted} {text}", engine, steps), clock.work
+    if (known := _answers.get(key)) and known[1] < clock.work_left:
+        clock.spend(known[1])
+        return known[0]
+    answer = ask_z3(text, engine, steps, clock, wanted)
+    if len(_answers) >= _MOST_REMEMBERED:
+        _answers.clear()
+    # An "unknown" may be due to this clock's budget, or to a process that was ended.
+    if answer.status != "unknown" or answer.steps > steps:
+        _answers[key] = answer, clock.work - before
+    return answer
 
 
 class _Script:
