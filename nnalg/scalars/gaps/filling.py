@@ -45,6 +45,7 @@ from nnalg.scalars.unevaluated import (
     denied,
     folded,
     node,
+    replaced,
     subterms,
     symbols_in,
     tree_size,
@@ -96,10 +97,10 @@ def filled(formula: sp.Expr, ranges: Sequence[Range]) -> sp.Expr:
 
     if tree_size(formula) > 100 * LARGEST_PART or not is_plain(formula):
         return formula
-    own = _renamed(formula, real)
+    own = replaced(formula, real)
     points = _zeros_of_divisors(own, box)
     result = with_limits(folded(own, through_logarithm, lambda p: () if p.is_Piecewise else p.args))
-    return formula if result == own else _renamed(result, originals)
+    return formula if result == own else replaced(result, originals)
 
 
 @lru_cache(maxsize=64)
@@ -160,7 +161,7 @@ def _is_covered(value: sp.Expr, test: Boolean, otherwise: sp.Expr, ranges: Seque
             return ball(call.limits[call.args[0].doit()])
         return call.function.ball(argument) if isinstance(argument, arb) else arb("nan")
 
-    return bool(_on_the_box(_renamed(otherwise, there), ranges, inside).is_finite())
+    return bool(_on_the_box(replaced(otherwise, there), ranges, inside).is_finite())
 
 
 def _in_a_half_plane(angle: sp.Expr, ranges: Sequence[Range]) -> sp.Expr:
@@ -249,11 +250,6 @@ def _zeros(divisor: sp.Expr, symbol: sp.Symbol, low: float, high: float) -> Iter
 
 def _as_formula(value: sp.Expr) -> sp.Expr:
     return value.replace(lambda part: isinstance(part, Filled), lambda f: f.formula(*f.args))
-
-
-def _renamed(formula: sp.Expr, names: Mapping[Any, sp.Expr]) -> sp.Expr:
-    """Nothing is evaluated."""
-    return folded(formula, lambda part, inner: names.get(part, with_arguments(part, inner)))
 
 
 def _piecewise(cases: Sequence[tuple[sp.Expr, Boolean]]) -> sp.Expr:
