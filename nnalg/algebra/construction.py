@@ -13,10 +13,10 @@ from typing import Any, ClassVar
 import numpy as np
 import sympy as sp
 
-from nnalg.algebra.activations import RELU, Activations
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.late_imports import late
-from nnalg.algebra.layer_runs import Run
+from nnalg.algebra.layers.activations import RELU, Activations
+from nnalg.algebra.layers.affine import Affine
+from nnalg.algebra.layers.layer_runs import Run
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Change, Network
 from nnalg.algebra.parameters import counted, omitted, read_count

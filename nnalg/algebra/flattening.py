@@ -11,9 +11,9 @@ padding moves, and affine maps merge with their neighbours in any order.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Cpy
-from nnalg.algebra.layering import tunnel_kind
+from nnalg.algebra.layers.affine import Affine
+from nnalg.algebra.layers.layering import tunnel_kind
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Scale, Stack, Sum

@@ -8,10 +8,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from typing import Any
 
-from nnalg.algebra.activations import Activation, LayerActivation, neuron_groups
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Construction
 from nnalg.algebra.flattening import flat_form
+from nnalg.algebra.layers.activations import Activation, LayerActivation, neuron_groups
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Scale, Stack, Sum

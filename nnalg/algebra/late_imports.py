@@ -11,8 +11,9 @@ from types import SimpleNamespace
 @cache
 def late() -> SimpleNamespace:
     """The modules that implement the methods of networks, applications and certificates."""
-    from nnalg.algebra import layering, operators, traversal
+    from nnalg.algebra import operators, traversal
     from nnalg.algebra.families import repetition, sizes_of, unknowns
+    from nnalg.algebra.layers import layering
     from nnalg.passes import weight_arrays
     from nnalg.passes.lowering import layers
     from nnalg.passes.sizes import closed_forms, counts

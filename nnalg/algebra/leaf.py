@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from nnalg.algebra.activations import (
+from nnalg.algebra.layers.activations import (
     Activations,
     LayerActivation,
     is_complex_layer,
@@ -11,9 +11,9 @@ from nnalg.algebra.activations import (
     layer_activation,
     read_activation,
 )
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.affine import Affine
+from nnalg.algebra.layers.written_arrays import read_layer
 from nnalg.algebra.network import Change, Network
-from nnalg.algebra.written_arrays import read_layer
 from nnalg.support.errors import NnalgError, brief, plural
 
 

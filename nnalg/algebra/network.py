@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any, Self
 
 import sympy as sp
 
-from nnalg.algebra.certificate import Certificate, require_about
+from nnalg.algebra.certificates.certificate import Certificate, require_about
+from nnalg.algebra.families.recursion import Recursion
 from nnalg.algebra.late_imports import late
 from nnalg.algebra.parameters import omitted, size_functions_in, with_domain
-from nnalg.algebra.recursion import Recursion
 from nnalg.scalars.numbers import Scalar, Size
 from nnalg.support.errors import NnalgError, brief, plural
 from nnalg.support.threads import cached_property
 
 if TYPE_CHECKING:
-    from nnalg.algebra.activations import Activation, Activations
+    from nnalg.algebra.layers.activations import Activation, Activations
 
 Change = Callable[[sp.Expr], sp.Expr]
 

@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Self
 
 import sympy as sp
 
-from nnalg.algebra.activations import Activations
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Adder
 from nnalg.algebra.late_imports import late
-from nnalg.algebra.layering import (
+from nnalg.algebra.layers.activations import Activations
+from nnalg.algebra.layers.affine import Affine
+from nnalg.algebra.layers.layering import (
     activations_side_by_side,
     kinds_side_by_side,
     shared_complex_layers,

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Cpy
 from nnalg.algebra.families.repetition import repeated
+from nnalg.algebra.layers.affine import Affine
+from nnalg.algebra.layers.written_arrays import read_array
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import (
@@ -17,7 +18,6 @@ from nnalg.algebra.nodes import (
     with_omitted_pair_filled,
 )
 from nnalg.algebra.parameters import read_count, without_domain
-from nnalg.algebra.written_arrays import read_array
 from nnalg.scalars import exact
 from nnalg.scalars.numbers import Scalar, exact_number
 from nnalg.support.errors import NnalgError, brief

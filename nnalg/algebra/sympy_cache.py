@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 
 from sympy.core.cache import clear_cache
 
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.algebra.traversal import fold
 

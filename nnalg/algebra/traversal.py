@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import sympy as sp
 
-from nnalg.algebra.certificate import Certificate
+from nnalg.algebra.certificates.certificate import Certificate
 from nnalg.algebra.late_imports import late
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import OMITTED, eps, omitted, q

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from nnalg.algebra.activations import Cardioid, modrelu_formula
+from nnalg.algebra.layers.activations import Cardioid, modrelu_formula
 from nnalg.audit.findings import Finding
 from nnalg.support.clock import Clock
 from nnalg.verify import prove

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Construction
-from nnalg.algebra.layer_runs import Run
+from nnalg.algebra.families.recursion import Recursion
+from nnalg.algebra.layers.affine import Affine
+from nnalg.algebra.layers.layer_runs import Run
+from nnalg.algebra.layers.written_arrays import read_layer
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Stack
 from nnalg.algebra.parameters import counted, read_count
-from nnalg.algebra.recursion import Recursion
-from nnalg.algebra.written_arrays import read_layer
 from nnalg.scalars.numbers import Scalar
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief

@@ -10,8 +10,8 @@ import numpy as np
 import sympy as sp
 from flint import fmpq
 
-from nnalg.algebra.activations import RELU
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.activations import RELU
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.catalog.maxima import MC

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Adder, Construction, Cpy, Kernel
-from nnalg.algebra.layer_runs import Run, staircase
+from nnalg.algebra.families.recursion import Recursion
+from nnalg.algebra.layers.affine import Affine
+from nnalg.algebra.layers.layer_runs import Run, staircase
+from nnalg.algebra.layers.written_arrays import read_array
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Stack
@@ -18,8 +20,6 @@ from nnalg.algebra.parameters import (
     read_count,
     read_real,
 )
-from nnalg.algebra.recursion import Recursion
-from nnalg.algebra.written_arrays import read_array
 from nnalg.catalog.basic import Aff, Id
 from nnalg.passes.sizes.halvings import halvings
 from nnalg.scalars import exact

@@ -7,12 +7,12 @@ from typing import Any
 import sympy as sp
 
 from nnalg.algebra.construction import Construction, Cpy
-from nnalg.algebra.layer_runs import Run, staircase
+from nnalg.algebra.families.recursion import Recursion
+from nnalg.algebra.layers.layer_runs import Run, staircase
+from nnalg.algebra.layers.written_arrays import read_array
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Sum
 from nnalg.algebra.parameters import counted, read_accuracy, read_count
-from nnalg.algebra.recursion import Recursion
-from nnalg.algebra.written_arrays import read_array
 from nnalg.catalog.basic import Aff, Tun
 from nnalg.catalog.levels import M_prd
 from nnalg.catalog.quadrature import Etr

@@ -13,7 +13,7 @@ import sympy as sp
 from flint import arb, fmpq
 
 from nnalg.algebra.construction import Construction, Kernel
-from nnalg.algebra.layer_runs import Run
+from nnalg.algebra.layers.layer_runs import Run
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import counted, read_accuracy, read_count, read_real

@@ -82,7 +82,7 @@ def read_command_line(arguments: Sequence[str]) -> Callable[[], None]:
     for name, (summary, examples) in COMMANDS.items():
         if chosen in COMMANDS and name != chosen:
             continue
-        module = import_module(f"nnalg.cli.{name}") if name == chosen else None
+        module = import_module(f"nnalg.cli.commands.{name}") if name == chosen else None
         lines = "\n".join(f"  nnalg {name} {example}".rstrip() for example in examples)
         app.command(
             name,

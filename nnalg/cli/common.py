@@ -21,7 +21,7 @@ import numpy as np
 import sympy as sp
 import typer
 
-from nnalg.algebra.certificate import Certificate
+from nnalg.algebra.certificates.certificate import Certificate
 from nnalg.algebra.network import Network
 from nnalg.cli.status import Status
 from nnalg.language import SourceError, parse, read_range

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import sympy as sp
 import typer
 
-from nnalg.algebra.certificate import in_input_order
+from nnalg.algebra.certificates.certificate import in_input_order
 from nnalg.algebra.network import Network
 from nnalg.cli import common
 from nnalg.language import read_formula

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nnalg.compiler.goal import Band, Goal, OutOfReach
-from nnalg.compiler.scheduling import Schedule
+from nnalg.compiler.signals.scheduling import Schedule
+from nnalg.compiler.signals.wiring import Signal
 from nnalg.compiler.stage_graph import StageGraph
 from nnalg.compiler.stages import Stage
-from nnalg.compiler.wiring import Signal
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import brief

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from nnalg.algebra.certificates.tolerance import Tolerance, read_tolerance
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import read_known_count
-from nnalg.algebra.tolerance import Tolerance, read_tolerance
 from nnalg.compiler.drafts import Drafter
 from nnalg.compiler.goal import MEASURES, Goal
 from nnalg.compiler.request import read_request

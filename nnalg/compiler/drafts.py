@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnalg.algebra.certificates.tolerance import Tolerance
 from nnalg.algebra.network import Network
-from nnalg.algebra.tolerance import Tolerance
 from nnalg.compiler.budget import smallest_build
 from nnalg.compiler.goal import Band, Goal, OutOfReach
 from nnalg.compiler.request import CompilerRequest

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.certificates.tolerance import Tolerance
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
-from nnalg.algebra.tolerance import Tolerance
-from nnalg.compiler.scheduling import ScheduleSize
+from nnalg.compiler.signals.scheduling import ScheduleSize
 from nnalg.passes.lowering.float_layers import rounded
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.passes.values.measured_rounding import box_corners, measure_rounding, seeded_points

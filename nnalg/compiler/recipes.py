@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import sympy as sp
 
-from nnalg.compiler.breaks import can_jump
+from nnalg.compiler.curves.breaks import can_jump
 from nnalg.compiler.goal import Band, OutOfReach
 from nnalg.compiler.quadratic_forms import as_squares
 from nnalg.compiler.stage_graph import Recipe, is_piecewise_linear

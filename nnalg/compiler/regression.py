@@ -13,8 +13,8 @@ import numpy as np
 import sympy as sp
 
 from nnalg.compiler.goal import Band
-from nnalg.compiler.scheduling import Schedule
-from nnalg.compiler.wiring import ReluNode, Signal
+from nnalg.compiler.signals.scheduling import Schedule
+from nnalg.compiler.signals.wiring import ReluNode, Signal
 from nnalg.scalars.exact import nearest_float
 from nnalg.scalars.ranges import Range
 from nnalg.support.clock import Clock

@@ -7,7 +7,7 @@ import sympy as sp
 
 from nnalg.algebra.application import Application
 from nnalg.scalars.exact import nearest_float
-from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.functions.function_table import FUNCTIONS
 from nnalg.scalars.gaps.filling import filled, without_gaps
 from nnalg.scalars.numbers import exact_number
 from nnalg.scalars.ranges import Range, is_rectangle, with_entries_named

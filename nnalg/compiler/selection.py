@@ -9,9 +9,9 @@ from operator import itemgetter
 
 import sympy as sp
 
-from nnalg.algebra.certificate import Certificate, carried_over
+from nnalg.algebra.certificates.certificate import Certificate, carried_over
+from nnalg.algebra.certificates.tolerance import Tolerance
 from nnalg.algebra.network import Network
-from nnalg.algebra.tolerance import Tolerance
 from nnalg.compiler.budget import smallest_build
 from nnalg.compiler.drafts import SHARE_PER_STAGE, Draft, Drafter, TooMuchRounding, first_share
 from nnalg.compiler.goal import Band, OutOfReach

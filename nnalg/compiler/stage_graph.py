@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from nnalg.compiler.breaks import can_jump
+from nnalg.compiler.curves.breaks import can_jump
 from nnalg.compiler.goal import Band, OutOfReach
 from nnalg.compiler.quadratic_forms import as_squares
 from nnalg.compiler.stages import (

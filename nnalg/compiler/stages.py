@@ -9,12 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 import sympy as sp
 
-from nnalg.compiler.breaks import bridged, find_jumps, find_zeros, simplest_near
-from nnalg.compiler.folding import Approximant, norm, product
+from nnalg.compiler.curves.breaks import bridged, find_jumps, find_zeros, simplest_near
+from nnalg.compiler.curves.partition import ScalarCurve, Weighting, cusps
+from nnalg.compiler.curves.univariate import UnivariateSearch
 from nnalg.compiler.goal import Band, Goal, OutOfReach
-from nnalg.compiler.partition import ScalarCurve, Weighting, cusps
-from nnalg.compiler.univariate import UnivariateSearch
-from nnalg.compiler.wiring import ReluNode, Signal
+from nnalg.compiler.signals.folding import Approximant, norm, product
+from nnalg.compiler.signals.wiring import ReluNode, Signal
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact, nearest_float
 from nnalg.support.clock import Clock

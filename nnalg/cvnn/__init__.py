@@ -1,6 +1,6 @@
 """Complex-valued networks: the constructions and lower bounds of Geuchen and Voigtlaender."""
 
-from nnalg.algebra.activations import ModReLU
+from nnalg.algebra.layers.activations import ModReLU
 from nnalg.cvnn.activation.tiles import SpecialActivation
 from nnalg.cvnn.activation.user_activations import FormulaActivation as Activation
 from nnalg.cvnn.lower_bound import hard_target

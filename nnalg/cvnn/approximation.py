@@ -6,7 +6,7 @@ from typing import Any
 
 from flint import arb
 
-from nnalg.algebra.activations import Activation
+from nnalg.algebra.layers.activations import Activation
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.cvnn.activation.user_activations import read_admissible

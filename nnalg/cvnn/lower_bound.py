@@ -13,7 +13,7 @@ import numpy as np
 import sympy as sp
 from flint import acb, acb_mat, arb, fmpq, fmpz_poly
 
-from nnalg.algebra.activations import Activation
+from nnalg.algebra.layers.activations import Activation
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import read_known_count
 from nnalg.passes.lowering.layers import affine_layers

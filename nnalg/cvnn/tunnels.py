@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from nnalg.algebra.activations import ModReLU, read_activation
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.activations import ModReLU, read_activation
+from nnalg.algebra.layers.affine import Affine
+from nnalg.algebra.layers.written_arrays import read_layer
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import read_known_count, read_real
-from nnalg.algebra.written_arrays import read_layer
 from nnalg.passes.lowering.layers import tunnel_maps
 from nnalg.scalars import exact
 from nnalg.support import limits

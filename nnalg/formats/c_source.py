@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnalg.algebra.activations import Activation, each_neuron
-from nnalg.algebra.affine import Affine
-from nnalg.algebra.certificate import target_text
+from nnalg.algebra.certificates.certificate import target_text
+from nnalg.algebra.certificates.targets import written_formulas
+from nnalg.algebra.layers.activations import Activation, each_neuron
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
-from nnalg.algebra.targets import written_formulas
 from nnalg.formats.floats.weights import checked_on, needs_proof
 from nnalg.scalars.float_types import SINGLE
 from nnalg.support import limits

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from nnalg.algebra.activations import Activation
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Construction
 from nnalg.algebra.families.open_network import nodes_in
+from nnalg.algebra.layers.activations import Activation
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.formats import versions

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from nnalg.algebra.activations import BUILT_IN, Activation
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.activations import BUILT_IN, Activation
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.formats import versions

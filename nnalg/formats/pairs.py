@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnalg.algebra.activations import LayerActivation, is_complex_layer
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.activations import LayerActivation, is_complex_layer
+from nnalg.algebra.layers.affine import Affine
 from nnalg.support.errors import NnalgError
 
 

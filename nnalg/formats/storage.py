@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.formats import nnx, npz
 from nnalg.formats.c_source import c_bytes, require_c_form

@@ -10,11 +10,11 @@ from functools import partial
 import numpy as np
 import sympy as sp
 
-from nnalg.algebra.affine import Affine
-from nnalg.algebra.certificate import Certificate, DeferredCertificate
+from nnalg.algebra.certificates.certificate import Certificate, DeferredCertificate
+from nnalg.algebra.certificates.tolerance import Tolerance
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.algebra.tolerance import Tolerance
 from nnalg.formats.floats.weights import PROOF_SECONDS
 from nnalg.language import Program, parse_program
 from nnalg.language.checks.error_claims import ErrorClaim, read_error_claim

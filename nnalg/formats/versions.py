@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from nnalg.algebra.activations import ModReLU
-from nnalg.algebra.layering import has_mixed_layer
+from nnalg.algebra.layers.activations import ModReLU
+from nnalg.algebra.layers.layering import has_mixed_layer
 from nnalg.algebra.network import Network
 from nnalg.support.errors import NnalgError, brief
 

@@ -7,7 +7,7 @@ import sympy as sp
 
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import bare, whole
-from nnalg.language.evaluation import simplification
+from nnalg.language.evaluation.formulas import simplification
 from nnalg.language.evaluation.values import Items, Measure, describe, is_condition
 from nnalg.passes.text.scalar_text import scalar_source
 from nnalg.scalars import exact

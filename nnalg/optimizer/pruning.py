@@ -6,9 +6,9 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.algebra.activations import RELU, LayerActivation, each_neuron, layer_activation
-from nnalg.algebra.affine import Affine
-from nnalg.algebra.certificate import carried_over, in_input_order
+from nnalg.algebra.certificates.certificate import carried_over, in_input_order
+from nnalg.algebra.layers.activations import RELU, LayerActivation, each_neuron, layer_activation
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.optimizer.reduction import reduce_mixed_layer, reduce_other_layer, reduce_relu_layer

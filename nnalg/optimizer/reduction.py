@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from nnalg.algebra.activations import RELU, Activation, LayerActivation, neuron_groups
+from nnalg.algebra.layers.activations import RELU, Activation, LayerActivation, neuron_groups
 from nnalg.optimizer.units import ENTRY_WORK, PreActivation, SparseVector, add_into, dependencies
 from nnalg.scalars.exact import ONE, ZERO, Exact
 from nnalg.support.clock import spend

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.passes.values.complex.forward import require_rounding_safe

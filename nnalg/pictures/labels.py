@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy.printing.str import StrPrinter
 
-from nnalg.algebra.activations import LayerActivation, kinds_in
 from nnalg.algebra.families.members import Member
+from nnalg.algebra.layers.activations import LayerActivation, kinds_in
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import in_plain_symbols
 from nnalg.algebra.traversal import UnknownName

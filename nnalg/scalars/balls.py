@@ -9,8 +9,8 @@ from typing import Any
 import sympy as sp
 from flint import acb, arb, ctx, fmpq
 
-from nnalg.scalars.cuts import Ball, on_both_sides
-from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.functions.cuts import Ball, on_both_sides
+from nnalg.scalars.functions.function_table import FUNCTIONS
 from nnalg.scalars.walk import Steps, evaluated, values_of
 from nnalg.support.errors import Undecided, brief
 

@@ -8,10 +8,10 @@ import numpy as np
 import sympy as sp
 
 from nnalg.scalars import exact
-from nnalg.scalars.cuts import NEGATIVE_AXIS
-from nnalg.scalars.functions import FUNCTIONS
-from nnalg.scalars.scalar_function import ScalarFunction, real_or_nan
-from nnalg.scalars.unary import Filled
+from nnalg.scalars.functions.cuts import NEGATIVE_AXIS
+from nnalg.scalars.functions.function_table import FUNCTIONS
+from nnalg.scalars.functions.scalar_function import ScalarFunction, real_or_nan
+from nnalg.scalars.functions.unary import Filled
 from nnalg.scalars.unevaluated import subterms
 from nnalg.scalars.walk import Steps, evaluated, values_of
 from nnalg.support.errors import Undecided, brief

@@ -13,8 +13,8 @@ from dataclasses import replace
 import sympy as sp
 
 from nnalg.algebra.application import Application, applications_in
-from nnalg.algebra.certificate import Certificate
-from nnalg.algebra.targets import written_formulas
+from nnalg.algebra.certificates.certificate import Certificate
+from nnalg.algebra.certificates.targets import written_formulas
 from nnalg.scalars.ranges import is_rectangle
 from nnalg.scalars.unevaluated import folded, node, simplified, substitute, with_arguments
 from nnalg.support.clock import Clock

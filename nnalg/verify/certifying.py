@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from nnalg.algebra.certificate import Certificate, issued
+from nnalg.algebra.certificates.certificate import Certificate, issued
+from nnalg.algebra.certificates.targets import read_target, written_formulas
+from nnalg.algebra.certificates.tolerance import Tolerance
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import read_positive
-from nnalg.algebra.targets import read_target, written_formulas
-from nnalg.algebra.tolerance import Tolerance
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
 from nnalg.scalars.gaps.filling import filled

@@ -23,7 +23,7 @@ from nnalg import (
     prove,
 )
 from nnalg.algebra.construction import Construction, Kernel
-from nnalg.algebra.layer_runs import Run
+from nnalg.algebra.layers.layer_runs import Run
 
 x, n, c = sp.symbols("x n c")
 TENT = Leaf([([[1], [1]], [0, -0.5]), ([[2, -4]], [0])])

@@ -1,5 +1,5 @@
-from nnalg.compiler.scheduling import Schedule
-from nnalg.compiler.wiring import ReluNode, Signal
+from nnalg.compiler.signals.scheduling import Schedule
+from nnalg.compiler.signals.wiring import ReluNode, Signal
 
 
 def test_a_stage_is_measured_without_what_comes_before_it():

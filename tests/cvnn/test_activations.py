@@ -8,7 +8,7 @@ from flint import acb, ctx
 from sympy import Abs, I, Max, Rational, conjugate, exp, im, re
 
 from nnalg import Aff, Leaf, NnalgError, approximate, certify, cvnn, parse
-from nnalg.algebra.activations import read_activation
+from nnalg.algebra.layers.activations import read_activation
 from nnalg.cvnn.activation.admissibility import taylor_coefficients
 from nnalg.cvnn.activation.tiles import Tile, tile_at
 from tests.cvnn.reference import (

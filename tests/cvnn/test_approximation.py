@@ -6,7 +6,7 @@ import sympy as sp
 from sympy import Abs, I, conjugate, cos, exp, im, re, sin
 
 from nnalg import Aff, NnalgError, Phi, approximate, cvnn, load, parse, plot, save
-from nnalg.algebra.activations import read_activation
+from nnalg.algebra.layers.activations import read_activation
 from nnalg.cvnn.constructions.fitting import fitted
 from nnalg.cvnn.constructions.specification import Specification
 from nnalg.support.clock import Clock

@@ -8,7 +8,7 @@ import pytest
 import sympy as sp
 
 from nnalg import Id, Leaf, NnalgError, Phi, Prd, approximate, certify, load, save
-from nnalg.algebra.certificate import issued
+from nnalg.algebra.certificates.certificate import issued
 from nnalg.language import read_program
 from tests.formats.models import run
 

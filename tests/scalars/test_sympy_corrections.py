@@ -7,7 +7,7 @@ import pytest
 import sympy as sp
 
 from nnalg import Id, Tun, prove
-from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.functions.function_table import FUNCTIONS
 from nnalg.scalars.unevaluated import node, simplified
 
 m, n = sp.symbols("m n", integer=True)

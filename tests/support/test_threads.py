@@ -14,7 +14,7 @@ from flint import arb, ctx
 import nnalg
 from nnalg import Phi, Xpn, certify, cvnn, parse, prove
 from nnalg.scalars import exact
-from nnalg.scalars.unary import EXP
+from nnalg.scalars.functions.unary import EXP
 from nnalg.support import threads
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.threads import cached_property, series_length, unlocked, working_precision

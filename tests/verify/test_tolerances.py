@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Abs, Rational, exp, log, sin
 
 from nnalg import Aff, Leaf, NnalgError, Phi, approximate, certify, load, optimize, prove, save
-from nnalg.algebra.tolerance import read_tolerance
+from nnalg.algebra.certificates.tolerance import read_tolerance
 from nnalg.formats.storage import read_weights
 from nnalg.language import parse_program
 from nnalg.passes.lowering.float_layers import rounded

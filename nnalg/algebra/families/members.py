@@ -18,13 +18,13 @@ from nnalg.algebra.families.open_network import (
     level_around,
     needs_of,
 )
+from nnalg.algebra.families.recursion import Recursion
 from nnalg.algebra.families.sizes_of import opaque_size
 from nnalg.algebra.families.unknowns import NetworkSymbol
 from nnalg.algebra.families.unrolling import MemberCall, unrolled
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Sum
 from nnalg.algebra.parameters import NoSuchConstruction, counted, read_count, without_domain
-from nnalg.algebra.recursion import Recursion
 from nnalg.algebra.traversal import Rewriting, UnknownName, substituted
 from nnalg.scalars.numbers import Size, plain
 from nnalg.support.threads import cached_property

@@ -10,7 +10,7 @@ import sympy as sp
 
 from nnalg.algebra.construction import Construction
 from nnalg.algebra.families.sizes_of import SizeOf
-from nnalg.algebra.layer_runs import Run
+from nnalg.algebra.layers.layer_runs import Run
 from nnalg.algebra.network import Change, Network, union
 from nnalg.algebra.parameters import omitted
 from nnalg.algebra.traversal import Rewriting, nodes_of

@@ -10,7 +10,6 @@ from typing import Any
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
 
-from nnalg.algebra.activations import Activations
 from nnalg.algebra.families.defined_weights import onward, require_defined
 from nnalg.algebra.families.open_network import (
     OpenNetwork,
@@ -18,7 +17,9 @@ from nnalg.algebra.families.open_network import (
     level_around,
     needs_of,
 )
+from nnalg.algebra.families.recursion import Recursion
 from nnalg.algebra.families.sizes_of import opaque_size, summands
+from nnalg.algebra.layers.activations import Activations
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, DimensionMismatch, Joined, Stack, Sum
 from nnalg.algebra.parameters import (
@@ -28,7 +29,6 @@ from nnalg.algebra.parameters import (
     whole,
     without_domain,
 )
-from nnalg.algebra.recursion import Recursion
 from nnalg.algebra.traversal import Rewriting, substituted
 from nnalg.scalars.numbers import Scalar, Size, exact_number, plain
 from nnalg.support import limits

@@ -7,9 +7,9 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.algebra.activations import RELU
 from nnalg.algebra.families.open_network import OpenNetwork, is_bound, nodes_in
 from nnalg.algebra.families.sizes_of import opaque_size
+from nnalg.algebra.layers.activations import RELU
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import bare, counted, read_count
 from nnalg.algebra.traversal import Rewriting, UnknownName, substituted

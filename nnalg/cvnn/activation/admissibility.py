@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from nnalg.algebra.activations import Activation
+from nnalg.algebra.layers.activations import Activation
 from nnalg.scalars import exact
 from nnalg.scalars.complex.expansions import Offsets, taylor_table
 from nnalg.support.errors import NnalgError

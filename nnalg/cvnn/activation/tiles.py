@@ -13,7 +13,7 @@ import numpy as np
 import sympy as sp
 from flint import acb, acb_mat, acb_poly, arb, ctx, fmpq
 
-from nnalg.algebra.activations import Activation
+from nnalg.algebra.layers.activations import Activation
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball, rational_end
 from nnalg.scalars.complex import tensors

@@ -8,8 +8,8 @@ import numpy as np
 import sympy as sp
 from flint import acb, arb
 
-from nnalg.algebra.activations import Activation, read_activation
 from nnalg.algebra.application import Application
+from nnalg.algebra.layers.activations import Activation, read_activation
 from nnalg.cvnn.activation.admissibility import hidden_defect, plain_defect, taylor_coefficients
 from nnalg.cvnn.activation.wirtinger import CauchySeries, InSymbols, InTwoVariables
 from nnalg.passes.text.scalar_text import scalar_source, symbol_source

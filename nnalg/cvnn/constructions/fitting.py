@@ -4,7 +4,7 @@ from math import ceil, hypot, pi, sqrt
 
 import numpy as np
 
-from nnalg.algebra.activations import Activation
+from nnalg.algebra.layers.activations import Activation
 from nnalg.algebra.leaf import Leaf
 from nnalg.cvnn.constructions.specification import Specification, complex_grid
 from nnalg.scalars import exact

@@ -9,12 +9,12 @@ import numpy as np
 import sympy as sp
 from flint import acb, arb, ctx
 
-from nnalg.algebra.activations import Activation
-from nnalg.algebra.affine import Affine
-from nnalg.algebra.certificate import issued
+from nnalg.algebra.certificates.certificate import issued
+from nnalg.algebra.certificates.targets import finite_samples, read_target, written_formulas
+from nnalg.algebra.layers.activations import Activation
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.parameters import read_known_count, read_positive
-from nnalg.algebra.targets import finite_samples, read_target, written_formulas
 from nnalg.scalars import exact
 from nnalg.scalars.complex import tensors
 from nnalg.scalars.exact import Exact

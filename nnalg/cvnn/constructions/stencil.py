@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import acb, acb_mat, arb, fmpq
 
-from nnalg.algebra.activations import Activation
+from nnalg.algebra.layers.activations import Activation
 from nnalg.algebra.leaf import Leaf
 from nnalg.cvnn.activation.admissibility import taylor_coefficients
 from nnalg.cvnn.constructions.polynomials import Polynomials, in_powers

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from nnalg.algebra.activations import Activation
-from nnalg.algebra.affine import Affine
-from nnalg.algebra.certificate import in_input_order
+from nnalg.algebra.certificates.certificate import in_input_order
 from nnalg.algebra.flow import Machine, Values
+from nnalg.algebra.layers.activations import Activation
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.traversal import fold

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnalg.algebra.affine import Affine
-from nnalg.algebra.certificate import Certificate
+from nnalg.algebra.certificates.certificate import Certificate
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.formats.floats.accuracy import output_eps, smallest_eps
 from nnalg.formats.floats.domains import boxes_text, sample_points

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nnalg.algebra.affine import Affine
-from nnalg.algebra.certificate import Certificate
+from nnalg.algebra.certificates.certificate import Certificate
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network, require_network
 from nnalg.formats.floats.domains import boxes_text, boxes_to_check
 from nnalg.formats.floats.sampled_check import sampled_rounding

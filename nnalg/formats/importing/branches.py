@@ -14,8 +14,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Cpy
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Stack
 from nnalg.catalog import Tun

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nnalg.algebra.activations import LayerActivation
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.activations import LayerActivation
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from nnalg.algebra.activations import (
+from nnalg.algebra.layers.activations import (
     BUILT_IN,
     RELU,
     each_neuron,

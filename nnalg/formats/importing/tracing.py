@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from nnalg.algebra.activations import Activation
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.activations import Activation
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.formats.importing.branches import Vertex, steps_to
 from nnalg.formats.importing.chain import ChainStep, entrywise

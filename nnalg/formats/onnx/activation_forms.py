@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from nnalg.algebra.activations import BUILT_IN, Activation, ModReLU
+from nnalg.algebra.layers.activations import BUILT_IN, Activation, ModReLU
 from nnalg.support.errors import NnalgError
 
 X = "x"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 
-from nnalg.algebra.activations import BUILT_IN, ModReLU
+from nnalg.algebra.layers.activations import BUILT_IN, ModReLU
 from nnalg.formats.importing.tensor_operations import (
     NO_ACTIVATION,
     NO_JUMP,

@@ -11,8 +11,8 @@ import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import helper, numpy_helper
 
-from nnalg.algebra.activations import RELU, Activation, is_complex_layer
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.activations import RELU, Activation, is_complex_layer
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.formats import pairs, versions

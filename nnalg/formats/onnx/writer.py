@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from nnalg.algebra.activations import LayerActivation, kinds_in
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.activations import LayerActivation, kinds_in
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.formats import pairs, versions
 from nnalg.formats.onnx.activation_forms import FormConstant, OnnxForm, X, form

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nnalg.algebra.activations import Activation, LayerActivation, kinds_in
+from nnalg.algebra.layers.activations import Activation, LayerActivation, kinds_in
 from nnalg.algebra.network import Network
 from nnalg.formats.floats.weights import checked_layers, require_exportable
 from nnalg.scalars.float_types import read_dtype

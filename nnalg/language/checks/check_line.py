@@ -9,14 +9,14 @@ from sympy.core.assumptions import check_assumptions
 from sympy.logic.boolalg import Boolean
 
 from nnalg.language.checks.variable_range import VariableRange
-from nnalg.language.evaluation import comparisons, simplification
 from nnalg.language.evaluation.evaluator import traced
 from nnalg.language.evaluation.failures import NeedsNumber
-from nnalg.language.evaluation.formulas import Proposition, is_partial, normal, written
+from nnalg.language.evaluation.formulas import comparisons, simplification
+from nnalg.language.evaluation.formulas.trace import Entries, has_no_value, with_entries
+from nnalg.language.evaluation.formulas.unsimplified import Proposition, is_partial, normal, written
+from nnalg.language.evaluation.formulas.whole_ranges import WholeRange
 from nnalg.language.evaluation.scope import Scope
-from nnalg.language.evaluation.trace import Entries, has_no_value, with_entries
 from nnalg.language.evaluation.values import scalar
-from nnalg.language.evaluation.whole_ranges import WholeRange
 from nnalg.language.syntax.tree import Node
 from nnalg.passes.text.scalar_text import symbol_source
 from nnalg.scalars.numbers import Scalar, exact_number

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from nnalg.algebra.tolerance import Tolerance, read_tolerance
+from nnalg.algebra.certificates.tolerance import Tolerance, read_tolerance
 from nnalg.language.checks.provable_check import Check
 from nnalg.language.fragments import read_formula, read_number
 from nnalg.language.syntax.tree import Node

@@ -5,8 +5,8 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.language.evaluation import comparisons
-from nnalg.language.evaluation.simplification import is_infinite
+from nnalg.language.evaluation.formulas import comparisons
+from nnalg.language.evaluation.formulas.simplification import is_infinite
 
 
 @dataclass(frozen=True)

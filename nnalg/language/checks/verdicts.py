@@ -10,7 +10,7 @@ from nnalg.algebra.families.unrolling import MalformedFamily
 from nnalg.algebra.parameters import NoSuchConstruction
 from nnalg.language.checks.check_line import CheckedClaim, CheckLine
 from nnalg.language.checks.variable_range import VariableRange
-from nnalg.language.evaluation.trace import has_no_value
+from nnalg.language.evaluation.formulas.trace import has_no_value
 from nnalg.language.source import SourceError
 from nnalg.scalars.formatting import exact_or_about
 from nnalg.scalars.unevaluated import after

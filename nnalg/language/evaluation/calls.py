@@ -9,14 +9,15 @@ import sympy as sp
 
 from nnalg.algebra.families.open_network import call_title
 from nnalg.algebra.network import Network
-from nnalg.language.evaluation import comparisons, definitions, library, operations
-from nnalg.language.evaluation.formulas import memo_key
+from nnalg.language.evaluation import definitions, library, operations
+from nnalg.language.evaluation.formulas import comparisons
+from nnalg.language.evaluation.formulas.replacement import Substitution
+from nnalg.language.evaluation.formulas.simplification import bit_length
+from nnalg.language.evaluation.formulas.trace import Deferred, has_no_value
+from nnalg.language.evaluation.formulas.unsimplified import memo_key
 from nnalg.language.evaluation.integration import integral
 from nnalg.language.evaluation.recursive_defs import as_family
-from nnalg.language.evaluation.replacement import Substitution
 from nnalg.language.evaluation.rules import Names, Rule, RuleRunner
-from nnalg.language.evaluation.simplification import bit_length
-from nnalg.language.evaluation.trace import Deferred, has_no_value
 from nnalg.language.evaluation.values import (
     Builtin,
     Definition,

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from nnalg.language.evaluation import comparisons
 from nnalg.language.evaluation.failures import UndefinedValue
+from nnalg.language.evaluation.formulas import comparisons
+from nnalg.language.evaluation.formulas.trace import undecided
 from nnalg.language.evaluation.library import NAMES
 from nnalg.language.evaluation.numerals import numeral
-from nnalg.language.evaluation.trace import undecided
 from nnalg.language.evaluation.values import Clause, Definition, describe, is_number_or_formula
 from nnalg.language.syntax.tree import Node
 from nnalg.support import limits

@@ -6,13 +6,14 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.language.evaluation import calls, comparisons, operations
+from nnalg.language.evaluation import calls, operations
 from nnalg.language.evaluation.definitions import Alternative
-from nnalg.language.evaluation.formulas import normal
+from nnalg.language.evaluation.formulas import comparisons
+from nnalg.language.evaluation.formulas.trace import Entries, undecided
+from nnalg.language.evaluation.formulas.unsimplified import normal
 from nnalg.language.evaluation.rules import Names, Rule, RuleRunner
 from nnalg.language.evaluation.scope import Scope
 from nnalg.language.evaluation.symbolic_loops import over_symbolic_range, takes_symbols
-from nnalg.language.evaluation.trace import Entries, undecided
 from nnalg.language.evaluation.values import Items, describe, in_normal_form, scalar, whole_number
 from nnalg.language.syntax.tree import Node
 from nnalg.support import limits

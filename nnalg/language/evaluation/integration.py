@@ -4,10 +4,16 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.language.evaluation.formulas import Formula, Operation, built, written, written_node
-from nnalg.language.evaluation.replacement import Substitution
+from nnalg.language.evaluation.formulas.replacement import Substitution
+from nnalg.language.evaluation.formulas.trace import with_entries
+from nnalg.language.evaluation.formulas.unsimplified import (
+    Formula,
+    Operation,
+    built,
+    written,
+    written_node,
+)
 from nnalg.language.evaluation.rules import Names, RuleRunner
-from nnalg.language.evaluation.trace import with_entries
 from nnalg.language.evaluation.values import Items, scalar
 from nnalg.language.syntax.tree import Node
 from nnalg.scalars.unevaluated import node

@@ -17,9 +17,10 @@ from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.nodes import Compose, Scale, Stack
 from nnalg.catalog.levels import M_phi, M_prd, M_sqr
 from nnalg.catalog.maxima import valid_slope
-from nnalg.language.evaluation import arithmetic, comparisons, operations, simplification
-from nnalg.language.evaluation.formulas import normal
-from nnalg.language.evaluation.trace import Trace
+from nnalg.language.evaluation import operations
+from nnalg.language.evaluation.formulas import arithmetic, comparisons, simplification
+from nnalg.language.evaluation.formulas.trace import Trace
+from nnalg.language.evaluation.formulas.unsimplified import normal
 from nnalg.language.evaluation.values import (
     Builtin,
     Items,
@@ -32,7 +33,7 @@ from nnalg.language.evaluation.values import (
     whole_number,
 )
 from nnalg.passes.sizes.halvings import halvings
-from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.functions.function_table import FUNCTIONS
 from nnalg.support.errors import NnalgError, brief, plural, suggestion
 
 #: The constructions whose omitted q and eps a binding fills in.

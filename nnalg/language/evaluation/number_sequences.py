@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 
 from nnalg.language.evaluation.failures import NeedsNumber
-from nnalg.language.evaluation.formulas import (
+from nnalg.language.evaluation.formulas.unsimplified import (
     Formula,
     Operation,
     built,

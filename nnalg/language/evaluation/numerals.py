@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 from flint import fmpq, fmpz
 
-from nnalg.language.evaluation.simplification import require_bits
+from nnalg.language.evaluation.formulas.simplification import require_bits
 from nnalg.language.evaluation.values import Items
 from nnalg.scalars import exact
 from nnalg.support.errors import NnalgError, brief

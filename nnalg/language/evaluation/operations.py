@@ -7,13 +7,13 @@ from typing import Any
 
 from nnalg.algebra.application import apply_to_symbols
 from nnalg.algebra.families.unknowns import NetworkSymbol
-from nnalg.algebra.layering import activation_names
+from nnalg.algebra.layers.layering import activation_names
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Stack, Sum
-from nnalg.language.evaluation import arithmetic
 from nnalg.language.evaluation.failures import UndefinedValue
-from nnalg.language.evaluation.formulas import is_vector, normal, symbols_of
-from nnalg.language.evaluation.simplification import is_infinite
+from nnalg.language.evaluation.formulas import arithmetic
+from nnalg.language.evaluation.formulas.simplification import is_infinite
+from nnalg.language.evaluation.formulas.unsimplified import is_vector, normal, symbols_of
 from nnalg.language.evaluation.values import (
     Builtin,
     Items,

@@ -11,15 +11,20 @@ from nnalg.algebra.families.unrolling import MalformedFamily
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import DimensionMismatch
 from nnalg.algebra.parameters import whole
-from nnalg.language.evaluation import comparisons, definitions
+from nnalg.language.evaluation import definitions
 from nnalg.language.evaluation.failures import NeedsNumber
-from nnalg.language.evaluation.formulas import normal, symbols_of
+from nnalg.language.evaluation.formulas import comparisons
+from nnalg.language.evaluation.formulas.trace import Entries, flattened
+from nnalg.language.evaluation.formulas.unsimplified import normal, symbols_of
+from nnalg.language.evaluation.formulas.whole_ranges import (
+    WholeRange,
+    is_nonnegative,
+    is_taken_in_turn,
+)
 from nnalg.language.evaluation.number_sequences import as_sequence
 from nnalg.language.evaluation.numerals import numeral
 from nnalg.language.evaluation.rules import RuleRunner
-from nnalg.language.evaluation.trace import Entries, flattened
 from nnalg.language.evaluation.values import Definition, describe, is_number_or_formula
-from nnalg.language.evaluation.whole_ranges import WholeRange, is_nonnegative, is_taken_in_turn
 from nnalg.language.source import SourceError
 from nnalg.language.syntax.tree import Node
 from nnalg.support import limits

@@ -14,16 +14,21 @@ from typing import Any, TypeAlias
 import sympy as sp
 
 from nnalg.algebra.parameters import NoSuchConstruction
-from nnalg.language.evaluation import comparisons, definitions
+from nnalg.language.evaluation import definitions
 from nnalg.language.evaluation.failures import NeedsNumber, UndefinedValue
-from nnalg.language.evaluation.formulas import Proposition, normal
+from nnalg.language.evaluation.formulas import comparisons
+from nnalg.language.evaluation.formulas.replacement import Substitution
+from nnalg.language.evaluation.formulas.simplification import (
+    bit_length,
+    require_bits,
+    require_manageable,
+)
+from nnalg.language.evaluation.formulas.trace import Trace
+from nnalg.language.evaluation.formulas.unsimplified import Proposition, normal
+from nnalg.language.evaluation.formulas.whole_ranges import WholeRange, settled
 from nnalg.language.evaluation.numerals import numeral, table
-from nnalg.language.evaluation.replacement import Substitution
 from nnalg.language.evaluation.scope import Scope
-from nnalg.language.evaluation.simplification import bit_length, require_bits, require_manageable
-from nnalg.language.evaluation.trace import Trace
 from nnalg.language.evaluation.values import Definition, Items, is_number_or_formula
-from nnalg.language.evaluation.whole_ranges import WholeRange, settled
 from nnalg.language.source import SourceError
 from nnalg.language.syntax.tree import Node
 from nnalg.support import limits

@@ -10,10 +10,10 @@ from typing import Any
 import sympy as sp
 
 from nnalg.algebra.parameters import OMITTED, omitted
+from nnalg.language.evaluation.formulas.replacement import Substitution
+from nnalg.language.evaluation.formulas.trace import Entries
+from nnalg.language.evaluation.formulas.whole_ranges import WholeRange
 from nnalg.language.evaluation.library import NAMES
-from nnalg.language.evaluation.replacement import Substitution
-from nnalg.language.evaluation.trace import Entries
-from nnalg.language.evaluation.whole_ranges import WholeRange
 from nnalg.language.source import Source
 from nnalg.language.syntax.tree import Node
 from nnalg.support.clock import Clock

@@ -8,13 +8,23 @@ import sympy as sp
 from nnalg.algebra.families.repetition import over_range
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Stack, Sum
-from nnalg.language.evaluation import arithmetic
 from nnalg.language.evaluation.failures import NeedsNumber
-from nnalg.language.evaluation.formulas import Formula, Operation, built, written, written_node
+from nnalg.language.evaluation.formulas import arithmetic
+from nnalg.language.evaluation.formulas.trace import with_entries
+from nnalg.language.evaluation.formulas.unsimplified import (
+    Formula,
+    Operation,
+    built,
+    written,
+    written_node,
+)
+from nnalg.language.evaluation.formulas.whole_ranges import (
+    WholeRange,
+    is_nonnegative,
+    is_taken_in_turn,
+)
 from nnalg.language.evaluation.rules import Names, RuleRunner
-from nnalg.language.evaluation.trace import with_entries
 from nnalg.language.evaluation.values import describe, scalar
-from nnalg.language.evaluation.whole_ranges import WholeRange, is_nonnegative, is_taken_in_turn
 from nnalg.language.syntax.tree import Node
 from nnalg.scalars.arrays import OVER_RANGE, Maximum
 from nnalg.scalars.unevaluated import node

@@ -16,7 +16,7 @@ from sympy.logic.boolalg import Boolean
 
 from nnalg.algebra.network import Network
 from nnalg.language.evaluation.failures import NeedsNumber
-from nnalg.language.evaluation.formulas import Formula, Proposition, normal
+from nnalg.language.evaluation.formulas.unsimplified import Formula, Proposition, normal
 from nnalg.language.syntax.tree import Node
 from nnalg.support import limits
 from nnalg.support.errors import NnalgError, brief

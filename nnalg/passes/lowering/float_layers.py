@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.affine import Affine
 from nnalg.scalars.float_types import element_type
 
 

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnalg.algebra.activations import RELU, Activation
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.flattening import flat_form
-from nnalg.algebra.layering import tunnel_kind, tunnel_kinds
+from nnalg.algebra.layers.activations import RELU, Activation
+from nnalg.algebra.layers.affine import Affine
+from nnalg.algebra.layers.layering import tunnel_kind, tunnel_kinds
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Scale, Stack, Sum

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.affine import Affine
 
 
 class Plan:

@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from nnalg.algebra.families.open_network import nodes_in
+from nnalg.algebra.families.recursion import Recursion
 from nnalg.algebra.families.sizes_of import SizeOf, size_of
 from nnalg.algebra.families.unknowns import NetworkSymbol
-from nnalg.algebra.layer_runs import Run
+from nnalg.algebra.layers.layer_runs import Run
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import in_plain_symbols
-from nnalg.algebra.recursion import Recursion
 from nnalg.algebra.traversal import Rewriting
 from nnalg.passes.sizes.cases import Fork, NoFormula
 from nnalg.passes.sizes.halvings import halvings

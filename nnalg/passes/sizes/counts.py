@@ -11,7 +11,7 @@ from nnalg.algebra.construction import Construction
 from nnalg.algebra.families.open_network import OpenNetwork
 from nnalg.algebra.families.repetition import Repetition
 from nnalg.algebra.families.sizes_of import opaque_size, summands
-from nnalg.algebra.layer_runs import Run
+from nnalg.algebra.layers.layer_runs import Run
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Scale, Stack, Sum

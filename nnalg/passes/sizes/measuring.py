@@ -10,7 +10,7 @@ import sympy as sp
 from nnalg.algebra.families.open_network import OpenNetwork
 from nnalg.algebra.families.repetition import Repetition
 from nnalg.algebra.families.sizes_of import SizeOf, opaque_size, size_of
-from nnalg.algebra.layer_runs import BLOCK, Run
+from nnalg.algebra.layers.layer_runs import BLOCK, Run
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose
 from nnalg.algebra.parameters import in_plain_symbols, omitted, provided, whole

@@ -5,7 +5,7 @@ from itertools import groupby, product
 
 import sympy as sp
 
-from nnalg.algebra.layer_runs import BLOCK, Run
+from nnalg.algebra.layers.layer_runs import BLOCK, Run
 from nnalg.passes.sizes.cases import Case
 from nnalg.passes.sizes.power_sums import guessed, normal
 from nnalg.passes.sizes.widths import aligned

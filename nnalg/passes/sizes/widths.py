@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import sympy as sp
 
 from nnalg.algebra.families.sizes_of import Measured, opaque_size
-from nnalg.algebra.layer_runs import BLOCK, Run
+from nnalg.algebra.layers.layer_runs import BLOCK, Run
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import UnlistedSize
 from nnalg.passes.sizes.cases import Case

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy.printing.latex import LatexPrinter, accepted_latex_functions, greek_letters_set
 
-from nnalg.algebra.affine import Affine
-from nnalg.algebra.certificate import Certificate
+from nnalg.algebra.certificates.certificate import Certificate
 from nnalg.algebra.construction import Construction
 from nnalg.algebra.families.open_network import OpenNetwork
 from nnalg.algebra.families.repetition import Repetition
 from nnalg.algebra.families.sizes_of import SizeOf
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Joined, Scale, Stack, Sum

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from nnalg.algebra.activations import RELU
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Construction
 from nnalg.algebra.families.members import Member, RecursiveCall
 from nnalg.algebra.families.open_network import OpenNetwork, is_bound
 from nnalg.algebra.families.repetition import Repetition
 from nnalg.algebra.families.sizes_of import SizeOf
 from nnalg.algebra.families.unknowns import NetworkSymbol
+from nnalg.algebra.layers.activations import RELU
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network, union
 from nnalg.algebra.nodes import Joined, Scale, Sum
@@ -24,7 +24,7 @@ from nnalg.algebra.parameters import OMITTED, SizeFunction, in_plain_symbols, om
 from nnalg.algebra.traversal import UnknownName, as_shown, fold
 from nnalg.passes.text.scalar_text import quoted, scalar_source, symbol_source
 from nnalg.scalars import exact
-from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.functions.function_table import FUNCTIONS
 from nnalg.support import limits
 
 # A subtree gets a name of its own if it is nested this deep, or is shared and this long.

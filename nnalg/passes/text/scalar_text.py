@@ -6,7 +6,7 @@ import sympy as sp
 from flint import fmpz
 
 from nnalg.algebra.parameters import OMITTED
-from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.functions.function_table import FUNCTIONS
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)
 

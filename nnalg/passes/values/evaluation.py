@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from nnalg.algebra.activations import read_activation
 from nnalg.algebra.application import apply_to_symbols
+from nnalg.algebra.layers.activations import read_activation
+from nnalg.algebra.layers.written_arrays import read_array
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.algebra.written_arrays import read_array
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.passes.values.complex.forward import require_rounding_safe, tolerance_left
 from nnalg.passes.values.float_program import FloatProgram, FloatStep, layer_step

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnalg.algebra.activations import neuron_groups
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.activations import neuron_groups
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.passes.values.precise import PreciseValues
 from nnalg.scalars import exact

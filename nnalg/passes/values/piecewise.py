@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from nnalg.algebra.activations import Activation
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Construction
 from nnalg.algebra.flow import Machine, Values
+from nnalg.algebra.layers.activations import Activation
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.scalars.exact import ONE, ZERO, Exact, sign
 from nnalg.scalars.hinges import Hinges, require_few_pieces

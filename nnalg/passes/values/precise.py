@@ -6,10 +6,10 @@ from typing import Any
 
 from flint import acb, ctx
 
-from nnalg.algebra.activations import Activation
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.construction import Construction
 from nnalg.algebra.flow import Machine, Values
+from nnalg.algebra.layers.activations import Activation
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.passes.values.piecewise import has_only_rectifiers
 from nnalg.scalars import exact

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import sympy as sp
 from sympy.functions.elementary.piecewise import ExprCondPair
 
-from nnalg.algebra.activations import Activation
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.flow import Machine, Values
+from nnalg.algebra.layers.activations import Activation
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.passes.values.piecewise import is_piecewise_linear, network_hinges
 from nnalg.scalars import exact

@@ -3,8 +3,8 @@
 import math
 from itertools import cycle, groupby
 
-from nnalg.algebra.activations import Activation, LayerActivation, each_neuron, kinds_in
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.activations import Activation, LayerActivation, each_neuron, kinds_in
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.pictures.labels import MINUS, activation_text, scalar_text, short_text

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from flint import acb, arb
 
-from nnalg.algebra.activations import Activation
 from nnalg.algebra.flow import Values
+from nnalg.algebra.layers.activations import Activation
 from nnalg.algebra.network import Network
 from nnalg.catalog.squares import Phi, phi_value
 from nnalg.passes.values.precise import BallMachine

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nnalg.algebra.activations import Activation
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.flow import Machine, Values
+from nnalg.algebra.layers.activations import Activation
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.passes.values.piecewise import HingeMachine, is_piecewise_linear
 from nnalg.pictures.plots.plot_request import PlotRequest

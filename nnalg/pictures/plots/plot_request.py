@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from nnalg.algebra.certificate import in_input_order
+from nnalg.algebra.certificates.certificate import in_input_order
+from nnalg.algebra.certificates.targets import read_target, written_formulas
 from nnalg.algebra.network import Network
-from nnalg.algebra.targets import read_target, written_formulas
 from nnalg.formats.floats.domains import around, sample_points
 from nnalg.pictures.labels import printable, scalar_text
 from nnalg.pictures.plots.target_values import Formulas, OtherNetwork, PythonFunction, TargetValues

@@ -17,7 +17,7 @@ from nnalg.pictures.plots.ball_batches import BallBatch, as_balls
 from nnalg.pictures.plots.breakpoints import breakpoints
 from nnalg.pictures.plots.plot_request import PlotRequest
 from nnalg.pictures.plots.target_values import TargetValues, network_floats
-from nnalg.scalars.scalar_function import real_or_nan
+from nnalg.scalars.functions.scalar_function import real_or_nan
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError

@@ -10,14 +10,14 @@ import sympy as sp
 from flint import acb, arb, ctx
 
 from nnalg.algebra.application import Application, applications_in
+from nnalg.algebra.certificates.targets import require_outputs, sampled
 from nnalg.algebra.network import Network
-from nnalg.algebra.targets import require_outputs, sampled
 from nnalg.pictures.labels import printable, scalar_text
 from nnalg.pictures.plots.ball_batches import BallBatch, as_balls
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball, ball, no_enclosure, rational_end
 from nnalg.scalars.floats import FloatCall, float_function, narrowed
-from nnalg.scalars.scalar_function import real_or_nan
+from nnalg.scalars.functions.scalar_function import real_or_nan
 from nnalg.scalars.unevaluated import symbols_in
 from nnalg.scalars.walk import Steps, values_of
 from nnalg.support.errors import NnalgError, Undecided, brief

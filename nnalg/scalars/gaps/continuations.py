@@ -22,8 +22,8 @@ from flint import arb, arb_series, ctx
 from nnalg.scalars import exact
 from nnalg.scalars.balls import ball, integer_power
 from nnalg.scalars.floats import float_function
-from nnalg.scalars.functions import FUNCTIONS
-from nnalg.scalars.unary import EXP, Filled, UnaryFunction, power, unary
+from nnalg.scalars.functions.function_table import FUNCTIONS
+from nnalg.scalars.functions.unary import EXP, Filled, UnaryFunction, power, unary
 from nnalg.scalars.unevaluated import folded, symbols_in, tree_size
 from nnalg.support.clock import spend
 from nnalg.support.errors import Undecided

@@ -22,6 +22,7 @@ from sympy.logic.boolalg import Boolean
 from nnalg.scalars import exact
 from nnalg.scalars.balls import ball, no_enclosure
 from nnalg.scalars.floats import float_function
+from nnalg.scalars.functions.unary import Filled
 from nnalg.scalars.gaps.continuations import (
     FLAT,
     is_analytic,
@@ -40,7 +41,6 @@ from nnalg.scalars.gaps.removals import (
     rewritten,
 )
 from nnalg.scalars.ranges import Range
-from nnalg.scalars.unary import Filled
 from nnalg.scalars.unevaluated import (
     denied,
     folded,

@@ -14,7 +14,8 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import Boolean
 
 from nnalg.scalars import exact
-from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.functions.function_table import FUNCTIONS
+from nnalg.scalars.functions.unary import Filled
 from nnalg.scalars.gaps.continuations import (
     ENTROPY,
     FLAT,
@@ -24,7 +25,6 @@ from nnalg.scalars.gaps.continuations import (
     is_analytic,
     zero_order,
 )
-from nnalg.scalars.unary import Filled
 from nnalg.scalars.unevaluated import (
     node,
     subterms,

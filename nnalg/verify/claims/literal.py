@@ -28,7 +28,7 @@ from nnalg.passes.values.precise import BallMachine, ExactMachine
 from nnalg.scalars import exact
 from nnalg.scalars.arrays import Entry, entry_symbol
 from nnalg.scalars.balls import ball, no_enclosure, rational_end
-from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.functions.function_table import FUNCTIONS
 from nnalg.scalars.sequences import SequenceTerm, earlier, parameter
 from nnalg.scalars.unevaluated import (
     LARGEST_TREE,

@@ -19,7 +19,7 @@ from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import OMITTED, SizeFunction, in_plain_symbols
 from nnalg.algebra.traversal import fold
 from nnalg.scalars.arrays import Entry, Maximum
-from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.functions.function_table import FUNCTIONS
 from nnalg.scalars.numbers import Size
 from nnalg.scalars.sequences import SequenceTerm
 from nnalg.scalars.unevaluated import (

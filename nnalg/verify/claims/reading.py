@@ -21,7 +21,7 @@ from nnalg.algebra.parameters import SizeFunction, omitted
 from nnalg.algebra.traversal import UnknownName, substituted
 from nnalg.scalars import exact
 from nnalg.scalars.arrays import OVER_RANGE, Entry, arrays_in, entry_indices
-from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.functions.function_table import FUNCTIONS
 from nnalg.scalars.numbers import exact_float
 from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
 from nnalg.scalars.sequences import SequenceTerm

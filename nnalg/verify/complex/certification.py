@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from nnalg.algebra.certificate import Certificate
+from nnalg.algebra.certificates.certificate import Certificate
+from nnalg.algebra.certificates.targets import read_target, written_formulas
 from nnalg.algebra.network import Network
-from nnalg.algebra.targets import read_target, written_formulas
 from nnalg.scalars import exact
 from nnalg.scalars.ranges import Range
 from nnalg.support import limits

@@ -11,16 +11,16 @@ import sympy as sp
 from flint import fmpq
 from sympy.logic.boolalg import BooleanFunction
 
-from nnalg.algebra.activations import Activation, Cardioid, Gained, ModReLU
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.application import Application
 from nnalg.algebra.flow import Machine, Values
+from nnalg.algebra.layers.activations import Activation, Cardioid, Gained, ModReLU
+from nnalg.algebra.layers.affine import Affine
 from nnalg.scalars import exact
 from nnalg.scalars.balls import ball, no_enclosure
 from nnalg.scalars.complex.gaussian import parts_of, rational_parts
 from nnalg.scalars.exact import ONE, ZERO, Exact
-from nnalg.scalars.functions import FUNCTIONS
-from nnalg.scalars.unary import EXP, LOG, unary
+from nnalg.scalars.functions.function_table import FUNCTIONS
+from nnalg.scalars.functions.unary import EXP, LOG, unary
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided, brief
 from nnalg.verify.complex.patches.patch_models import PatchModels

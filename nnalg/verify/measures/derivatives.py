@@ -17,8 +17,8 @@ from flint import arb, arb_series, fmpq
 from nnalg.scalars import exact
 from nnalg.scalars.balls import rational_end
 from nnalg.scalars.exact import ONE, ZERO, Exact
+from nnalg.scalars.functions.unary import WHOLE_LINE, UnaryFunction, power
 from nnalg.scalars.hinges import RELU, Hinges
-from nnalg.scalars.unary import WHOLE_LINE, UnaryFunction, power
 from nnalg.verify.real.circuits.forms import (
     Atom,
     Chord,

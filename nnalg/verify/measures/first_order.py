@@ -16,11 +16,11 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from nnalg.algebra.activations import Activation
 from nnalg.algebra.flow import Values
+from nnalg.algebra.layers.activations import Activation
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ZERO, Exact
-from nnalg.scalars.unary import SOFTPLUS, UnaryFunction
+from nnalg.scalars.functions.unary import SOFTPLUS, UnaryFunction
 from nnalg.support.clock import Clock, spend
 from nnalg.support.threads import cached_property, working_precision
 from nnalg.verify.measures.layer_norms import gradient_lengths

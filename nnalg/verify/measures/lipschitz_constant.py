@@ -12,14 +12,14 @@ from typing import Any
 
 import sympy as sp
 
-from nnalg.algebra.certificate import target_text
+from nnalg.algebra.certificates.certificate import target_text
+from nnalg.algebra.certificates.targets import read_target
 from nnalg.algebra.network import Network
-from nnalg.algebra.targets import read_target
 from nnalg.scalars import exact
 from nnalg.scalars.formatting import bound_text
+from nnalg.scalars.functions.unary import STEP
 from nnalg.scalars.gaps.filling import filled
 from nnalg.scalars.ranges import Range
-from nnalg.scalars.unary import STEP
 from nnalg.scalars.unevaluated import node
 from nnalg.support.clock import Clock
 from nnalg.support.errors import LimitError, NnalgError, Undecided

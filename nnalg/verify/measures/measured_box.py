@@ -8,11 +8,11 @@ from typing import Any, Protocol
 
 import sympy as sp
 
+from nnalg.algebra.certificates.targets import Target, written_formulas
 from nnalg.algebra.network import Network, require_network
-from nnalg.algebra.targets import Target, written_formulas
 from nnalg.scalars import exact
 from nnalg.scalars.exact import Exact
-from nnalg.scalars.functions import smooth_names
+from nnalg.scalars.functions.function_table import smooth_names
 from nnalg.scalars.ranges import Range, is_rectangle, read_ranges
 from nnalg.scalars.unevaluated import node, substitute
 from nnalg.support.clock import Clock, OutOfTime

@@ -17,16 +17,16 @@ from nnalg.algebra.application import Held
 from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, Undecided, plural
 from nnalg.verify.claims.statement import Statement
-from nnalg.verify.parametric.attempts import settle
 from nnalg.verify.parametric.counterexamples import CounterexampleSearch, points
 from nnalg.verify.parametric.equal_weights import by_equal_weights
 from nnalg.verify.parametric.induction.driver import Induction
 from nnalg.verify.parametric.induction.opening import with_weights_opened
 from nnalg.verify.parametric.instances import as_statement, bounded_integers, instance, listed
-from nnalg.verify.parametric.lemmas import CatalogLemmas
-from nnalg.verify.parametric.network_values import Abstraction
 from nnalg.verify.parametric.parametric_problem import ParametricProblem, read_problem
-from nnalg.verify.parametric.size_facts import with_closed_forms
+from nnalg.verify.parametric.relaxations.attempts import settle
+from nnalg.verify.parametric.relaxations.catalog_lemmas import CatalogLemmas
+from nnalg.verify.parametric.relaxations.network_values import Abstraction
+from nnalg.verify.parametric.relaxations.size_facts import with_closed_forms
 from nnalg.verify.parametric.substitution import SymbolValues
 from nnalg.verify.parametric.turns import Attempt, outcome_of
 from nnalg.verify.proof import Proof, point_text, proved, unknown

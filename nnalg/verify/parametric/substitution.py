@@ -13,11 +13,11 @@ import sympy as sp
 from sympy.concrete.expr_with_limits import ExprWithLimits
 from sympy.functions.elementary.piecewise import ExprCondPair
 
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.application import Application, Held
 from nnalg.algebra.existence import existence_conditions
 from nnalg.algebra.families.sizes_of import SizeOf
 from nnalg.algebra.flow import Values
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import NoSuchConstruction, SizeFunction
 from nnalg.algebra.traversal import fold
@@ -25,7 +25,7 @@ from nnalg.passes.sizes.widths import total
 from nnalg.passes.values.precise import ExactMachine
 from nnalg.scalars import exact
 from nnalg.scalars.arrays import Entry, Maximum, entry_symbol
-from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.functions.function_table import FUNCTIONS
 from nnalg.scalars.numbers import Size, exact_number
 from nnalg.scalars.sequences import SequenceTerm
 from nnalg.scalars.unevaluated import node, simplified, with_arguments
@@ -33,7 +33,7 @@ from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import LimitError, Undecided, brief
 from nnalg.verify.claims.equivalence import Equivalent
 from nnalg.verify.claims.example_networks import network_at, size_at
-from nnalg.verify.parametric.sign_conditions import NUMBER_BITS
+from nnalg.verify.parametric.relaxations.sign_conditions import NUMBER_BITS
 
 SUMMED_TERMS = 5000  # of a Sum that is added up at a point
 _LISTED_INPUTS = 200

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError
-from nnalg.verify.parametric.network_values import Lemmas
+from nnalg.verify.parametric.relaxations.network_values import Lemmas
 from nnalg.verify.parametric.substitution import SymbolValues
 from nnalg.verify.proof import Proof, unknown
 

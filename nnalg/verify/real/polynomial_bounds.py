@@ -8,7 +8,7 @@ Lagrange remainder, whose coefficients are enclosed in balls.
 from flint import arb, fmpq
 
 from nnalg.scalars.balls import rational_end
-from nnalg.scalars.unary import UnaryFunction
+from nnalg.scalars.functions.unary import UnaryFunction
 from nnalg.support.threads import working_precision
 from nnalg.verify.search.boxes import middle
 from nnalg.verify.search.z3_terms import Smt, all_of, if_else

@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 import sympy as sp
 
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.application import Application
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose

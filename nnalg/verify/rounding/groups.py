@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.affine import Affine
 
 #: Far more than underflow can take from a sum of products.
 UNDERFLOW = 2.0**-1000

@@ -23,11 +23,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from nnalg.algebra.affine import Affine
-from nnalg.algebra.certificate import Certificate, issued
+from nnalg.algebra.certificates.certificate import Certificate, issued
+from nnalg.algebra.certificates.tolerance import Tolerance
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
-from nnalg.algebra.tolerance import Tolerance
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars import exact
 from nnalg.scalars.complex.gaussian import parts_of

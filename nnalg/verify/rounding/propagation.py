@@ -17,8 +17,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from nnalg.algebra.activations import Activations, Rectifier, each_neuron
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.activations import Activations, Rectifier, each_neuron
+from nnalg.algebra.layers.affine import Affine
 from nnalg.support.clock import Clock
 from nnalg.verify.rounding.groups import UNDERFLOW, Groups, Intervals, Segments, slack
 from nnalg.verify.rounding.row_errors import RowErrors

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.affine import Affine
 from nnalg.scalars import exact
 from nnalg.verify.rounding.groups import UNDERFLOW, Intervals, slack
 from nnalg.verify.search.boxes import float_above

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from nnalg.algebra.certificate import Certificate
+from nnalg.algebra.certificates.certificate import Certificate
+from nnalg.algebra.certificates.targets import finite_samples, require_outputs
 from nnalg.algebra.network import Network
-from nnalg.algebra.targets import finite_samples, require_outputs
 from nnalg.scalars.exact import nearest_float
 from nnalg.scalars.floats import narrowed
 from nnalg.scalars.numbers import binary_number

@@ -8,8 +8,8 @@ from flint import arb
 from sympy import Eq, Piecewise, Rational, cos, exp, log, pi, sin, sqrt
 
 from nnalg.scalars.floats import float_function
+from nnalg.scalars.functions.unary import Filled
 from nnalg.scalars.gaps.filling import filled, without_gaps
-from nnalg.scalars.unary import Filled
 from nnalg.support.threads import working_precision
 
 x, a, b = sp.symbols("x a b", real=True)

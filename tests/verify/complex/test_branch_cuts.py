@@ -8,7 +8,7 @@ from flint import acb, ctx
 from sympy import Abs, I, Rational, conjugate, im, log, re, sqrt
 
 from nnalg import Aff, NnalgError, approximate, certify, cvnn, prove
-from nnalg.algebra.certificate import Certificate
+from nnalg.algebra.certificates.certificate import Certificate
 from nnalg.scalars.ranges import read_ranges
 from nnalg.support.clock import Clock
 from nnalg.verify.complex.patches.patch_models import PatchModels

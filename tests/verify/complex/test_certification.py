@@ -7,7 +7,7 @@ from flint import fmpq
 from sympy import Abs, I, Max, Rational, conjugate, exp, im, re
 
 from nnalg import Aff, Leaf, NnalgError, Phi, approximate, certify, cvnn
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.affine import Affine
 from nnalg.scalars.ranges import read_ranges
 from nnalg.support.clock import Clock
 from nnalg.verify.complex import certify_complex

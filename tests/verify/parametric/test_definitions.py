@@ -31,8 +31,8 @@ from nnalg import (
 )
 from nnalg.catalog.levels import M_prd
 from nnalg.support.clock import Clock
-from nnalg.verify.parametric.lemmas import CatalogLemmas
-from nnalg.verify.parametric.theory import Theory
+from nnalg.verify.parametric.relaxations.catalog_lemmas import CatalogLemmas
+from nnalg.verify.parametric.relaxations.theory import Theory
 from tests import reference
 
 n, N, i, r = sp.symbols("n N i r", integer=True, positive=True)

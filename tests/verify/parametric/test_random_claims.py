@@ -11,11 +11,11 @@ from nnalg import Phi, Prd, Pwr, Sqr, Xpn, prove
 from nnalg.algebra.application import apply_to_symbols
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
-from nnalg.verify.parametric.attempts import Relaxation
-from nnalg.verify.parametric.lemmas import CatalogLemmas
-from nnalg.verify.parametric.network_values import Abstraction
 from nnalg.verify.parametric.parametric_problem import ParametricProblem
-from nnalg.verify.parametric.solver import solve
+from nnalg.verify.parametric.relaxations.attempts import Relaxation
+from nnalg.verify.parametric.relaxations.catalog_lemmas import CatalogLemmas
+from nnalg.verify.parametric.relaxations.network_values import Abstraction
+from nnalg.verify.parametric.relaxations.solver import solve
 from tests import reference
 
 n, m = sp.symbols("n m", integer=True)

@@ -11,10 +11,10 @@ import sympy as sp
 
 from nnalg.scalars.unevaluated import branch, node
 from nnalg.support.clock import Clock
-from nnalg.verify.parametric.attempts import settle
-from nnalg.verify.parametric.lemmas import CatalogLemmas
-from nnalg.verify.parametric.network_values import Abstraction
 from nnalg.verify.parametric.parametric_problem import ParametricProblem
+from nnalg.verify.parametric.relaxations.attempts import settle
+from nnalg.verify.parametric.relaxations.catalog_lemmas import CatalogLemmas
+from nnalg.verify.parametric.relaxations.network_values import Abstraction
 from nnalg.verify.parametric.substitution import filled
 
 n, k, i = sp.symbols("n k i", integer=True, nonnegative=True)

@@ -11,8 +11,8 @@ import pytest
 import sympy as sp
 from flint import fmpq
 
-from nnalg.scalars.functions import FUNCTIONS
-from nnalg.scalars.unary import STEP, power, unary
+from nnalg.scalars.functions.function_table import FUNCTIONS
+from nnalg.scalars.functions.unary import STEP, power, unary
 from nnalg.verify.real import polynomial_bounds as bounds
 from nnalg.verify.search.z3_terms import Smt
 from tests import reference

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import acb, acb_mat, arb, ctx, fmpq
 
-from nnalg.algebra.activations import Activation
+from nnalg.algebra.layers.activations import Activation
 from nnalg.scalars import exact
 from nnalg.scalars.complex import tensors
 from nnalg.scalars.complex.expansions import Offsets, ScaledSeries, WirtingerSeries, taylor_table

@@ -8,8 +8,8 @@ import numpy as np
 from flint import acb, acb_mat, arb, fmpq
 from numpy.polynomial.chebyshev import chebvander
 
-from nnalg.algebra.activations import Gained
-from nnalg.algebra.affine import Affine
+from nnalg.algebra.layers.activations import Gained
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.passes.values.complex.neuron_sums import NeuronSum, WeightedNeuron
 from nnalg.scalars import exact

@@ -18,9 +18,9 @@ from flint import acb, arb
 
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball
-from nnalg.scalars.cuts import NEGATIVE_AXIS
 from nnalg.scalars.exact import ONE, ZERO, Exact
-from nnalg.scalars.unary import LOG, UnaryFunction
+from nnalg.scalars.functions.cuts import NEGATIVE_AXIS
+from nnalg.scalars.functions.unary import LOG, UnaryFunction
 from nnalg.support.clock import Clock, spend
 from nnalg.verify.complex.terms.term_balls import (
     UNDEFINED,

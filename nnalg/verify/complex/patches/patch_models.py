@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from flint import acb, arb, fmpq
 
-from nnalg.algebra.activations import Gained
+from nnalg.algebra.layers.activations import Gained
 from nnalg.passes.values.complex.neuron_sums import NeuronSum, WeightedNeuron
 from nnalg.scalars import exact
 from nnalg.scalars.balls import Ball
@@ -19,7 +19,7 @@ from nnalg.scalars.complex import tensors
 from nnalg.scalars.complex.gaussian import parts_of
 from nnalg.scalars.complex.tensors import log2
 from nnalg.scalars.exact import ZERO, Exact
-from nnalg.scalars.unary import LOG
+from nnalg.scalars.functions.unary import LOG
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.threads import working_precision

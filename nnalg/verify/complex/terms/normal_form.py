@@ -22,7 +22,7 @@ from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE, ZERO, Exact
-from nnalg.scalars.unary import EXP
+from nnalg.scalars.functions.unary import EXP
 from nnalg.support.clock import Clock, spend
 from nnalg.verify.complex.terms.term_graph import Term, postorder
 

@@ -25,7 +25,6 @@ from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, Undecided
 from nnalg.verify.claims.equivalence import Equivalent
 from nnalg.verify.claims.statement import Statement, conditions_text
-from nnalg.verify.parametric.attempts import attempts
 from nnalg.verify.parametric.induction import conjectures
 from nnalg.verify.parametric.induction.abbreviations import abbreviated
 from nnalg.verify.parametric.induction.concrete_goals import generalised
@@ -34,13 +33,14 @@ from nnalg.verify.parametric.induction.goals import Lemma, ProofGoal, is_large, 
 from nnalg.verify.parametric.induction.matching import Matcher, terms_in
 from nnalg.verify.parametric.induction.opening import Opener, over_range, with_weights_opened
 from nnalg.verify.parametric.instances import instance
-from nnalg.verify.parametric.network_values import Abstraction, Lemmas
 from nnalg.verify.parametric.parametric_problem import (
     ParametricProblem,
     is_symbolic,
     read_problem,
 )
-from nnalg.verify.parametric.size_facts import with_closed_forms
+from nnalg.verify.parametric.relaxations.attempts import attempts
+from nnalg.verify.parametric.relaxations.network_values import Abstraction, Lemmas
+from nnalg.verify.parametric.relaxations.size_facts import with_closed_forms
 from nnalg.verify.parametric.turns import Attempt, outcome_of, take_turns
 from nnalg.verify.proof import Proof, proved, unknown
 from nnalg.verify.steps import listing, step

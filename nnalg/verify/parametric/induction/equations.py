@@ -18,7 +18,7 @@ from nnalg.algebra.parameters import bare
 from nnalg.scalars.arrays import OVER_RANGE
 from nnalg.scalars.unevaluated import branch, node, simplified
 from nnalg.verify.parametric.induction.opening import Opener
-from nnalg.verify.parametric.size_facts import unfolded_size
+from nnalg.verify.parametric.relaxations.size_facts import unfolded_size
 from nnalg.verify.parametric.substitution import sum_parts
 from nnalg.verify.steps import step
 

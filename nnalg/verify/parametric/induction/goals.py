@@ -23,12 +23,12 @@ from nnalg.support.clock import Clock, OutOfTime
 from nnalg.support.errors import Undecided, brief
 from nnalg.verify.claims.obligations import Obligations, condition_text
 from nnalg.verify.claims.statement import conjuncts
-from nnalg.verify.parametric.attempts import Relaxation
 from nnalg.verify.parametric.induction.equations import equation_of, place_of
 from nnalg.verify.parametric.induction.matching import Binding, Matcher, leading_terms, terms_in
 from nnalg.verify.parametric.induction.opening import Opener
-from nnalg.verify.parametric.network_values import Abstraction, Lemmas
 from nnalg.verify.parametric.parametric_problem import ParametricProblem
+from nnalg.verify.parametric.relaxations.attempts import Relaxation
+from nnalg.verify.parametric.relaxations.network_values import Abstraction, Lemmas
 from nnalg.verify.steps import listing, step
 
 _MOST_INSTANCES = 24

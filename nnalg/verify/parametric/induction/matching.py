@@ -12,11 +12,11 @@ from typing import Any
 import sympy as sp
 from sympy.concrete.expr_with_limits import ExprWithLimits
 
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.application import Application
 from nnalg.algebra.families.members import Member
 from nnalg.algebra.families.open_network import OpenNetwork
 from nnalg.algebra.families.sizes_of import SizeOf
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
 from nnalg.algebra.parameters import in_plain_symbols
 from nnalg.algebra.traversal import substituted

@@ -14,10 +14,10 @@ from typing import Any
 import sympy as sp
 from sympy.concrete.expr_with_limits import ExprWithLimits
 
-from nnalg.algebra.activations import RELU
 from nnalg.algebra.application import Application, Held
 from nnalg.algebra.construction import Adder, Construction, Cpy
 from nnalg.algebra.families.repetition import Repetition
+from nnalg.algebra.layers.activations import RELU
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Joined, Scale, Stack, Sum

@@ -14,15 +14,15 @@ from typing import Any
 import sympy as sp
 from flint import fmpq_mat
 
-from nnalg.algebra.activations import Activation
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.application import Application
 from nnalg.algebra.flow import Machine, Values
+from nnalg.algebra.layers.activations import Activation
+from nnalg.algebra.layers.affine import Affine
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE, ZERO
-from nnalg.scalars.functions import FUNCTIONS
+from nnalg.scalars.functions.function_table import FUNCTIONS
+from nnalg.scalars.functions.unary import EXP, STEP, Filled, UnaryFunction, power, unary
 from nnalg.scalars.gaps.filling import without_gaps
-from nnalg.scalars.unary import EXP, STEP, Filled, UnaryFunction, power, unary
 from nnalg.scalars.unevaluated import denied, formula_text, symbols_in
 from nnalg.support import limits
 from nnalg.support.clock import Clock

@@ -15,8 +15,8 @@ import numpy as np
 import sympy as sp
 
 from nnalg.scalars.exact import ONE, ZERO, Combination, Exact, to_float
+from nnalg.scalars.functions.unary import UnaryFunction
 from nnalg.scalars.hinges import Hinges
-from nnalg.scalars.unary import UnaryFunction
 from nnalg.support.clock import spend
 from nnalg.support.threads import cached_property
 

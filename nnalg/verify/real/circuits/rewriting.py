@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 import sympy as sp
 from flint import fmpq
 
-from nnalg.algebra.activations import Activation
 from nnalg.algebra.flow import Values
+from nnalg.algebra.layers.activations import Activation
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.catalog.squares import phi_value

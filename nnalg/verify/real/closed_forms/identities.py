@@ -18,7 +18,7 @@ import sympy as sp
 from flint import fmpq
 
 from nnalg.scalars.exact import ONE, Exact
-from nnalg.scalars.unary import EXP, LOG, STEP, UnaryFunction, power, unary
+from nnalg.scalars.functions.unary import EXP, LOG, STEP, UnaryFunction, power, unary
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
 from nnalg.verify.real.circuits.circuit import Circuit

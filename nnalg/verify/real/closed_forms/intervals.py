@@ -16,7 +16,7 @@ from flint import arb
 
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE, ZERO, Combination, Exact
-from nnalg.scalars.unary import WHOLE_LINE, UnaryFunction, unary
+from nnalg.scalars.functions.unary import WHOLE_LINE, UnaryFunction, unary
 from nnalg.support.clock import spend
 from nnalg.support.errors import Undecided
 from nnalg.support.threads import working_precision

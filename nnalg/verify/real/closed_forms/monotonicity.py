@@ -17,7 +17,7 @@ from flint import fmpq
 
 from nnalg.scalars import exact
 from nnalg.scalars.exact import ONE, ZERO, Exact
-from nnalg.scalars.unary import STEP, UnaryFunction
+from nnalg.scalars.functions.unary import STEP, UnaryFunction
 from nnalg.support.clock import OutOfTime
 from nnalg.support.errors import Undecided
 from nnalg.verify.proof import Proof, proved

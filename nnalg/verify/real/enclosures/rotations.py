@@ -16,7 +16,7 @@ from flint import arb, fmpq
 from nnalg.scalars import exact
 from nnalg.scalars.balls import rational_end
 from nnalg.scalars.exact import ONE, ZERO, Exact
-from nnalg.scalars.unary import power
+from nnalg.scalars.functions.unary import power
 from nnalg.verify.real.circuits.circuit import Circuit
 from nnalg.verify.real.circuits.forms import Atom, Form, Input, Noise, Product, Relu, atoms_under
 

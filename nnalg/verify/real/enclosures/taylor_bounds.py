@@ -17,8 +17,8 @@ from flint import arb, fmpq
 from nnalg.catalog.squares import phi_value
 from nnalg.scalars import exact
 from nnalg.scalars.balls import rational_end
+from nnalg.scalars.functions.unary import WHOLE_LINE, UnaryFunction
 from nnalg.scalars.hinges import RELU, Hinges
-from nnalg.scalars.unary import WHOLE_LINE, UnaryFunction
 from nnalg.support.clock import Clock
 from nnalg.support.threads import working_precision
 from nnalg.verify.real.bounder import Estimate

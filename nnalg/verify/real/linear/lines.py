@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb
 
-from nnalg.scalars.unary import UnaryFunction
+from nnalg.scalars.functions.unary import UnaryFunction
 from nnalg.support.threads import working_precision
 from nnalg.verify.real.linear.tanh_table import sure_tanh
 from nnalg.verify.search.boxes import float_above, float_below

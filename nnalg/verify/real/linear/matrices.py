@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnalg.scalars.unary import SQUARE, UnaryFunction
+from nnalg.scalars.functions.unary import SQUARE, UnaryFunction
 from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided

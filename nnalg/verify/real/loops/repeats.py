@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.application import Application, applications_in
 from nnalg.algebra.families.repetition import Repetition
+from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.leaf import Leaf
 from nnalg.algebra.network import Network
 from nnalg.algebra.nodes import Compose, Stack, Sum

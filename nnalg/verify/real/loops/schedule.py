@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnalg.scalars.unary import UnaryFunction
+from nnalg.scalars.functions.unary import UnaryFunction
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
 from nnalg.verify.real.circuits.forms import Atom, Form, Input, Smooth, State, atoms_under

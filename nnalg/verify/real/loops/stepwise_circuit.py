@@ -7,11 +7,11 @@ starts. Such an atom equals its argument, so every form keeps its value.
 
 from collections.abc import Sequence
 
-from nnalg.algebra.activations import Activation
-from nnalg.algebra.affine import Affine
 from nnalg.algebra.flow import Values
+from nnalg.algebra.layers.activations import Activation
+from nnalg.algebra.layers.affine import Affine
 from nnalg.scalars.exact import ONE, Exact
-from nnalg.scalars.unary import SOFTPLUS
+from nnalg.scalars.functions.unary import SOFTPLUS
 from nnalg.support.clock import Clock
 from nnalg.verify.real.circuits.circuit import Circuit
 from nnalg.verify.real.circuits.forms import Form, Input, Relu, State

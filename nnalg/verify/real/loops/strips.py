@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnalg.scalars.unary import UnaryFunction
+from nnalg.scalars.functions.unary import UnaryFunction
 from nnalg.verify.real.circuits.forms import Product, Relu, State
 from nnalg.verify.real.linear.lines import ROUNDOFF, UNDERFLOW, lines_around, work_for_lines
 from nnalg.verify.real.loops.schedule import AtomKind

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
-from nnalg.scalars.unary import STEP
+from nnalg.scalars.functions.unary import STEP
 from nnalg.support.errors import Undecided
 from nnalg.verify.real.circuits.forms import Form, Smooth, atoms_under
 from nnalg.verify.real.circuits.sampling import Place

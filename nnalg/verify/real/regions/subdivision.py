@@ -20,7 +20,7 @@ from nnalg.catalog.squares import phi_value
 from nnalg.scalars import exact
 from nnalg.scalars.bernstein import bernstein_coefficients
 from nnalg.scalars.exact import ONE, ZERO, Exact
-from nnalg.scalars.unary import STEP
+from nnalg.scalars.functions.unary import STEP
 from nnalg.support.clock import spend
 from nnalg.verify.real.circuits.forms import (
     Atom,

@@ -8,8 +8,8 @@ from nnalg.support.errors import Undecided
 from nnalg.verify.claims.statement import read_statement
 from nnalg.verify.parametric.induction.driver import Induction
 from nnalg.verify.parametric.instances import as_statement
-from nnalg.verify.parametric.lemmas import CatalogLemmas
 from nnalg.verify.parametric.parametric_problem import read_problem
+from nnalg.verify.parametric.relaxations.catalog_lemmas import CatalogLemmas
 from nnalg.verify.parametric.turns import outcome_of
 from nnalg.verify.real.decision import decide_concrete
 from nnalg.verify.routing import search

@@ -12,7 +12,7 @@ from flint import fmpq
 
 from nnalg import Leaf, certify, prove
 from nnalg.scalars import exact
-from nnalg.scalars.unary import SQUARE, unary
+from nnalg.scalars.functions.unary import SQUARE, unary
 from nnalg.support.clock import Clock
 from nnalg.support.errors import Undecided
 from nnalg.verify.claims.statement import read_statement

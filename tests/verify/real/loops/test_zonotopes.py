@@ -9,7 +9,7 @@ from flint import arb, fmpq
 
 from nnalg import Aff, Id, Leaf
 from nnalg.passes.values.precise import BallMachine
-from nnalg.scalars.unary import EXP, unary
+from nnalg.scalars.functions.unary import EXP, unary
 from nnalg.support.clock import Clock
 from nnalg.support.threads import working_precision
 from nnalg.verify.real.circuits.forms import Input, Product, Relu, atoms_under

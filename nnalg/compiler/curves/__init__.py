@@ -1,0 +1,1 @@
+"""Networks for a function of one value: its breaks, its symmetry, its knots and its splines."""

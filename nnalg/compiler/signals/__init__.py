@@ -1,0 +1,1 @@
+"""Neurons as a free graph: how they are joined, squares made of them, and their layers."""

@@ -1,0 +1,1 @@
+"""Numbers, formulas and conditions, each kept both as written and in its normal form."""
