@@ -31,7 +31,7 @@ def test_run_shows_sizes_prints_and_verdicts_in_order(run):
     ]
 
 
-OPEN = "def f(0) = 0; def f(n) = f(n - 1); check f(n) == 0 for n in 0..oo\n"
+OPEN = "def f(0) = 0; def f(n) = floor(f(n - 1) / 2); check f(n) == 0 for n in 0..oo\n"
 
 
 @pytest.mark.parametrize(
