@@ -60,9 +60,9 @@ class Descent:
         values = levels.values(points, self._forms)
         values[len(known) :] = random.uniform(size=values[len(known) :].shape)
         clauses = self._weakest_clauses(self._condition, values)[1]
-        # A point that is good already may need only short steps.
+        # A point that is good already may need only short steps, down to a narrow pocket.
         lengths = np.full(_STARTS, 0.3)
-        lengths[: len(known)] *= 10 ** random.uniform(-2, 0, len(known))
+        lengths[: len(known)] *= 10 ** random.uniform(-3, 0, len(known))
         steps, trend, size = np.outer(lengths, high - low), 0 * points, 0 * points + 1e-300
         for _ in range(_STEPS):
             values, gradients = levels.gradients(points, self._forms, clauses)
