@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from nnalg.algebra.parameters import q as q
     from nnalg.catalog import *  # noqa: F403
     from nnalg.compiler import approximate as approximate
-    from nnalg.formats import from_torch as from_torch
-    from nnalg.formats import load as load
-    from nnalg.formats import save as save
-    from nnalg.formats import to_torch as to_torch
+    from nnalg.formats.pytorch.module_reader import from_torch as from_torch
+    from nnalg.formats.pytorch.module_writer import to_torch as to_torch
+    from nnalg.formats.storage import load as load
+    from nnalg.formats.storage import save as save
     from nnalg.language import parse as parse
     from nnalg.optimizer import optimize as optimize
     from nnalg.pictures import draw as draw
@@ -27,13 +27,13 @@ if TYPE_CHECKING:
     from nnalg.scalars.arrays import Maximum as Maximum
     from nnalg.support.errors import NnalgError as NnalgError
     from nnalg.support.version import __version__ as __version__
-    from nnalg.verify import bounds as bounds
-    from nnalg.verify import certify as certify
-    from nnalg.verify import equivalent as equivalent
-    from nnalg.verify import lipschitz as lipschitz
-    from nnalg.verify import pieces as pieces
-    from nnalg.verify import prove as prove
-    from nnalg.verify import to_sympy as to_sympy
+    from nnalg.verify.certifying import certify as certify
+    from nnalg.verify.claims.equivalence import equivalent as equivalent
+    from nnalg.verify.exact_function import pieces as pieces
+    from nnalg.verify.exact_function import to_sympy as to_sympy
+    from nnalg.verify.measures.lipschitz_constant import lipschitz as lipschitz
+    from nnalg.verify.measures.output_ranges import bounds as bounds
+    from nnalg.verify.proving import prove as prove
 
 #: The public names by module, besides all that `nnalg.catalog` exports.
 _NAMES = {
@@ -44,13 +44,20 @@ _NAMES = {
     "algebra.nodes": ["Compose", "Scale", "Stack"],
     "algebra.parameters": ["eps", "q"],
     "compiler": ["approximate"],
-    "formats": ["from_torch", "load", "save", "to_torch"],
+    "formats.pytorch.module_reader": ["from_torch"],
+    "formats.pytorch.module_writer": ["to_torch"],
+    "formats.storage": ["load", "save"],
     "language": ["parse"],
     "optimizer": ["optimize"],
     "pictures": ["draw", "plot"],
     "scalars.arrays": ["Maximum"],
     "support.errors": ["NnalgError"],
-    "verify": ["bounds", "certify", "equivalent", "lipschitz", "pieces", "prove", "to_sympy"],
+    "verify.certifying": ["certify"],
+    "verify.claims.equivalence": ["equivalent"],
+    "verify.exact_function": ["pieces", "to_sympy"],
+    "verify.measures.lipschitz_constant": ["lipschitz"],
+    "verify.measures.output_ranges": ["bounds"],
+    "verify.proving": ["prove"],
 }
 
 

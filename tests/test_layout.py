@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from nnalg import Phi, save
+from nnalg.algebra import late_imports
+
 PACKAGE = Path(__file__).parent.parent / "nnalg"
 #: The sub-folders of a folder, in order. Each imports only from those before it.
 ORDER = {
@@ -103,3 +106,24 @@ def test_sizes_load_no_heavy_dependency():
     code = "import sys, nnalg; nnalg.Xpn(10, 3, 1e-6).params; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"scipy", "z3", "onnx", "matplotlib", "torch", "lark"}.isdisjoint(loaded)
+
+
+def test_every_late_import_names_a_file():
+    assert {f"nnalg.{module}" for module in late_imports.MODULES.values()} <= set(FILES)
+
+
+def test_checking_onnx_weights_loads_no_language_and_no_certifier(tmp_path):
+    net, unsafe = tmp_path / "net.onnx", tmp_path / "unsafe.vnnlib"
+    save(Phi(1), net)
+    unsafe.write_text(
+        "(declare-const X_0 Real) (declare-const Y_0 Real)"
+        "(assert (>= X_0 0)) (assert (<= X_0 1)) (assert (>= Y_0 2))"
+    )
+    code = (
+        "import atexit, sys, nnalg.cli; atexit.register(lambda: print(*sys.modules)); "
+        "nnalg.cli.main()"
+    )
+    command = [sys.executable, "-c", code, "check", net, unsafe]
+    verdict, *loaded = subprocess.check_output(command, text=True).split()
+    assert verdict == "unsat"
+    assert {"nnalg.language", "nnalg.verify.certifying", "torch"}.isdisjoint(loaded)

@@ -14,8 +14,8 @@ from nnalg.algebra.network import Network
 from nnalg.audit.findings import Finding
 from nnalg.catalog import Csn, Pnm, Pwr, Sne, Xpn
 from nnalg.scalars import exact
-from nnalg.verify import prove
 from nnalg.verify.proof import point_text
+from nnalg.verify.proving import prove
 
 _MEMBER = sp.Symbol("j", integer=True, nonnegative=True)
 # At q = 3 this gives Prd the grid 4^-j, and 1/3 stays a third of a step past a grid point.

@@ -15,7 +15,7 @@ import sympy as sp
 from nnalg.algebra.layers.activations import Cardioid, modrelu_formula
 from nnalg.audit.findings import Finding
 from nnalg.support.clock import Clock
-from nnalg.verify import prove
+from nnalg.verify.proving import prove
 
 _M, _L = sp.symbols("m l", integer=True, nonnegative=True)
 _B = sp.Symbol("b", negative=True)

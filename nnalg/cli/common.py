@@ -6,7 +6,7 @@ A command is written as
         network = read_network(net, name)
 
 It lets an `NnalgError` pass, which becomes a message and status 2, and ends with `finish` if it
-has verdicts.
+has verdicts. The language is imported where it is used, since `check` on an ONNX file needs none.
 """
 
 import json
@@ -24,8 +24,6 @@ import typer
 from nnalg.algebra.certificates.certificate import Certificate
 from nnalg.algebra.network import Network
 from nnalg.cli.status import Status
-from nnalg.language import SourceError, parse, read_range
-from nnalg.language.display import shown
 from nnalg.scalars.ranges import Range, read_ranges
 from nnalg.support.errors import NnalgError, suggestion
 
@@ -58,23 +56,25 @@ TimeoutOption = Annotated[
 def read_network(net: str, name: str | None = None) -> Network:
     """The network that a NET argument stands for."""
     if os.path.exists(os.path.expanduser(net)):
-        from nnalg.formats import load
+        from nnalg.formats.storage import load
 
         return load(net, name)
     if _PATH.fullmatch(net):
         raise missing_file(net)
+    return _read_expression(net.strip(), name)
+
+
+def _read_expression(text: str, name: str | None) -> Network:
+    from nnalg.language import SourceError, parse
+
     try:
-        return parse(net.strip(), name)
+        return parse(text, name)
     except SourceError as error:
-        raise NnalgError(
-            str(error) if "\n" in net.strip() else _in_expression(error, net)
-        ) from None
-
-
-def _in_expression(error: SourceError, text: str) -> str:
-    """One line. The place is given only where the expression has several."""
-    is_one_call = re.fullmatch(r"\w+(\([^()]*\))?", text.strip())
-    return error.reason if is_one_call else f"{error.reason} (column {error.column})"
+        if "\n" in text:
+            raise NnalgError(str(error)) from None
+        # The place is given only where the expression has several.
+        place = "" if re.fullmatch(r"\w+(\([^()]*\))?", text) else f" (column {error.column})"
+        raise NnalgError(error.reason + place) from None
 
 
 def missing_file(path: str) -> NnalgError:
@@ -85,6 +85,8 @@ def missing_file(path: str) -> NnalgError:
 
 def read_on(texts: Sequence[str] | None) -> tuple[Range, ...]:
     """The ranges of the --on options. One option may hold several, as in x=0:1,y=0:1."""
+    from nnalg.language import read_range
+
     pieces = [piece for text in texts or () for piece in re.split(r",(?=\s*\w+\s*=)", text)]
     return read_ranges([read_range(piece) for piece in pieces])
 
@@ -100,7 +102,13 @@ def sizes(net: Network) -> dict[str, Any]:
 def size_text(size: Any) -> str:
     if isinstance(size, int) and size.bit_length() < _LONGEST_JSON_INTEGER_BITS:
         return f"{size:,}"
-    return shown(sp.S(size))
+    return _shown(sp.S(size))
+
+
+def _shown(value: sp.Basic, exactly: bool = False) -> str:
+    from nnalg.language.display import shown
+
+    return shown(value, exactly)
 
 
 def certified(net: Network) -> dict[str, Any]:
@@ -137,12 +145,12 @@ def _for_json(value: Any) -> Any:
         return list(map(_for_json, value))
     if isinstance(value, int | sp.Integer):
         is_short = int(value).bit_length() < _LONGEST_JSON_INTEGER_BITS
-        return int(value) if is_short else shown(sp.Integer(value))
+        return int(value) if is_short else _shown(sp.Integer(value))
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
     if isinstance(value, complex):
         return {"re": _for_json(value.real), "im": _for_json(value.imag)}
-    return shown(value, exactly=True) if isinstance(value, sp.Basic) else str(value)
+    return _shown(value, exactly=True) if isinstance(value, sp.Basic) else str(value)
 
 
 def finish(verdicts: Iterable[str]) -> None:

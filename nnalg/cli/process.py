@@ -27,12 +27,14 @@ def run_as_program() -> int:
     _on_interrupt(_exit_at_once)
     _open_streams()
     # Scanning what the imports build, again and again, would add a third to a short command.
+    gc.disable()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
 
     def work() -> None:
         command = _command(sys.argv[1:])
         gc.freeze()
+        gc.enable()
         _on_interrupt(_unwind)
         command()
 

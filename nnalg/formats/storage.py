@@ -1,4 +1,7 @@
-"""`save` and `load`, which choose a format by the file's suffix."""
+"""`save` and `load`, which choose a format by the file's suffix.
+
+Each format is imported when it is needed: to read ONNX weights takes no language and no prover.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,10 +10,6 @@ import numpy as np
 
 from nnalg.algebra.layers.affine import Affine
 from nnalg.algebra.network import Network
-from nnalg.formats import nnx, npz
-from nnalg.formats.c_source import c_bytes, require_c_form
-from nnalg.formats.floats.weights import RoundingError, checked_layers, require_exportable
-from nnalg.language.source import Source
 from nnalg.passes.lowering.layers import affine_layers
 from nnalg.scalars.float_types import DOUBLE, read_dtype
 from nnalg.support import limits
@@ -39,6 +38,10 @@ def save(net: Network, path: PathLike, *ranges: Any, dtype: Any = "float64") -> 
 
 
 def _encoded(net: Network, path: PathLike, ranges: Sequence[Any], dtype: Any) -> bytes:
+    from nnalg.formats import nnx, npz
+    from nnalg.formats.c_source import c_bytes, require_c_form
+    from nnalg.formats.floats.weights import checked_layers, require_exportable
+
     if not isinstance(net, Network):
         raise NnalgError(f"save takes a network and then a path, not {brief(net)} first.")
     suffix, precision = read_suffix(path), read_dtype(dtype)
@@ -62,6 +65,8 @@ def _encoded(net: Network, path: PathLike, ranges: Sequence[Any], dtype: Any) ->
 
 def _npz_layers(net: Network, ranges: Sequence[Any], dtype: np.dtype) -> list[Affine]:
     """A complex network that needs more digits than complex128 has keeps all of them."""
+    from nnalg.formats.floats.weights import RoundingError, checked_layers
+
     try:
         return checked_layers(net, ranges, dtype)
     except RoundingError:
@@ -76,6 +81,9 @@ def load(path: PathLike, name: str | None = None) -> Network:
     `name` chooses among those of a `.nnx` file; by default it is the last. For a `.onnx` file it is
     the tensor at which the network ends; by default the output.
     """
+    from nnalg.formats import nnx
+    from nnalg.language.source import Source
+
     if stored_suffix(path) == ".nnx":
         return nnx.read_nnx(Source.of_file(path).text, str(path), name)
     return nnx.with_notes(*read_weights(path, name))
@@ -86,6 +94,8 @@ def read_weights(path: PathLike, name: str | None = None) -> tuple[Network, dict
     if name is not None and not isinstance(name, str):
         raise NnalgError(f"A name is a string, not {brief(name)}.")
     if stored_suffix(path) == ".npz":
+        from nnalg.formats import nnx, npz
+
         if name is not None:
             raise NnalgError(f"{path} holds one network and no names. Leave out {brief(name)}.")
         data = read_file(path, limits.NPZ_BYTES)

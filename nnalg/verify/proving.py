@@ -32,7 +32,6 @@ from nnalg.verify.claims.statement import (
     conditions_text,
     statement_of,
 )
-from nnalg.verify.integral_claims import decide_with_integrals
 from nnalg.verify.proof import Proof, point_text, proved, refuted, unknown
 from nnalg.verify.routing import search
 from nnalg.verify.steps import AsWritten, listing, step
@@ -111,6 +110,8 @@ def decide(
                 if narrowing := conditions_text(list(map(simplified, statement.narrowing))):
                     first_steps.insert(0, step("The constructions are defined for {}.", narrowing))
                 if spelled.integrals:  # They are mere symbols in the statement, so it is no lemma.
+                    from nnalg.verify.integral_claims import decide_with_integrals
+
                     statement = Statement(sp.true, (), (), {})
                     verdict = decide_with_integrals(spelled, partial(_stated, lemmas), clock)
                 else:

@@ -12,9 +12,8 @@ from nnalg.algebra.network import Network
 from nnalg.cli import common
 from nnalg.cli.commands.export import checked, rounding_entry
 from nnalg.compiler.compiling import TIMEOUT, approximate
-from nnalg.formats import save
 from nnalg.formats.floats.weights import RoundingError, tol_with_room
-from nnalg.formats.storage import read_suffix
+from nnalg.formats.storage import read_suffix, save
 from nnalg.language import read_formula, read_number
 from nnalg.scalars.float_types import read_dtype
 from nnalg.scalars.ranges import is_rectangle

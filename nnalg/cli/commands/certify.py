@@ -7,7 +7,7 @@ import typer
 from nnalg.cli import common, measure_options
 from nnalg.language import read_number
 from nnalg.support.errors import NnalgError
-from nnalg.verify import certify
+from nnalg.verify.certifying import certify
 
 
 def command(

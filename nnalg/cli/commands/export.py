@@ -8,9 +8,8 @@ import typer
 
 from nnalg.algebra.network import Network
 from nnalg.cli import common
-from nnalg.formats import save
 from nnalg.formats.floats.weights import checked_on, needs_proof
-from nnalg.formats.storage import read_suffix
+from nnalg.formats.storage import read_suffix, save
 from nnalg.scalars.ranges import Range
 from nnalg.support.errors import NnalgError
 

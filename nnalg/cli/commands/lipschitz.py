@@ -1,7 +1,7 @@
 """`nnalg lipschitz`."""
 
 from nnalg.cli import common, measure_options
-from nnalg.verify import lipschitz
+from nnalg.verify.measures.lipschitz_constant import lipschitz
 
 
 def command(

@@ -16,7 +16,7 @@ from nnalg.support import limits
 from nnalg.support.clock import Clock
 from nnalg.support.errors import NnalgError, plural
 from nnalg.support.files import PathLike, prefixed, read_text
-from nnalg.verify import prove
+from nnalg.verify.proving import prove
 
 
 class PropertyResult(NamedTuple):

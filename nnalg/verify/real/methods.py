@@ -2,10 +2,12 @@
 
 Each is a generator, so that they can take turns. It yields a line of progress, or an amount of
 work that likelier methods should do first. It returns a verdict, or raises `Undecided` with
-the reason why it has none; an empty reason says that the method does not apply.
+the reason why it has none; an empty reason says that the method does not apply. The larger
+methods are imported once they apply, since a dense network needs none of them.
 """
 
 from collections.abc import Generator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy as sp
@@ -36,17 +38,15 @@ from nnalg.verify.real.circuits.forms import (
 )
 from nnalg.verify.real.circuits.rewriting import MaximumCircuit, NormalCircuit
 from nnalg.verify.real.circuits.sampling import FloatSamples, SampleSearch, random_points
-from nnalg.verify.real.closed_forms.identities import same_sign
-from nnalg.verify.real.closed_forms.monotonicity import MonotonicityTest
-from nnalg.verify.real.enclosures.bisection import TaylorBisection
-from nnalg.verify.real.enclosures.simplifier import Simplifier
 from nnalg.verify.real.exact_pieces import Cells
 from nnalg.verify.real.growth import holds_beyond
 from nnalg.verify.real.linear.branching import LinearSearch
 from nnalg.verify.real.problem import Problem, networks_in
-from nnalg.verify.real.restating.following import following_circuit
 from nnalg.verify.real.z3_encoding import Z3Encoding
 from nnalg.verify.search.boxes import Box, centre
+
+if TYPE_CHECKING:
+    from nnalg.verify.real.enclosures.simplifier import Simplifier
 
 Method = Generator[str | float, None, Proof]
 
@@ -77,6 +77,8 @@ def by_cancellation(problem: Problem) -> Method:
 
 def by_identities(problem: Problem) -> Method:
     condition = _with_functions(problem, _MOST_ATOMS_TO_EXPAND)
+    from nnalg.verify.real.closed_forms.identities import same_sign
+
     constants: dict[Form, Form] = {}
     for form in forms_in(condition):
         if len(atoms_under([form])) > _FEW_ATOMS or len(constants) > 1:
@@ -96,6 +98,8 @@ def by_identities(problem: Problem) -> Method:
 def by_monotonicity(problem: Problem) -> Method:
     yield 0.05
     condition = _with_functions(problem, _FEW_ATOMS)
+    from nnalg.verify.real.closed_forms.monotonicity import MonotonicityTest
+
     return (yield from MonotonicityTest(problem, condition).run())
 
 
@@ -227,11 +231,16 @@ def by_enclosures(problem: Problem) -> Method:
         condition = narrowed(condition, _staged(simplifier, condition).__getitem__)
     if condition == TRUE:
         return proved("enclosures", *steps, *simplifier.steps(), "These bounds settle the claim.")
+    from nnalg.verify.real.enclosures.bisection import TaylorBisection
+
     bisection = TaylorBisection(problem, condition, box, simplifier.digits)
     return (yield from bisection.run(steps + simplifier.steps()))
 
 
-def _simplified(problem: Problem, box: Box) -> tuple[Simplifier, Condition]:
+def _simplified(problem: Problem, box: Box) -> tuple["Simplifier", Condition]:
+    from nnalg.verify.real.enclosures.simplifier import Simplifier
+    from nnalg.verify.real.restating.following import following_circuit
+
     kind = following_circuit(problem)
     condition, circuit = problem.condition(kind), problem.circuit(kind)
     forms = forms_in(condition)
@@ -251,7 +260,7 @@ def _network_free_parts(claim: sp.Basic) -> list[sp.Expr]:
     return [] if is_opaque else [p for part in claim.args for p in _network_free_parts(part)]
 
 
-def _staged(simplifier: Simplifier, condition: Condition) -> dict[Form, tuple[float, float]]:
+def _staged(simplifier: "Simplifier", condition: Condition) -> dict[Form, tuple[float, float]]:
     bounds = {}
     for form in forms_in(condition):
         total = simplifier.stages.total(form)

@@ -51,7 +51,7 @@ def _compare_others(sign: str, left: Any, right: Any) -> Any:
     if isinstance(left, Network) and isinstance(right, Network):
         if sign != "==":
             raise NnalgError(f"Networks have no {sign}. Compare their values: a(x) {sign} b(x).")
-        from nnalg.verify import equivalent
+        from nnalg.verify.claims.equivalence import equivalent
 
         return equivalent(left, right)
     are_lists = isinstance(left, Items) and isinstance(right, Items)
