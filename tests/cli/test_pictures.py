@@ -10,7 +10,7 @@ from nnalg import Phi, Pwr, draw
     [
         ('"Pwr(3, 3, 0.01)"', Pwr(3, 3, 0.01), {}),
         ('"Pwr(3, 3, 0.01)" --levels 2', Pwr(3, 3, 0.01), {"levels": 2}),
-        ("nets.nnx --name first --neurons", Phi(1), {"neurons": True}),
+        ("nets.nnx --name first --neurons", Phi(1).named("first"), {"neurons": True}),
     ],
 )
 def test_draw_writes_what_the_function_draws(run, tmp_path, arguments, net, options):

@@ -76,7 +76,7 @@ def test_a_counterexample_holds_exactly():
 
 def test_values_that_were_tried_prove_nothing_about_the_rest():
     count = "def c(0) = 0; def c(n) = c(n - 1) + 1; "
-    assert verdict(count + "check c(n) < 1000 for n in 1..oo").status == "unknown"
+    assert point(verdict(count + "check c(n) < 1000 for n in 1..oo"))["n"] >= 1000
     assert point(verdict(count + "check c(n) < 4 for n in 1..oo")) == {"n": 4}
 
 

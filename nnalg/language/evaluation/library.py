@@ -42,7 +42,9 @@ _TAKE_ACCURACY = frozenset({"Sqr", "Prd", "Pwr", "Pnm", "Xpn", "Csn", "Sne", "E"
 _LATE = {
     "approximate": "nnalg.compiler",
     "optimize": "nnalg.optimizer",
-    **dict.fromkeys(["bounds", "certify", "lipschitz"], "nnalg.verify"),
+    "bounds": "nnalg.verify.measures.output_ranges",
+    "certify": "nnalg.verify.certifying",
+    "lipschitz": "nnalg.verify.measures.lipschitz_constant",
 }
 _ASSUMPTIONS = frozenset(assumptions(sp.S.One))
 #: What printed sizes and arguments hold besides the functions of the table.
