@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from io import TextIOWrapper
 from typing import NoReturn
 
 from nnalg.cli.status import Status, outcome, report
@@ -43,8 +44,10 @@ def run_as_program() -> int:
     if sys.unraisablehook is _exit_at_once:  # Whatever a library made of the KeyboardInterrupt.
         status, message = Status.INTERRUPTED, "Interrupted."
     report(message)
-    if status in (Status.ERROR, Status.FAULT, Status.INTERRUPTED, Status.BROKEN_PIPE):
-        for stream in (sys.stdout, sys.stderr):
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
             with suppress(OSError):
                 stream.close()  # Python would flush it again, and change the status if that fails.
     return status
@@ -60,7 +63,8 @@ def _open_streams() -> None:
     """Both streams write UTF-8. Writing to a closed one fails, where Python would drop the text."""
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name) or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         setattr(sys, name, stream)
 
 

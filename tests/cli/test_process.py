@@ -149,3 +149,20 @@ def test_progress_on_a_terminal_and_a_clean_interrupt(tmp_path):
         child.wait()
         os.close(screen)
     assert b"Traceback" not in shown and b"\x1b[?25h" in shown  # The cursor is back.
+
+
+def test_a_program_that_calls_the_entry_point_keeps_its_streams():
+    code = """
+import contextlib, io, sys
+from nnalg.cli import main
+sys.argv = ["nnalg", "info", "Tun(0)"]
+for stream in (io.StringIO(), sys.stdout):
+    with contextlib.redirect_stdout(stream):
+        try:
+            main()
+        except SystemExit as stop:
+            status = int(stop.code)
+    print(status)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["2", "2"]

@@ -6,6 +6,7 @@ widest enclosure is cut next. No value comes from samples.
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
@@ -85,7 +86,7 @@ class _Share(Generic[P]):
     high: float
 
 
-class _EnclosedSum(Generic[P]):
+class _EnclosedSum(ABC, Generic[P]):
     def __init__(self, roots: list[_Share[P]]) -> None:
         #: For each side, the sum of the finite ends, and how many others there are.
         self._sums = {-1: ZERO, 1: ZERO}
@@ -105,8 +106,8 @@ class _EnclosedSum(Generic[P]):
             return side * math.inf
         return side * float_above(side * self._sums[side])
 
-    def parts(self, part: P) -> list[_Share[P]]:
-        raise NotImplementedError
+    @abstractmethod
+    def parts(self, part: P) -> list[_Share[P]]: ...
 
     def priority(self, share: _Share[P]) -> float:
         return share.high - share.low
