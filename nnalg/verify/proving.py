@@ -38,6 +38,8 @@ from nnalg.verify.steps import AsWritten, listing, step
 
 #: The second look may do this much work, and a tenth of what the proof took.
 _WORK_FOR_SAMPLES = 0.1
+#: The search for a point of the domain gets this much work, even if the proof has left none.
+_WORK_FOR_DOMAIN = 0.1
 
 
 def prove(claim: Any, *ranges: Any, given: Any = (), using: Any = (), timeout: float = 60) -> Proof:
@@ -217,9 +219,12 @@ def _with_domain_checked(verdict: Proof, statement: Statement, clock: Clock) -> 
     """No point of the domain has been seen, so the verdict may be about nothing."""
     if not statement.given and all(end.is_number for own in statement.ranges for end in own[1:]):
         return verdict
-    outcome = unknown()
+    nowhere, outcome = replace(statement, claim=sp.false), unknown()
     with suppress(OutOfTime):
-        outcome = search(replace(statement, claim=sp.false), clock.share(0.5))
+        outcome = search(nowhere, clock.share(0.5))
+    if verdict and outcome.status == "unknown":
+        with suppress(OutOfTime), clock.overtime().share(1, _WORK_FOR_DOMAIN) as overtime:
+            outcome = search(nowhere, overtime)
     if outcome:
         raise _empty(statement)
     if verdict and outcome.status == "unknown":

@@ -6,6 +6,7 @@ import sympy as sp
 from nnalg import Aff, Sqr, parse, q
 from nnalg.language import SourceError, parse_program
 from nnalg.scalars.unevaluated import subterms, tree_size
+from nnalg.support.clock import Clock
 
 X, N = 'x = Symbol("x"); ', 'n = Symbol("n"); '
 CASES = "def f(k, x) = Phi(k)(x) if k > 0 else x; "
@@ -253,3 +254,14 @@ def test_a_long_formula_keeps_its_undefined_points():
 def test_weights_are_in_sympys_normal_form():
     x = sp.Symbol("x")
     assert parse(X + "Aff(x/x + x - 2*x, sqrt(8)/2)") == Aff(1 - x, sp.sqrt(2))
+
+
+def test_an_empty_domain_is_found_though_the_proof_used_up_the_work():
+    program = """
+    k = Symbol("k"); x = Symbol("x"); u = k^1.5; net = Aff(-1, 3) @ Tun(k - 1)
+    def f(m, t) = (Nrm(1) + Phi(m - 1))(m)
+    def f(0, t) = net(u)
+    check f(k, u) > -1 for k in (-1)..0, x in [1, 2]
+    """
+    with pytest.raises(SourceError, match="domain is empty"), Clock(work=0.1):
+        parse_program(program).checks[0].prove()

@@ -65,6 +65,10 @@ class VariableRange:
             "positive": low.is_positive or (low.is_nonnegative and self.brackets[0] == "("),
             "negative": high.is_negative or (high.is_nonpositive and self.brackets[1] == ")"),
         }
+        if (facts["positive"] and facts["nonpositive"]) or (
+            facts["negative"] and facts["nonnegative"]
+        ):
+            facts = {"integer": self.is_whole}  # The range is empty, as the prover will report.
         return (sp.Dummy(real=True, **{fact: True for fact, holds in facts.items() if holds}),)
 
     def conditions(self, value: sp.Expr, closed_ends_too: bool) -> list[Any]:
