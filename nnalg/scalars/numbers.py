@@ -10,7 +10,14 @@ import numpy as np
 import sympy as sp
 from flint import fmpq, fmpz
 
-from nnalg.scalars.unevaluated import folded, simplified, subterms, with_arguments
+from nnalg.scalars.unevaluated import (
+    LARGEST_TREE,
+    folded,
+    simplified,
+    subterms,
+    tree_size,
+    with_arguments,
+)
 from nnalg.support.errors import NnalgError, brief
 
 Scalar: TypeAlias = Any  # a Python, NumPy or sympy number, or a sympy expression
@@ -79,10 +86,14 @@ def plain(size: Size) -> Size:
 
 
 def _is_simplified(expression: sp.Basic) -> bool:
-    operations = (
-        part for part in subterms(expression) if isinstance(part, sp.Add | sp.Mul | sp.Pow)
-    )
-    return all(part.func(*part.args) == part for part in operations)
+    kinds = [sp.Add, sp.Mul, sp.Pow]
+    if tree_size(expression) <= LARGEST_TREE:  # Functions walk their arguments as trees.
+        kinds += [sp.Function, sp.Max, sp.Min]
+    operations = (part for part in subterms(expression) if isinstance(part, tuple(kinds)))
+    try:
+        return all(part.func(*part.args) == part for part in operations)
+    except (ValueError, TypeError, ZeroDivisionError):  # sympy would not have built it.
+        return False
 
 
 def exact_float(value: sp.Float) -> sp.Rational:

@@ -265,3 +265,9 @@ def test_an_empty_domain_is_found_though_the_proof_used_up_the_work():
     """
     with pytest.raises(SourceError, match="domain is empty"), Clock(work=0.1):
         parse_program(program).checks[0].prove()
+
+
+@pytest.mark.parametrize("formula", ["max(log(t), t)", "Mod(1, t)", "min(1/t, 2)"])
+def test_a_clause_may_cover_a_point_where_the_other_has_no_value(formula):
+    program = f"def f(t) = {formula}; def f(0) = -1; check f(x) <= 2 for x in [1, 3/2]"
+    assert parse_program(program).checks[0].prove().status == "proved"

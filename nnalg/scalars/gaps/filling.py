@@ -149,7 +149,11 @@ def _is_covered(value: sp.Expr, test: Boolean, otherwise: sp.Expr, ranges: Seque
     if not isinstance(test, sp.Eq) or otherwise.has(sp.Piecewise) or not is_modest(otherwise):
         return False
     there = dict([locus_of(test.lhs - test.rhs)])
-    if sp.expand(_as_formula(value.xreplace(there)) - _as_formula(otherwise.xreplace(there))) != 0:
+    try:
+        gap = _as_formula(value.xreplace(there)) - _as_formula(otherwise.xreplace(there))
+    except (ValueError, TypeError, ZeroDivisionError):  # sympy refuses Max(log(0), 1), Mod(1, 0).
+        return False
+    if sp.expand(gap) != 0:
         return False
 
     # sympy may have cancelled a part that has no value there, as in 1/log(0) and b/b.

@@ -209,3 +209,17 @@ def test_a_rollout_is_read_as_a_graph():
     with Clock(work=2):
         proof = prove(whole(Le, angle, Rational(1, 10)), *ranges)
     assert proof.status == "refuted" and "..." in proof.statement
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        node(sp.Mod, sp.Float(0), x),
+        sp.Add(0.5, node(sp.sin, sp.acos(2 * x))),
+        node(sp.exp, sp.log(0.5 * x)),
+    ],
+    ids=range(3),
+)
+def test_a_float_in_an_input_does_not_have_its_functions_simplified(formula):
+    with pytest.raises(NnalgError, match="undefined at x = "):
+        prove(whole(Le, Id()(formula), 9), (x, -1, 1))
