@@ -86,10 +86,10 @@ def plain(size: Size) -> Size:
 
 
 def _is_simplified(expression: sp.Basic) -> bool:
-    kinds = [sp.Add, sp.Mul, sp.Pow]
+    kinds = sp.Add | sp.Mul | sp.Pow
     if tree_size(expression) <= LARGEST_TREE:  # Functions walk their arguments as trees.
-        kinds += [sp.Function, sp.Max, sp.Min]
-    operations = (part for part in subterms(expression) if isinstance(part, tuple(kinds)))
+        kinds |= sp.Function | sp.Max | sp.Min
+    operations = (part for part in subterms(expression) if isinstance(part, kinds))
     try:
         return all(part.func(*part.args) == part for part in operations)
     except (ValueError, TypeError, ZeroDivisionError):  # sympy would not have built it.
